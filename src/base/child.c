@@ -1,0 +1,151 @@
+#include "base/child.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/fs.h"
+#include "base/platform.h"
+
+enum { EXEC_FAILED = 127, REAP_TRIES = 200, REAP_PAUSE_US = 1000 };
+
+struct child {
+    struct loop *loop;
+    pid_t pid;
+    bool running;
+    int tether[2];
+    child_ended_fn *ended;
+    void *context;
+};
+
+/* From here to exec only async-signal-safe calls are made, since the parent has threads. */
+static bool arrange_descriptors(const struct plan *plan)
+{
+    int lifted[PLAN_FD_COUNT];
+    /* A source may sit on another's target, so all move out of the way first. */
+    for (int n = 0; n < PLAN_FD_COUNT; n++) {
+        int source = plan->fds[n];
+        if (source < 0 && n <= STDERR_FILENO)
+            source = open("/dev/null", O_RDWR | O_CLOEXEC);
+        lifted[n] = source < 0 ? -1 : fcntl(source, F_DUPFD_CLOEXEC, PLAN_FD_COUNT);
+        if (source >= 0 && lifted[n] < 0)
+            return false;
+    }
+    for (int n = 0; n < PLAN_FD_COUNT; n++) {
+        if (lifted[n] < 0)
+            close(n);
+        else if (dup2(lifted[n], n) < 0)
+            return false;
+    }
+    platform_close_on_exec_from(PLAN_FD_COUNT);
+    return true;
+}
+
+static _Noreturn void become(const char *program, const struct plan *plan, const int tether[2],
+                             int report)
+{
+    static char *const no_variables[] = {NULL};
+    setsid();
+    platform_tie_group(tether);
+    for (int number = 1; number < NSIG; number++)
+        signal(number, number == SIGINT && plan->ignore_sigint ? SIG_IGN : SIG_DFL);
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    report = fcntl(report, F_DUPFD_CLOEXEC, PLAN_FD_COUNT);
+    if (arrange_descriptors(plan) && (plan->folder == NULL || chdir(plan->folder) == 0))
+        execve(program, plan->argv.items, plan->env.items ? plan->env.items : no_variables);
+    int cause = errno;
+    fs_write_all(report, &cause, sizeof cause);
+    _exit(EXEC_FAILED);
+}
+
+/* Returns 0, or the errno that the child sent through a pipe which a successful exec closes. */
+static int fork_and_exec(struct child *child, const char *program, const struct plan *plan)
+{
+    int report[2];
+    if (pipe2(child->tether, O_CLOEXEC) != 0 || pipe2(report, O_CLOEXEC) != 0)
+        return errno;
+    sigset_t all;
+    sigset_t before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    child->pid = fork();
+    if (child->pid == 0)
+        become(program, plan, child->tether, report[1]);
+    child->running = child->pid > 0;
+    int cause = child->running ? 0 : errno;
+    close(report[1]);
+    if (child->running && read(report[0], &cause, sizeof cause) != sizeof cause)
+        cause = 0;
+    close(report[0]);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return cause;
+}
+
+static void on_sigchld(void *context)
+{
+    struct child *child = context;
+    siginfo_t info = {0};
+    /* Until it is reaped the child holds its id, so the group can be killed with no race. */
+    if (waitid(P_PID, (id_t)child->pid, &info, WEXITED | WNOHANG | WNOWAIT) != 0 ||
+        info.si_pid == 0)
+        return;
+    child_signal(child, SIGKILL);
+    int status = 0;
+    struct rusage usage = {0};
+    wait4(child->pid, &status, 0, &usage);
+    child->running = false;
+    loop_forget_signal(child->loop, SIGCHLD, child);
+    child->ended(child->context, status, &usage);
+}
+
+struct child *child_start(struct loop *loop, const struct plan *plan, child_ended_fn *ended,
+                          void *context)
+{
+    char *program = fs_find_program(plan->argv.items[0]);
+    if (program == NULL)
+        return NULL;
+    struct child *child = xmalloc(sizeof *child);
+    *child = (struct child){.loop = loop, .tether = {-1, -1}, .ended = ended, .context = context};
+    loop_on_signal(loop, SIGCHLD, on_sigchld, child);
+    int cause = fork_and_exec(child, program, plan);
+    free(program);
+    if (cause == 0)
+        return child;
+    child_destroy(child);
+    errno = cause;
+    return NULL;
+}
+
+pid_t child_pid(const struct child *child)
+{
+    return child->pid;
+}
+
+void child_signal(const struct child *child, int number)
+{
+    if (child->running)
+        kill(-child->pid, number);
+}
+
+void child_destroy(struct child *child)
+{
+    if (child == NULL)
+        return;
+    child_signal(child, SIGKILL);
+    /* A process stuck in the kernel may never end; a zombie is better than waiting for it. */
+    for (int i = 0; child->running && i < REAP_TRIES; i++) {
+        if (waitpid(child->pid, NULL, WNOHANG) != 0)
+            break;
+        usleep(REAP_PAUSE_US);
+    }
+    loop_forget_signal(child->loop, SIGCHLD, child);
+    fs_close(&child->tether[0]);
+    fs_close(&child->tether[1]);
+    free(child);
+}

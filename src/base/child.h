@@ -1,0 +1,25 @@
+/* A child process in a session and process group of its own, which cannot outlive this process. */
+#ifndef CELLGATE_BASE_CHILD_H
+#define CELLGATE_BASE_CHILD_H
+
+#include <sys/resource.h>
+#include <sys/types.h>
+
+#include "base/loop.h"
+#include "base/plan.h"
+
+struct child;
+
+/* Called once the child has ended and the rest of its group was killed. `status` is wait's. */
+typedef void child_ended_fn(void *context, int status, const struct rusage *usage);
+
+/* NULL with errno when the program cannot be started. The plan keeps its descriptors. */
+struct child *child_start(struct loop *loop, const struct plan *plan, child_ended_fn *ended,
+                          void *context);
+pid_t child_pid(const struct child *child);
+/* To the whole group. Does nothing after the end, so a reused id is never hit. */
+void child_signal(const struct child *child, int number);
+/* Kills what still runs, without calling `ended`. Accepts NULL. */
+void child_destroy(struct child *child);
+
+#endif

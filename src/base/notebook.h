@@ -1,0 +1,24 @@
+/*
+ * %cellgate runs this program as a child of the gateway, in the kernel's folder and with its
+ * settings. These variables tell the command so.
+ */
+#ifndef CELLGATE_BASE_NOTEBOOK_H
+#define CELLGATE_BASE_NOTEBOOK_H
+
+/* The kernel's session id. */
+#define NOTEBOOK_SESSION_VARIABLE "_CELLGATE_SESSION"
+/* Set for an agent or a sandboxed kernel: the command may do no more than a cell could. */
+#define NOTEBOOK_CONFINED_VARIABLE "_CELLGATE_CONFINED"
+/* The kernel's workspace and ledger folder, which hold even after a cell deleted or made a .git. */
+#define NOTEBOOK_WORKSPACE_VARIABLE "_CELLGATE_WORKSPACE"
+#define NOTEBOOK_LEDGER_VARIABLE "_CELLGATE_LEDGER"
+/* The kernel's Python. */
+#define NOTEBOOK_PYTHON_VARIABLE "_CELLGATE_PYTHON"
+
+/*
+ * Standard output and error become the cell's streams. Each line written to this descriptor is
+ * the content of a display_data, shown after them.
+ */
+enum { NOTEBOOK_DISPLAY_FD = 3 };
+
+#endif

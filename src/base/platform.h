@@ -1,0 +1,14 @@
+/* What base/ needs beyond POSIX. A port implements this file. */
+#ifndef CELLGATE_BASE_PLATFORM_H
+#define CELLGATE_BASE_PLATFORM_H
+
+/*
+ * Called in a new group's leader before exec: has the whole group killed when the parent, which
+ * alone keeps both ends of the pipe, dies in any way.
+ */
+void platform_tie_group(const int tether[2]);
+void platform_close_on_exec_from(int lowest_fd);
+/* The path of the running program, or NULL. */
+char *platform_own_path(void);
+
+#endif
