@@ -1,0 +1,51 @@
+/* Everything that may refuse a cell or confine its runner. */
+#ifndef CELLGATE_GATE_GATE_H
+#define CELLGATE_GATE_GATE_H
+
+#include "base/loop.h"
+#include "base/plan.h"
+#include "ledger/workspace.h"
+#include "record/record.h"
+
+struct gate;
+
+struct gate_config {
+    const struct settings *settings;
+    const struct workspace *workspace;
+    const char *python;          /* the interpreter; NULL when there is none */
+    const char *connection_file; /* NULL outside a kernel */
+};
+
+/* What `config` points to must outlive the gate. */
+struct gate *gate_new(struct loop *loop, const struct gate_config *config);
+/* Pending callbacks are dropped. */
+void gate_destroy(struct gate *gate);
+
+/* Checks `require`. `refusal` is NULL, or says what to install. */
+typedef void gate_admit_fn(void *context, const char *refusal);
+void gate_admit(struct gate *gate, gate_admit_fn *done, void *context);
+
+/*
+ * Screens a cell of origin agent, its user_expressions too: the rules, then `safety_hook`. `rule`
+ * is NULL when the cell may run, else a fixed name; `advice` then says what to change.
+ */
+typedef void gate_screen_fn(void *context, const char *rule, const char *advice);
+void gate_screen(struct gate *gate, const struct record *record, gate_screen_fn *done,
+                 void *context);
+
+struct posture {
+    bool confined;        /* the plan now starts bubblewrap, which reports a signal as 128 + N */
+    bool network_blocked; /* as measured */
+    const char *json;     /* the measurements, kept with the generation; NULL under sandbox=off */
+    const char *problem;  /* NULL, or why the sandbox that was asked for does not hold */
+};
+
+/*
+ * Measures the sandbox for one generation and, if it holds, wraps the plan in it. The plan is
+ * borrowed until `done`. Calls may overlap, one for each language.
+ */
+typedef void gate_confine_fn(void *context, const struct posture *posture);
+void gate_confine(struct gate *gate, enum language language, struct plan *plan,
+                  gate_confine_fn *done, void *context);
+
+#endif

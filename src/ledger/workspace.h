@@ -1,0 +1,16 @@
+/* Finding the workspace and its ledger, the same way for kernels and commands. */
+#ifndef CELLGATE_LEDGER_WORKSPACE_H
+#define CELLGATE_LEDGER_WORKSPACE_H
+
+#include "base/settings.h"
+
+struct workspace {
+    char *root;   /* absolute, with links resolved */
+    char *ledger; /* the ledger's folder, absolute; it may not exist yet */
+};
+
+/* Looks from the current folder and creates nothing. Returns NULL, or a sentence. */
+char *workspace_find(struct workspace *workspace, const struct settings *settings);
+void workspace_free(struct workspace *workspace);
+
+#endif

@@ -1,0 +1,20 @@
+/* The command lines of the built-in runners. */
+#ifndef CELLGATE_SUPERVISOR_LAUNCH_H
+#define CELLGATE_SUPERVISOR_LAUNCH_H
+
+#include "base/plan.h"
+
+struct launch {
+    const char *python;          /* absolute; NULL when there is none */
+    const char *connection_file; /* absolute */
+    bool for_agent;              /* the origin setting is agent */
+};
+
+/*
+ * Fill in the plan's argv, variables and readable paths. They return NULL, or a sentence that
+ * names the missing interpreter and says how to get it.
+ */
+char *launch_python(const struct launch *launch, struct plan *plan);
+char *launch_r(const struct launch *launch, struct plan *plan);
+
+#endif
