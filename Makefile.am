@@ -33,6 +33,7 @@ include src/supervisor/local.mk
 include src/files/local.mk
 include src/ledger/local.mk
 include src/lineage/local.mk
+include src/report/local.mk
 include src/cli/local.mk
 include src/trace/local.mk
 include src/runners/python/local.mk
