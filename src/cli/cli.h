@@ -1,0 +1,76 @@
+/*
+ * What the commands share. A command's `run` usually reads:
+ *
+ *     struct cli cli;
+ *     const char *output = NULL;
+ *     const struct cli_option options[] = {{"output", 'o', .value = &output}, {0}};
+ *     enum exit_status status = cli_begin(&cli, argc, argv, options, 1, 1);
+ *     if (status == EXIT_FINE)
+ *         status = cli_open_ledger(&cli) ? work(&cli, output) : EXIT_NO;
+ *     return cli_end(&cli, status);
+ *
+ * Whatever fails here has already said why on stderr.
+ */
+#ifndef CELLGATE_CLI_CLI_H
+#define CELLGATE_CLI_CLI_H
+
+#include "cli/command.h"
+#include "ledger/cells.h"
+
+/* One of `flag`, `value` and `values` is set. A list of options ends with {0}. */
+struct cli_option {
+    const char *name; /* without its dashes */
+    char letter;      /* 0 for none */
+    bool *flag;
+    const char **value;
+    struct strv *values; /* for one that may be repeated */
+};
+
+struct cli {
+    const char *name;
+    struct strv operands;
+    struct strv assignments; /* each --set */
+    bool json;
+    struct settings settings;
+    struct workspace workspace;
+    struct ledger *ledger; /* NULL until cli_open_ledger */
+};
+
+/*
+ * Parses the arguments, with --json and --set besides `options` (which may be NULL) and between
+ * `fewest` and `most` operands; loads the settings; finds the workspace. cli_end always follows.
+ */
+enum exit_status cli_begin(struct cli *cli, int argc, char **argv, const struct cli_option *options,
+                           size_t fewest, size_t most);
+/* Frees all. A ledger that failed or output that could not be written turns into EXIT_NO. */
+enum exit_status cli_end(struct cli *cli, enum exit_status status);
+
+/* Each prints a line on stderr, and returns EXIT_USAGE and EXIT_NO in turn. */
+enum exit_status cli_usage_error(const struct cli *cli, const char *format, ...) PRINTF_LIKE(2, 3);
+enum exit_status cli_fail(const char *format, ...) PRINTF_LIKE(1, 2);
+
+/* Creates nothing. When it fails for want of any ledger, cli_has_no_ledger is true. */
+bool cli_open_ledger(struct cli *cli);
+bool cli_has_no_ledger(const struct cli *cli);
+
+/* The kernel's session id under %cellgate, else NULL. */
+const char *cli_notebook_session(void);
+/* Whether the command may do no more than a sandboxed cell could. */
+bool cli_is_confined(void);
+
+/*
+ * CELL: a cell id, a unique start of one, an index in this notebook's session or else the latest,
+ * SESSION:INDEX, or `last`. Returns its row, or 0.
+ */
+int64_t cli_find_cell(struct cli *cli, const char *argument);
+/* Whether an argument is spelled as a cell id or the start of one: c- and hex digits. */
+bool cli_is_cell_id(const char *argument);
+/* SESSION: a session id, a unique start of one, `latest` or `this`. Returns its row, or 0. */
+int64_t cli_find_session(struct cli *cli, const char *argument);
+/*
+ * PATH, from the current folder, as the ledger spells it: links resolved as far as it exists,
+ * relative to the workspace when inside it and absolute otherwise.
+ */
+char *cli_ledger_path(const struct cli *cli, const char *argument);
+
+#endif

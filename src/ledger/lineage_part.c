@@ -1,0 +1,3 @@
+#include "ledger/part.h"
+
+const struct ledger_part lineage_part = {0};

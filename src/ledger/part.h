@@ -1,0 +1,42 @@
+/*
+ * Tables that hang off the cells, with what keeps them in step. Any member may be NULL. `cell`,
+ * `session` and `activity` are ids of rows in cells, sessions and background.
+ *
+ * The writers run inside the recorder's commit, on the loop or on its worker, so they do SQL and
+ * nothing slow. A commit that fails is rolled back and made again later, perhaps into a new
+ * database, so they change nothing in their arguments and remember no row ids.
+ */
+#ifndef CELLGATE_LEDGER_PART_H
+#define CELLGATE_LEDGER_PART_H
+
+#include "ledger/sql.h"
+#include "record/record.h"
+
+struct ledger_part {
+    /* The statements that make its tables in format 1. Triggers do not run. */
+    const char *schema;
+    /* Once for each cell that ends, unless it is abandoned; its rows are already up to date. */
+    void (*finish)(struct ledger *ledger, int64_t session, int64_t cell,
+                   const struct record *record);
+    /* `capture` is empty when the activity had none. */
+    void (*background)(struct ledger *ledger, int64_t session, int64_t activity,
+                       const struct capture *capture);
+    /* Fills in its members of a record that was read back. */
+    void (*load)(struct ledger *ledger, int64_t cell, struct record *record);
+    /* Adds a sentence for each broken invariant, inside one reading transaction. */
+    void (*check)(struct ledger *ledger, struct strv *problems);
+    /*
+     * Erases what it holds of the cell's source and output, before the cell's own rows change.
+     * Files whose absolute paths it adds to `doomed` are removed once that is committed.
+     */
+    void (*forget)(struct ledger *ledger, int64_t cell, struct strv *doomed);
+};
+
+extern const struct ledger_part files_part;
+extern const struct ledger_part lineage_part;
+
+/* In the order in which they run. */
+enum { LEDGER_PART_COUNT = 2 };
+extern const struct ledger_part *const ledger_parts[LEDGER_PART_COUNT];
+
+#endif
