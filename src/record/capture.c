@@ -1,13 +1,88 @@
 #include "record/capture.h"
 
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
 #include "base/json.h"
 #include "base/text.h"
 
 const char *const evidence_names[EVIDENCE_COUNT] = {"none", "partial", "complete"};
+const char *const keeping_names[KEEPING_COUNT] = {"stored",  "too_large", "outside", "credential",
+                                                  "no_room", "missed",    "reported"};
+const char *const input_kind_names[INPUT_KIND_COUNT] = {"read", "extended", "moved"};
+
+bool fingerprint_equal(const struct fingerprint *one, const struct fingerprint *other)
+{
+    return one->size == other->size && one->mtime_ns == other->mtime_ns &&
+           one->ctime_ns == other->ctime_ns && one->inode == other->inode;
+}
+
+/* An array is full whenever its count is a power of two. */
+static void *with_room(void *items, size_t count, size_t size)
+{
+    return (count & (count - 1)) == 0 ? xreallocarray(items, count ? count * 2 : 1, size) : items;
+}
+
+void capture_add_input(struct capture *capture, const char *path, enum input_kind kind,
+                       const struct version *version)
+{
+    capture->inputs = with_room(capture->inputs, capture->input_count, sizeof *capture->inputs);
+    capture->inputs[capture->input_count++] = (struct file_input){xstrdup(path), kind, *version};
+    if (kind == INPUT_READ)
+        strv_add(&capture->read, path);
+}
+
+void capture_list_change(struct capture *capture, const char *path, uint32_t mode_before,
+                         uint32_t mode_after)
+{
+    if (mode_after != 0 && !S_ISDIR(mode_after))
+        strv_add(&capture->written, path);
+    else if (mode_before != 0 && !S_ISDIR(mode_before))
+        strv_add(&capture->deleted, path);
+}
+
+void capture_add_change(struct capture *capture, const char *path, const struct version *before,
+                        const struct version *after)
+{
+    capture->changes = with_room(capture->changes, capture->change_count, sizeof *capture->changes);
+    capture->changes[capture->change_count++] =
+        (struct file_change){xstrdup(path), *before, *after};
+    capture_list_change(capture, path, before->mode, after->mode);
+}
+
+void capture_add_receipt(struct capture *capture, const char *path, const char *source,
+                         int64_t size, const char *sha256)
+{
+    capture->receipts =
+        with_room(capture->receipts, capture->receipt_count, sizeof *capture->receipts);
+    struct receipt *receipt = &capture->receipts[capture->receipt_count++];
+    *receipt = (struct receipt){.path = xstrdup(path), .source = xstrdup(source), .size = size};
+    snprintf(receipt->sha256, sizeof receipt->sha256, "%s", sha256);
+}
+
+void capture_drop_receipts(struct capture *capture)
+{
+    for (size_t i = 0; i < capture->receipt_count; i++) {
+        free(capture->receipts[i].path);
+        free(capture->receipts[i].source);
+    }
+    free(capture->receipts);
+    capture->receipts = NULL;
+    capture->receipt_count = 0;
+}
 
 bool capture_touched_files(const struct capture *capture)
 {
     return capture->read.count + capture->written.count + capture->deleted.count > 0;
+}
+
+static void add_path(struct buf *out, const char *path)
+{
+    struct buf text = {0};
+    text_add_path(&text, path);
+    json_add_string(out, buf_text(&text), text.size);
+    buf_free(&text);
 }
 
 static void add_paths(struct buf *out, const char *key, const struct strv *paths, size_t limit)
@@ -15,12 +90,26 @@ static void add_paths(struct buf *out, const char *key, const struct strv *paths
     json_add_key(out, key);
     buf_putc(out, '[');
     for (size_t i = 0; i < paths->count && i < limit; i++) {
-        struct buf text = {0};
-        text_add_path(&text, paths->items[i]);
         if (i > 0)
             buf_putc(out, ',');
-        json_add_string(out, buf_text(&text), text.size);
-        buf_free(&text);
+        add_path(out, paths->items[i]);
+    }
+    buf_putc(out, ']');
+}
+
+static void add_receipts(struct buf *out, const struct capture *capture)
+{
+    json_add_key(out, "receipts");
+    buf_putc(out, '[');
+    for (size_t i = 0; i < capture->receipt_count; i++) {
+        const struct receipt *receipt = &capture->receipts[i];
+        buf_puts(out, i > 0 ? ",{" : "{");
+        json_add_key(out, "path");
+        add_path(out, receipt->path);
+        json_add_text_member(out, "source", receipt->source);
+        json_add_text_member(out, "sha256", receipt->sha256);
+        json_add_count_member(out, "size", receipt->size);
+        buf_putc(out, '}');
     }
     buf_putc(out, ']');
 }
@@ -32,13 +121,25 @@ void capture_add_json(struct buf *out, const struct capture *capture, size_t lim
     add_paths(out, "files_deleted", &capture->deleted, limit);
     add_paths(out, "figures", &capture->figures, limit);
     json_add_text_member(out, "evidence", evidence_names[capture->evidence]);
+    json_add_text_member(out, "evidence_reason", capture->evidence_reason);
+    json_add_flag_member(out, "started_process", capture->started_process);
+    json_add_flag_member(out, "sent_on_socket", capture->sent_on_socket);
+    add_receipts(out, capture);
 }
 
 void capture_free(struct capture *capture)
 {
+    free(capture->evidence_reason);
     strv_free(&capture->read);
     strv_free(&capture->written);
     strv_free(&capture->deleted);
     strv_free(&capture->figures);
+    capture_drop_receipts(capture);
+    for (size_t i = 0; i < capture->input_count; i++)
+        free(capture->inputs[i].path);
+    free(capture->inputs);
+    for (size_t i = 0; i < capture->change_count; i++)
+        free(capture->changes[i].path);
+    free(capture->changes);
     *capture = (struct capture){0};
 }

@@ -3,24 +3,104 @@
 #define CELLGATE_RECORD_CAPTURE_H
 
 #include <stdbool.h>
+#include <stdint.h>
 
 #include "base/buf.h"
 #include "base/strv.h"
 
+enum { SHA256_TEXT_SIZE = 65 };
+
 enum evidence { EVIDENCE_NONE, EVIDENCE_PARTIAL, EVIDENCE_COMPLETE, EVIDENCE_COUNT };
 extern const char *const evidence_names[EVIDENCE_COUNT];
 
-/* Starts as {0}: no evidence. */
+/* Whether a version's bytes went into the store, and if not, why. They may be evicted later. */
+enum keeping {
+    KEEPING_STORED,
+    KEEPING_TOO_LARGE,
+    KEEPING_OUTSIDE,
+    KEEPING_CREDENTIAL,
+    KEEPING_NO_ROOM,
+    KEEPING_MISSED,   /* it was unreadable, or changed before it could be copied */
+    KEEPING_REPORTED, /* a runner named the file, and nothing else is known of it */
+    KEEPING_COUNT
+};
+extern const char *const keeping_names[KEEPING_COUNT];
+
+/* How a version went into a cell's work. Only the first is listed in `files_read`. */
+enum input_kind { INPUT_READ, INPUT_EXTENDED, INPUT_MOVED, INPUT_KIND_COUNT };
+extern const char *const input_kind_names[INPUT_KIND_COUNT];
+
+struct fingerprint {
+    int64_t size;
+    int64_t mtime_ns;
+    int64_t ctime_ns;
+    int64_t inode;
+};
+
+/* One state of a path: a file, a symbolic link (whose content is its target) or a folder. */
+struct version {
+    struct fingerprint fingerprint;
+    uint32_t mode; /* as stat gives it; 0 when nothing is there */
+    enum keeping keeping;
+    char sha256[SHA256_TEXT_SIZE]; /* empty when it was not hashed */
+};
+
+struct file_input {
+    char *path;
+    enum input_kind kind;
+    struct version version;
+};
+
+struct file_change {
+    char *path;
+    struct version before;
+    struct version after;
+};
+
+struct receipt {
+    char *path;
+    char *source; /* may be NULL */
+    int64_t size;
+    char sha256[SHA256_TEXT_SIZE];
+};
+
+/*
+ * Starts as {0}: no evidence. Paths are raw bytes, relative to the workspace when inside it and
+ * absolute otherwise, in the order in which the files were first touched.
+ */
 struct capture {
     enum evidence evidence;
-    /* Raw bytes, relative to the workspace when inside it and absolute otherwise. */
+    char *evidence_reason; /* why it is not complete; may be NULL */
     struct strv read;
     struct strv written;
     struct strv deleted;
     struct strv figures;
     bool started_process;
     bool sent_on_socket;
+    struct receipt *receipts;
+    size_t receipt_count;
+
+    /* The versions behind the lists. They go into the ledger, and ledger/files.h reads them. */
+    struct file_input *inputs;
+    size_t input_count;
+    char inputs_digest[SHA256_TEXT_SIZE]; /* equal for equal inputs, which the ledger holds once */
+    struct file_change *changes;
+    size_t change_count;
 };
+
+bool fingerprint_equal(const struct fingerprint *one, const struct fingerprint *other);
+
+/* Adds the path to `written` or `deleted` as the two modes demand. Folders are in neither. */
+void capture_list_change(struct capture *capture, const char *path, uint32_t mode_before,
+                         uint32_t mode_after);
+/* These copy their arguments, and keep the lists in step. */
+void capture_add_input(struct capture *capture, const char *path, enum input_kind kind,
+                       const struct version *version);
+void capture_add_change(struct capture *capture, const char *path, const struct version *before,
+                        const struct version *after);
+void capture_add_receipt(struct capture *capture, const char *path, const char *source,
+                         int64_t size, const char *sha256);
+void capture_drop_receipts(struct capture *capture);
 
 /* Whether the cell read, wrote or deleted any file that counts. */
 bool capture_touched_files(const struct capture *capture);

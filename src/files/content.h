@@ -1,0 +1,36 @@
+/* The bytes of recorded versions, for commands: whether they are kept, and getting them back. */
+#ifndef CELLGATE_FILES_CONTENT_H
+#define CELLGATE_FILES_CONTENT_H
+
+#include "ledger/files.h"
+
+enum likeness {
+    CONTENT_SAME,
+    CONTENT_CHANGED,
+    CONTENT_MISSING,
+    CONTENT_UNKNOWN /* the size is the same and the times are not, and there is no hash to ask */
+};
+
+/*
+ * Whether the file at a ledger's path has the version's content. An equal fingerprint answers
+ * without reading; otherwise a workspace file of the same size is hashed. Follows no link.
+ */
+enum likeness content_compare(const struct workspace *workspace, const char *path,
+                              const struct version *version);
+
+/* NULL when the store has the bytes, else a static phrase such as "evicted from the store". */
+const char *content_absence(const struct workspace *workspace, const struct version *version);
+
+/*
+ * Puts the version at `path` below the folder `top`, with its mode, making folders on the way and
+ * following no link; it appears whole or not at all. When the store lacks the bytes and the
+ * workspace's own `path` still has them, they come from there, except for a credential. Returns
+ * NULL, or a phrase that says why not.
+ */
+char *content_copy_out(const struct workspace *workspace, const char *path,
+                       const struct version *version, const char *top);
+
+/* Reads everything that the ledger says is stored, and adds a sentence for each that is wrong. */
+void content_verify(struct ledger *ledger, struct strv *problems);
+
+#endif

@@ -1,0 +1,154 @@
+#include "ledger/files.h"
+
+#include <stdlib.h>
+
+#include "base/text.h"
+#include "ledger/sql.h"
+
+#define VERSION_COLUMNS "mode, size, mtime_ns, ctime_ns, inode, sha256, keeping"
+enum { VERSION_COLUMN_COUNT = 7 };
+
+/* '0' follows '/', so the range holds exactly what is below the folder ?1. */
+#define AT_OR_BELOW "(path = ?1 OR (path > ?1 || '/' AND path < ?1 || '0'))"
+#define IN_WORKSPACE "(path < '/' OR path >= '0')"
+
+static void read_version(struct query *row, struct version *version)
+{
+    version->mode = (uint32_t)sql_int(row, 0);
+    version->fingerprint =
+        (struct fingerprint){sql_int(row, 1), sql_int(row, 2), sql_int(row, 3), sql_int(row, 4)};
+    sql_copy(row, 5, version->sha256, sizeof version->sha256);
+    int keeping = text_choice(sql_text(row, 6), keeping_names, KEEPING_COUNT);
+    version->keeping = keeping < 0 ? KEEPING_MISSED : (enum keeping)keeping;
+}
+
+bool ledger_load_version(struct ledger *ledger, int64_t id, struct stored_version *stored)
+{
+    stored_version_free(stored);
+    struct query *row = sql_query(ledger,
+                                  "SELECT " VERSION_COLUMNS ", path, seen, writer, kind, cell,"
+                                  " cell_id FROM versions LEFT JOIN captures ON captures.id = writer"
+                                  " LEFT JOIN cells ON cells.id = cell WHERE versions.id = ?",
+                                  SQL_INT(id));
+    if (!sql_next(row))
+        return false;
+    int column = VERSION_COLUMN_COUNT;
+    read_version(row, &stored->version);
+    stored->id = id;
+    stored->path = xstrdup(sql_text(row, column++));
+    stored->seen = sql_real(row, column++);
+    stored->writer = sql_int(row, column++);
+    const char *kind = sql_text(row, column++);
+    int known = kind ? text_choice(kind, capture_kind_names, CAPTURE_KIND_COUNT) : -1;
+    stored->writer_kind = known < 0 ? CAPTURE_CELL : (enum capture_kind)known;
+    stored->cell = sql_int(row, column++);
+    sql_copy(row, column, stored->cell_id, sizeof stored->cell_id);
+    sql_end(row);
+    return true;
+}
+
+void stored_version_free(struct stored_version *stored)
+{
+    free(stored->path);
+    *stored = (struct stored_version){0};
+}
+
+static void collect(struct query *rows, struct row_list *list)
+{
+    while (sql_next(rows))
+        row_list_add(list, sql_int(rows, 0));
+}
+
+void ledger_list_versions(struct ledger *ledger, const char *path, struct row_list *versions)
+{
+    collect(sql_query(ledger, "SELECT id FROM versions WHERE path = ? ORDER BY seen, id",
+                      SQL_TEXT(path)),
+            versions);
+}
+
+void ledger_list_versions_below(struct ledger *ledger, const char *folder,
+                                struct row_list *versions)
+{
+    collect(*folder
+                ? sql_query(ledger,
+                            "SELECT id FROM versions WHERE " AT_OR_BELOW " ORDER BY path, seen, id",
+                            SQL_TEXT(folder))
+                : sql_query(ledger, "SELECT id FROM versions WHERE " IN_WORKSPACE
+                                    " ORDER BY path, seen, id"),
+            versions);
+}
+
+int64_t ledger_latest_version(struct ledger *ledger, const char *path)
+{
+    return sql_number(ledger,
+                      "SELECT id FROM versions WHERE path = ? ORDER BY seen DESC, id DESC LIMIT 1",
+                      SQL_TEXT(path));
+}
+
+int64_t ledger_version_by_fingerprint(struct ledger *ledger, const char *path,
+                                      const struct fingerprint *fingerprint)
+{
+    return sql_number(ledger,
+                      "SELECT id FROM (SELECT id, size, mtime_ns, ctime_ns, inode FROM versions"
+                      " WHERE path = ? ORDER BY seen DESC, id DESC LIMIT 16)"
+                      " WHERE size = ? AND mtime_ns = ? AND ctime_ns = ? AND inode = ? LIMIT 1",
+                      SQL_TEXT(path), SQL_INT(fingerprint->size), SQL_INT(fingerprint->mtime_ns),
+                      SQL_INT(fingerprint->ctime_ns), SQL_INT(fingerprint->inode));
+}
+
+#define LATEST_CHANGE(where)                                                                       \
+    "SELECT id FROM changes JOIN captures ON id = capture WHERE kind != 'restore' AND " where      \
+    " ORDER BY time DESC, id DESC LIMIT 1"
+
+int64_t ledger_latest_change(struct ledger *ledger, const char *path)
+{
+    return *path ? sql_number(ledger, LATEST_CHANGE(AT_OR_BELOW), SQL_TEXT(path))
+                 : sql_number(ledger, LATEST_CHANGE(IN_WORKSPACE));
+}
+
+void ledger_list_changes(struct ledger *ledger, int64_t capture, const char *path,
+                         struct row_list *before, struct row_list *after)
+{
+    struct query *rows = sql_query(ledger,
+                                   "SELECT old, new FROM changes WHERE capture = ?2 AND"
+                                   " iif(?1 = '', " IN_WORKSPACE ", " AT_OR_BELOW ") ORDER BY path",
+                                   SQL_TEXT(path), SQL_INT(capture));
+    while (sql_next(rows)) {
+        row_list_add(before, sql_int(rows, 0));
+        row_list_add(after, sql_int(rows, 1));
+    }
+}
+
+void ledger_capture_cell_id(struct ledger *ledger, int64_t capture, char cell_id[SHORT_ID_SIZE])
+{
+    cell_id[0] = '\0';
+    struct query *row = sql_query(
+        ledger, "SELECT cell_id FROM captures JOIN cells ON cells.id = cell WHERE captures.id = ?",
+        SQL_INT(capture));
+    if (sql_next(row))
+        sql_copy(row, 0, cell_id, SHORT_ID_SIZE);
+    sql_end(row);
+}
+
+void ledger_each_stored_use(struct ledger *ledger, stored_use_fn *visit, void *context)
+{
+    struct query *rows = sql_query(
+        ledger, "WITH pinned AS (SELECT captures.id FROM captures JOIN cells ON cells.id = cell"
+                " WHERE pin) SELECT " VERSION_COLUMNS ", path, seen, id IN ("
+                "SELECT version FROM capture_inputs WHERE capture IN pinned"
+                " UNION SELECT old FROM changes WHERE capture IN pinned"
+                " UNION SELECT new FROM changes WHERE capture IN pinned)"
+                " FROM versions WHERE keeping = 'stored'");
+    while (sql_next(rows)) {
+        struct version version;
+        read_version(rows, &version);
+        int column = VERSION_COLUMN_COUNT;
+        visit(context, &(struct stored_use){sql_text(rows, column), &version,
+                                            sql_real(rows, column + 1), sql_int(rows, column + 2)});
+    }
+    rows = sql_query(ledger, "SELECT path, time, pin FROM figures JOIN captures"
+                             " ON captures.id = capture LEFT JOIN cells ON cells.id = cell");
+    while (sql_next(rows))
+        visit(context,
+              &(struct stored_use){sql_text(rows, 0), NULL, sql_real(rows, 1), sql_int(rows, 2)});
+}

@@ -1,0 +1,65 @@
+/*
+ * The record of files: versions, and the captures that read and changed them. A capture is the
+ * file activity of one cell, of a stretch between cells, or of one `restore`. Versions and captures
+ * are named by the ids of their rows; 0 is none. The tables are described in files_part.c.
+ */
+#ifndef CELLGATE_LEDGER_FILES_H
+#define CELLGATE_LEDGER_FILES_H
+
+#include "ledger/cells.h"
+
+/* Inside the ledger's folder. */
+#define FIGURES_FOLDER "figures"
+
+enum capture_kind { CAPTURE_CELL, CAPTURE_BACKGROUND, CAPTURE_RESTORE, CAPTURE_KIND_COUNT };
+extern const char *const capture_kind_names[CAPTURE_KIND_COUNT];
+
+/* Starts as {0}. */
+struct stored_version {
+    int64_t id;
+    char *path;
+    struct version version;
+    double seen;
+    int64_t writer; /* the capture that made it; 0 when it was found as it is */
+    enum capture_kind writer_kind;
+    int64_t cell; /* the writer's row of cells, or 0 */
+    char cell_id[SHORT_ID_SIZE];
+};
+
+/* False when there is none. Frees what `stored` held. */
+bool ledger_load_version(struct ledger *ledger, int64_t id, struct stored_version *stored);
+void stored_version_free(struct stored_version *stored);
+/* Appends a path's versions, oldest first. */
+void ledger_list_versions(struct ledger *ledger, const char *path, struct row_list *versions);
+/* Appends the versions of everything below a folder, by path and then age; "" is the workspace. */
+void ledger_list_versions_below(struct ledger *ledger, const char *folder,
+                                struct row_list *versions);
+int64_t ledger_latest_version(struct ledger *ledger, const char *path);
+/* One of the path's recent versions that has this fingerprint, or 0. */
+int64_t ledger_version_by_fingerprint(struct ledger *ledger, const char *path,
+                                      const struct fingerprint *fingerprint);
+
+/* The latest capture, but for restores, that changed the path or anything below it. */
+int64_t ledger_latest_change(struct ledger *ledger, const char *path);
+/* Appends, pairwise, the versions before and after a capture's changes at or below the path. */
+void ledger_list_changes(struct ledger *ledger, int64_t capture, const char *path,
+                         struct row_list *before, struct row_list *after);
+/* Empty unless the capture is a cell's. */
+void ledger_capture_cell_id(struct ledger *ledger, int64_t capture, char cell_id[SHORT_ID_SIZE]);
+
+/* Each is a transaction of its own. The second is for a cell whose kernel died while it ran. */
+void ledger_record_restore(struct ledger *ledger, const struct capture *capture);
+void ledger_record_rescue(struct ledger *ledger, int64_t cell, double time,
+                          const struct capture *capture);
+
+/* One use of the store. A figure has a path and no version. The call must run no query. */
+struct stored_use {
+    const char *path;
+    const struct version *version;
+    double seen;
+    bool pinned; /* a pinned cell read, replaced, wrote or showed it */
+};
+typedef void stored_use_fn(void *context, const struct stored_use *use);
+void ledger_each_stored_use(struct ledger *ledger, stored_use_fn *visit, void *context);
+
+#endif
