@@ -35,3 +35,10 @@ void blob_unref(struct blob *blob)
     free(blob->data);
     free(blob);
 }
+
+void blobs_free(struct blob **blobs, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        blob_unref(blobs[i]);
+    free(blobs);
+}

@@ -18,5 +18,7 @@ NEVER_NULL struct blob *blob_from_buf(struct buf *buf);
 struct blob *blob_ref(struct blob *blob);
 /* Accepts NULL. */
 void blob_unref(struct blob *blob);
+/* Lets go of each blob, and frees the array. */
+void blobs_free(struct blob **blobs, size_t count);
 
 #endif

@@ -1,0 +1,36 @@
+/* A Jupyter connection file. */
+#ifndef CELLGATE_WIRE_CONNECTION_H
+#define CELLGATE_WIRE_CONNECTION_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+enum channel {
+    CHANNEL_SHELL,
+    CHANNEL_CONTROL,
+    CHANNEL_STDIN,
+    CHANNEL_IOPUB,
+    CHANNEL_HEARTBEAT,
+    CHANNEL_COUNT
+};
+
+/* As the file spells them before "_port". */
+extern const char *const channel_names[CHANNEL_COUNT];
+
+struct connection {
+    bool ipc;
+    char *address;
+    int ports[CHANNEL_COUNT];
+    char *key;          /* empty for no signing */
+    char *scheme;       /* hmac-HASH */
+    char *curve_secret; /* NULL for no encryption */
+};
+
+/* Return NULL, or a sentence that names the cause. Free the connection either way. */
+char *connection_load(struct connection *connection, const char *path);
+char *connection_parse(struct connection *connection, const char *text, size_t size);
+void connection_free(struct connection *connection);
+
+char *connection_endpoint(const struct connection *connection, enum channel channel);
+
+#endif

@@ -1,0 +1,27 @@
+/*
+ * Publishing, with a queue for each client.
+ *
+ * A plain PUB socket drops whatever a slow client has no room for, an idle included. Here nothing
+ * is dropped for a client that keeps reading: the kernel holds the runner back instead. A client
+ * that has stopped reading misses output, is told so, and still gets every status; the others are
+ * not held up by it.
+ */
+#ifndef CELLGATE_WIRE_IOPUB_H
+#define CELLGATE_WIRE_IOPUB_H
+
+#include "base/loop.h"
+#include "wire/envelope.h"
+
+struct iopub;
+
+/* Takes an XPUB socket that is not yet bound. */
+struct iopub *iopub_new(struct loop *loop, void *zmq, void *socket, struct sender *sender);
+void iopub_destroy(struct iopub *iopub);
+
+void iopub_publish(struct iopub *iopub, const struct outgoing *message);
+/* Welcomes new subscribers and forgets those that left. */
+void iopub_poll(struct iopub *iopub);
+/* True while a client that is still reading lags far behind. */
+bool iopub_is_congested(struct iopub *iopub);
+
+#endif

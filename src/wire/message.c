@@ -1,0 +1,111 @@
+#include "wire/message.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* Counted from the delimiter. */
+enum { AT_SIGNATURE = 1, AT_HEADER, AT_PARENT, AT_METADATA };
+
+static size_t find_delimiter(const struct iovec *parts, size_t count)
+{
+    size_t size = strlen(MESSAGE_DELIMITER);
+    size_t at = 0;
+    while (at < count &&
+           (parts[at].iov_len != size || memcmp(parts[at].iov_base, MESSAGE_DELIMITER, size) != 0))
+        at++;
+    return at;
+}
+
+static struct blob *copy_part(const struct iovec *part)
+{
+    return blob_copy(part->iov_base, part->iov_len);
+}
+
+/* Returns the type. The header is echoed to every client, so it is kept as strict JSON. */
+static char *read_header(const struct iovec *part, struct blob **kept)
+{
+    if (part->iov_len > MESSAGE_HEADER_LIMIT)
+        return NULL;
+    json_t *header = json_loadb(part->iov_base, part->iov_len, 0, NULL);
+    bool strict = header != NULL;
+    if (!strict)
+        header = json_parse(part->iov_base, part->iov_len, NULL);
+    char *type = json_text(header, "msg_id") ? xstrdup(json_text(header, "msg_type")) : NULL;
+    if (type != NULL && strict) {
+        *kept = copy_part(part);
+    } else if (type != NULL) {
+        struct buf repaired = {0};
+        json_add_value(&repaired, header);
+        *kept = blob_from_buf(&repaired);
+    }
+    json_decref(header);
+    return type;
+}
+
+struct message *message_parse(struct signer *signer, const struct iovec *parts, size_t count,
+                              const char **problem)
+{
+    size_t routing = find_delimiter(parts, count);
+    if (count - routing < AT_HEADER + SIGNED_PARTS) {
+        *problem = "it lacks parts";
+        return NULL;
+    }
+    const struct iovec *rest = parts + routing;
+    *problem = signer_check(signer, rest + AT_HEADER, rest + AT_SIGNATURE);
+    if (*problem != NULL)
+        return NULL;
+    struct blob *header = NULL;
+    char *type = read_header(rest + AT_HEADER, &header);
+    if (type == NULL) {
+        *problem = "its header is not a JSON object with msg_id and msg_type";
+        return NULL;
+    }
+
+    struct message *message = xcalloc(1, sizeof *message);
+    message->type = type;
+    message->identity_count = routing;
+    message->identities = xcalloc(routing, sizeof(struct blob *));
+    for (size_t i = 0; i < routing; i++)
+        message->identities[i] = copy_part(parts + i);
+    message->parent = copy_part(rest + AT_PARENT);
+    message->body_count = BODY_METADATA + count - routing - AT_METADATA;
+    message->body = xcalloc(message->body_count, sizeof(struct blob *));
+    message->body[BODY_HEADER] = header;
+    for (size_t i = BODY_METADATA; i < message->body_count; i++)
+        message->body[i] = copy_part(rest + AT_METADATA + i - BODY_METADATA);
+    return message;
+}
+
+static const char *decode_object(const struct blob *part, json_t **object)
+{
+    if (*object != NULL)
+        return NULL;
+    if (part->size > MESSAGE_JSON_LIMIT)
+        return "The request is larger than 64 MB. Keep data in a file, not in the cell.";
+    json_t *value = json_parse(part->data, part->size, NULL);
+    if (json_is_object(value)) {
+        *object = value;
+        return NULL;
+    }
+    json_decref(value);
+    return "A request's metadata and content must be JSON objects, nested at most 2,048 deep.";
+}
+
+const char *message_decode(struct message *message)
+{
+    const char *problem = decode_object(message->body[BODY_METADATA], &message->metadata);
+    return problem ? problem : decode_object(message->body[BODY_CONTENT], &message->content);
+}
+
+void message_destroy(struct message *message)
+{
+    if (message == NULL)
+        return;
+    blobs_free(message->identities, message->identity_count);
+    blobs_free(message->body, message->body_count);
+    blob_unref(message->parent);
+    json_decref(message->metadata);
+    json_decref(message->content);
+    free(message->type);
+    free(message);
+}
