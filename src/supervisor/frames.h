@@ -1,0 +1,33 @@
+/* Cuts a runner's bytes into frames. A function of those bytes alone. */
+#ifndef CELLGATE_SUPERVISOR_FRAMES_H
+#define CELLGATE_SUPERVISOR_FRAMES_H
+
+#include "base/blob.h"
+#include "base/json.h"
+
+enum { FRAME_LINE_LIMIT = 64 << 20, FRAME_PARTS_LIMIT = 512 << 20, FRAME_PART_COUNT_LIMIT = 65536 };
+
+struct frame {
+    json_t *members;
+    const char *type; /* "" when it has none */
+    struct blob **parts;
+    size_t part_count;
+};
+
+/* The frame is freed afterwards; take a reference to keep a part. */
+typedef void frame_fn(void *context, const struct frame *frame);
+
+/* Starts as {.deliver, .context}. */
+struct frame_reader {
+    frame_fn *deliver;
+    void *context;
+    struct buf pending; /* the line or the part being read */
+    struct frame frame; /* has members while its parts are being read */
+};
+
+/* Returns NULL, or a static phrase for what the runner did wrong; stop feeding then. */
+const char *frame_reader_feed(struct frame_reader *reader, const char *bytes, size_t size);
+/* Forgets a frame that is half read. */
+void frame_reader_reset(struct frame_reader *reader);
+
+#endif

@@ -1,0 +1,100 @@
+/* What supervisor.c (generations), tasks.c and protocol.c share. */
+#ifndef CELLGATE_SUPERVISOR_INTERNAL_H
+#define CELLGATE_SUPERVISOR_INTERNAL_H
+
+#include "base/child.h"
+#include "supervisor/link.h"
+#include "supervisor/meter.h"
+#include "supervisor/supervisor.h"
+#include "supervisor/watchdog.h"
+
+enum phase {
+    PHASE_ABSENT = 1,
+    PHASE_OUTFITTING = 2,
+    PHASE_STARTING = 4, /* launched, and not yet ready */
+    PHASE_READY = 8,
+    PHASE_KILLED = 16 /* and not yet seen to end; its frames no longer count */
+};
+
+struct pending {
+    unsigned long id;
+    enum task_kind kind;
+    double timeout;
+    bool for_agent;
+    bool started;
+    bool interrupt_waits; /* for the runner to say that it has started */
+    char *file;
+    loop_fn *on_started;
+    supervisor_done_fn *done;
+    void *context;
+    struct pending *next;
+};
+
+/* What belongs to one generation, and is cleared with it. */
+struct process {
+    struct plan plan; /* only while outfitting */
+    struct child *child;
+    struct link *link;
+    struct meter *meter;
+    struct strv capabilities;
+    struct buf early_output; /* before ready; it explains a failed start */
+    const char *offence;
+    bool was_ready;
+    bool confined;
+    bool hard_stopped;
+    bool leaving;
+    bool told_to_exit;
+};
+
+struct supervisor {
+    struct loop *loop;
+    struct supervisor_config config;
+    enum phase phase;
+    struct process process;
+    struct generation generation;
+    struct timer patience; /* for ready, for an end that is due, or for a killed runner's */
+    bool held;
+
+    supervisor_prepared_fn *prepared;
+    void *prepared_context;
+
+    struct watchdog *watchdog;
+    struct pending *tasks; /* oldest first */
+    struct pending *watched;
+    unsigned long last_id;
+
+    /* A hard-stopped task, which is answered once it is known whether a new runner starts. */
+    struct pending *awaiting_reset;
+    struct outcome reset_outcome;
+    struct buf reset_explanation;
+
+    bool retiring;
+    double exit_grace;
+    loop_fn *retired;
+    void *retired_context;
+};
+
+/* supervisor.c */
+void supervisor_became_ready(struct supervisor *supervisor);
+void supervisor_note_generation(struct supervisor *supervisor);
+void supervisor_kill(struct supervisor *supervisor);
+void supervisor_reject(struct supervisor *supervisor, const char *offence);
+void supervisor_expect_end(struct supervisor *supervisor);
+void supervisor_continue_retiring(struct supervisor *supervisor);
+
+/* protocol.c */
+extern const struct link_events protocol_events;
+
+/* tasks.c */
+extern const struct watchdog_actions task_actions;
+struct pending *tasks_find(const struct supervisor *supervisor, unsigned long id);
+void tasks_started(struct supervisor *supervisor, struct pending *task, const char *file);
+void tasks_finish(struct supervisor *supervisor, struct pending *task, const struct frame *frame);
+/* Takes a task off the list; pending_answer then ends it. */
+struct pending *tasks_remove(struct supervisor *supervisor, struct pending *task);
+void pending_answer(struct pending *task, struct outcome outcome);
+void pending_free(struct pending *task);
+/* The state of work that was stopped for the watchdog's cause. */
+enum state tasks_stopped_state(const struct supervisor *supervisor, enum state otherwise);
+
+#endif

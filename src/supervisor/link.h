@@ -1,0 +1,36 @@
+/* The pipes and the ring to one runner, as one ordered run of text and frames. */
+#ifndef CELLGATE_SUPERVISOR_LINK_H
+#define CELLGATE_SUPERVISOR_LINK_H
+
+#include "base/loop.h"
+#include "base/plan.h"
+#include "supervisor/frames.h"
+
+struct link;
+
+/* The link must not be destroyed from inside these. */
+struct link_events {
+    void (*text)(void *context, bool is_stderr, const char *bytes, size_t size);
+    frame_fn *frame;
+    /* `offence` is a static phrase. No frame follows. */
+    void (*broken)(void *context, const char *offence);
+    void (*closed)(void *context);
+};
+
+/* Puts the runner's ends into the plan. NULL with errno when there are no descriptors left. */
+struct link *link_new(struct loop *loop, struct plan *plan, bool built_in,
+                      const struct link_events *events, void *context);
+/* Accepts NULL. */
+void link_destroy(struct link *link);
+
+/* `line` is a frame without its closing brace, so that the sizes of the parts can be added. */
+void link_send(struct link *link, bool on_control, struct buf *line, struct blob *const *parts,
+               size_t part_count);
+/* While held nothing is read, so the runner waits once its pipes and ring are full. */
+void link_hold(struct link *link, bool held);
+/* Reads all that a dead runner left. */
+void link_drain(struct link *link);
+/* What the runner wrote as a fatal signal struck it; "" for nothing. */
+const char *link_last_words(struct link *link);
+
+#endif

@@ -1,0 +1,24 @@
+/* Says why a runner died, from the evidence that there is. */
+#ifndef CELLGATE_SUPERVISOR_OBITUARY_H
+#define CELLGATE_SUPERVISOR_OBITUARY_H
+
+#include <stdint.h>
+
+#include "base/buf.h"
+#include "record/record.h"
+
+struct death {
+    enum language language;
+    int status;          /* wait's */
+    bool confined;       /* so a signal shows as status 128 + N */
+    const char *offence; /* why the gateway ended it; NULL when it died by itself */
+    bool oom_kill_seen;
+    int64_t peak_kb;        /* negative when unknown */
+    const char *last_words; /* a stack as Python's faulthandler writes it, or "" */
+    const char *cell_file;  /* the running cell's name in that stack; may be NULL */
+};
+
+/* Adds sentences, and returns the line of the cell that was running, or 0. */
+int obituary_write(struct buf *out, const struct death *death);
+
+#endif

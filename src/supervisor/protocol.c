@@ -1,0 +1,204 @@
+/* What a runner may say, and when. Everything here comes from a process that runs users' code. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "supervisor/internal.h"
+
+enum { EARLY_OUTPUT_LIMIT = 8192, FACTS_LIMIT = 4 << 20 };
+
+/* `task` is the unfinished one that the frame's id names, or NULL. */
+typedef void handler_fn(struct supervisor *supervisor, const struct frame *frame,
+                        struct pending *task);
+
+static void pass_text(struct supervisor *supervisor, bool is_stderr, const char *bytes, size_t size,
+                      const struct frame *frame, bool of_task)
+{
+    struct buf *early = &supervisor->process.early_output;
+    if (supervisor->process.was_ready) {
+        supervisor->config.text(supervisor->config.context, is_stderr, bytes, size, frame, of_task);
+        return;
+    }
+    buf_add(early, bytes, size);
+    if (early->size > EARLY_OUTPUT_LIMIT)
+        buf_consume(early, early->size - EARLY_OUTPUT_LIMIT);
+}
+
+static bool has_started_task(const struct supervisor *supervisor)
+{
+    return supervisor->watched != NULL && supervisor->watched->started;
+}
+
+/* Our own runners leave the id out of output, which then goes to whatever is running. */
+static bool is_of_task(const struct supervisor *supervisor, const struct frame *frame,
+                       const struct pending *task)
+{
+    if (json_object_get(frame->members, "id") == NULL && supervisor_can(supervisor, "execute"))
+        return has_started_task(supervisor);
+    return task != NULL;
+}
+
+static void on_ready(struct supervisor *supervisor, const struct frame *frame, struct pending *task)
+{
+    struct strv *capabilities = &supervisor->process.capabilities;
+    const json_t *listed = json_object_get(frame->members, "capabilities");
+    for (size_t i = 0; i < json_array_size(listed); i++)
+        if (json_is_string(json_array_get(listed, i)))
+            strv_add(capabilities, json_string_value(json_array_get(listed, i)));
+    supervisor_became_ready(supervisor);
+}
+
+static void on_environment(struct supervisor *supervisor, const struct frame *frame,
+                           struct pending *task)
+{
+    struct buf facts = {0};
+    buf_putc(&facts, '{');
+    json_add_text_member(&facts, "interpreter", json_text(frame->members, "interpreter"));
+    json_add_text_member(&facts, "version", json_text(frame->members, "version"));
+    json_add_value_member(&facts, "packages", json_object_get(frame->members, "packages"));
+    buf_putc(&facts, '}');
+    if (facts.size <= FACTS_LIMIT) {
+        replace_string(&supervisor->generation.environment, buf_take(&facts));
+        supervisor_note_generation(supervisor);
+    }
+    buf_free(&facts);
+}
+
+static void on_started(struct supervisor *supervisor, const struct frame *frame,
+                       struct pending *task)
+{
+    tasks_started(supervisor, task, json_text(frame->members, "file"));
+}
+
+static void on_end_of_task(struct supervisor *supervisor, const struct frame *frame,
+                           struct pending *task)
+{
+    if ((task->kind == TASK_CELL) == (strcmp(frame->type, "done") == 0))
+        tasks_finish(supervisor, task, frame);
+    else
+        supervisor_reject(supervisor, "answered a request with the wrong kind of frame");
+}
+
+static void on_stream(struct supervisor *supervisor, const struct frame *frame,
+                      struct pending *task)
+{
+    const json_t *data = json_object_get(frame->members, "data");
+    if (!json_is_string(data)) {
+        supervisor_reject(supervisor, "sent a stream frame whose data is not a string");
+        return;
+    }
+    pass_text(supervisor, text_is(json_text(frame->members, "stream"), "stderr"),
+              json_string_value(data), json_string_length(data), frame,
+              is_of_task(supervisor, frame, task));
+}
+
+static void on_paused(struct supervisor *supervisor, const struct frame *frame,
+                      struct pending *task)
+{
+    /* Without a debugger there are no breakpoints, and a cell could stop its own clock. */
+    if (supervisor_can(supervisor, "debug") && supervisor->watched != NULL &&
+        !supervisor->watched->for_agent)
+        watchdog_pause(supervisor->watchdog, PAUSE_AT_BREAKPOINT,
+                       json_flag(frame->members, "paused", false));
+}
+
+static void on_leaving(struct supervisor *supervisor, const struct frame *frame,
+                       struct pending *task)
+{
+    supervisor->process.leaving = true;
+}
+
+static void pass_on(struct supervisor *supervisor, const struct frame *frame, struct pending *task)
+{
+    if (supervisor->config.frame != NULL)
+        supervisor->config.frame(supervisor->config.context, frame,
+                                 is_of_task(supervisor, frame, task));
+}
+
+static const struct rule {
+    const char *type;
+    handler_fn *handle;
+    unsigned phases;
+    bool needs_task;
+} rules[] = {
+    {"started", on_started, PHASE_READY, true},
+    {"done", on_end_of_task, PHASE_READY, true},
+    {"reply", on_end_of_task, PHASE_READY, true},
+    {"stream", on_stream, PHASE_STARTING | PHASE_READY, false},
+    {"publish", pass_on, PHASE_STARTING | PHASE_READY, false},
+    {"display", pass_on, PHASE_STARTING | PHASE_READY, false},
+    {"input", pass_on, PHASE_READY, false},
+    {"call", pass_on, PHASE_READY, false},
+    {"awaiting", pass_on, PHASE_READY, false},
+    {"paused", on_paused, PHASE_READY, false},
+    {"leaving", on_leaving, PHASE_READY, false},
+    {"hello", pass_on, PHASE_STARTING, false},
+    {"ready", on_ready, PHASE_STARTING, false},
+    {"environment", on_environment, PHASE_STARTING | PHASE_READY, false},
+};
+
+static const struct rule *find_rule(const char *type)
+{
+    for (size_t i = 0; i < COUNT_OF(rules); i++)
+        if (strcmp(rules[i].type, type) == 0)
+            return &rules[i];
+    return NULL;
+}
+
+/* False for an id that was never issued. Ids count up from 1, and none or an empty one is 0. */
+static bool read_id(const struct supervisor *supervisor, const json_t *value, unsigned long *id)
+{
+    *id = 0;
+    if (value == NULL || json_is_null(value))
+        return true;
+    const char *text = json_string_value(value);
+    if (text == NULL || strspn(text, "0123456789") != json_string_length(value) || *text == '0')
+        return false;
+    *id = strtoul(text, NULL, 10);
+    return *id <= supervisor->last_id;
+}
+
+static void on_frame(void *context, const struct frame *frame)
+{
+    struct supervisor *supervisor = context;
+    const struct rule *rule = find_rule(frame->type);
+    if (rule == NULL)
+        return;
+    unsigned long id = 0;
+    bool issued = read_id(supervisor, json_object_get(frame->members, "id"), &id);
+    struct pending *task = tasks_find(supervisor, id);
+    if (supervisor->phase == PHASE_KILLED) {
+        /* What it printed before a hard stop is still the cell's. */
+        bool is_output = rule->handle == on_stream || text_is(rule->type, "publish") ||
+                         text_is(rule->type, "display");
+        if (is_output && issued && supervisor->process.offence == NULL)
+            rule->handle(supervisor, frame, task);
+    } else if (!issued) {
+        supervisor_reject(supervisor, "sent a frame with an id that was never issued");
+    } else if (!(rule->phases & supervisor->phase) || (rule->needs_task && task == NULL)) {
+        supervisor_reject(supervisor, "sent a frame out of turn");
+    } else {
+        rule->handle(supervisor, frame, task);
+    }
+}
+
+static void on_text(void *context, bool is_stderr, const char *bytes, size_t size)
+{
+    struct supervisor *supervisor = context;
+    /* An outside runner's stderr is not ordered against its frames. */
+    bool of_task =
+        supervisor->config.built_in ? has_started_task(supervisor) : supervisor->watched != NULL;
+    pass_text(supervisor, is_stderr, bytes, size, NULL, of_task);
+}
+
+static void on_broken(void *context, const char *offence)
+{
+    supervisor_reject(context, offence);
+}
+
+static void on_closed(void *context)
+{
+    supervisor_expect_end(context);
+}
+
+const struct link_events protocol_events = {on_text, on_frame, on_broken, on_closed};

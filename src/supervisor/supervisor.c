@@ -1,0 +1,412 @@
+/* A runner's life: outfitted, started, ready, and ended in one of several ways. */
+#include <errno.h>
+#include <math.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "supervisor/internal.h"
+#include "supervisor/obituary.h"
+
+enum { READY_SECONDS = 60, CLOSED_SECONDS = 2, RETIRING_TASK_SECONDS = 1 };
+
+void supervisor_note_generation(struct supervisor *supervisor)
+{
+    if (supervisor->config.generation_changed != NULL)
+        supervisor->config.generation_changed(supervisor->config.context, &supervisor->generation);
+}
+
+static void clear_process(struct supervisor *supervisor)
+{
+    struct process *process = &supervisor->process;
+    loop_timer_stop(supervisor->loop, &supervisor->patience);
+    if (supervisor->phase == PHASE_OUTFITTING)
+        plan_free(&process->plan);
+    child_destroy(process->child);
+    link_destroy(process->link);
+    meter_destroy(process->meter);
+    strv_free(&process->capabilities);
+    buf_free(&process->early_output);
+    *process = (struct process){0};
+    supervisor->phase = PHASE_ABSENT;
+}
+
+static void end_generation(struct supervisor *supervisor, const char *reason)
+{
+    supervisor->generation.ended = clock_wall();
+    supervisor->generation.end_reason = reason;
+    supervisor_note_generation(supervisor);
+    clear_process(supervisor);
+}
+
+static void answer_hard_stop(struct supervisor *supervisor, enum reset reset)
+{
+    struct pending *task = supervisor->awaiting_reset;
+    if (task == NULL)
+        return;
+    supervisor->awaiting_reset = NULL;
+    char *explanation = buf_take(&supervisor->reset_explanation);
+    supervisor->reset_outcome.reset = reset;
+    supervisor->reset_outcome.explanation = explanation;
+    pending_answer(task, supervisor->reset_outcome);
+    free(explanation);
+}
+
+static void answer_waiter(struct supervisor *supervisor, enum readiness readiness,
+                          const char *detail)
+{
+    supervisor_prepared_fn *prepared = supervisor->prepared;
+    supervisor->prepared = NULL;
+    if (prepared != NULL)
+        prepared(supervisor->prepared_context, readiness, detail);
+}
+
+static void end_preparation(struct supervisor *supervisor, enum readiness readiness,
+                            const char *detail)
+{
+    answer_waiter(supervisor, readiness, detail);
+    answer_hard_stop(supervisor, readiness == RUNNER_READY ? RESET_DONE : RESET_UNAVAILABLE);
+    supervisor_continue_retiring(supervisor);
+}
+
+static void start_generation(struct supervisor *supervisor)
+{
+    struct process *process = &supervisor->process;
+    supervisor->phase = PHASE_OUTFITTING;
+    plan_init(&process->plan);
+    /* An interrupt is for the work. It must not end a runner that is starting, nor ssh. */
+    process->plan.ignore_sigint = supervisor->config.built_in || supervisor->config.remote;
+    process->link = link_new(supervisor->loop, &process->plan, supervisor->config.built_in,
+                             &protocol_events, supervisor);
+    if (process->link != NULL) {
+        supervisor->config.outfit(supervisor->config.context, &process->plan);
+        return;
+    }
+    clear_process(supervisor);
+    end_preparation(supervisor, RUNNER_FAILED, "The gateway is out of file descriptors.");
+}
+
+static int describe_death(struct supervisor *supervisor, struct buf *out, int status,
+                          int64_t peak_kb)
+{
+    struct process *process = &supervisor->process;
+    const struct death death = {
+        .language = supervisor->config.language,
+        .status = status,
+        .confined = process->confined,
+        .offence = process->offence,
+        .oom_kill_seen = process->meter != NULL && meter_saw_oom_kill(process->meter),
+        .peak_kb = peak_kb,
+        .last_words = link_last_words(process->link),
+        .cell_file = supervisor->watched ? supervisor->watched->file : NULL,
+    };
+    return obituary_write(out, &death);
+}
+
+static void fail_to_start(struct supervisor *supervisor, int status)
+{
+    struct buf detail = {0};
+    const struct buf *early = &supervisor->process.early_output;
+    describe_death(supervisor, &detail, status, -1);
+    if (early->size > 0) {
+        buf_puts(&detail, " It wrote:\n");
+        text_add_utf8(&detail, early->data, early->size);
+    }
+    end_generation(supervisor, supervisor->retiring ? "shutdown" : "never_ready");
+    end_preparation(supervisor, RUNNER_FAILED, buf_text(&detail));
+    buf_free(&detail);
+}
+
+static struct outcome measure_end(const struct supervisor *supervisor, const struct rusage *usage)
+{
+    struct outcome outcome = {.state = STATE_WORKER_DIED, .cpu_seconds = -1, .peak_kb = -1};
+    const struct meter *meter = supervisor->process.meter;
+    if (meter == NULL || usage == NULL)
+        return outcome;
+    int64_t tree_kb = supervisor->watched ? watchdog_peak_kb(supervisor->watchdog) : -1;
+    /* A killed sandbox has not waited for the runner inside it, so its figures are not those. */
+    if (supervisor->process.confined && supervisor->phase == PHASE_KILLED) {
+        outcome.peak_kb = tree_kb;
+        return outcome;
+    }
+    double total = (double)(usage->ru_utime.tv_sec + usage->ru_stime.tv_sec) +
+                   (double)(usage->ru_utime.tv_usec + usage->ru_stime.tv_usec) / 1e6;
+    outcome.cpu_seconds = fmax(0, total - meter_cpu_at_start(meter));
+    outcome.peak_kb = tree_kb > usage->ru_maxrss ? tree_kb : usage->ru_maxrss;
+    return outcome;
+}
+
+static const char *end_reason(const struct supervisor *supervisor, bool seen_to_end)
+{
+    const struct process *process = &supervisor->process;
+    if (process->hard_stopped)
+        return seen_to_end ? "reset" : "not_reset";
+    if (process->offence != NULL)
+        return "protocol_error";
+    if (process->told_to_exit)
+        return "shutdown";
+    return process->leaving ? "exited" : "died";
+}
+
+/* Answers every task of a runner that was ready. `usage` is NULL when it would not die. */
+static void end_work(struct supervisor *supervisor, int status, const struct rusage *usage)
+{
+    const struct process ended = supervisor->process;
+    bool seen_to_end = usage != NULL && !supervisor->config.remote;
+    struct outcome outcome = measure_end(supervisor, usage);
+    struct buf explanation = {0};
+    if (ended.hard_stopped) {
+        outcome.state = tasks_stopped_state(supervisor, STATE_CANCELLED);
+        watchdog_explain(supervisor->watchdog, &explanation);
+    } else if (ended.leaving && supervisor->watched == NULL) {
+        buf_puts(&explanation, "The runner exited, as it was asked to.");
+    } else {
+        outcome.line = describe_death(supervisor, &explanation, status, outcome.peak_kb);
+    }
+    outcome.explanation = buf_text(&explanation);
+    outcome.reset = seen_to_end ? RESET_NONE : RESET_NOT_RESET;
+
+    struct pending *watched = supervisor->watched;
+    if (watched != NULL)
+        tasks_remove(supervisor, watched);
+    watchdog_stop(supervisor->watchdog, 0);
+    end_generation(supervisor, end_reason(supervisor, seen_to_end));
+    while (supervisor->tasks != NULL)
+        pending_answer(tasks_remove(supervisor, supervisor->tasks), outcome);
+
+    if (watched != NULL && ended.hard_stopped && seen_to_end && !supervisor->retiring) {
+        supervisor->awaiting_reset = watched;
+        supervisor->reset_outcome = outcome;
+        buf_puts(&supervisor->reset_explanation, outcome.explanation);
+        start_generation(supervisor);
+    } else if (watched != NULL) {
+        pending_answer(watched, outcome);
+    } else if (!ended.told_to_exit && supervisor->config.ended_idle != NULL) {
+        supervisor->config.ended_idle(supervisor->config.context, outcome.explanation);
+    }
+    buf_free(&explanation);
+}
+
+static void conclude(struct supervisor *supervisor, int status, const struct rusage *usage)
+{
+    if (!supervisor->process.was_ready) {
+        fail_to_start(supervisor, status);
+        return;
+    }
+    end_work(supervisor, status, usage);
+    if (supervisor->prepared != NULL && supervisor->phase == PHASE_ABSENT && !supervisor->retiring)
+        start_generation(supervisor);
+    supervisor_continue_retiring(supervisor);
+}
+
+static void on_child_ended(void *context, int status, const struct rusage *usage)
+{
+    struct supervisor *supervisor = context;
+    link_drain(supervisor->process.link);
+    conclude(supervisor, status, usage);
+}
+
+static void on_unkillable(void *context)
+{
+    conclude(context, SIGKILL, NULL);
+}
+
+void supervisor_kill(struct supervisor *supervisor)
+{
+    supervisor->phase = PHASE_KILLED;
+    child_signal(supervisor->process.child, SIGKILL);
+    loop_timer_start(supervisor->loop, &supervisor->patience,
+                     fmax(supervisor->config.settings->kill_grace, 0.1), on_unkillable, supervisor);
+}
+
+void supervisor_reject(struct supervisor *supervisor, const char *offence)
+{
+    if (!(supervisor->phase & (PHASE_STARTING | PHASE_READY)))
+        return;
+    supervisor->process.offence = offence;
+    supervisor_kill(supervisor);
+}
+
+static void on_never_ready(void *context)
+{
+    supervisor_reject(context, "did not say that it was ready within 60 seconds");
+}
+
+static void on_still_alive(void *context)
+{
+    supervisor_reject(context, "closed its channel to the gateway");
+}
+
+void supervisor_expect_end(struct supervisor *supervisor)
+{
+    if (supervisor->phase != PHASE_KILLED && !supervisor->process.told_to_exit)
+        loop_timer_start(supervisor->loop, &supervisor->patience, CLOSED_SECONDS, on_still_alive,
+                         supervisor);
+}
+
+static void begin_generation(struct supervisor *supervisor, const char *posture)
+{
+    struct generation *generation = &supervisor->generation;
+    struct generation next = {.language = supervisor->config.language,
+                              .started = clock_wall(),
+                              .posture = xstrdup(posture)};
+    id_uuid(next.id);
+    memcpy(next.parent_id, generation->id, sizeof next.parent_id);
+    free(generation->posture);
+    free(generation->environment);
+    *generation = next;
+    supervisor_note_generation(supervisor);
+}
+
+void supervisor_launch(struct supervisor *supervisor, const struct outfit *outfit)
+{
+    struct process *process = &supervisor->process;
+    char *problem =
+        xstrdup(supervisor->retiring ? "The kernel is shutting down." : outfit->unavailable);
+    if (problem == NULL) {
+        process->child = child_start(supervisor->loop, &process->plan, on_child_ended, supervisor);
+        if (process->child == NULL)
+            problem =
+                xasprintf("Cannot start %s: %s.", process->plan.argv.items[0], strerror(errno));
+    }
+    if (problem != NULL) {
+        clear_process(supervisor);
+        end_preparation(supervisor, outfit->unavailable ? RUNNER_UNAVAILABLE : RUNNER_FAILED,
+                        problem);
+        free(problem);
+        return;
+    }
+    plan_free(&process->plan);
+    process->confined = outfit->confined;
+    supervisor->phase = PHASE_STARTING;
+    link_hold(process->link, supervisor->held);
+    loop_timer_start(supervisor->loop, &supervisor->patience, READY_SECONDS, on_never_ready,
+                     supervisor);
+    begin_generation(supervisor, outfit->posture);
+}
+
+void supervisor_became_ready(struct supervisor *supervisor)
+{
+    struct process *process = &supervisor->process;
+    loop_timer_stop(supervisor->loop, &supervisor->patience);
+    supervisor->phase = PHASE_READY;
+    process->was_ready = true;
+    if (!supervisor->config.remote)
+        process->meter = meter_new(child_pid(process->child), process->confined);
+    /* Start-up chatter belongs to no cell, but it is often why a profile did not load. */
+    if (process->early_output.size > 0 && supervisor->config.started_noisily != NULL)
+        supervisor->config.started_noisily(supervisor->config.context, &process->early_output);
+    end_preparation(supervisor, RUNNER_READY, NULL);
+}
+
+void supervisor_prepare(struct supervisor *supervisor, supervisor_prepared_fn *done, void *context)
+{
+    if (done != NULL) {
+        supervisor->prepared = done;
+        supervisor->prepared_context = context;
+    }
+    if (supervisor->retiring)
+        answer_waiter(supervisor, RUNNER_NOT_AWAITED, NULL);
+    else if (supervisor->phase == PHASE_ABSENT)
+        start_generation(supervisor);
+    else if (supervisor_is_ready(supervisor))
+        answer_waiter(supervisor, RUNNER_READY, NULL);
+    else if (supervisor->phase == PHASE_READY && !supervisor->patience.armed)
+        supervisor_expect_end(supervisor);
+}
+
+void supervisor_interrupt(struct supervisor *supervisor)
+{
+    watchdog_interrupt(supervisor->watchdog);
+    answer_waiter(supervisor, RUNNER_NOT_AWAITED, NULL);
+}
+
+static void on_exit_overdue(void *context)
+{
+    supervisor_kill(context);
+}
+
+void supervisor_continue_retiring(struct supervisor *supervisor)
+{
+    if (!supervisor->retiring)
+        return;
+    if (supervisor->phase == PHASE_STARTING) {
+        supervisor_kill(supervisor);
+    } else if (supervisor->phase == PHASE_READY && supervisor->watched == NULL &&
+               !supervisor->process.told_to_exit) {
+        struct buf line = {0};
+        buf_puts(&line, "{\"type\":\"exit\"");
+        link_send(supervisor->process.link, false, &line, NULL, 0);
+        supervisor->process.told_to_exit = true;
+        loop_timer_start(supervisor->loop, &supervisor->patience, supervisor->exit_grace,
+                         on_exit_overdue, supervisor);
+    } else if (supervisor->phase == PHASE_ABSENT && supervisor->retired != NULL) {
+        loop_fn *retired = supervisor->retired;
+        supervisor->retired = NULL;
+        retired(supervisor->retired_context);
+    }
+}
+
+void supervisor_retire(struct supervisor *supervisor, double grace, loop_fn *done, void *context)
+{
+    supervisor->retiring = true;
+    supervisor->exit_grace = grace;
+    supervisor->retired = done;
+    supervisor->retired_context = context;
+    supervisor_hold(supervisor, false);
+    watchdog_insist(supervisor->watchdog, RETIRING_TASK_SECONDS);
+    answer_waiter(supervisor, RUNNER_NOT_AWAITED, NULL);
+    supervisor_continue_retiring(supervisor);
+}
+
+void supervisor_hold(struct supervisor *supervisor, bool held)
+{
+    held = held && !supervisor->retiring;
+    if (supervisor->held != held && supervisor->process.link != NULL)
+        link_hold(supervisor->process.link, held);
+    supervisor->held = held;
+}
+
+const struct generation *supervisor_generation(const struct supervisor *supervisor)
+{
+    return supervisor->generation.id[0] ? &supervisor->generation : NULL;
+}
+
+bool supervisor_is_ready(const struct supervisor *supervisor)
+{
+    /* While patience is counted, its end is expected. */
+    return supervisor->phase == PHASE_READY && !supervisor->process.leaving &&
+           !supervisor->patience.armed;
+}
+
+bool supervisor_can(const struct supervisor *supervisor, const char *capability)
+{
+    return strv_contains(&supervisor->process.capabilities, capability);
+}
+
+struct supervisor *supervisor_new(struct loop *loop, const struct supervisor_config *config)
+{
+    struct supervisor *supervisor = xcalloc(1, sizeof *supervisor);
+    supervisor->loop = loop;
+    supervisor->config = *config;
+    supervisor->phase = PHASE_ABSENT;
+    supervisor->watchdog = watchdog_new(loop, config->settings, &task_actions, supervisor);
+    return supervisor;
+}
+
+void supervisor_destroy(struct supervisor *supervisor)
+{
+    watchdog_destroy(supervisor->watchdog);
+    if (supervisor->process.child != NULL)
+        end_generation(supervisor, "shutdown");
+    clear_process(supervisor);
+    while (supervisor->tasks != NULL)
+        pending_free(tasks_remove(supervisor, supervisor->tasks));
+    pending_free(supervisor->awaiting_reset);
+    buf_free(&supervisor->reset_explanation);
+    free(supervisor->generation.posture);
+    free(supervisor->generation.environment);
+    free(supervisor);
+}

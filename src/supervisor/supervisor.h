@@ -1,0 +1,108 @@
+/* Keeps one language's runner: starts its generations, gives them tasks, and ends them. */
+#ifndef CELLGATE_SUPERVISOR_SUPERVISOR_H
+#define CELLGATE_SUPERVISOR_SUPERVISOR_H
+
+#include "base/loop.h"
+#include "base/plan.h"
+#include "base/settings.h"
+#include "record/generation.h"
+#include "supervisor/frames.h"
+
+struct supervisor;
+
+/* The answer to `outfit`. */
+struct outfit {
+    const char *unavailable; /* NULL, or why no runner can be started; then the rest is unused */
+    bool confined;           /* the plan starts bubblewrap */
+    const char *posture;     /* for the generation; may be NULL */
+};
+
+struct supervisor_config {
+    enum language language;
+    bool built_in;
+    bool remote;
+    const struct settings *settings;
+    void *context;
+
+    /* Fills in the plan, whose frame descriptors are set, then calls supervisor_launch. */
+    void (*outfit)(void *context, struct plan *plan);
+    /* Any bytes. `frame` is the stream frame that held them, or NULL. */
+    void (*text)(void *context, bool is_stderr, const char *bytes, size_t size,
+                 const struct frame *frame, bool of_task);
+    /* The hooks below may be NULL. */
+    /* hello, display, publish, input, call and awaiting. */
+    void (*frame)(void *context, const struct frame *frame, bool of_task);
+    void (*generation_changed)(void *context, const struct generation *generation);
+    /* Something that the user should read now. */
+    void (*tell)(void *context, const char *sentence);
+    /* What the runner wrote before it was ready. */
+    void (*started_noisily)(void *context, const struct buf *output);
+    /* The runner ended with no task to report it on. */
+    void (*ended_idle)(void *context, const char *explanation);
+};
+
+struct supervisor *supervisor_new(struct loop *loop, const struct supervisor_config *config);
+/* Kills what still runs. Pending callbacks are dropped. */
+void supervisor_destroy(struct supervisor *supervisor);
+void supervisor_launch(struct supervisor *supervisor, const struct outfit *outfit);
+
+enum readiness { RUNNER_READY, RUNNER_UNAVAILABLE, RUNNER_FAILED, RUNNER_NOT_AWAITED };
+/* `detail` says why it is unavailable or failed. */
+typedef void supervisor_prepared_fn(void *context, enum readiness readiness, const char *detail);
+/* Starts a runner unless there is one. One caller waits at a time; `done` may be NULL. */
+void supervisor_prepare(struct supervisor *supervisor, supervisor_prepared_fn *done, void *context);
+
+/* The latest generation, living or not; NULL before the first. */
+const struct generation *supervisor_generation(const struct supervisor *supervisor);
+bool supervisor_is_ready(const struct supervisor *supervisor);
+/* False unless a runner is ready and listed the capability. */
+bool supervisor_can(const struct supervisor *supervisor, const char *capability);
+
+enum task_kind {
+    TASK_CELL,
+    TASK_REQUEST,
+    TASK_DEBUG /* answered beside other work, and not watched */
+};
+
+struct task {
+    enum task_kind kind;
+    const char *code; /* for a cell */
+    size_t code_size;
+    /* More members of the frame, as JSON, and its parts; a runner of base frames gets neither. */
+    const char *members;
+    struct blob *const *parts;
+    size_t part_count;
+    double timeout;
+    bool for_agent;
+    loop_fn *started; /* may be NULL */
+};
+
+struct outcome {
+    enum state state;
+    enum reset reset;
+    bool started;
+    const struct frame *frame; /* the done or reply frame; NULL when there was none */
+    const char *explanation;   /* of a death or a limit; "" otherwise */
+    int line;                  /* where a dead runner was; 0 when unknown */
+    double cpu_seconds;        /* these two are negative when unknown */
+    int64_t peak_kb;
+};
+typedef void supervisor_done_fn(void *context, const struct outcome *outcome);
+
+/* With no runner ready the outcome is worker_died. The task is read during the call only. */
+void supervisor_run(struct supervisor *supervisor, const struct task *task,
+                    supervisor_done_fn *done, void *context);
+/* Answers an input or call frame with `value`, which may be NULL, or else with `error`. */
+void supervisor_answer(struct supervisor *supervisor, json_int_t call, const json_t *value,
+                       const char *error);
+/* Stops the running task's clock while a person is asked for input. */
+void supervisor_await_input(struct supervisor *supervisor, bool waiting);
+/* Interrupts the running task, or stops waiting for a runner that is being prepared. */
+void supervisor_interrupt(struct supervisor *supervisor);
+/* Leaves the runner's output unread for now. */
+void supervisor_hold(struct supervisor *supervisor, bool held);
+
+/* Stops the running task, asks the runner to exit, kills it after `grace`, and starts no other. */
+void supervisor_retire(struct supervisor *supervisor, double grace, loop_fn *done, void *context);
+
+#endif

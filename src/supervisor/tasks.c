@@ -1,0 +1,245 @@
+/* The work that a runner has been given and has not finished. */
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/text.h"
+#include "supervisor/internal.h"
+
+static void send_interrupt(void *context)
+{
+    struct supervisor *supervisor = context;
+    struct pending *task = supervisor->watched;
+    if (task == NULL || supervisor->phase != PHASE_READY)
+        return;
+    /* A runner ignores SIGINT until it has started, so an earlier one would be lost. */
+    task->interrupt_waits = !task->started;
+    if (task->interrupt_waits)
+        return;
+    if (supervisor_can(supervisor, "interrupt")) {
+        struct buf line = {0};
+        buf_puts(&line, "{\"type\":\"interrupt\"");
+        link_send(supervisor->process.link, true, &line, NULL, 0);
+    } else {
+        child_signal(supervisor->process.child, SIGINT);
+    }
+}
+
+static void stop_hard(void *context)
+{
+    struct supervisor *supervisor = context;
+    if (supervisor->phase != PHASE_READY)
+        return;
+    supervisor->process.hard_stopped = true;
+    supervisor_kill(supervisor);
+}
+
+static void tell(void *context, const char *sentence)
+{
+    const struct supervisor *supervisor = context;
+    if (supervisor->config.tell != NULL)
+        supervisor->config.tell(supervisor->config.context, sentence);
+}
+
+const struct watchdog_actions task_actions = {send_interrupt, stop_hard, tell};
+
+static void watch_oldest(struct supervisor *supervisor)
+{
+    struct pending *task = supervisor->tasks;
+    while (task != NULL && task->kind == TASK_DEBUG)
+        task = task->next;
+    if (task == NULL || supervisor->watched != NULL)
+        return;
+    supervisor->watched = task;
+    struct process *process = &supervisor->process;
+    watchdog_start(supervisor->watchdog, process->meter ? child_pid(process->child) : 0,
+                   task->timeout, task->for_agent);
+    if (process->meter != NULL)
+        meter_start(process->meter);
+    if (supervisor->retiring)
+        watchdog_insist(supervisor->watchdog, 0);
+}
+
+static void send_task(struct supervisor *supervisor, const struct task *task, unsigned long id)
+{
+    char id_text[24];
+    snprintf(id_text, sizeof id_text, "%lu", id);
+    struct buf line = {0};
+    buf_putc(&line, '{');
+    json_add_text_member(&line, "id", id_text);
+    if (task->kind == TASK_CELL) {
+        json_add_key(&line, "code");
+        json_add_string(&line, task->code, task->code_size);
+    } else {
+        json_add_text_member(&line, "type", "request");
+    }
+    bool full = task->kind != TASK_CELL || supervisor_can(supervisor, "execute");
+    if (full && task->members != NULL) {
+        buf_putc(&line, ',');
+        buf_puts(&line, task->members);
+    }
+    link_send(supervisor->process.link, task->kind == TASK_DEBUG, &line, task->parts,
+              full ? task->part_count : 0);
+}
+
+void supervisor_run(struct supervisor *supervisor, const struct task *task,
+                    supervisor_done_fn *done, void *context)
+{
+    struct pending *pending = xmalloc(sizeof *pending);
+    *pending = (struct pending){.id = ++supervisor->last_id,
+                                .kind = task->kind,
+                                .timeout = task->timeout,
+                                .for_agent = task->for_agent,
+                                .on_started = task->started,
+                                .done = done,
+                                .context = context};
+    if (supervisor->phase != PHASE_READY) {
+        pending_answer(pending, (struct outcome){.state = STATE_WORKER_DIED,
+                                                 .explanation = "The runner had just ended.",
+                                                 .cpu_seconds = -1,
+                                                 .peak_kb = -1});
+        return;
+    }
+    struct pending **link = &supervisor->tasks;
+    while (*link != NULL)
+        link = &(*link)->next;
+    *link = pending;
+    watch_oldest(supervisor);
+    send_task(supervisor, task, pending->id);
+}
+
+struct pending *tasks_find(const struct supervisor *supervisor, unsigned long id)
+{
+    struct pending *task = supervisor->tasks;
+    while (task != NULL && task->id != id)
+        task = task->next;
+    return task;
+}
+
+void tasks_started(struct supervisor *supervisor, struct pending *task, const char *file)
+{
+    if (task->started)
+        return;
+    task->started = true;
+    task->file = xstrdup(file);
+    if (task->on_started != NULL)
+        task->on_started(task->context);
+    if (task->interrupt_waits)
+        send_interrupt(supervisor);
+}
+
+struct pending *tasks_remove(struct supervisor *supervisor, struct pending *task)
+{
+    struct pending **link = &supervisor->tasks;
+    while (*link != task)
+        link = &(*link)->next;
+    *link = task->next;
+    task->next = NULL;
+    if (supervisor->watched == task)
+        supervisor->watched = NULL;
+    return task;
+}
+
+void pending_free(struct pending *task)
+{
+    if (task != NULL)
+        free(task->file);
+    free(task);
+}
+
+void pending_answer(struct pending *task, struct outcome outcome)
+{
+    outcome.started = task->started;
+    outcome.explanation = outcome.explanation ? outcome.explanation : "";
+    task->done(task->context, &outcome);
+    pending_free(task);
+}
+
+enum state tasks_stopped_state(const struct supervisor *supervisor, enum state otherwise)
+{
+    switch (watchdog_cause(supervisor->watchdog)) {
+    case STOP_TIMEOUT:
+        return STATE_TIMED_OUT;
+    case STOP_MEMORY:
+        return STATE_MEMORY_EXCEEDED;
+    default:
+        return otherwise;
+    }
+}
+
+static enum state reported_state(const json_t *done)
+{
+    const json_t *exit_code = json_object_get(done, "exit_code");
+    const json_t *error = json_object_get(done, "error");
+    if (json_flag(done, "cancelled", false))
+        return STATE_INTERRUPTED;
+    bool raised = error != NULL && !json_is_null(error);
+    return raised || json_number_value(exit_code) != 0 ? STATE_FAILED : STATE_COMPLETED;
+}
+
+/* A cell can pass the limit and end between two samples. It was not stopped, but say so. */
+static void warn_if_past_limit(struct supervisor *supervisor, int64_t resident_kb)
+{
+    uint64_t limit = supervisor->config.settings->memory_limit;
+    if (limit == 0 || resident_kb <= 0 || (uint64_t)resident_kb <= limit / 1024)
+        return;
+    struct buf sentence = {0};
+    buf_puts(&sentence, "The runner holds ");
+    text_add_size(&sentence, (uint64_t)resident_kb * 1024);
+    buf_puts(&sentence, ", more than memory_limit. Delete large variables to free some.");
+    tell(supervisor, buf_text(&sentence));
+    buf_free(&sentence);
+}
+
+static void stop_watching(struct supervisor *supervisor, const struct pending *task,
+                          struct outcome *outcome, struct buf *explanation)
+{
+    struct reading reading = {-1, -1, -1};
+    if (supervisor->process.meter != NULL)
+        reading = meter_read(supervisor->process.meter);
+    int64_t tree_kb = watchdog_peak_kb(supervisor->watchdog);
+    watchdog_stop(supervisor->watchdog, reading.resident_kb);
+    watchdog_explain(supervisor->watchdog, explanation);
+    outcome->state = tasks_stopped_state(supervisor, outcome->state);
+    outcome->cpu_seconds = reading.cpu_seconds;
+    outcome->peak_kb = tree_kb > reading.peak_kb ? tree_kb : reading.peak_kb;
+    if (task->kind == TASK_CELL)
+        warn_if_past_limit(supervisor, reading.resident_kb);
+}
+
+void tasks_finish(struct supervisor *supervisor, struct pending *task, const struct frame *frame)
+{
+    struct outcome outcome = {
+        .state = reported_state(frame->members), .frame = frame, .cpu_seconds = -1, .peak_kb = -1};
+    struct buf explanation = {0};
+    task->interrupt_waits = false;
+    tasks_started(supervisor, task, NULL);
+    if (task == supervisor->watched)
+        stop_watching(supervisor, task, &outcome, &explanation);
+    outcome.explanation = buf_text(&explanation);
+    tasks_remove(supervisor, task);
+    watch_oldest(supervisor);
+    pending_answer(task, outcome);
+    buf_free(&explanation);
+    supervisor_continue_retiring(supervisor);
+}
+
+void supervisor_answer(struct supervisor *supervisor, json_int_t call, const json_t *value,
+                       const char *error)
+{
+    if (supervisor->phase != PHASE_READY)
+        return;
+    struct buf line = {0};
+    buf_puts(&line, "{\"type\":\"answer\"");
+    json_add_count_member(&line, "call", call);
+    if (error != NULL)
+        json_add_text_member(&line, "error", error);
+    else
+        json_add_value_member(&line, "value", value);
+    link_send(supervisor->process.link, true, &line, NULL, 0);
+}
+
+void supervisor_await_input(struct supervisor *supervisor, bool waiting)
+{
+    watchdog_pause(supervisor->watchdog, PAUSE_FOR_INPUT, waiting);
+}
