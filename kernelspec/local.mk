@@ -1,0 +1,19 @@
+kernelspecdir = $(pkgdatadir)
+nobase_dist_kernelspec_DATA = \
+	kernelspec/agent/kernel.json \
+	kernelspec/agent/logo-32x32.png \
+	kernelspec/agent/logo-64x64.png \
+	kernelspec/agent/logo-svg.svg \
+	kernelspec/python/kernel.json \
+	kernelspec/python/logo-32x32.png \
+	kernelspec/python/logo-64x64.png \
+	kernelspec/python/logo-svg.svg \
+	kernelspec/r/kernel.json \
+	kernelspec/r/logo-32x32.png \
+	kernelspec/r/logo-64x64.png \
+	kernelspec/r/logo-svg.svg
+
+libgateway_a_SOURCES += \
+	src/cli/install.c src/cli/uninstall.c \
+	src/cli/interpreter.c src/cli/interpreter.h \
+	src/cli/kernelspec.c src/cli/kernelspec.h
