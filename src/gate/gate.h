@@ -32,6 +32,8 @@ void gate_admit(struct gate *gate, gate_admit_fn *done, void *context);
 typedef void gate_screen_fn(void *context, const char *rule, const char *advice);
 void gate_screen(struct gate *gate, const struct record *record, gate_screen_fn *done,
                  void *context);
+/* A finished cell of any origin, for the recent cells that `safety_hook` is shown. */
+void gate_remember(struct gate *gate, struct record *record);
 
 struct posture {
     bool confined;        /* the plan now starts bubblewrap, which reports a signal as 128 + N */

@@ -1,0 +1,10 @@
+/* The variables that a sandboxed process gets. */
+#ifndef CELLGATE_GATE_ENVIRONMENT_H
+#define CELLGATE_GATE_ENVIRONMENT_H
+
+#include "base/plan.h"
+
+/* Keeps those on the allow-list and those not inherited, and points caches at the private /tmp. */
+void environment_restrict(struct plan *plan);
+
+#endif

@@ -1,0 +1,252 @@
+#include "gate/gate.h"
+
+#include <stdlib.h>
+
+#include "base/log.h"
+#include "gate/admission.h"
+#include "gate/hook.h"
+#include "gate/selftest.h"
+
+enum { LOOKUP_SECONDS = 60 };
+
+/* One call whose answer is still to come. */
+struct errand {
+    struct gate *gate;
+    struct errand *next;
+    struct job *job;
+    struct selftest *test;
+    union {
+        gate_admit_fn *admitted;
+        gate_screen_fn *screened;
+        gate_confine_fn *confined;
+    };
+    void *context;
+
+    struct plan *plan;      /* to confine */
+    enum language language; /* being looked up */
+    struct strv packages;
+    struct plan lookup;
+    struct buf refusal;
+};
+
+struct gate {
+    struct loop *loop;
+    struct sandbox sandbox;
+    struct hook hook;
+    /* Only a success is kept, so that the request after an install finds it. */
+    bool has_packages[LANGUAGE_COUNT];
+    struct errand *errands;
+};
+
+static struct errand *errand_new(struct gate *gate, void *context)
+{
+    struct errand *errand = xmalloc(sizeof *errand);
+    *errand = (struct errand){.gate = gate, .next = gate->errands, .context = context};
+    plan_init(&errand->lookup);
+    gate->errands = errand;
+    return errand;
+}
+
+/* Comes before the callback, which may destroy the gate. */
+static void errand_unlist(struct errand *errand)
+{
+    struct errand **link = &errand->gate->errands;
+    while (*link != errand)
+        link = &(*link)->next;
+    *link = errand->next;
+}
+
+static void errand_free(struct errand *errand)
+{
+    strv_free(&errand->packages);
+    plan_free(&errand->lookup);
+    buf_free(&errand->refusal);
+    free(errand);
+}
+
+/* Where the start returns NULL the errand has moved on, and may be gone. */
+static void errand_run(struct errand *errand, struct plan *plan, const struct buf *input,
+                       double timeout, job_done_fn *done)
+{
+    struct job *job = job_start(errand->gate->loop, plan, input, timeout, done, errand);
+    if (job != NULL)
+        errand->job = job;
+}
+
+static void errand_measure(struct errand *errand, const struct plan *plan, selftest_done_fn *done)
+{
+    struct gate *gate = errand->gate;
+    struct selftest *test = selftest_start(gate->loop, &gate->sandbox, plan, done, errand);
+    if (test != NULL)
+        errand->test = test;
+}
+
+struct gate *gate_new(struct loop *loop, const struct gate_config *config)
+{
+    struct gate *gate = xcalloc(1, sizeof *gate);
+    gate->loop = loop;
+    gate->sandbox = (struct sandbox){.settings = config->settings,
+                                     .workspace = config->workspace,
+                                     .python = config->python,
+                                     .connection_file = config->connection_file};
+    hook_init(&gate->hook, &gate->sandbox);
+    return gate;
+}
+
+void gate_destroy(struct gate *gate)
+{
+    if (gate == NULL)
+        return;
+    while (gate->errands != NULL) {
+        struct errand *errand = gate->errands;
+        gate->errands = errand->next;
+        job_abandon(errand->job);
+        selftest_abandon(errand->test);
+        errand_free(errand);
+    }
+    hook_free(&gate->hook);
+    free(gate);
+}
+
+static void admit_language(struct errand *errand);
+
+/* Takes `refusal`, which may be NULL. */
+static void admit_next(struct errand *errand, char *refusal)
+{
+    if (refusal != NULL)
+        buf_printf(&errand->refusal, "%s%s", errand->refusal.size ? "\n" : "", refusal);
+    free(refusal);
+    strv_free(&errand->packages);
+    if (++errand->language < LANGUAGE_COUNT) {
+        admit_language(errand);
+        return;
+    }
+    errand_unlist(errand);
+    errand->admitted(errand->context, errand->refusal.data);
+    errand_free(errand);
+}
+
+static void on_looked_up(void *context, struct job_result *result)
+{
+    struct errand *errand = context;
+    struct gate *gate = errand->gate;
+    errand->job = NULL;
+    char *refusal =
+        admission_refusal(errand->language, gate->sandbox.python, &errand->packages, result);
+    gate->has_packages[errand->language] = refusal == NULL;
+    admit_next(errand, refusal);
+}
+
+/* An interpreter runs start-up files that a cell may have written, so it is confined like one. */
+static void on_lookup_measured(void *context, const struct measurement *measurement,
+                               const struct strv *command)
+{
+    struct errand *errand = context;
+    errand->test = NULL;
+    if (measurement->problem && errand->gate->sandbox.settings->sandbox == SANDBOX_ENFORCE) {
+        admit_next(errand, NULL); /* the cell is refused for the sandbox, which says more */
+        return;
+    }
+    if (measurement->started)
+        sandbox_apply(command, &errand->lookup);
+    errand_run(errand, &errand->lookup, NULL, LOOKUP_SECONDS, on_looked_up);
+}
+
+static void admit_language(struct errand *errand)
+{
+    const struct sandbox *sandbox = &errand->gate->sandbox;
+    bool *known = &errand->gate->has_packages[errand->language];
+    char *problem = admission_packages(sandbox->settings, errand->language, &errand->packages);
+    if (problem != NULL)
+        errand->language = LANGUAGE_COUNT - 1; /* said once */
+    else if (errand->packages.count == 0)
+        *known = true;
+    if (problem == NULL && !*known) {
+        plan_free(&errand->lookup);
+        plan_init(&errand->lookup);
+        problem =
+            admission_plan(errand->language, sandbox->python, &errand->packages, &errand->lookup);
+    }
+    if (problem != NULL || *known)
+        admit_next(errand, problem);
+    else if (sandbox->settings->sandbox == SANDBOX_OFF)
+        errand_run(errand, &errand->lookup, NULL, LOOKUP_SECONDS, on_looked_up);
+    else
+        errand_measure(errand, &errand->lookup, on_lookup_measured);
+}
+
+void gate_admit(struct gate *gate, gate_admit_fn *done, void *context)
+{
+    if (gate->has_packages[LANGUAGE_PYTHON] && gate->has_packages[LANGUAGE_R]) {
+        done(context, NULL);
+        return;
+    }
+    struct errand *errand = errand_new(gate, context);
+    errand->admitted = done;
+    admit_language(errand);
+}
+
+static void on_hook_answered(void *context, struct job_result *result)
+{
+    struct errand *errand = context;
+    char *advice = NULL;
+    const char *rule = hook_verdict(result, &advice);
+    if (rule != NULL && result->err.size > 0)
+        log_diagnostic("safety_hook", "%.2000s", result->err.data);
+    errand_unlist(errand);
+    errand->screened(errand->context, rule, advice);
+    errand_free(errand);
+    free(advice);
+}
+
+void gate_screen(struct gate *gate, const struct record *record, gate_screen_fn *done,
+                 void *context)
+{
+    if (gate->hook.command.count == 0) {
+        done(context, NULL, NULL);
+        return;
+    }
+    struct errand *errand = errand_new(gate, context);
+    errand->screened = done;
+    struct plan plan;
+    struct buf input = {0};
+    hook_prepare(&gate->hook, &gate->sandbox, record, &plan, &input);
+    errand_run(errand, &plan, &input, HOOK_SECONDS, on_hook_answered);
+    buf_free(&input);
+}
+
+void gate_remember(struct gate *gate, struct record *record)
+{
+    hook_remember(&gate->hook, record);
+}
+
+static void on_runner_measured(void *context, const struct measurement *measurement,
+                               const struct strv *command)
+{
+    struct errand *errand = context;
+    /* Under `auto`, a sandbox with a hole is still better than none. */
+    if (measurement->started)
+        sandbox_apply(command, errand->plan);
+    if (measurement->detail != NULL)
+        log_diagnostic("sandbox", "%.2000s", measurement->detail);
+    struct posture posture = {.confined = measurement->started,
+                              .network_blocked = measurement->network_blocked,
+                              .json = measurement->json,
+                              .problem = measurement->problem};
+    errand_unlist(errand);
+    errand->confined(errand->context, &posture);
+    errand_free(errand);
+}
+
+void gate_confine(struct gate *gate, enum language language, struct plan *plan,
+                  gate_confine_fn *done, void *context)
+{
+    if (gate->sandbox.settings->sandbox == SANDBOX_OFF) {
+        done(context, &(struct posture){0});
+        return;
+    }
+    struct errand *errand = errand_new(gate, context);
+    errand->confined = done;
+    errand->plan = plan;
+    errand_measure(errand, plan, on_runner_measured);
+}

@@ -1,0 +1,12 @@
+/* What the gate asks of the operating system beyond POSIX. A port implements this file. */
+#ifndef CELLGATE_GATE_HOST_H
+#define CELLGATE_GATE_HOST_H
+
+#include "base/strv.h"
+
+/* Adds the paths of the sockets that are bound now and that a process without privileges finds. */
+void host_list_sockets(struct strv *paths);
+/* A link that reads the same in exactly those processes that can see one another. */
+#define HOST_PROCESS_SPACE_LINK "/proc/self/ns/pid"
+
+#endif

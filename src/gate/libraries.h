@@ -1,0 +1,12 @@
+/* Where an interpreter and its libraries live, found without running it. */
+#ifndef CELLGATE_GATE_LIBRARIES_H
+#define CELLGATE_GATE_LIBRARIES_H
+
+#include "base/plan.h"
+
+/* Adds the program and its installation's prefix, for each link on the way to the real file. */
+void libraries_add_installation(struct strv *paths, const char *program);
+/* Adds the folders that the plan's search paths and the .pth files of `python` name. */
+void libraries_add_search_paths(struct strv *paths, const struct plan *plan, const char *python);
+
+#endif

@@ -1,0 +1,33 @@
+/* Confines a process with bubblewrap. Nothing here needs an event loop. */
+#ifndef CELLGATE_GATE_SANDBOX_H
+#define CELLGATE_GATE_SANDBOX_H
+
+#include "base/plan.h"
+#include "ledger/workspace.h"
+
+struct sandbox {
+    const struct settings *settings; /* only `network` and `safety_hook` matter */
+    const struct workspace *workspace;
+    const char *python;          /* kept readable; may be NULL */
+    const char *connection_file; /* hidden; may be NULL */
+    /* NULL, or a folder to mount at the workspace's path, so that the real one is out of reach. */
+    const char *stand_in;
+    bool offline; /* no network, whatever the setting says */
+};
+
+/*
+ * Makes the plan start inside the sandbox, with its descriptors and its readable and writable
+ * paths. Returns NULL, or a sentence, and the plan is then unchanged. A signal that ends the
+ * program is reported as the exit status 128 + N. See selftest.h for whether the sandbox holds.
+ */
+char *sandbox_wrap(const struct sandbox *sandbox, struct plan *plan);
+
+/* The two halves of sandbox_wrap, so that the self-test and its runner get the same sandbox. */
+char *sandbox_command(const struct sandbox *sandbox, const struct plan *plan, struct strv *command);
+void sandbox_apply(const struct strv *command, struct plan *plan);
+
+bool sandbox_denies_network(const struct sandbox *sandbox);
+/* The path of the self-test's program, which every sandbox keeps in view. */
+char *sandbox_probe_path(void);
+
+#endif

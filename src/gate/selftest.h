@@ -1,0 +1,42 @@
+/* Measures a sandbox: a program inside it tries files and listeners made for the purpose. */
+#ifndef CELLGATE_GATE_SELFTEST_H
+#define CELLGATE_GATE_SELFTEST_H
+
+#include "base/loop.h"
+#include "gate/sandbox.h"
+
+struct measurement {
+    bool started;         /* the sandbox can run a program */
+    bool network_blocked; /* the loopback listener was out of reach */
+    /*
+     * NULL, or sentences that say why the sandbox does not hold and what to do. They are fixed,
+     * with no path in them; bubblewrap's own words are in `detail`.
+     */
+    char *problem;
+    char *detail;
+    /* {"mode", "backend", "enforced", "network", "checks": {NAME: BOOL}, "problem"} */
+    char *json;
+    char *description; /* for people: a line for each check, as "yes  the ledger is hidden" */
+};
+
+void measurement_free(struct measurement *measurement);
+
+/* Measures the sandbox, whatever the `sandbox` setting says, and waits: for commands. */
+void selftest_run(const struct sandbox *sandbox, struct measurement *measurement);
+
+struct selftest;
+
+/* `command` is what was measured, for sandbox_apply. Both are freed afterwards. */
+typedef void selftest_done_fn(void *context, const struct measurement *measurement,
+                              const struct strv *command);
+
+/*
+ * Measures the sandbox that `plan` would get. The test is valid until `done`; NULL means that
+ * `done` was already called.
+ */
+struct selftest *selftest_start(struct loop *loop, const struct sandbox *sandbox,
+                                const struct plan *plan, selftest_done_fn *done, void *context);
+/* `done` is never called. Accepts NULL. */
+void selftest_abandon(struct selftest *test);
+
+#endif

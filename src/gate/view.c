@@ -1,0 +1,207 @@
+/*
+ * The workspace was writable for earlier cells, so a link in it is never followed to bring
+ * something into view, and whatever in it the gateway runs or trusts is made read-only.
+ */
+#include "gate/view.h"
+
+#include <pwd.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/fs.h"
+#include "base/resources.h"
+#include "base/text.h"
+#include "gate/credentials.h"
+#include "gate/host.h"
+#include "gate/libraries.h"
+
+struct view {
+    struct mounts *mounts;
+    const struct sandbox *sandbox;
+    const char *root;
+};
+
+/* A mount point cannot be renamed, but the folders above it can, and another put in their place. */
+static void pin_folders_above(const struct view *view, const char *real)
+{
+    const char *inside = view->sandbox->stand_in ? NULL : fs_path_within(view->root, real);
+    for (const char *slash = inside; slash && (slash = strchr(slash, '/')) != NULL; slash++) {
+        char *folder = xmemdup(real, (size_t)(slash - real));
+        mounts_add_exact(view->mounts, MOUNT_PINNED, folder, folder);
+        free(folder);
+    }
+}
+
+static bool is_private(const struct view *view, const char *path)
+{
+    for (size_t i = 0; i < view->mounts->count; i++) {
+        const struct mount_entry *entry = &view->mounts->items[i];
+        if (entry->kind == MOUNT_PRIVATE && fs_path_within(entry->path, path) != NULL)
+            return true;
+    }
+    return false;
+}
+
+/* A link in a private folder is gone in the sandbox, so its target is mounted in its place. */
+static void show(const struct view *view, enum mount_kind kind, const char *path)
+{
+    char *real = path[0] == '/' ? realpath(path, NULL) : NULL;
+    if (real == NULL)
+        return;
+    mounts_add_exact(view->mounts, kind, real, real);
+    if (kind == MOUNT_READ_ONLY)
+        pin_folders_above(view, real);
+    if (strcmp(real, path) != 0 && is_private(view, path) && !strstr(path, "/.."))
+        mounts_add_exact(view->mounts, MOUNT_IN_VIEW, real, path);
+    free(real);
+}
+
+static void show_each(const struct view *view, enum mount_kind kind, const struct strv *paths)
+{
+    for (size_t i = 0; i < paths->count; i++)
+        if (kind != MOUNT_IN_VIEW || fs_path_within(view->root, paths->items[i]) == NULL)
+            show(view, kind, paths->items[i]);
+}
+
+static void hide(const struct view *view, const char *path)
+{
+    char *real = path ? realpath(path, NULL) : NULL;
+    if (real != NULL && !(view->sandbox->stand_in && fs_path_within(view->root, real))) {
+        mounts_add_exact(view->mounts, MOUNT_HIDDEN, real, real);
+        pin_folders_above(view, real);
+    }
+    free(real);
+}
+
+/* One that a cell could create is created first, since only what exists can be covered. */
+static void hide_own_folder(const struct view *view, const char *path)
+{
+    if (view->sandbox->stand_in == NULL && fs_path_within(view->root, path) != NULL)
+        fs_make_folders(path, 0700);
+    hide(view, path);
+}
+
+static void hide_credentials(const struct view *view, const char *home)
+{
+    for (const char *const *path = credential_paths; *path != NULL; path++) {
+        char *full = **path == '~' ? xasprintf("%s%s", home, *path + 1) : xstrdup(*path);
+        hide(view, full);
+        free(full);
+    }
+}
+
+static void hide_secrets(const struct view *view)
+{
+    static const char *const variables[] = {
+        "JUPYTER_RUNTIME_DIR",
+        "JUPYTER_CONFIG_DIR",
+        "XDG_RUNTIME_DIR",
+        "GNUPGHOME",
+        "AWS_SHARED_CREDENTIALS_FILE",
+        "GOOGLE_APPLICATION_CREDENTIALS",
+        "KUBECONFIG",
+        "PGPASSFILE",
+        "NETRC",
+    };
+    for (size_t i = 0; i < COUNT_OF(variables); i++)
+        hide(view, getenv(variables[i]));
+    hide_credentials(view, fs_home());
+    const struct passwd *user = getpwuid(getuid());
+    if (user != NULL && strcmp(user->pw_dir, fs_home()) != 0)
+        hide_credentials(view, user->pw_dir);
+
+    struct strv sockets = {0};
+    host_list_sockets(&sockets);
+    for (size_t i = 0; i < sockets.count; i++)
+        mounts_add(view->mounts, MOUNT_HIDDEN, sockets.items[i]);
+    strv_free(&sockets);
+}
+
+static void hide_own_state(const struct view *view)
+{
+    static const enum user_folder folders[] = {USER_CONFIG, USER_STATE};
+    for (size_t i = 0; i < COUNT_OF(folders); i++) {
+        char *folder = fs_user_path(folders[i], "");
+        hide_own_folder(view, folder);
+        free(folder);
+    }
+    hide_own_folder(view, view->sandbox->workspace->ledger);
+    hide(view, view->sandbox->connection_file);
+}
+
+/* Only a real file or folder is covered: a link there may be a cell's. */
+static void guard_in_workspace(const struct view *view, enum mount_kind kind, const char *name)
+{
+    char *path = xasprintf("%s/%s", view->root, name);
+    char *real = realpath(path, NULL);
+    if (text_is(real, path))
+        mounts_add_exact(view->mounts, kind, path, path);
+    free(real);
+    free(path);
+}
+
+static void add_workspace(const struct view *view, const struct plan *plan)
+{
+    const char *stand_in = view->sandbox->stand_in;
+    mounts_add_exact(view->mounts, MOUNT_WRITABLE, stand_in ? stand_in : view->root, view->root);
+    show_each(view, MOUNT_WRITABLE, &plan->writable);
+    if (stand_in != NULL)
+        return;
+    guard_in_workspace(view, MOUNT_READ_ONLY, ".git");
+    guard_in_workspace(view, MOUNT_HIDDEN, ".cellgate");
+    guard_in_workspace(view, MOUNT_HIDDEN, ".env");
+}
+
+static void add_programs(const struct view *view, const struct plan *plan)
+{
+    struct strv paths = {0};
+    strv_add(&paths, resource_program());
+    strv_push(&paths, resource_data("src/runners"));
+    strv_push(&paths, sandbox_probe_path());
+    strv_extend(&paths, &plan->readable);
+    libraries_add_installation(&paths, view->sandbox->python);
+    char *program = plan->argv.count ? fs_find_program(plan->argv.items[0]) : NULL;
+    libraries_add_installation(&paths, program);
+    free(program);
+    show_each(view, MOUNT_READ_ONLY, &paths);
+    strv_free(&paths);
+}
+
+static void add_libraries(const struct view *view, const struct plan *plan)
+{
+    struct strv paths = {0};
+    strv_add(&paths, fs_home());
+    strv_extend(&paths, &plan->argv);
+    libraries_add_search_paths(&paths, plan, view->sandbox->python);
+    if (!sandbox_denies_network(view->sandbox))
+        strv_add(&paths, "/etc/resolv.conf");
+    show_each(view, MOUNT_IN_VIEW, &paths);
+    strv_free(&paths);
+}
+
+/* The hook runs outside the sandbox, so a cell must not be able to rewrite it. */
+static void guard_hook(const struct view *view)
+{
+    const struct strv *words = &view->sandbox->settings->safety_hook;
+    for (size_t i = 0; i < words->count && view->sandbox->stand_in == NULL; i++) {
+        char *real = realpath(words->items[i], NULL);
+        if (real != NULL && fs_path_within(view->root, real) != NULL)
+            show(view, MOUNT_READ_ONLY, real);
+        free(real);
+    }
+}
+
+void view_build(struct mounts *mounts, const struct sandbox *sandbox, const struct plan *plan)
+{
+    static const char *const private_folders[] = {"/tmp", "/var/tmp", "/run"};
+    struct view view = {mounts, sandbox, sandbox->workspace->root};
+    for (size_t i = 0; i < COUNT_OF(private_folders); i++)
+        mounts_add(mounts, MOUNT_PRIVATE, private_folders[i]);
+    add_workspace(&view, plan);
+    add_programs(&view, plan);
+    add_libraries(&view, plan);
+    guard_hook(&view);
+    hide_own_state(&view);
+    hide_secrets(&view);
+}
