@@ -1,0 +1,170 @@
+# The `names` of a done frame: the globals that a cell used, defined, mutated and deleted.
+#
+# Each top-level expression is read just before it runs, along with the functions and formulas that
+# it can reach then. What was really bound comes from comparing the globals' addresses afterwards.
+
+# What earlier cells left: the globals' addresses, the names deleted so far, whether the random
+# generator was seeded, and the readings of functions.
+memory <- new.env()
+memory$readings <- new.env()
+most_readings <- 2000L
+
+new_flow <- function() {
+  flow <- new.env()
+  flow$before <- .Call(native$global_addresses)
+  flow$state <- hidden_state()
+  flow
+}
+
+add <- function(flow, set, names) {
+  if (length(names) > 0L) flow[[set]] <- unique(c(flow[[set]], names))
+}
+
+without <- function(names, others) names[!names %in% others]
+
+is_global <- function(name) exists(name, globalenv(), inherits = FALSE)
+
+# Code that cannot be read, such as a very deep expression, makes the whole cell unknown.
+flow_before <- function(flow, expression) {
+  flow$step <- NULL
+  flow$seed <- globalenv()$.Random.seed
+  tryCatch(read_step(flow, expression), error = function(error) flow$unreadable <- TRUE)
+}
+
+read_step <- function(flow, expression) {
+  # What a function reads matters when it is called.
+  if (is_call_to(expression, c("<-", "=")) && is_call_to(expression[[3L]], "function")) {
+    expression[[3L]] <- FALSE
+  }
+  reading <- read_code(expression)
+  flow$step <- reading
+  flow$seeds_first <- is.call(expression) && function_name(expression) == "set.seed"
+  flow$followed <- character()
+  absorb(flow, reading)
+}
+
+flow_after <- function(flow) {
+  note_randomness(flow)
+  add(flow, "sure", flow$step$sure)
+  flow$step <- NULL
+}
+
+flow_shown <- function(flow, classes) {
+  add(flow, "classes", classes)
+  flow$followed <- character()
+  if (length(classes) > 0L) follow_methods(flow)
+}
+
+absorb <- function(flow, reading) {
+  for (set in c("called", "assigned", "changed", "in_place", "effects", "attached", "touched")) {
+    add(flow, set, reading[[set]])
+  }
+  add(flow, "read", without(reading$read, flow$sure))
+  for (name in unique(reading$strings)) {
+    if (nzchar(name) && is_global(name) && is_function_global(name)) follow(flow, name)
+  }
+  for (name in unique(reading$read)) if (is_global(name)) follow(flow, name)
+  if (length(reading$read) > 0L) follow_methods(flow)
+}
+
+is_function_global <- function(name) {
+  !is_computed(name) && exists(name, globalenv(), mode = "function", inherits = FALSE)
+}
+
+# Takes in the code that a global is or holds.
+follow <- function(flow, name) {
+  if (name %in% flow$followed) return()
+  flow$followed <- c(flow$followed, name)
+  add(flow, "read", without(name, flow$sure))
+  contents <- .Call(native$global_contents, name)
+  if (is.null(contents)) return(add(flow, "computed", name))
+  add(flow, "classes", contents[[1L]])
+  refits <- "refit" %in% effect_kinds(flow$effects)
+  for (found in contents[-1L]) {
+    if (is.function(found) && identical(topenv(environment(found), NULL), globalenv())) {
+      absorb(flow, function_reading(found))
+    } else if (is.call(found) && (refits || inherits(found, "formula"))) {
+      absorb(flow, list(read = all.names(found)))
+    }
+  }
+}
+
+function_reading <- function(closure) {
+  key <- sprintf("%.0f", .Call(native$address, closure))
+  if (is.null(memory$readings[[key]])) {
+    if (length(memory$readings) >= most_readings) memory$readings <- new.env()
+    # Keeping the function keeps its address from being reused.
+    reading <- read_code(call("function", formals(closure), body(closure)))
+    memory$readings[[key]] <- list(reading = reading, closure = closure)
+  }
+  memory$readings[[key]]$reading
+}
+
+# The user's S3 methods are called without being named.
+follow_methods <- function(flow) {
+  for (name in without(c(memory$dotted, dotted(flow$sure)), flow$followed)) {
+    dispatches <- any(startsWith(name, paste0(flow$called, "."))) ||
+      any(endsWith(name, paste0(".", flow$classes)))
+    if (dispatches && is_global(name) && is_function_global(name)) follow(flow, name)
+  }
+}
+
+dotted <- function(names) grep(".[.].", names, value = TRUE)
+
+effect_kinds <- function(names) as.character(mget(as.character(names), effects, ifnotfound = names))
+
+# NULL when nothing can be said.
+flow_names <- function(flow) {
+  if (is.null(flow$unreadable)) tryCatch(summarise_flow(flow), error = function(error) NULL)
+}
+
+summarise_flow <- function(flow) {
+  if (!is.null(flow$step)) note_randomness(flow)
+  note_bindings(flow)
+  note_references(flow)
+  note_hidden_state(flow)
+  note_effects(flow)
+  sets <- mget(c("used", "defined", "mutated", "deleted", "imported", "varies"), flow,
+               ifnotfound = list(NULL))
+  names <- lapply(sets[lengths(sets) > 0L], as.list)
+  names$uncertain <- flow$uncertain[1L]
+  if (length(names) > 0L) names else empty_object
+}
+
+note_bindings <- function(flow) {
+  before <- flow$before
+  after <- .Call(native$global_addresses)
+  present <- without(names(after), ".Random.seed")
+  moved <- without(names(after)[is.na(match(names(after), names(before))) |
+                                  after != before[names(after)]], ".Random.seed")
+  gone <- without(names(before), c(names(after), ".Random.seed"))
+  in_part <- without(flow$changed, flow$assigned)
+  defined <- c(without(moved, in_part[in_part %in% names(before)]), flow$sure)
+  defined <- defined[defined %in% present]
+  mutated <- without(c(flow$assigned, flow$changed, flow$in_place), defined)
+  # Bound by code that was not read, which may have looked at the old value too.
+  unexplained <- without(moved, c(flow$assigned, flow$changed))
+  used <- c(flow$read, unexplained, gone)
+  add(flow, "used", used[used %in% c(names(before), memory$deleted)])
+  add(flow, "defined", defined)
+  add(flow, "mutated", mutated[mutated %in% present])
+  add(flow, "deleted", gone)
+  add(memory, "deleted", gone)
+  add(memory, "dotted", Filter(is_function_global, dotted(defined)))
+  flow$present <- present
+}
+
+note_effects <- function(flow) {
+  if (length(flow$computed) > 0L) {
+    add(flow, "used", "*")
+    add(flow, "uncertain", "a delayed or active binding")
+  }
+  if (any(c(".GlobalEnv", ".Last.value") %in% flow$read)) add(flow, "used", "*")
+  for (name in flow$effects) {
+    kind <- effect_kinds(name)
+    if (kind %in% c("unknown", "reads all")) add(flow, "used", "*")
+    if (kind %in% c("unknown", "binds any", "session")) add(flow, "mutated", "*")
+    if (kind %in% c("unknown", "binds any")) add(flow, "uncertain", paste0(name, "()"))
+    if (kind == "clock") add(flow, "varies", "clock")
+  }
+}

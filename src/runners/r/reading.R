@@ -1,0 +1,159 @@
+# Reads code, without running it, for the global names that it may use and change.
+
+# A reading holds these sets of names:
+#   read      may be read before the code itself assigns it
+#   touched   read as a whole, so that a reference could be changed through it
+#   called    stands in a call's place
+#   assigned  may be bound anew
+#   sure      bound anew whenever the code runs to its end
+#   changed   may be changed in part, or from inside a function
+#   in_place  may be changed by data.table's := or a set function
+#   attached  packages given to library()
+#   strings   short string constants, which may name a function
+#   effects   keys of `effects`
+read_code <- function(code) {
+  reading <- new.env()
+  reading$local <- FALSE
+  reading$sure <- character()
+  walk(code, reading)
+  reading
+}
+
+note <- function(reading, set, names) reading[[set]] <- c(reading[[set]], names)
+
+note_read <- function(reading, name, whole = TRUE) {
+  if (!nzchar(name)) return()
+  if (!name %in% reading$sure) note(reading, "read", name)
+  if (whole && !(reading$local && name %in% reading$sure)) note(reading, "touched", name)
+}
+
+walk <- function(code, reading) {
+  if (is.call(code)) {
+    walk_call(code, reading)
+  } else if (is.symbol(code)) {
+    note_read(reading, as.character(code))
+  } else if (is.character(code) && length(code) == 1L && nchar(code, "bytes") < 100L) {
+    note(reading, "strings", code)
+  }
+}
+
+walk_each <- function(codes, reading) {
+  for (i in seq_along(codes)) walk(codes[[i]], reading)
+}
+
+# For code that may not run. Returns the names that are sure when it does.
+walk_branch <- function(code, reading, bound = character()) {
+  sure <- reading$sure
+  reading$sure <- c(sure, bound)
+  walk(code, reading)
+  on.exit(reading$sure <- sure)
+  reading$sure
+}
+
+function_name <- function(call) {
+  target <- call[[1L]]
+  if (is_call_to(target, c("::", ":::"))) target <- target[[3L]]
+  if (is.symbol(target) || is.character(target)) as.character(target) else "(computed)"
+}
+
+walk_call <- function(call, reading) {
+  name <- function_name(call)
+  arguments <- as.list(call)[-1L]
+  form <- forms[[name]]
+  if (!is.null(form)) return(form(arguments, reading))
+  note(reading, "called", name)
+  if (is_call_to(call[[1L]], c("$", "[[", "@"))) {
+    walk_each(as.list(call[[1L]])[2L], reading)
+    if (is_call_to(call[[1L]], "[[")) walk(call[[1L]], reading)
+  } else if (is.call(call[[1L]])) {
+    walk(call[[1L]], reading)
+  } else {
+    # A local variable that is no function does not hide a global function.
+    note(reading, "read", name)
+    note(reading, "touched", name)
+  }
+  note_special_call(name, arguments, reading)
+  # Arguments are lazy, so none surely runs.
+  sure <- reading$sure
+  for (i in seq_along(arguments)) {
+    walk(arguments[[i]], reading)
+    reading$sure <- sure
+  }
+}
+
+root_name <- function(target) {
+  while (is.call(target) && length(target) > 1L) target <- target[[2L]]
+  if (is.symbol(target) || is.character(target)) as.character(target)
+}
+
+walk_assignment <- function(arguments, reading, outward = FALSE) {
+  target <- arguments[[1L]]
+  name <- root_name(target)
+  walk(arguments[[2L]], reading)
+  if (is.call(target)) {
+    if (identical(name, ".GlobalEnv")) note(reading, "effects", "assign")
+    walk(target, reading)
+    note(reading, "read", paste0(function_name(target), "<-"))
+    note_read(reading, c(name, "")[[1L]])
+  }
+  if (outward && reading$local) {
+    note(reading, "changed", name)
+    note(reading, "effects", "<<-")
+  } else if (is.call(target)) {
+    if (!reading$local) note(reading, "changed", name)
+  } else {
+    if (!reading$local) note(reading, "assigned", name)
+    note(reading, "sure", name)
+  }
+}
+
+walk_scope <- function(codes, reading, bound = character()) {
+  was_local <- reading$local
+  reading$local <- TRUE
+  walk_branch(as.call(c(quote(`{`), codes)), reading, bound)
+  reading$local <- was_local
+}
+
+walk_function <- function(arguments, reading) {
+  formals <- as.list(arguments[[1L]])
+  walk_scope(c(formals, arguments[2L]), reading, names(formals))
+}
+
+walk_if <- function(arguments, reading) {
+  walk(arguments[[1L]], reading)
+  branches <- lapply(arguments[-1L], walk_branch, reading)
+  if (length(branches) == 2L) reading$sure <- intersect(branches[[1L]], branches[[2L]])
+}
+
+walk_for <- function(arguments, reading) {
+  name <- as.character(arguments[[1L]])
+  walk(arguments[[2L]], reading)
+  if (!reading$local) note(reading, "assigned", name)
+  note(reading, "sure", name)
+  walk_branch(arguments[[3L]], reading)
+}
+
+walk_member <- function(arguments, reading) {
+  owner <- arguments[[1L]]
+  if (is.symbol(owner)) {
+    note_read(reading, as.character(owner), whole = FALSE)
+  } else {
+    walk(owner, reading)
+  }
+}
+
+# Calls whose arguments are not simply evaluated.
+forms <- list2env(list(
+  "{" = walk_each,
+  "(" = walk_each,
+  "<-" = walk_assignment,
+  "=" = walk_assignment,
+  "<<-" = function(arguments, reading) walk_assignment(arguments, reading, outward = TRUE),
+  "function" = walk_function,
+  "if" = walk_if,
+  "for" = walk_for,
+  "$" = walk_member,
+  "@" = walk_member,
+  "::" = function(arguments, reading) NULL,
+  ":::" = function(arguments, reading) NULL
+))

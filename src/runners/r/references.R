@@ -1,0 +1,39 @@
+# Dataflow through objects that change in place: environments, R6 and reference classes, closures
+# with state, connections and data tables. Every global that shares one changes with it.
+
+addresses_of <- function(objects) vapply(objects, function(one) .Call(native$address, one), 0)
+
+is_table <- function(object) inherits(object, "data.table")
+
+# Plots and fitted models hold environments that using them leaves alone.
+is_stateful <- function(object) {
+  (is.environment(object) || typeof(object) == "externalptr") &&
+    !inherits(object, c("ggproto", "R6ClassGenerator", "srcfile"))
+}
+
+# The objects in a global that the cell may have changed.
+changeable <- function(name, flow) {
+  contents <- .Call(native$global_contents, name)
+  objects <- contents[-1L]
+  if (length(objects) == 0L) return(list())
+  tables <- if (any(c(name, "*") %in% flow$in_place)) Filter(is_table, objects)
+  is_value <- if (is.function(objects[[1L]]) && is_function_global(name)) {
+    !"<<-" %in% flow$effects
+  } else {
+    any(contents[[1L]] %in% c("ggplot", "lm", "nls", "family", "trellis", "recordedplot"))
+  }
+  c(tables, if (!is_value) Filter(is_stateful, objects))
+}
+
+is_connection_global <- function(name) {
+  "connection" %in% .Call(native$global_contents, name)[[1L]]
+}
+
+note_references <- function(flow) {
+  touched <- flow$touched[flow$touched %in% flow$present]
+  if (length(touched) == 0L) return()
+  changed <- addresses_of(unlist(lapply(touched, changeable, flow), recursive = FALSE))
+  shares <- function(name) any(addresses_of(.Call(native$global_contents, name)[-1L]) %in% changed)
+  sharing <- if (length(changed) > 0L) Filter(shares, without(flow$present, flow$defined))
+  add(flow, "mutated", without(c(sharing, Filter(is_connection_global, touched)), flow$defined))
+}

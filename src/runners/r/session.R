@@ -1,0 +1,114 @@
+# Fits the R session to a notebook: options, hooks, and the base functions that assume a terminal.
+
+quit_r <- quit
+
+# Before the user's profiles, so that they can change any of it.
+prepare_session <- function() {
+  if (!l10n_info()[["UTF-8"]]) suppressWarnings(Sys.setlocale("LC_CTYPE", "C.UTF-8"))
+  options(
+    cellgate.serve = serve,
+    device = open_recording_device,
+    pager = page_files,
+    crayon.enabled = TRUE,
+    jupyter.in_kernel = TRUE,
+    jupyter.rich_display = TRUE,
+    jupyter.base_display_func = display_data,
+    jupyter.clear_output_func = clear_output,
+    jupyter.pager_classes = c("packageIQR", "help_files_with_topic"),
+    jupyter.plot_mimetypes = c("text/plain", "image/png"),
+    jupyter.plot_scale = 2,
+    jupyter.display_mimetypes = c(
+      "text/plain", "text/html", "text/markdown", "text/latex", "application/json",
+      "application/javascript", "application/geo+json", "application/vdom.v1+json",
+      "application/vnd.plotly.v1+json", "application/vnd.vegalite.v2+json",
+      "application/vnd.vega.v4+json", "application/pdf", "image/png", "image/jpeg", "image/svg+xml"
+    )
+  )
+  setHook("before.plot.new", before_new_plot)
+  setHook("before.grid.newpage", before_new_page)
+  setHook(packageEvent("getPass", "onLoad"), function(...) {
+    replace_binding("getPass", read_password, asNamespace("getPass"))
+  })
+}
+
+# After the profiles and the default packages.
+finish_session <- function() {
+  options(cellgate.serve = NULL)
+  choose_mirror()
+  replace_binding("readline", read_line)
+  replace_binding("quit", quit_cell)
+  replace_binding("q", quit_cell)
+  for (name in c("system", "system2")) replace_binding(name, heeding_interrupts(baseenv()[[name]]))
+  .Call(native$read_console_with, read_console)
+  tools <- list(host = host, View = view, getPass = read_password)
+  attach(tools, name = "cellgate", warn.conflicts = FALSE)
+}
+
+replace_binding <- function(name, value, environment = baseenv()) {
+  locked <- bindingIsLocked(name, environment)
+  unlockBinding(name, environment)
+  environment[[name]] <- value
+  if (locked) lockBinding(name, environment)
+}
+
+# install.packages() cannot ask for a mirror here. The first on R's own list redirects to one near.
+choose_mirror <- function() {
+  repositories <- getOption("repos")
+  mirrors <- file.path(R.home("doc"), "CRAN_mirrors.csv")
+  if (!identical(repositories[["CRAN"]], "@CRAN@") || !file.exists(mirrors)) return()
+  first <- readLines(mirrors, 2L)[[2L]]
+  repositories[["CRAN"]] <- regmatches(first, regexpr("https://[^\",]+", first))
+  options(repos = repositories)
+}
+
+# R looks for an interrupt only now and then, and would first run what follows the command.
+heeding_interrupts <- function(run_command) {
+  body(run_command) <- bquote({
+    on.exit(.(check_interrupt)())
+    .(body(run_command))
+  })
+  run_command
+}
+
+quit_cell <- function(save = "default", status = 0, runLast = TRUE) { # nolint: object_name_linter.
+  if (in_forked_child()) quit_r(save, status, runLast)
+  status <- as.integer(status)[1L]
+  if (identical(save, "yes")) save.image()
+  add_payload("ask_exit", list(keepkernel = FALSE))
+  request <- list(message = "quit() was called.", status = if (is.na(status)) 0L else status)
+  stop(structure(request, class = c("cellgate_quit", "condition")))
+}
+
+# NULL at the end of input.
+read_input <- function(prompt, password = FALSE) {
+  if (!isTRUE(cell$request$allow_stdin)) {
+    stop("The cell asked for input, and this frontend cannot give any.", call. = FALSE)
+  }
+  prompt <- paste(as.character(prompt), collapse = "")
+  line <- ask(list(type = "input", prompt = prompt, password = password))
+  if (!identical(line, "\u0004")) line
+}
+
+read_line <- function(prompt = "") paste0(read_input(prompt), "")
+
+read_password <- function(msg = "PASSWORD: ", ...) read_input(msg, password = TRUE)
+
+# For browser(), scan() and stdin().
+read_console <- function(prompt) if (isTRUE(cell$request$allow_stdin)) read_input(prompt)
+
+# A sink that outlasts its cell keeps its output, and the notebook shows that output too: an error
+# between sink(file) and sink() would otherwise silence every later cell.
+release_sinks <- function() {
+  if (sink.number("message") != 2L) sink(type = "message")
+  if (sink.number() == 0L) return()
+  connection <- stdout()
+  opened <- summary(connection)
+  sink()
+  release_sinks()
+  # sink() closes a file that it opened itself.
+  if (tryCatch(isOpen(connection), error = function(error) FALSE)) {
+    sink(connection, split = TRUE)
+  } else if (opened$class == "file") {
+    sink(opened$description, append = TRUE, split = TRUE)
+  }
+}

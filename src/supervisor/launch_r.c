@@ -1,0 +1,90 @@
+/* The R runner's command line. */
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/fs.h"
+#include "base/resources.h"
+#include "supervisor/launch.h"
+
+static const char missing_r[] =
+    "R was not found beside the kernel's Python, in the active environment or on PATH. Install R "
+    "4.1 or later and its package jsonlite: `apt install r-base-core r-cran-jsonlite`, or "
+    "`conda install -c conda-forge r-base r-jsonlite`.";
+
+static char *parent_of(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return xmemdup(path, slash ? (size_t)(slash - path) : 0);
+}
+
+static char *program_in(const char *folder, const char *relative)
+{
+    if (folder == NULL || folder[0] != '/')
+        return NULL;
+    char *path = xasprintf("%s/%s", folder, relative);
+    char *program = fs_find_program(path);
+    free(path);
+    return program;
+}
+
+/* The system's R beside the system's Python must not beat the one that a user put on PATH. */
+static char *beside_python(const char *python)
+{
+    if (python == NULL)
+        return NULL;
+    char *folder = parent_of(python);
+    bool of_system = strcmp(folder, "/usr/bin") == 0 || strcmp(folder, "/bin") == 0;
+    char *program = of_system ? NULL : program_in(folder, "R");
+    free(folder);
+    return program;
+}
+
+static char *find_r(const struct launch *launch, const struct plan *plan)
+{
+    char *program = program_in(plan_getenv(plan, "R_HOME"), "bin/R");
+    if (program == NULL)
+        program = beside_python(launch->python);
+    if (program == NULL)
+        program = program_in(plan_getenv(plan, "CONDA_PREFIX"), "bin/R");
+    return program ? program : fs_find_program("R");
+}
+
+/* PREFIX/bin/R needs the rest of PREFIX, which a sandbox may otherwise hide. */
+static void keep_installation_readable(struct plan *plan, const char *program)
+{
+    char *real = realpath(program, NULL);
+    char *bin = parent_of(real ? real : program);
+    char *prefix = parent_of(bin);
+    if (prefix[0] != '\0' && fs_path_within(prefix, fs_home()) == NULL)
+        strv_add(&plan->readable, prefix);
+    strv_add(&plan->readable, program);
+    free(prefix);
+    free(bin);
+    free(real);
+}
+
+char *launch_r(const struct launch *launch, struct plan *plan)
+{
+    char *program = find_r(launch, plan);
+    if (program == NULL)
+        return xstrdup(missing_r);
+    char *sources = resource_data("src/runners/r");
+    char *start = xasprintf("%s/start.R", sources);
+    char *library = resource_library("cellgate_r.so");
+
+    strv_add_each(&plan->argv, program, "--no-echo", "--no-save", "--no-restore", "--no-readline",
+                  "-e", "getOption('cellgate.serve')()", NULL);
+    /* R sources this file before its profiles and default packages, so `hello` need not wait. */
+    plan_setenv(plan, "R_TESTS", start);
+    plan_setenv(plan, "_CELLGATE_R_LIBRARY", library);
+    /* R's front end sets it, and warns on stdout when the value that it finds differs. */
+    plan_setenv(plan, "R_HOME", NULL);
+
+    keep_installation_readable(plan, program);
+    strv_push(&plan->readable, sources);
+    strv_push(&plan->readable, library);
+    free(start);
+    free(program);
+    return NULL;
+}
