@@ -1,6 +1,7 @@
 # Warnings and errors, as the notebook shows them.
 
 most_frames <- 40L
+longest_message <- 100000L
 
 show_warning <- function(warning) {
   level <- getOption("warn", 0L)
@@ -15,10 +16,12 @@ show_warning <- function(warning) {
 
 # A condition's class can give it methods, and those can fail.
 message_of <- function(condition) {
-  tryCatch(
+  text <- tryCatch(
     paste(conditionMessage(condition), collapse = "\n"),
     error = function(error) paste("a condition of class", class(condition)[[1L]])
   )
+  if (!validEnc(text) || Encoding(text) == "bytes") text <- iconv(text, "UTF-8", "UTF-8", "byte")
+  substr(text, 1L, longest_message)
 }
 
 raised_in <- function(condition) {
@@ -95,7 +98,9 @@ describe_failure <- function(failure) {
     message <- sprintf("quit() ended the cell with status %d.", failure$status)
     list(name = "Quit", value = message, traceback = list(message))
   } else {
-    describe_error(failure$error, failure$calls)
+    tryCatch(describe_error(failure$error, failure$calls), error = function(odd) {
+      describe_error(simpleError(message_of(failure$error)), NULL)
+    })
   }
   described$line <- cell$line
   described

@@ -5,6 +5,8 @@ quit_r <- quit
 # Before the user's profiles, so that they can change any of it.
 prepare_session <- function() {
   if (!l10n_info()[["UTF-8"]]) suppressWarnings(Sys.setlocale("LC_CTYPE", "C.UTF-8"))
+  # R is about to lock the base environment against new names.
+  assign(".Traceback", NULL, baseenv())
   options(
     cellgate.serve = serve,
     device = open_recording_device,
@@ -38,7 +40,7 @@ finish_session <- function() {
   replace_binding("readline", read_line)
   replace_binding("quit", quit_cell)
   replace_binding("q", quit_cell)
-  for (name in c("system", "system2")) replace_binding(name, heeding_interrupts(baseenv()[[name]]))
+  watch_commands()
   .Call(native$read_console_with, read_console)
   tools <- list(host = host, View = view, getPass = read_password)
   attach(tools, name = "cellgate", warn.conflicts = FALSE)
@@ -61,13 +63,23 @@ choose_mirror <- function() {
   options(repos = repositories)
 }
 
-# R looks for an interrupt only now and then, and would first run what follows the command.
-heeding_interrupts <- function(run_command) {
-  body(run_command) <- bquote({
-    on.exit(.(check_interrupt)())
-    .(body(run_command))
+watch_commands <- function() {
+  system <- base::system
+  system2 <- base::system2
+  replace_binding("system", function(command, ...) as_command(system(command, ...)))
+  replace_binding("system2", function(command, ...) as_command(system2(command, ...)))
+}
+
+as_command <- function(code) {
+  # What a package runs while it loads is no side effect of the cell's.
+  loading <- any(vapply(sys.calls(), is_call_to, NA, c("loadNamespace", "attachNamespace")))
+  if (loading) .Call(native$trace_quietly, TRUE)
+  on.exit({
+    if (loading) .Call(native$trace_quietly, FALSE)
+    # R looks for an interrupt only now and then, and would first run what follows the command.
+    check_interrupt()
   })
-  run_command
+  code
 }
 
 quit_cell <- function(save = "default", status = 0, runLast = TRUE) { # nolint: object_name_linter.

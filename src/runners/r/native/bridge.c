@@ -1,4 +1,5 @@
 /* Joins R's console and the runner's R code to the gateway. */
+#include <dlfcn.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -13,6 +14,7 @@ R_ENTRY SEXP cellgate_ask(SEXP frame, SEXP parts);
 R_ENTRY SEXP cellgate_has_request(void);
 R_ENTRY SEXP cellgate_next_request(void);
 R_ENTRY SEXP cellgate_check_interrupt(void);
+R_ENTRY SEXP cellgate_trace_quietly(SEXP begin);
 R_ENTRY SEXP cellgate_at_top_level(SEXP function);
 
 static pid_t runner_pid;
@@ -110,6 +112,16 @@ SEXP cellgate_next_request(void)
 SEXP cellgate_check_interrupt(void)
 {
     R_CheckUserInterrupt();
+    return R_NilValue;
+}
+
+SEXP cellgate_trace_quietly(SEXP begin)
+{
+    void (*tell_tracer)(void) = (void (*)(void))dlsym(
+        RTLD_DEFAULT,
+        Rf_asLogical(begin) ? "cellgate_trace_quiet_begin" : "cellgate_trace_quiet_end");
+    if (tell_tracer != NULL)
+        tell_tracer();
     return R_NilValue;
 }
 
