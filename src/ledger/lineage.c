@@ -1,0 +1,100 @@
+/* The questions that lineage asks of the tables of files and sessions. */
+#include "ledger/lineage.h"
+
+#include "ledger/sql.h"
+
+static void collect_rows(struct query *rows, struct row_list *list)
+{
+    while (sql_next(rows))
+        row_list_add(list, sql_int(rows, 0));
+}
+
+int64_t ledger_capture_of_cell(struct ledger *ledger, int64_t cell)
+{
+    return sql_number(ledger, "SELECT id FROM captures WHERE cell = ?", SQL_INT(cell));
+}
+
+int64_t ledger_cell_before_capture(struct ledger *ledger, int64_t capture)
+{
+    return sql_number(ledger,
+                      "SELECT cells.id FROM captures JOIN background b ON b.id = background"
+                      " JOIN cells ON cells.session = b.session AND position = after_position"
+                      " WHERE captures.id = ?",
+                      SQL_INT(capture));
+}
+
+void ledger_list_inputs(struct ledger *ledger, int64_t capture, struct row_list *versions)
+{
+    collect_rows(sql_query(ledger,
+                           "SELECT version FROM capture_inputs WHERE capture = ? ORDER BY position",
+                           SQL_INT(capture)),
+                 versions);
+}
+
+void ledger_list_all_changes(struct ledger *ledger, int64_t capture, struct row_list *before,
+                             struct row_list *after)
+{
+    struct query *rows = sql_query(
+        ledger, "SELECT old, new FROM changes WHERE capture = ? ORDER BY position",
+        SQL_INT(capture));
+    while (sql_next(rows)) {
+        row_list_add(before, sql_int(rows, 0));
+        row_list_add(after, sql_int(rows, 1));
+    }
+}
+
+int64_t ledger_made_version(struct ledger *ledger, int64_t version)
+{
+    if (sql_number(ledger,
+                   "SELECT kind != 'restore' FROM versions JOIN captures ON captures.id = writer"
+                   " WHERE versions.id = ?",
+                   SQL_INT(version)))
+        return version;
+    return sql_number(ledger,
+                      "SELECT old.id FROM versions new CROSS JOIN versions old"
+                      " ON old.path = new.path AND old.seen <= new.seen AND old.sha256 = new.sha256"
+                      " CROSS JOIN captures ON captures.id = old.writer"
+                      " WHERE new.id = ? AND kind != 'restore' ORDER BY old.seen DESC LIMIT 1",
+                      SQL_INT(version));
+}
+
+int64_t ledger_latest_made_version(struct ledger *ledger, const char *path)
+{
+    int64_t made = ledger_made_version(ledger, ledger_latest_version(ledger, path));
+    if (made != 0)
+        return made;
+    return sql_number(ledger,
+                      "SELECT versions.id FROM versions CROSS JOIN captures ON captures.id = writer"
+                      " WHERE path = ? AND kind != 'restore' ORDER BY seen DESC LIMIT 1",
+                      SQL_TEXT(path));
+}
+
+void ledger_list_output_paths(struct ledger *ledger, struct strv *paths)
+{
+    struct query *rows =
+        sql_query(ledger, "SELECT path FROM capture_outputs JOIN versions ON id = version"
+                          " GROUP BY path ORDER BY max(version)");
+    while (sql_next(rows))
+        strv_add(paths, sql_text(rows, 0));
+}
+
+void ledger_list_figure_cells(struct ledger *ledger, const char *path, struct row_list *cells)
+{
+    collect_rows(sql_query(ledger,
+                           "SELECT DISTINCT cell FROM figures JOIN captures ON id = capture"
+                           " WHERE cell IS NOT NULL AND path = coalesce(?, path) ORDER BY cell",
+                           SQL_TEXT(path)),
+                 cells);
+}
+
+/* Where the client names no notebook, the folder and the language have to stand for it. */
+int64_t ledger_previous_session(struct ledger *ledger, int64_t session)
+{
+    return sql_number(ledger,
+                      "SELECT old.id FROM sessions new CROSS JOIN sessions old"
+                      " WHERE new.id = ? AND old.id < new.id AND old.state != 'running'"
+                      " AND old.notebook IS new.notebook AND old.folder = new.folder"
+                      " AND (new.notebook IS NOT NULL OR old.language = new.language)"
+                      " ORDER BY old.id DESC LIMIT 1",
+                      SQL_INT(session));
+}

@@ -1,0 +1,227 @@
+#include "lineage/drawing.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/fs.h"
+#include "base/job.h"
+#include "base/text.h"
+#include "ledger/sessions.h"
+
+enum { DEPTH_LIMIT = 20, NAMES_SHOWN = 4, LABEL_CHARACTERS = 44 };
+
+static void add_line_of(struct buf *out, const char *text)
+{
+    text_add_one_line(out, text, strlen(text));
+}
+
+static void add_place(struct buf *out, const struct graph *graph, const struct node *cell)
+{
+    struct stored_session session = {0};
+    if (ledger_load_session(graph->ledger, cell->place.session, &session) && session.notebook) {
+        const char *slash = strrchr(session.notebook, '/');
+        add_line_of(out, slash ? slash + 1 : session.notebook);
+    } else {
+        buf_printf(out, "%.8s", cell->record->session_id);
+    }
+    buf_printf(out, ":%lld", (long long)cell->record->index);
+    stored_session_free(&session);
+}
+
+static const char *title_of(const struct node *cell)
+{
+    return cell->record->title ? cell->record->title : "";
+}
+
+void drawing_add_label(struct buf *out, const struct graph *graph, const struct node *node)
+{
+    if (node->kind == NODE_FILE) {
+        add_line_of(out, node->file.path);
+        buf_printf(out, " (version %lld)", (long long)node->row);
+    } else if (node->kind == NODE_BACKGROUND) {
+        buf_puts(out, "code that ran between cells");
+    } else {
+        add_line_of(out, node->record->cell_id);
+        buf_putc(out, ' ');
+        add_place(out, graph, node);
+        buf_puts(out, node->record->language == LANGUAGE_R ? " (R)  " : "  ");
+        add_line_of(out, title_of(node));
+    }
+}
+
+static void add_names(struct buf *out, const struct link *link)
+{
+    for (size_t i = 0; i < link->names.count && i < NAMES_SHOWN; i++) {
+        buf_puts(out, i ? ", " : "");
+        add_line_of(out, link->names.items[i]);
+    }
+    if (link->names.count > NAMES_SHOWN)
+        buf_printf(out, " and %zu more", link->names.count - NAMES_SHOWN);
+}
+
+static void add_relation(struct buf *out, const struct link *link)
+{
+    static const char *const words[] = {
+        [LINK_IMPORT] = "from ", [LINK_CALLBACK] = "perhaps from ", [LINK_NAMES] = "from ",
+        [LINK_STATE] = "after ", [LINK_READ] = "read ",             [LINK_WROTE] = "written by "};
+    add_names(out, link);
+    buf_puts(out, link->names.count ? " from " : words[link->kind]);
+}
+
+struct tree {
+    struct buf *out;
+    const struct graph *graph;
+    bool *is_shown;
+    struct buf margin;
+    struct row_list deferred; /* nodes that lay too deep */
+};
+
+static void add_remarks(struct buf *out, const struct node *node)
+{
+    if (node->kind == NODE_CELL && node->record->state != STATE_COMPLETED)
+        buf_printf(out, "  [%s]", state_names[node->record->state]);
+    for (size_t i = 0; i < node->doubts.count; i++) {
+        buf_puts(out, i ? "; " : "  [uncertain: ");
+        add_line_of(out, node->doubts.items[i]);
+    }
+    buf_puts(out, node->doubts.count ? "]\n" : "\n");
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): no deeper than DEPTH_LIMIT. */
+static void add_branches(struct tree *tree, const struct node *node, int depth)
+{
+    for (size_t i = 0; i < node->link_count; i++) {
+        const struct link *link = &node->links[i];
+        const struct node *source = link->source;
+        bool is_last = i + 1 == node->link_count;
+        buf_printf(tree->out, "%s%s", buf_text(&tree->margin), is_last ? "└─ " : "├─ ");
+        add_relation(tree->out, link);
+        drawing_add_label(tree->out, tree->graph, source);
+        if (tree->is_shown[source->number]) {
+            buf_puts(tree->out, source->link_count ? "  …\n" : "\n");
+            continue;
+        }
+        tree->is_shown[source->number] = true;
+        if (depth == DEPTH_LIMIT && source->link_count > 0) {
+            buf_puts(tree->out, "  (continued below)\n");
+            row_list_add(&tree->deferred, (int64_t)source->number);
+            continue;
+        }
+        add_remarks(tree->out, source);
+        size_t width = tree->margin.size;
+        buf_puts(&tree->margin, is_last ? "   " : "│  ");
+        add_branches(tree, source, depth + 1);
+        buf_resize(&tree->margin, width);
+    }
+}
+
+void drawing_add_tree(struct buf *out, const struct graph *graph, const struct node *root)
+{
+    struct tree tree = {.out = out, .graph = graph, .is_shown = xcalloc(graph->count, sizeof(bool))};
+    tree.is_shown[root->number] = true;
+    row_list_add(&tree.deferred, (int64_t)root->number);
+    for (size_t i = 0; i < tree.deferred.count; i++) {
+        const struct node *top = graph->nodes[tree.deferred.rows[i]];
+        buf_puts(out, i ? "\n" : "");
+        drawing_add_label(out, graph, top);
+        add_remarks(out, top);
+        add_branches(&tree, top, 1);
+    }
+    free(tree.is_shown);
+    buf_free(&tree.margin);
+    row_list_free(&tree.deferred);
+}
+
+/* Graphviz reads backslashes and character entities in a quoted string. Empties `line`. */
+static void add_dot_text(struct buf *out, struct buf *line)
+{
+    size_t size = text_offset(buf_text(line), line->size, LABEL_CHARACTERS);
+    for (size_t i = 0; i < size; i++) {
+        char byte = line->data[i];
+        if (byte == '"' || byte == '\\')
+            buf_putc(out, '\\');
+        buf_putc(out, byte);
+        if (byte == '&')
+            buf_puts(out, "amp;");
+    }
+    buf_puts(out, size < line->size ? "…" : "");
+    buf_free(line);
+}
+
+static void add_dot_node(struct buf *out, const struct graph *graph, const struct node *node)
+{
+    static const char *const classes[NODE_KIND_COUNT] = {"cell", "file", "background"};
+    struct buf line = {0};
+    const char *fill = "#eeeeee";
+    buf_printf(out, "n%zu [id=\"n%zu\" class=\"%s\" label=\"", node->number, node->number,
+               classes[node->kind]);
+    if (node->kind == NODE_CELL) {
+        add_line_of(&line, title_of(node));
+        add_dot_text(out, &line);
+        buf_puts(out, "\\n");
+        add_place(&line, graph, node);
+        buf_puts(&line, node->record->language == LANGUAGE_R ? " (R)" : "");
+        fill = node->record->state == STATE_COMPLETED ? "#e3edfb" : "#fbe3e3";
+    } else if (node->kind == NODE_FILE) {
+        add_line_of(&line, node->file.path);
+        add_dot_text(out, &line);
+        buf_printf(out, "\\nversion %lld", (long long)node->row);
+        fill = node_maker(node) ? "#fdf3d8" : "#dff3e0";
+    } else {
+        drawing_add_label(&line, graph, node);
+    }
+    add_dot_text(out, &line);
+    buf_printf(out, "\" fillcolor=\"%s\" shape=%s style=\"filled%s%s\"];\n", fill,
+               node->kind == NODE_FILE ? "note" : "box", node->kind == NODE_FILE ? "" : ",rounded",
+               node->doubts.count ? ",dashed" : "");
+}
+
+static void add_dot_link(struct buf *out, const struct node *node, const struct link *link)
+{
+    struct buf line = {0};
+    size_t source = link->source->number;
+    const char *style = link->kind == LINK_IMPORT                               ? "dotted"
+                        : link->kind == LINK_STATE || link->kind == LINK_CALLBACK ? "dashed"
+                                                                                : "solid";
+    buf_printf(out, "n%zu -> n%zu [id=\"n%zu-n%zu\" style=%s label=\" ", source, node->number,
+               source, node->number, style);
+    add_names(&line, link);
+    add_dot_text(out, &line);
+    buf_puts(out, "\"];\n");
+}
+
+void drawing_add_dot(struct buf *out, const struct graph *graph)
+{
+    buf_puts(out, "digraph lineage {\n"
+                  "graph [bgcolor=transparent nodesep=0.25 ranksep=0.25 nslimit=20 mclimit=0.5];\n"
+                  "node [fontname=Helvetica fontsize=10 color=\"#8a8f98\" fontcolor=\"#1b1f24\"];\n"
+                  "edge [fontname=Helvetica fontsize=9 color=\"#8a8f98\" fontcolor=\"#7d838c\""
+                  " arrowsize=0.6];\n");
+    for (size_t i = 0; i < graph->count; i++)
+        add_dot_node(out, graph, graph->nodes[i]);
+    for (size_t i = 0; i < graph->count; i++)
+        for (size_t j = 0; j < graph->nodes[i]->link_count; j++)
+            add_dot_link(out, graph->nodes[i], &graph->nodes[i]->links[j]);
+    buf_puts(out, "}\n");
+}
+
+bool drawing_add_svg(struct buf *out, const struct graph *graph, double seconds)
+{
+    char *program = fs_find_program("dot");
+    if (program == NULL)
+        return false;
+    struct plan plan;
+    struct buf dot = {0};
+    struct job_result result;
+    plan_init(&plan);
+    strv_push(&plan.argv, program);
+    strv_add(&plan.argv, "-Tsvg");
+    drawing_add_dot(&dot, graph);
+    job_run(&plan, &dot, seconds, &result);
+    const char *svg = job_succeeded(&result) ? strstr(buf_text(&result.out), "<svg") : NULL;
+    if (svg != NULL)
+        buf_puts(out, svg);
+    job_result_free(&result);
+    buf_free(&dot);
+    return svg != NULL;
+}

@@ -1,0 +1,21 @@
+/* A graph for people: as a tree of lines, or laid out by Graphviz. Users' text stays text. */
+#ifndef CELLGATE_LINEAGE_DRAWING_H
+#define CELLGATE_LINEAGE_DRAWING_H
+
+#include "lineage/graph.h"
+
+/* On one line: `data/raw.csv (version 3)`, or a cell's id, notebook, index and title. */
+void drawing_add_label(struct buf *out, const struct graph *graph, const struct node *node);
+
+/* Lines that show all that is behind `root`, each node in full once. */
+void drawing_add_tree(struct buf *out, const struct graph *graph, const struct node *root);
+
+/*
+ * The whole graph. A node's SVG element has the id `n<number>` and the class `cell`, `file` or
+ * `background`; a link's has the id `n<source's number>-n<number>`.
+ */
+void drawing_add_dot(struct buf *out, const struct graph *graph);
+/* An <svg> element. False, adding nothing, without Graphviz or when it needs more `seconds`. */
+bool drawing_add_svg(struct buf *out, const struct graph *graph, double seconds);
+
+#endif

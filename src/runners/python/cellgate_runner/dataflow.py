@@ -1,0 +1,372 @@
+"""Which global names a cell used, defined, mutated and deleted: the `names` of its done frame.
+
+The cell's text says what may have happened, and a bounded look at the values afterwards settles
+it. Where neither can tell, the answer errs toward a dependency. docs/lineage.md has the format.
+"""
+
+from __future__ import annotations
+
+import ast
+import re
+import sys
+from types import CodeType
+from typing import Any
+
+from .dataflow_effects import LIKELY, MAYBE, SURE, Call, Claim, Effects
+from .dataflow_functions import summarize
+from .dataflow_libraries import (
+    EVERYTHING,
+    Callee,
+    Libraries,
+    Report,
+    home_of,
+    is_installed,
+    state_name,
+)
+from .dataflow_scan import scan_cell
+from .dataflow_values import Survey, survey
+
+_ABSENT: Any = object()
+_HISTORY = r"_{1,3}|_i{1,3}|_i?\d+|In|Out|_[iod]h"
+_SIMPLE_STATEMENTS = (ast.Assign, ast.AugAssign, ast.AnnAssign, ast.Delete)
+
+
+class Tracker:
+    """One for a namespace."""
+
+    def __init__(self, namespace: dict[str, Any], hidden: dict[str, Any]) -> None:
+        self.namespace = namespace
+        self.hidden = hidden
+        self.surveys: dict[str, Survey] = {}  # as each name was when a cell last touched it
+        self.sources: dict[str, str] = {}  # the dotted path of each name that an import bound
+        self.libraries = Libraries()
+        self._tree: ast.Module | None = None
+        self._file = ""
+        self._statements_begun = 0
+
+    def begin(self) -> None:
+        self._tree = None
+        self._statements_begun = 0
+
+    def parsed(self, tree: ast.Module) -> None:
+        """Later trees are the bodies of magics, which are read from the cell's own."""
+        if self._tree is None:
+            self._tree = tree
+
+    def compiled(self, code: CodeType) -> None:
+        if not self._statements_begun:
+            self._file = code.co_filename
+        if code.co_filename == self._file:
+            self._statements_begun += 1
+
+    def finish(self, ok: bool) -> dict[str, object]:
+        tree, self._tree = self._tree, None
+        if tree is None:
+            return {}
+        body = tree.body
+        certain = len(body)
+        if not ok:
+            # IPython compiles each statement just before it runs it.
+            body = body[: self._statements_begun] if self.hidden else body
+            certain = len(body) - 1 if self.hidden else 0
+            tree = ast.Module(body, [])
+        effects = scan_cell(tree)
+        if not ok and self.hidden and body and isinstance(body[-1], _SIMPLE_STATEMENTS):
+            effects.claims = [
+                claim
+                for claim in effects.claims
+                if claim.statement < certain or claim.strength == MAYBE
+            ]
+        if not (effects.loaded or effects.assigned or effects.settings or effects.calls):
+            if not (effects.rebinds_anything or effects.reads_anything):
+                return {}
+        return _Cell(self, effects, certain).names()
+
+
+class _Cell:
+    """Settles one cell's effects against the namespace that it left."""
+
+    def __init__(self, tracker: Tracker, effects: Effects, certain: int) -> None:
+        self.tracker = tracker
+        self.namespace = tracker.namespace
+        self.before = tracker.surveys
+        self.effects = effects
+        self.certain = certain  # the statements before this one ran to their end
+        self.after: dict[str, Survey] = {}
+        self.changed: set[int] = set()  # the ids of objects that were changed in place
+        self.report = Report()
+        self.local_imports: dict[str, str] = {}
+
+    def names(self) -> dict[str, object]:
+        effects, report = self.effects, self.report
+        if effects.loaded:
+            self.follow_functions()
+            report.used.update(name for name in effects.used if self.is_users(name))
+        self.settle_bindings()
+        if effects.imports or effects.settings:
+            self.settle_imports()
+        if effects.loaded or effects.calls:
+            self.settle_libraries()
+            self.settle_mutations()
+        self.before.update(self.after)
+        for name in report.deleted:
+            del self.before[name]
+        if effects.reads_anything:
+            report.used.add(EVERYTHING)
+        if effects.uncertain:
+            report.mutated.add(EVERYTHING)
+        if report.mutated:
+            report.mutated -= report.defined | report.deleted
+            report.used |= report.mutated - {EVERYTHING}
+        names: dict[str, object] = {
+            member: sorted(found)
+            for member in Report.__slots__
+            if (found := getattr(report, member))
+        }
+        if effects.uncertain:
+            names["uncertain"] = effects.uncertain
+        return names
+
+    def is_users(self, name: str) -> bool:
+        if name in self.before:
+            return True
+        if name not in self.namespace:
+            return False
+        if name[0] in "_IO" and re.fullmatch(_HISTORY, name):
+            # It holds the result of a cell that is not known.
+            if name not in self.effects.assigned:
+                self.effects.reads_anything = True
+            return False
+        return name not in self.effects.assigned and not self.is_shells(name)
+
+    def is_shells(self, name: str) -> bool:
+        return name == "host" or self.tracker.hidden.get(name, _ABSENT) is self.namespace[name]
+
+    def look(self, name: str) -> Survey | None:
+        """The name's value now."""
+        found = self.after.get(name)
+        if found is None and name in self.namespace:
+            if name not in self.before and name not in self.effects.assigned:
+                if self.is_shells(name):
+                    return None
+            value = self.namespace[name]
+            found = self.after[name] = survey(value, self.namespace)
+            old = self.before.get(name)
+            if old and old.is_of(value):
+                found.ties = old.ties
+        return found
+
+    def views(self, name: str) -> list[Survey]:
+        """The values that the cell may have met under a name."""
+        old = self.before.get(name) if name in self.effects.used else None
+        return [view for view in (old, self.look(name)) if view]
+
+    def follow_functions(self) -> None:
+        """Adds what the functions that the cell can reach do, as if it had done so itself."""
+        effects = self.effects
+        waiting = list(effects.loaded)
+        met: set[CodeType] = set()
+        for name in waiting:
+            for code in [code for view in self.views(name) for code in view.codes]:
+                if code not in met:
+                    met.add(code)
+                    waiting += self.inline(code, effects.loaded[name])
+        if met:
+            for call in effects.calls:
+                self.claim_arguments(call)
+
+    def inline(self, code: CodeType, statement: int) -> list[str]:
+        """Returns the names that the cell had not yet been seen to read."""
+        effects, summary = self.effects, summarize(code)
+        new = [name for name in summary.reads if name not in effects.loaded]
+        for name in summary.reads:
+            effects.loaded[name] = min(statement, effects.loaded.get(name, statement))
+            if effects.bound.get(name, statement) >= statement:
+                effects.used.setdefault(name, statement)
+        for name in summary.writes:
+            effects.assigned.setdefault(name, statement)
+        effects.claims += [
+            Claim(claim.name, min(claim.strength, LIKELY), False, claim.projected, statement)
+            for claim in summary.on_globals
+        ]
+        for body in summary.bodies:
+            self.local_imports.update(body.imports)
+            effects.settings += body.settings
+            effects.calls += [
+                call._replace(statement=statement, root=call.root if is_known else "")
+                for call in body.calls
+                for is_known in [call.root in summary.reads or call.root in body.imports]
+            ]
+            if body.uncertain:
+                effects.give_up(body.uncertain, reads=body.reads_anything)
+        return new
+
+    def claim_arguments(self, call: Call) -> None:
+        """A function that changes a parameter may change whatever it is handed."""
+        names = [name for name in (call.root, *call.arguments) if name in self.effects.loaded]
+        codes = [code for name in names for view in self.views(name) for code in view.codes]
+        strengths = [summarize(c).on_arguments for c in codes if c.co_name != "__init__"]
+        if max(strengths, default=MAYBE) > MAYBE:
+            self.effects.claims += [
+                Claim(name, LIKELY, name not in self.effects.used, False, call.statement)
+                for name in names
+                if call.attributes or name != call.root
+            ]
+
+    def settle_bindings(self) -> None:
+        effects, report = self.effects, self.report
+        names = list(effects.assigned)
+        if effects.rebinds_anything:
+            names += self.rebound_names()
+        for name in names:
+            old = self.before.get(name)
+            if name not in self.namespace:
+                if old:
+                    report.deleted.add(name)
+                continue
+            effects.assigned.setdefault(name, 0)
+            new = self.look(name)
+            if not old or not new or effects.bound.get(name, self.certain) < self.certain:
+                report.defined.add(name)
+            elif not old.is_of(self.namespace[name]) or old.token != new.token:
+                report.defined.add(name)
+            elif old.reference is None and old.parts:
+                # A new list can have the address of the one that it replaced.
+                if old.parts != new.parts or (new.unseen and effects.assigned[name] < self.certain):
+                    report.mutated.add(name)
+        if self.tracker.sources:
+            for name in report.defined | report.deleted:
+                self.tracker.sources.pop(name, None)
+
+    def rebound_names(self) -> list[str]:
+        names = [name for name in self.before if name not in self.namespace]
+        for name, value in list(self.namespace.items()):
+            if name in self.before:
+                if not self.before[name].is_of(value):
+                    names.append(name)
+            elif type(name) is str and not name.startswith("__") and not self.is_shells(name):
+                if not re.fullmatch(_HISTORY, name):
+                    names.append(name)
+        return names
+
+    def settle_imports(self) -> None:
+        libraries, report = self.tracker.libraries, self.report
+        for name, source in self.effects.imports.items():
+            package = source.partition(".")[0]
+            if name in report.defined:
+                self.tracker.sources[name] = source
+                if is_installed(package):
+                    report.imported.add(name)
+            libraries.note_import(package, report)
+        for package in self.effects.submodules:
+            if state_name(package) != EVERYTHING and is_installed(package):
+                libraries.configure(package, report)
+                report.imported.add(state_name(package))
+        for package in self.effects.settings:
+            self.configure(package)
+
+    def configure(self, package: str) -> None:
+        self.tracker.libraries.configure(package, self.report)
+        self.report.imported.discard(state_name(package))
+
+    def source_of(self, name: str) -> tuple[str, ...]:
+        """The dotted path of what a name was imported as, or () for any other name."""
+        source = self.tracker.sources.get(name) or self.local_imports.get(name)
+        if source:
+            return tuple(source.split("."))
+        home = home_of(self.namespace.get(name))
+        return (*home, name) if home and home[0] != "__main__" else ()
+
+    def callee(self, call: Call) -> Callee:
+        source = self.source_of(call.root)
+        if source:
+            return Callee(source[0], source + call.attributes, call, "ax" in call.keywords)
+        view = self.after.get(call.root)
+        is_aimed = "ax" in call.keywords or bool(view and "matplotlib" in view.packages)
+        return Callee("", (call.root, *call.attributes), call, is_aimed)
+
+    def settle_libraries(self) -> None:
+        libraries, effects = self.tracker.libraries, self.effects
+        if libraries.configured:
+            packages = {p for name in effects.loaded for v in self.views(name) for p in v.packages}
+            packages.update(source.partition(".")[0] for source in self.local_imports.values())
+            libraries.note_uses(packages, self.report)
+        if not effects.calls:
+            return
+        calls = sorted(effects.calls, key=lambda call: call.statement)
+        callees = [self.callee(call) for call in calls]
+        libraries.note_calls(callees, self.report)
+        for callee in callees:
+            if callee.package == "importlib" and callee.path[-1] == "reload":
+                for source in filter(None, map(self.source_of, callee.call.arguments)):
+                    self.configure(source[0])
+        if "matplotlib" in sys.modules:
+            self.changed |= libraries.note_figures(callees, self.report)
+
+    def settle_mutations(self) -> None:
+        report = self.report
+        for name in self.effects.loaded:
+            self.compare(name)
+        for claim in self.effects.claims:
+            self.weigh(claim)
+        for first, second in self.effects.ties:
+            self.tie(first, second)
+        if not self.changed:
+            return
+        for name, old in self.before.items():
+            if name not in report.defined and (
+                not self.changed.isdisjoint(old.parts) or not self.changed.isdisjoint(old.ties)
+            ):
+                report.mutated.add(name)
+                self.look(name)
+        figures = self.tracker.libraries.figures
+        report.mutated.update(figures[key] for key in self.changed.intersection(figures))
+
+    def compare(self, name: str) -> None:
+        old, new = self.before.get(name), self.look(name)
+        if not old or name not in self.effects.used:
+            return
+        if old.is_iterator:
+            self.changed |= old.unseen
+        if new and old.is_of(self.namespace[name]):
+            differences = old.differences(new)
+            if differences:
+                self.changed |= differences | old.ties
+        elif old.parts:
+            self.compare_holders(name, old)
+            if new and name not in self.effects.assigned:
+                self.report.mutated.add(name)
+
+    def compare_holders(self, name: str, gone: Survey) -> None:
+        """The cell let go of a value, which it may have changed first."""
+        for other, old in self.before.items():
+            if other != name and not old.parts.keys().isdisjoint(gone.parts):
+                new = self.look(other)
+                if new and old.is_of(self.namespace[other]):
+                    self.changed |= old.differences(new)
+
+    def weigh(self, claim: Claim) -> None:
+        name, strength = claim.name, claim.strength
+        source = self.source_of(name)
+        if source:
+            if strength == SURE and not claim.projected:
+                self.configure(source[0])
+            return
+        if claim.statement >= self.certain:
+            strength = min(strength, LIKELY)
+        old = None if claim.rebound else self.before.get(name)
+        for view in filter(None, [old, self.look(name)]):
+            if claim.projected and view.is_table:
+                continue
+            if strength == SURE or view.is_opaque or (strength == LIKELY and view.unseen):
+                self.changed |= view.unseen | view.ties
+                if view.identity in view.parts:
+                    self.changed.add(view.identity)
+
+    def tie(self, first: str, second: str) -> None:
+        """What a large container holds is known only from the text that put it there."""
+        one, other = self.after.get(first), self.after.get(second)
+        if one and other and one is not other:
+            for holder, held in ((one, other), (other, one)):
+                if holder.is_cut and held.parts:
+                    held.ties = held.ties | holder.unseen

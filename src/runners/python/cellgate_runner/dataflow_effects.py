@@ -1,0 +1,73 @@
+"""What reading a piece of code tells about it, before any value is looked at."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+# How strongly the text says that a value changed. Values that can be seen whole are compared
+# instead, so the weaker claims matter only for those that are large or opaque.
+MAYBE = 0  # an unknown method, or passed to a function: counts for opaque objects
+LIKELY = 1  # counts for opaque and for large objects
+SURE = 2  # counts always
+
+
+class Claim(NamedTuple):
+    """The value of `name` may have been changed in place."""
+
+    name: str
+    strength: int
+    rebound: bool  # the code had already assigned the name, so its earlier value is not meant
+    projected: bool  # made through an item or attribute that was taken out of it earlier
+    statement: int
+
+
+class Call(NamedTuple):
+    """A call of `root.attributes(...)`. The root is "" when it is no plain name."""
+
+    root: str
+    attributes: tuple[str, ...]
+    arguments: tuple[str, ...]  # the names whose objects it is handed
+    positional: int
+    keywords: tuple[str, ...]
+    is_certain: bool  # not under a condition, a loop or a function
+    statement: int
+
+
+class Effects:
+    """Of a cell or of a function. Each number is the position of a top-level statement."""
+
+    __slots__ = (
+        "assigned",
+        "bound",
+        "calls",
+        "claims",
+        "imports",
+        "loaded",
+        "reads_anything",
+        "rebinds_anything",
+        "settings",
+        "submodules",
+        "ties",
+        "uncertain",
+        "used",
+    )
+
+    def __init__(self) -> None:
+        self.loaded: dict[str, int] = {}  # where each name is first read
+        self.used: dict[str, int] = {}  # the same, for reads that may see an earlier value
+        self.assigned: dict[str, int] = {}  # where it may first be assigned or deleted
+        self.bound: dict[str, int] = {}  # where it is last assigned for certain
+        self.imports: dict[str, str] = {}  # names that only imports assign, and from what
+        self.submodules: list[str] = []  # packages that `import a.b` gave an attribute
+        self.claims: list[Claim] = []
+        self.calls: list[Call] = []
+        self.ties: list[tuple[str, str]] = []  # one may now hold the other, or a part of it
+        self.settings: list[str] = []  # packages that a magic configured
+        self.reads_anything = False
+        self.rebinds_anything = False
+        self.uncertain = ""  # what may have changed anything
+
+    def give_up(self, reason: str, *, reads: bool) -> None:
+        self.uncertain = self.uncertain or reason
+        self.rebinds_anything = True
+        self.reads_anything = self.reads_anything or reads

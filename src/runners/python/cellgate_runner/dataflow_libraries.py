@@ -1,0 +1,226 @@
+"""State that lives in libraries and has no name of its own: options, generators, open figures.
+
+It is reported under names in angle brackets, which no variable can have.
+"""
+
+from __future__ import annotations
+
+import sys
+import types
+from typing import Any, NamedTuple
+
+from .dataflow_effects import Call
+from .dataflow_magics import words
+from .dataflow_values import module_members, package_of
+
+EVERYTHING = "*"
+
+# Their state reaches code that never names them.
+_PROCESS_WIDE = words("os posix sys site locale decimal builtins dotenv")
+_PLOTTERS = words("matplotlib matplotlib_inline mpl_toolkits pylab seaborn")
+_PLOTTING_METHODS = words("plot hist boxplot bar barh scatter line pie area box kde")
+_NEW_FIGURE = words("figure subplots subplot_mosaic")
+_FIGURE_READERS = words("savefig show imsave imread get_cmap")
+_SETTERS = words(
+    """addsitedir chdir color_codes disable enable filterwarnings install_opener load_dotenv pandas
+    putenv rc rc_file rcdefaults register reset_defaults reset_option reset_orig resetwarnings set
+    seterr setcontext setlocale setrecursionlimit simplefilter switch_backend tzset umask unsetenv
+    use basicConfig"""
+)
+_CLOCKS = words(
+    """time.time time.time_ns time.perf_counter time.perf_counter_ns time.monotonic time.ctime
+    time.monotonic_ns time.process_time time.localtime time.gmtime time.strftime time.asctime
+    timeit.default_timer"""
+)
+_CLOCK_METHODS = words("now utcnow today")
+_ENTROPY = words("uuid1 uuid4 urandom SystemRandom token_bytes token_hex token_urlsafe")
+_GENERATORS = words("default_rng Random RandomState SeedSequence PCG64 MT19937")
+_SAMPLERS = words("sample train_test_split")
+
+
+class Callee(NamedTuple):
+    """A call, with the package that it goes to: "" for a method of an ordinary value."""
+
+    package: str
+    path: tuple[str, ...]
+    call: Call
+    is_aimed: bool  # at a figure that the code names
+
+
+class Report:
+    """The members of `names`, as they are gathered."""
+
+    __slots__ = ("defined", "deleted", "imported", "mutated", "used", "varies")
+
+    def __init__(self) -> None:
+        self.used: set[str] = set()
+        self.defined: set[str] = set()
+        self.mutated: set[str] = set()
+        self.deleted: set[str] = set()
+        self.imported: set[str] = set()
+        self.varies: set[str] = set()
+
+
+def home_of(value: object) -> tuple[str, ...]:
+    """Where an imported module, class or function comes from, as a dotted path's words."""
+    kind = type(value)
+    name: object = ""
+    if issubclass(kind, types.ModuleType):
+        name = module_members(value).get("__name__")
+    elif issubclass(kind, type):
+        name = package_of(value)  # type: ignore[arg-type]
+    elif kind is types.FunctionType or kind is types.BuiltinFunctionType:
+        name = value.__module__
+    return tuple(name.split(".")) if type(name) is str and name else ()
+
+
+def is_installed(package: str) -> bool:
+    """False for a module of the user's own, whose text is an input like any file."""
+    module = sys.modules.get(package)
+    if not issubclass(type(module), types.ModuleType):
+        return True
+    members = module_members(module)
+    place = members.get("__file__")
+    if type(place) is not str:
+        return "__path__" not in members or package in ("mpl_toolkits", "google")
+    standard = module_members(sys.modules["ast"])["__file__"].rpartition("/")[0]
+    return "-packages/" in place or place.startswith(standard + "/")
+
+
+def state_name(package: str) -> str:
+    if package in _PROCESS_WIDE:
+        return EVERYTHING
+    return "<matplotlib>" if package in _PLOTTERS else f"<{package}>"
+
+
+def _random_state(source: str) -> int | None:
+    module = sys.modules.get("random" if source == "random" else "numpy.random.mtrand")
+    generator = module_members(module).get("_inst", getattr(module, "_rand", 0)) if module else 0
+    if not generator:
+        return None
+    if source == "random":
+        return hash(generator.getstate())
+    state = generator.get_state(legacy=False)
+    inner = state["state"]
+    key = inner["key"].tobytes() if "key" in inner else repr(inner)
+    return hash((key, inner.get("pos"), state.get("has_gauss")))
+
+
+def _open_figures() -> list[Any]:
+    """The current one is last."""
+    helpers = sys.modules.get("matplotlib._pylab_helpers")
+    managers = helpers.Gcf.figs.items() if helpers else ()
+    return [(number, manager.canvas.figure) for number, manager in managers]
+
+
+class Libraries:
+    """Follows that state from cell to cell."""
+
+    def __init__(self) -> None:
+        self.configured: set[str] = set()  # names that some cell has changed
+        self.seeded: set[str] = set()
+        self.random_states: dict[str, int | None] = {}
+        self.figures: dict[int, str] = {}  # by id; the current one is last
+        self.has_drawn = False
+
+    def configure(self, package: str, report: Report) -> None:
+        name = state_name(package)
+        report.mutated.add(name)
+        self.configured.add(name)
+
+    def note_import(self, package: str, report: Report) -> None:
+        """Only the first import of a user's module reads its file."""
+        if not is_installed(package):
+            name = state_name(package)
+            (report.used if name in self.configured else report.defined).add(name)
+            self.configured.add(name)
+
+    def note_uses(self, packages: set[str], report: Report) -> None:
+        report.used |= {state_name(p) for p in packages} & self.configured - {EVERYTHING}
+
+    def note_calls(self, callees: list[Callee], report: Report) -> None:
+        for package, path, call, _ in callees:
+            name = path[-1]
+            if package and name != "set_trace" and (name in _SETTERS or self.is_setter(path)):
+                self.configure(package, report)
+            has_arguments = call.positional or call.keywords
+            if f"{package}.{name}" in _CLOCKS or (name in _CLOCK_METHODS and package):
+                report.varies.add("clock")
+            elif name in _ENTROPY or (name in _GENERATORS and not has_arguments):
+                report.varies.add("randomness")
+        for source in ("random", "numpy", "torch", "tensorflow"):
+            self.note_random(source, callees, report)
+
+    @staticmethod
+    def is_setter(path: tuple[str, ...]) -> bool:
+        return path[-1].startswith(("set_", "register_")) and "seed" not in path[-1]
+
+    def note_random(self, source: str, callees: list[Callee], report: Report) -> None:
+        if source not in sys.modules:
+            return
+        state = _random_state(source) if source in ("random", "numpy") else None
+        before = self.random_states.get(source)
+        self.random_states[source] = state
+        has_moved = before is not None and state != before
+        touches = [callee for callee in callees if self.touches(source, callee, has_moved)]
+        if not touches and not has_moved:
+            return
+        name = f"<{source} generator>"
+        seeds = [c for c in touches if "seed" in c.path[-1] or c.path[-1].endswith("state")]
+        seeds = [c for c in seeds if c.call.positional or c.call.keywords]
+        if source not in self.seeded and (not seeds or seeds[0] is not touches[0]):
+            report.varies.add("randomness")
+        if seeds and seeds[0] is touches[0] and seeds[0].call.is_certain:
+            report.defined.add(name)
+        elif seeds or source in self.seeded:
+            report.mutated.add(name)
+        if seeds:
+            self.seeded.add(source)
+
+    @staticmethod
+    def touches(source: str, callee: Callee, has_moved: bool) -> bool:
+        name = callee.path[-1]
+        if callee.package != source:
+            draws = name in _SAMPLERS and not {"random_state", "seed"} & {*callee.call.keywords}
+            return ("seed" in name and has_moved) or (
+                source == "numpy" and draws and callee.package != "random"
+            )
+        if name in _GENERATORS:
+            return False
+        return source != "numpy" or "random" in callee.path
+
+    def note_figures(self, callees: list[Callee], report: Report) -> set[int]:
+        """Returns the ids of the figures that were open before and have been drawn on."""
+        before = self.figures
+        self.figures = {id(figure): f"<figure {number}>" for number, figure in _open_figures()}
+        drawing = [c for c in callees if self.draws(c)]
+        if drawing and "<matplotlib>" in self.configured:
+            report.used.add("<matplotlib>")
+        report.defined |= {name for key, name in self.figures.items() if key not in before}
+        current_before, current = list(before)[-1:], list(self.figures)[-1:]
+        starts_anew = drawing and drawing[0].path[-1] in _NEW_FIGURE and drawing[0].call.is_certain
+        drawn = set(current) & set(before) if drawing else set()
+        if drawing and not starts_anew:
+            drawn.update(current_before)
+            if self.has_drawn:
+                report.used.add("<current figure>")
+        if any(c.path[-1] == "sca" or (c.path[-1] == "figure" and c.call.positional) for c in drawing):
+            drawn.update(before)
+        if current != current_before:
+            self.has_drawn = True
+            report.defined.add("<current figure>")
+            report.imported.add("<current figure>")
+        report.used |= {before[key] for key in drawn}
+        if all(callee.path[-1] in _FIGURE_READERS for callee in drawing):
+            return set()
+        report.mutated |= {before[key] for key in drawn}
+        return drawn
+
+    def draws(self, callee: Callee) -> bool:
+        """On the current figure."""
+        name = callee.path[-1]
+        if callee.is_aimed:
+            return False
+        if callee.package in _PLOTTERS:
+            return name not in _SETTERS and not self.is_setter(callee.path)
+        return name in _PLOTTING_METHODS

@@ -1,0 +1,493 @@
+"""Reads a syntax tree, in the order in which it runs, into Effects."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Iterable
+from typing import Any, Callable
+
+from .dataflow_effects import LIKELY, MAYBE, SURE, Call, Claim, Effects
+from .dataflow_magics import read_magic, words
+
+_MUTATORS = words(
+    """append appendleft backward clear difference_update discard drop_in_place extend extendleft
+    fill fit fit_predict fit_transform insert insert_column intersection_update itemset
+    move_to_end partial_fit pop popitem popleft put remove replace_column resize reverse rotate
+    setdefault setdiag setflags sort symmetric_difference_update update __delitem__ __setattr__
+    __setitem__"""
+)
+# These change a set or a Counter, but on a table they only compute.
+_MUTATORS_IF_DISCARDED = words("add partition subtract")
+_PURE_METHODS = words(
+    """copy count decision_function describe format get head index inverse_transform items keys
+    predict predict_log_proba predict_proba save savefig score show summary tail transform
+    values"""
+)
+_PURE_PREFIXES = ("get_", "is_", "has_", "to_")
+_MUTATE_ARGUMENT = words(
+    """copyto delattr fill_diagonal heapify heappop heappush heappushpop heapreplace insort
+    insort_left insort_right place putmask setattr setitem shuffle"""
+)
+_PURE_FUNCTIONS = words(
+    """abs bool callable dir display float format getattr hasattr hash help id int isinstance len
+    print range repr round str type"""
+)
+# What these return holds the very objects that they were given.
+_PASSING_FUNCTIONS = words(
+    "dict enumerate filter getattr iter list max min next reversed sorted tuple zip"
+)
+_PASSING_METHODS = words("get items pop setdefault values")
+_QUERIES = words("eval execute query sql glm logit mixedlm ols dmatrices dmatrix")
+_MAGIC_METHODS = words("run_line_magic run_cell_magic system getoutput")
+_SWALLOWERS = words("suppress raises")
+
+
+def scan_cell(tree: ast.Module) -> Effects:
+    scanner = _Scanner()
+    for statement in tree.body:
+        scanner.visit(statement)
+        scanner.statement += 1
+    return scanner.effects
+
+
+def scan_function(node: ast.AST) -> Effects:
+    """Its local names are among the results; the caller knows which are global."""
+    scanner = _Scanner()
+    scanner.depth = 1
+    scanner.enters_functions = True
+    body = getattr(node, "body", node)
+    scanner.visit_all(body if isinstance(body, list) else [body])
+    return scanner.effects
+
+
+def _path(node: ast.AST) -> tuple[str, tuple[str, ...]]:
+    """The name that a.b[0].c starts with, or "", and its attributes."""
+    attributes: list[str] = []
+    while True:
+        if isinstance(node, ast.Attribute):
+            attributes.append(node.attr)
+        elif not isinstance(node, ast.Subscript):
+            return (node.id if isinstance(node, ast.Name) else ""), tuple(reversed(attributes))
+        node = node.value
+
+
+def _roots(node: ast.AST | None) -> list[tuple[str, bool]]:
+    """The names whose objects the value may be or hold, and whether it is only a part of them."""
+    if isinstance(node, ast.Name):
+        return [(node.id, False)]
+    if isinstance(node, (ast.Attribute, ast.Subscript)):
+        return [(name, True) for name, _ in _roots(node.value)]
+    return [root for part in _passed_on(node) for root in _roots(part)]
+
+
+def _passed_on(node: ast.AST | None) -> Iterable[ast.AST]:
+    if isinstance(node, (ast.Tuple, ast.List, ast.Set)):
+        return node.elts
+    if isinstance(node, (ast.Dict, ast.BoolOp)):
+        return node.values
+    if isinstance(node, (ast.Starred, ast.NamedExpr)):
+        return [node.value]
+    if isinstance(node, ast.IfExp):
+        return [node.body, node.orelse]
+    if isinstance(node, (ast.ListComp, ast.GeneratorExp, ast.DictComp)):
+        return [generator.iter for generator in node.generators]
+    if isinstance(node, ast.Call):
+        if isinstance(node.func, ast.Name) and node.func.id in _PASSING_FUNCTIONS:
+            return node.args
+        if isinstance(node.func, ast.Attribute) and node.func.attr in _PASSING_METHODS:
+            return [node.func]
+    return []
+
+
+def _texts(nodes: list[ast.expr]) -> list[str]:
+    return [n.value for n in nodes if isinstance(n, ast.Constant) and isinstance(n.value, str)]
+
+
+def _names_in_query(method: str, text: str) -> list[str]:
+    """pandas, DuckDB and formulas look up variables that a string names."""
+    if "~" in text and method not in ("eval", "query"):
+        return re.findall(r"(?<![\w.])([^\W\d]\w*)\s*[(.]", text)
+    return re.findall(r"(?i)(?:@|\bfrom\s+|\bjoin\s+)([^\W\d]\w*)", text)
+
+
+class _Scanner:
+    __slots__ = ("aliases", "depth", "effects", "enters_functions", "known", "local", "statement")
+
+    def __init__(self) -> None:
+        self.effects = Effects()
+        self.statement = 0
+        self.depth = 0  # of code that may not run
+        self.enters_functions = False
+        self.known: set[str] = set()  # assigned on every way to this point
+        self.local: set[str] | None = None  # the names of a lambda, comprehension or class
+        self.aliases: dict[str, list[tuple[str, bool]]] = {}
+
+    def visit(self, node: Any) -> None:
+        visitor = _VISITORS.get(node.__class__)
+        if visitor:
+            visitor(self, node)
+        else:
+            self.visit_all(ast.iter_child_nodes(node))
+
+    def visit_all(self, nodes: Iterable[ast.AST | None]) -> None:
+        for node in nodes:
+            if node is not None:
+                self.visit(node)
+
+    def branch(self, nodes: Iterable[ast.AST | None]) -> set[str]:
+        """Visits code that may not run. Returns what is assigned if it does."""
+        before = self.known
+        self.known = set(before)
+        self.depth += 1
+        self.visit_all(nodes)
+        self.depth -= 1
+        after, self.known = self.known, before
+        return after
+
+    def join(self, branches: list[set[str]]) -> None:
+        """One of the branches ran."""
+        for name in set.intersection(*branches) - self.known:
+            self.store(name)
+
+    def scope(self, names: Iterable[str], nodes: Iterable[ast.AST | None]) -> None:
+        outer, aliases = self.local, dict(self.aliases)
+        self.local = {*(outer or ()), *names}
+        self.branch(nodes)
+        self.local, self.aliases = outer, aliases
+
+    def is_local(self, name: str) -> bool:
+        return self.local is not None and name in self.local
+
+    def load(self, name: str) -> None:
+        if self.local is None or name not in self.local:
+            self.effects.loaded.setdefault(name, self.statement)
+            if name not in self.known:
+                self.effects.used.setdefault(name, self.statement)
+
+    def store(self, name: str) -> None:
+        if self.local is not None:
+            self.local.add(name)
+            return
+        effects = self.effects
+        effects.assigned.setdefault(name, self.statement)
+        effects.imports.pop(name, None)
+        self.known.add(name)
+        if not self.depth:
+            effects.bound[name] = self.statement
+
+    def resolve(self, node: ast.AST | None) -> list[tuple[str, bool]]:
+        """The roots of a value, and those that they were assigned from."""
+        roots = _roots(node)
+        return roots + [
+            (origin, projected or was_projected)
+            for name, projected in roots
+            for origin, was_projected in self.aliases.get(name, ())
+        ]
+
+    def claim(self, node: ast.AST, strength: int) -> None:
+        claims = self.effects.claims
+        for name, _ in _roots(node):
+            if not self.is_local(name):
+                claims.append(Claim(name, strength, name in self.known, False, self.statement))
+            for origin, projected in self.aliases.get(name, ()):
+                weaker = min(strength, LIKELY)
+                claims.append(Claim(origin, weaker, origin in self.known, projected, self.statement))
+
+    def tie(self, holder: ast.AST, held: list[tuple[str, bool]]) -> None:
+        self.effects.ties += [(name, other) for name, _ in _roots(holder) for other, _ in held]
+
+    def assign(self, target: ast.AST, origins: list[tuple[str, bool]]) -> None:
+        if isinstance(target, ast.Name):
+            self.store(target.id)
+            if origins or self.aliases:
+                earlier = self.aliases.get(target.id, []) if self.depth else []
+                self.aliases[target.id] = list({*earlier, *origins})
+        elif isinstance(target, (ast.Tuple, ast.List)):
+            for element in target.elts:
+                self.assign(element, origins)
+            return
+        else:
+            self.visit(target)
+        if origins:
+            self.tie(target, origins)
+
+    def on_constant(self, node: ast.Constant) -> None:
+        """Reads nothing."""
+
+    def on_name(self, node: ast.Name) -> None:
+        if isinstance(node.ctx, ast.Store):
+            self.store(node.id)
+            return
+        self.load(node.id)
+        if isinstance(node.ctx, ast.Del):
+            self.store(node.id)
+
+    def on_part(self, node: ast.Attribute | ast.Subscript) -> None:
+        self.visit(node.value)
+        if isinstance(node, ast.Subscript):
+            self.visit(node.slice)
+        if not isinstance(node.ctx, ast.Load):
+            self.claim(node.value, SURE)
+
+    def on_assign(self, node: ast.Assign) -> None:
+        origins = []
+        if node.value.__class__ is not ast.Constant:
+            self.visit(node.value)
+            origins = self.resolve(node.value)
+        for target in node.targets:
+            self.assign(target, origins)
+
+    def on_annotated(self, node: ast.AnnAssign) -> None:
+        self.visit_all([node.value, node.annotation])
+        if node.value:
+            self.assign(node.target, self.resolve(node.value))
+
+    def on_augmented(self, node: ast.AugAssign) -> None:
+        self.visit(node.value)
+        if isinstance(node.target, ast.Name):
+            self.load(node.target.id)
+            self.claim(node.target, LIKELY)
+        self.visit(node.target)
+        self.tie(node.target, self.resolve(node.value))
+
+    def on_walrus(self, node: ast.NamedExpr) -> None:
+        self.visit(node.value)
+        outer, self.local = self.local, None
+        self.assign(node.target, self.resolve(node.value))
+        self.local = outer
+
+    def on_expression(self, node: ast.Expr) -> None:
+        if isinstance(node.value, ast.Call):
+            self.on_call(node.value, is_discarded=True)
+        else:
+            self.visit(node.value)
+
+    def on_if(self, node: ast.If) -> None:
+        self.visit(node.test)
+        self.join([self.branch(node.body), self.branch(node.orelse)])
+
+    def on_choice(self, node: ast.IfExp | ast.BoolOp) -> None:
+        first, *others = getattr(node, "values", None) or ast.iter_child_nodes(node)
+        self.visit(first)
+        for other in others:
+            self.branch([other])
+
+    def on_for(self, node: ast.For) -> None:
+        self.visit(node.iter)
+        self.branch([self.iteration(node.target, node.iter), *node.body])
+        self.branch(node.orelse)
+
+    @staticmethod
+    def iteration(target: ast.expr, source: ast.expr) -> ast.Assign:
+        """As `target = source[...]`."""
+        item = ast.Subscript(source, ast.Constant(...), ast.Load())
+        return _Iteration([target], item, None)
+
+    def on_iteration(self, node: ast.Assign) -> None:
+        self.assign(node.targets[0], self.resolve(node.value))
+
+    def on_while(self, node: ast.While) -> None:
+        self.visit(node.test)
+        self.branch(node.body)
+        self.branch(node.orelse)
+
+    def on_try(self, node: ast.Try) -> None:
+        ways = [self.branch(node.body + node.orelse)]
+        ways += [self.branch([handler]) for handler in node.handlers]
+        self.join(ways)
+        self.visit_all(node.finalbody)
+
+    def on_handler(self, node: ast.ExceptHandler) -> None:
+        if node.name:
+            self.store(node.name)
+        self.visit_all([node.type, *node.body])
+
+    def on_with(self, node: ast.With) -> None:
+        may_stop = False
+        for item in node.items:
+            manager = item.context_expr
+            self.visit(manager)
+            if isinstance(manager, ast.Call):
+                root, attributes = _path(manager.func)
+                may_stop = may_stop or (root, *attributes)[-1] in _SWALLOWERS
+            else:
+                self.claim(manager, MAYBE)
+            if item.optional_vars:
+                self.assign(item.optional_vars, self.resolve(manager))
+        if may_stop:
+            self.branch(node.body)
+        else:
+            self.visit_all(node.body)
+
+    def on_case(self, node: ast.AST) -> None:
+        self.branch(ast.iter_child_nodes(node))
+
+    def on_capture(self, node: ast.AST) -> None:
+        self.visit_all(ast.iter_child_nodes(node))
+        name = getattr(node, "name", None) or getattr(node, "rest", None)
+        if name:
+            self.store(name)
+
+    def bind_import(self, name: str, source: str) -> None:
+        self.store(name)
+        self.effects.imports[name] = source
+
+    def on_import(self, node: ast.Import) -> None:
+        for alias in node.names:
+            package = alias.name.partition(".")[0]
+            self.bind_import(alias.asname or package, alias.name if alias.asname else package)
+            if package != alias.name and not alias.asname:
+                self.effects.submodules.append(package)
+
+    def on_import_from(self, node: ast.ImportFrom) -> None:
+        for alias in node.names:
+            if alias.name == "*":
+                self.effects.give_up("import *", reads=False)
+            elif node.module == "__future__":
+                self.effects.settings.append("sys")
+            else:
+                self.bind_import(alias.asname or alias.name, f"{node.module}.{alias.name}")
+
+    def function_body(self, node: ast.FunctionDef | ast.Lambda) -> None:
+        names = [n.arg for n in ast.walk(node.args) if isinstance(n, ast.arg)]
+        self.scope(names, node.body if isinstance(node.body, list) else [node.body])
+
+    def on_function(self, node: ast.FunctionDef) -> None:
+        """The body is read when the function is used, unless a decorator may run it now."""
+        self.visit_all([*node.decorator_list, node.args, node.returns])
+        for decorator in node.decorator_list:
+            self.claim(getattr(decorator, "func", decorator), MAYBE)
+        self.store(node.name)
+        if self.enters_functions:
+            self.function_body(node)
+        elif node.decorator_list:
+            self.load(node.name)
+
+    def on_lambda(self, node: ast.Lambda) -> None:
+        self.visit(node.args)
+        self.function_body(node)
+
+    def on_class(self, node: ast.ClassDef) -> None:
+        self.visit_all([*node.decorator_list, *node.bases, *node.keywords])
+        self.scope([], node.body)
+        self.store(node.name)
+
+    def on_comprehension(self, node: ast.ListComp) -> None:
+        steps: list[ast.AST] = []
+        for generator in node.generators:
+            steps += [generator.iter, self.iteration(generator.target, generator.iter)]
+            steps += generator.ifs
+        steps += [n for n in ast.iter_child_nodes(node) if not isinstance(n, ast.comprehension)]
+        self.scope([], steps)
+
+    def on_call(self, node: ast.Call, *, is_discarded: bool = False) -> None:
+        if self.on_shell_call(node):
+            return
+        values = [*node.args, *[keyword.value for keyword in node.keywords]]
+        self.visit_all([node.func, *values])
+        root, attributes = _path(node.func)
+        name = attributes[-1] if attributes else root
+        if not attributes and root in _PURE_FUNCTIONS and (root != "dir" or node.args):
+            return
+        if isinstance(node.func, ast.Attribute):
+            self.on_method(node, node.func, is_discarded=is_discarded)
+        else:
+            self.on_reflection(root, node)
+        if node.args and name in _MUTATE_ARGUMENT:
+            self.claim(node.args[0], LIKELY)
+        for keyword in node.keywords:
+            if keyword.arg == "out":
+                self.claim(keyword.value, SURE)
+        for value in values:
+            self.claim(value, MAYBE)
+        handed = tuple(n for value in values for n, _ in self.resolve(value))
+        keywords = tuple(keyword.arg or "" for keyword in node.keywords)
+        root = "" if self.is_local(root) else root
+        self.effects.calls.append(
+            Call(root, attributes, handed, len(node.args), keywords, not self.depth, self.statement)
+        )
+
+    def on_method(self, node: ast.Call, method: ast.Attribute, *, is_discarded: bool) -> None:
+        name = method.attr
+        in_place = any(
+            keyword.arg == "inplace" and getattr(keyword.value, "value", True)
+            for keyword in node.keywords
+        )
+        if in_place or name in _MUTATORS or (is_discarded and name in _MUTATORS_IF_DISCARDED):
+            self.claim(method.value, SURE if in_place or is_discarded else LIKELY)
+            self.tie(method.value, [root for value in node.args for root in self.resolve(value)])
+        elif name not in _PURE_METHODS and not name.startswith(_PURE_PREFIXES):
+            self.claim(method.value, MAYBE)
+        if name in _QUERIES:
+            for text in _texts(node.args):
+                for variable in _names_in_query(name, text):
+                    self.load(variable)
+
+    def on_reflection(self, function: str, node: ast.Call) -> None:
+        if function in ("exec", "eval", "globals"):
+            self.effects.give_up(function + "()", reads=True)
+        elif function in ("locals", "vars", "dir") and not (node.args or self.enters_functions):
+            self.effects.reads_anything = True
+            if function != "dir":
+                self.effects.give_up(function + "()", reads=True)
+
+    def on_shell_call(self, node: ast.Call) -> bool:
+        """Handles get_ipython().method(...)."""
+        method = node.func
+        if not isinstance(method, ast.Attribute) or not isinstance(method.value, ast.Call):
+            return False
+        if getattr(method.value.func, "id", "") != "get_ipython":
+            return False
+        texts = _texts(node.args)
+        if method.attr not in _MAGIC_METHODS or not texts or len(texts) != len(node.args):
+            self.effects.give_up("get_ipython()", reads=True)
+            return False
+        magic = read_magic(method.attr, texts, self.effects)
+        for name in magic.reads:
+            self.load(name)
+        if magic.has_own_scope:
+            self.scope([], magic.body)
+        elif texts[0] == "capture":  # it swallows the body's error
+            self.branch(magic.body)
+        else:
+            self.visit_all(magic.body)
+        for name in magic.assigns:
+            self.store(name)
+        return True
+
+
+class _Iteration(ast.Assign):
+    """An assignment whose value has been visited already."""
+
+
+_VISITORS: dict[type, Callable[[_Scanner, Any], None]] = {_Iteration: _Scanner.on_iteration}
+for _kinds, _visitor in {
+    "Constant Pass": _Scanner.on_constant,
+    "Name": _Scanner.on_name,
+    "Attribute Subscript": _Scanner.on_part,
+    "Assign": _Scanner.on_assign,
+    "AnnAssign": _Scanner.on_annotated,
+    "AugAssign": _Scanner.on_augmented,
+    "NamedExpr": _Scanner.on_walrus,
+    "Expr": _Scanner.on_expression,
+    "If": _Scanner.on_if,
+    "IfExp BoolOp": _Scanner.on_choice,
+    "For AsyncFor": _Scanner.on_for,
+    "While": _Scanner.on_while,
+    "Try TryStar": _Scanner.on_try,
+    "ExceptHandler": _Scanner.on_handler,
+    "With AsyncWith": _Scanner.on_with,
+    "match_case": _Scanner.on_case,
+    "MatchAs MatchStar MatchMapping": _Scanner.on_capture,
+    "Import": _Scanner.on_import,
+    "ImportFrom": _Scanner.on_import_from,
+    "FunctionDef AsyncFunctionDef": _Scanner.on_function,
+    "Lambda": _Scanner.on_lambda,
+    "ClassDef": _Scanner.on_class,
+    "ListComp SetComp DictComp GeneratorExp": _Scanner.on_comprehension,
+    "Call": _Scanner.on_call,
+}.items():
+    for _kind in _kinds.split():
+        if hasattr(ast, _kind):
+            _VISITORS[getattr(ast, _kind)] = _visitor  # type: ignore[assignment]
