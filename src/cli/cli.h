@@ -34,6 +34,7 @@ struct cli {
     struct settings settings;
     struct workspace workspace;
     struct ledger *ledger; /* NULL until cli_open_ledger */
+    bool unopened;         /* cli_open_ledger failed, and has said why */
 };
 
 /*

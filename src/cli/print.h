@@ -1,9 +1,10 @@
-/* Standard output for people: text that stays text, colour only on a terminal, HTML in a notebook. */
+/* Standard output for people: text that stays text, colour only on a terminal, HTML in a notebook.
+ */
 #ifndef CELLGATE_CLI_PRINT_H
 #define CELLGATE_CLI_PRINT_H
 
 #include "base/buf.h"
-#include "record/record.h"
+#include "ledger/cells.h"
 
 enum style { STYLE_PLAIN, STYLE_BOLD, STYLE_FAINT, STYLE_GOOD, STYLE_WARNING, STYLE_BAD, STYLE_ID };
 
@@ -19,14 +20,14 @@ size_t print_width(void);
 void print_styled(enum style style, const char *format, ...) PRINTF_LIKE(2, 3);
 /* Lines of users' text. Piped it is verbatim; a terminal gets no control sequence but colours. */
 void print_text(const char *text, size_t size);
+/* The size of the colour sequence at `text`, or 0. */
+size_t colour_sequence_size(const char *text, size_t size);
 /* Writes the buffer and a newline as they are, for JSON Lines, and empties it. */
 void print_line(struct buf *line);
 
 /* As "2026-01-31 12:00:00" in local time, and as "12 ms", "3.4 s" or "2 h 5 min". */
 void format_time(struct buf *out, double wall);
 void format_duration(struct buf *out, double seconds);
-/* A member that holds an ISO time, or null for 0. */
-void json_add_time_member(struct buf *out, const char *key, double wall);
 
 /* Whether this runs under %cellgate, where the next two work. They show after all plain output. */
 bool print_is_rich(void);

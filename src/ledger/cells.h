@@ -20,10 +20,11 @@ void row_list_free(struct row_list *list);
 
 /* {0} matches the cells that views show: the scientific and the pinned. */
 struct cell_filter {
-    bool all;        /* hidden cells too */
-    int64_t session; /* a row of sessions */
-    const char *notebook; /* its path, or the end of its path */
-    uint32_t states;      /* a bit for each enum state */
+    bool all;              /* hidden cells too */
+    bool without_commands; /* no %cellgate cells */
+    int64_t session;       /* a row of sessions */
+    const char *notebook;  /* its path, or the end of its path */
+    uint32_t states;       /* a bit for each enum state */
     const char *language;
     const char *origin;
     const char *group;
@@ -55,5 +56,7 @@ struct cell_place ledger_cell_place(struct ledger *ledger, int64_t cell);
 /* Adds the members of a line of `log --json` to an open object: the record, `code` and more. */
 void ledger_add_cell_json(struct ledger *ledger, int64_t cell, const struct record *record,
                           struct buf *out);
+/* A member that holds an ISO time, or null for 0. */
+void json_add_time_member(struct buf *out, const char *key, double wall);
 
 #endif

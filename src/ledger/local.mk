@@ -1,2 +1,12 @@
 libgateway_a_SOURCES += \
-	src/ledger/files_part.c src/ledger/lineage_part.c
+	src/ledger/cells.c src/ledger/cells.h \
+	src/ledger/connection.h src/ledger/create.c src/ledger/fault.c \
+	src/ledger/ledger.c src/ledger/ledger.h \
+	src/ledger/output_rows.h src/ledger/outputs.c src/ledger/outputs.h src/ledger/shown.c \
+	src/ledger/owner.c src/ledger/owner.h \
+	src/ledger/part.h src/ledger/files_part.c src/ledger/lineage_part.c \
+	src/ledger/platform.h src/ledger/platform_linux.c \
+	src/ledger/schema.c src/ledger/schema.h \
+	src/ledger/sessions.c src/ledger/sessions.h \
+	src/ledger/sql.c src/ledger/sql.h \
+	src/ledger/workspace.c src/ledger/workspace.h

@@ -39,9 +39,9 @@ void ledger_list_generations(struct ledger *ledger, int64_t session, struct strv
 struct gap {
     int64_t session;
     int64_t first_index; /* both 0 when only what happened between cells was lost */
-    int64_t last_index;
+    int64_t last_index;  /* 0 when it is not known */
     double noted;
-    char cause[16]; /* backlog or removed */
+    char cause[16]; /* backlog, removed or unwritten */
 };
 
 /* The gaps of one session, or of all for 0, oldest first. */

@@ -13,4 +13,10 @@ struct workspace {
 char *workspace_find(struct workspace *workspace, const struct settings *settings);
 void workspace_free(struct workspace *workspace);
 
+/*
+ * Makes the ledger's folder, private and ignored by git, if it is missing. A workspace that has
+ * been deleted is not made again. False leaves the cause in errno.
+ */
+bool workspace_make_ledger(const struct workspace *workspace);
+
 #endif

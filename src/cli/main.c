@@ -1,0 +1,111 @@
+/* Picks the subcommand, and answers --help and --version. */
+#include <stdio.h>
+#include <string.h>
+
+#include "base/log.h"
+#include "base/text.h"
+#include "cli/cli.h"
+
+#define COMMANDS(X)                                                                                \
+    X(install)                                                                                     \
+    X(uninstall) X(doctor) X(kernel) X(runner) X(log) X(show) X(sessions) X(export) X(check)       \
+        X(forget) X(versions) X(restore) X(gc) X(why) X(impact) X(status) X(reproduce) X(recover)  \
+            X(report)
+#define DECLARE(name) extern const struct command command_##name __attribute__((weak));
+#define LIST(name) &command_##name,
+COMMANDS(DECLARE)
+
+static const struct command *const commands[] = {COMMANDS(LIST)};
+
+static const char *invocation(void)
+{
+    return cli_notebook_session() ? "%cellgate" : "cellgate";
+}
+
+static bool is_allowed(const struct command *command)
+{
+    if (cli_is_confined())
+        return command->access == NOTEBOOK_AGENTS_TOO;
+    return cli_notebook_session() == NULL || command->access != NOTEBOOK_NOBODY;
+}
+
+static void print_overview(FILE *out)
+{
+    fprintf(out, "Usage: %s COMMAND [ARGUMENT]...\n\n", invocation());
+    fputs("A Jupyter kernel for Python and R that remembers.\n\nCommands:\n", out);
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        if (commands[i] != NULL && commands[i]->summary != NULL && is_allowed(commands[i]))
+            fprintf(out, "  %-10s %s\n", commands[i]->name, commands[i]->summary);
+    fprintf(out,
+            "\n`%s COMMAND --help` tells more, and `--version` gives the version.\n"
+            "Queries take --json and then print JSON Lines.\n"
+            "Exit status: 0 fine, 1 the answer is no or the work failed, 2 wrong usage.\n",
+            invocation());
+}
+
+static void print_help(const struct command *command)
+{
+    const char *arguments = command->arguments ? command->arguments : "";
+    printf("Usage: %s %s%s%s\n", invocation(), command->name, *arguments ? " " : "", arguments);
+    if (command->summary != NULL)
+        printf("\n%s\n", command->summary);
+    if (command->options != NULL)
+        printf("\n%s%s", command->options, text_ends_with(command->options, "\n") ? "" : "\n");
+}
+
+static const struct command *find_command(const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        if (commands[i] != NULL && text_is(name, commands[i]->name))
+            return commands[i];
+    log_error("unknown command '%s'; `%s --help` lists them", name, invocation());
+    return NULL;
+}
+
+static bool is_help(const char *argument)
+{
+    return text_is(argument, "--help") || text_is(argument, "-h");
+}
+
+static bool asks_for_help(int argc, char **argv)
+{
+    for (int i = 1; i < argc && !text_is(argv[i], "--"); i++)
+        if (is_help(argv[i]))
+            return true;
+    return false;
+}
+
+static enum exit_status refuse(const struct command *command)
+{
+    if (command->access == NOTEBOOK_NOBODY)
+        return cli_fail("%s is not allowed in a notebook; run `cellgate %s` in a terminal",
+                        command->name, command->name);
+    return cli_fail("%s is not allowed for an agent or a sandboxed kernel; a person can run "
+                    "`cellgate %s` in a terminal",
+                    command->name, command->name);
+}
+
+int main(int argc, char **argv)
+{
+    if (argc < 2 && cli_notebook_session() == NULL) {
+        print_overview(stderr);
+        return EXIT_USAGE;
+    }
+    bool help = argc < 2 || is_help(argv[1]) || text_is(argv[1], "help");
+    if (help && (argc < 3 || is_help(argv[2]))) {
+        print_overview(stdout);
+        return EXIT_FINE;
+    }
+    if (text_is(argv[1], "--version")) {
+        puts("cellgate " PACKAGE_VERSION);
+        return EXIT_FINE;
+    }
+    const struct command *command = find_command(argv[help ? 2 : 1]);
+    if (command == NULL)
+        return EXIT_USAGE;
+    if (help || asks_for_help(argc - 1, argv + 1)) {
+        print_help(command);
+        return EXIT_FINE;
+    }
+    return (int)(is_allowed(command) ? command->run(argc - 1, argv + 1) : refuse(command));
+}

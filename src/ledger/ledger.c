@@ -1,0 +1,188 @@
+/* Opening and closing a connection. */
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/fs.h"
+#include "base/text.h"
+#include "ledger/connection.h"
+#include "ledger/owner.h"
+#include "ledger/platform.h"
+#include "ledger/schema.h"
+
+enum { SHORTEST_WAIT_NS = 50000, LONGEST_WAIT_NS = 4000000, WAL_KEPT_BYTES = 16 << 20 };
+
+struct ledger *ledger_new(const struct workspace *workspace, double patience)
+{
+    struct ledger *ledger = xcalloc(1, sizeof *ledger);
+    ledger->workspace = workspace;
+    ledger->path = xasprintf("%s/" LEDGER_DATABASE, workspace->ledger);
+    ledger->folder = -1;
+    ledger->patience = patience;
+    return ledger;
+}
+
+/* SQLite's own backoff grows to 100 ms, which lets busy kernels starve one that has waited. */
+bool ledger_wait(struct ledger *ledger, int tries)
+{
+    double now = clock_monotonic();
+    if (tries == 0)
+        ledger->waiting_since = now;
+    if (now - ledger->waiting_since >= ledger->patience)
+        return false;
+    long span = SHORTEST_WAIT_NS * (tries + 1L);
+    span = span < LONGEST_WAIT_NS ? span : LONGEST_WAIT_NS;
+    struct timespec pause = {.tv_nsec = SHORTEST_WAIT_NS + (long)((int64_t)(now * 1e9) % span)};
+    nanosleep(&pause, NULL);
+    return true;
+}
+
+static int on_busy(void *ledger, int tries)
+{
+    return ledger_wait(ledger, tries);
+}
+
+/* Having this hook turns off the checkpoints that SQLite would make inside a commit. */
+static int on_wal_commit(void *context, sqlite3 *db, const char *name, int frames)
+{
+    struct ledger *ledger = context;
+    ledger->wal_frames = frames;
+    return SQLITE_OK;
+}
+
+void ledger_attach(struct ledger *ledger, const char *path, int flags)
+{
+    int code = sqlite3_open_v2(path, &ledger->db,
+                               flags | SQLITE_OPEN_NOMUTEX | SQLITE_OPEN_EXRESCODE, NULL);
+    if (code != SQLITE_OK) {
+        ledger_fail_sqlite(ledger, code);
+        return;
+    }
+    sqlite3_busy_handler(ledger->db, on_busy, ledger);
+    sqlite3_wal_hook(ledger->db, on_wal_commit, ledger);
+    /* A ledger can arrive from anyone, so nothing in its schema gets to run. */
+    sqlite3_db_config(ledger->db, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
+    sqlite3_db_config(ledger->db, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL);
+    sqlite3_db_config(ledger->db, SQLITE_DBCONFIG_ENABLE_VIEW, 0, NULL);
+}
+
+static bool has_wal_content(const struct ledger *ledger)
+{
+    struct stat status;
+    return fstatat(ledger->folder, LEDGER_DATABASE "-wal", &status, 0) == 0 && status.st_size > 0;
+}
+
+/* Reading a WAL database needs files beside it, unless SQLite is told that nobody writes it. */
+static void attach_read_only(struct ledger *ledger)
+{
+    struct buf uri = {0};
+    buf_puts(&uri, "file:");
+    for (const char *at = ledger->path; *at != '\0'; at++)
+        buf_printf(&uri, *at == '/' ? "%c" : "%%%02X", (unsigned char)*at);
+    buf_puts(&uri, has_wal_content(ledger) ? "" : "?immutable=1");
+    ledger_attach(ledger, uri.data, SQLITE_OPEN_READONLY | SQLITE_OPEN_URI);
+    buf_free(&uri);
+}
+
+static bool find_file(struct ledger *ledger, enum ledger_opening opening)
+{
+    const char *folder = ledger->workspace->ledger;
+    if (opening == LEDGER_EXISTING || workspace_make_ledger(ledger->workspace))
+        ledger->folder = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (ledger->folder >= 0) {
+        ledger->on_network = platform_is_network_folder(folder);
+        if (opening == LEDGER_CREATE && lstat(ledger->path, &ledger->opened) != 0)
+            ledger_create(ledger);
+    }
+    if (ledger->folder >= 0 && lstat(ledger->path, &ledger->opened) == 0) {
+        /* SQLite would take an empty file for a new database, and delete its WAL. */
+        if (!S_ISREG(ledger->opened.st_mode) || ledger->opened.st_size == 0)
+            ledger_fail_damaged(ledger, LEDGER_DATABASE " is empty or not a plain file");
+    } else if (errno == ENOENT && opening == LEDGER_EXISTING) {
+        ledger_fail(ledger, FAULT_ABSENT,
+                    "There is no ledger at %s yet. Run a cell on a cellgate kernel in this "
+                    "workspace, or change to one that has a ledger.",
+                    folder);
+    } else {
+        ledger_fail_system(ledger, errno);
+    }
+    return ledger->fault == FAULT_NONE;
+}
+
+/* A database never goes back to WAL, since a machine that sees it as local may be its server. */
+static void settle_journal(struct ledger *ledger)
+{
+    char *mode = sql_string(ledger, "PRAGMA journal_mode");
+    ledger->uses_wal = text_is(mode, "wal");
+    free(mode);
+    if (ledger->uses_wal && ledger->on_network && !sqlite3_db_readonly(ledger->db, "main")) {
+        sql_script(ledger, "PRAGMA journal_mode = DELETE");
+        ledger->uses_wal = false;
+    }
+    char *settings = xasprintf("PRAGMA synchronous = %s; PRAGMA journal_size_limit = %d",
+                               ledger->uses_wal ? "NORMAL" : "FULL", WAL_KEPT_BYTES);
+    sql_script(ledger, settings);
+    free(settings);
+}
+
+void ledger_connect(struct ledger *ledger, enum ledger_opening opening)
+{
+    if (!find_file(ledger, opening))
+        return;
+    if (opening == LEDGER_EXISTING && access(ledger->workspace->ledger, W_OK) != 0)
+        attach_read_only(ledger);
+    else
+        ledger_attach(ledger, ledger->path, SQLITE_OPEN_READWRITE);
+    schema_upgrade(ledger);
+    settle_journal(ledger);
+}
+
+struct ledger *ledger_open(const struct workspace *workspace, enum ledger_opening opening)
+{
+    struct ledger *ledger = ledger_new(workspace, LEDGER_PATIENCE);
+    ledger_connect(ledger, opening);
+    owner_abandon_dead(ledger);
+    return ledger;
+}
+
+void ledger_confirm_file(struct ledger *ledger)
+{
+    struct stat now;
+    bool gone = lstat(ledger->path, &now) != 0
+                    ? errno == ENOENT || errno == ENOTDIR || errno == ESTALE
+                    : now.st_ino != ledger->opened.st_ino || now.st_dev != ledger->opened.st_dev;
+    if (gone)
+        ledger_fail(ledger, FAULT_REMOVED,
+                    "The ledger %s was deleted or replaced while this kernel ran, so earlier "
+                    "cells may be missing from it. Recording goes on there, with the gap marked.",
+                    ledger->workspace->ledger);
+}
+
+void ledger_close(struct ledger *ledger)
+{
+    if (ledger == NULL)
+        return;
+    sql_free_queries(ledger);
+    /* The last connection to close would fold the WAL into a file that must stay as it is. */
+    bool untouchable = ledger->fault == FAULT_DAMAGED || ledger->fault == FAULT_NEWER;
+    if (ledger->db != NULL && untouchable && has_wal_content(ledger))
+        sqlite3_db_config(ledger->db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
+    sqlite3_close(ledger->db);
+    fs_close(&ledger->folder);
+    free(ledger->path);
+    free(ledger->problem);
+    free(ledger);
+}
+
+const struct workspace *ledger_workspace(const struct ledger *ledger)
+{
+    return ledger->workspace;
+}
+
+bool ledger_uses_wal(const struct ledger *ledger)
+{
+    return ledger->uses_wal;
+}

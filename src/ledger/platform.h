@@ -1,0 +1,27 @@
+/* What ledger/ needs beyond POSIX. A port implements this file. */
+#ifndef CELLGATE_LEDGER_PLATFORM_H
+#define CELLGATE_LEDGER_PLATFORM_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Whether other machines may reach the folder, which rules out memory shared through a file. */
+bool platform_is_network_folder(const char *path);
+/* Text that names one file through renames, and no copy of it; NULL when the file is missing. */
+char *platform_file_identity(const char *path);
+
+/* These give NULL or 0 when the system will not say. */
+char *platform_machine_id(void);
+char *platform_boot_id(void);
+double platform_boot_time(void);
+/* Names the set of process ids that this process sees. */
+int64_t platform_pid_space(void);
+/* When the process began, in the system's own unit; -1 when it is known to have ended. */
+int64_t platform_process_start(int64_t pid);
+
+/* A numbered mark on an open folder, which lasts until the descriptor closes or its holder dies. */
+bool platform_hold_mark(int folder, int64_t number);
+/* Whether anyone holds the mark through another descriptor; true when that cannot be told. */
+bool platform_mark_is_held(int folder, int64_t number);
+
+#endif
