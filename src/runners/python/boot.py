@@ -1,0 +1,37 @@
+"""Starts the Python runner: boot.py LIBRARY CACHE CONNECTION_FILE person|agent
+
+This file is compiled at every start, so it holds only what loads the rest.
+"""
+
+import os
+import sys
+
+# The public module would bring in several more before the runner has said hello.
+from _frozen_importlib_external import FileFinder, SourceFileLoader, cache_from_source
+
+
+class CachingLoader(SourceFileLoader):
+    """Keeps the runner's bytecode, despite PYTHONDONTWRITEBYTECODE or a read-only prefix."""
+
+    def get_code(self, name: str):  # type: ignore[no-untyped-def]
+        settings = sys.pycache_prefix, sys.dont_write_bytecode
+        sys.pycache_prefix, sys.dont_write_bytecode = None, False
+        try:
+            if not writable and not os.path.exists(cache_from_source(self.path)):
+                sys.pycache_prefix = cache
+            return super().get_code(name)
+        finally:
+            sys.pycache_prefix, sys.dont_write_bytecode = settings
+
+
+library, cache, connection_file, user = sys.argv[1:]
+here = os.path.dirname(os.path.realpath(__file__))
+package = os.path.join(here, "cellgate_runner")
+writable = os.access(package, os.W_OK)
+
+sys.path[:] = [here, *(entry for entry in sys.path if entry != here)]
+sys.path_importer_cache[package] = FileFinder(package, (CachingLoader, [".py"]))
+from cellgate_runner.start import start  # noqa: E402
+
+del sys.path[0]
+start(library, connection_file, for_agent=user == "agent")

@@ -1,0 +1,61 @@
+"""Tells the gateway which interpreter and packages a generation runs with."""
+
+from __future__ import annotations
+
+import os
+import sys
+
+from .greeting import VERSION
+from .link import Link
+
+
+def _changed_at(folder: str) -> int | None:
+    try:
+        return os.stat(folder).st_mtime_ns
+    except (OSError, ValueError):
+        return None
+
+
+def _version_in(metadata: str) -> str:
+    for path in (f"{metadata}/METADATA", f"{metadata}/PKG-INFO", metadata):
+        try:
+            with open(path, encoding="utf-8", errors="replace") as lines:
+                return next((line[8:].strip() for line in lines if line[:8] == "Version:"), "")
+        except OSError:
+            continue
+    return ""
+
+
+def _packages_in(folder: str) -> dict[str, str]:
+    """Goes by the names of the metadata folders, which is far quicker than importlib.metadata."""
+    try:
+        entries = os.listdir(folder)
+    except OSError:
+        return {}
+    packages = {}
+    for entry in entries:
+        if entry.endswith((".dist-info", ".egg-info")):
+            name, _, rest = entry.rpartition(".")[0].partition("-")
+            version = rest.partition("-")[0] or _version_in(os.path.join(folder, entry))
+            packages[name.lower().replace("_", "-")] = version
+    return packages
+
+
+class Environment:
+    def __init__(self, link: Link) -> None:
+        self._link = link
+        self._folders: list[tuple[str, int | None]] | None = None
+        self._packages: dict[str, str] | None = None
+
+    def report_changes(self) -> None:
+        folders = [(path, _changed_at(path)) for path in sys.path if path and type(path) is str]
+        if folders == self._folders:
+            return
+        self._folders = folders
+        packages: dict[str, str] = {}
+        for path, _ in reversed(folders):
+            packages.update(_packages_in(path))
+        if packages != self._packages:
+            self._packages = packages
+            frame = {"type": "environment", "interpreter": sys.executable, "version": VERSION}
+            self._link.send({**frame, "packages": dict(sorted(packages.items()))}, urgent=False)

@@ -1,0 +1,77 @@
+"""Waits for the next request, while tasks and GUI toolkits run and chores fall due."""
+
+from __future__ import annotations
+
+import sys
+import time
+from collections import deque
+from collections.abc import Callable
+
+from .aio import EventLoop
+from .frames import FrameReader
+from .parents import Request
+from .transport import REQUESTS
+
+CHORE_DELAY = 1.0
+
+
+class Inbox:
+    def __init__(self, while_awaiting: Callable[[Request], None], chores: Callable[[], None]) -> None:
+        self._reader = FrameReader(REQUESTS)
+        self._waiting: deque[Request] = deque()
+        self._while_awaiting, self._chores = while_awaiting, chores
+        self._chores_due: float | None = None
+        self.loop = EventLoop(REQUESTS, self._receive)
+        # One of IPython's input hooks, which runs a toolkit until input_is_ready().
+        self.gui_hook: Callable[[Inbox], None] | None = None
+
+    def fileno(self) -> int:
+        return REQUESTS
+
+    def input_is_ready(self) -> bool:
+        return self._reader.is_ready()
+
+    def plan_chores(self) -> None:
+        if self._chores_due is None:
+            self._chores_due = time.monotonic() + CHORE_DELAY
+
+    def next(self) -> Request:
+        while not self._waiting:
+            try:
+                self._wait()
+            except BaseException:
+                # A task, a toolkit's callback or a signal handler of the user's raised it.
+                sys.__excepthook__(*sys.exc_info())  # type: ignore[arg-type]
+        if self.loop.exists:
+            self.loop.make_current()
+        return self._waiting.popleft()
+
+    def _wait(self) -> None:
+        timeout = None if self._chores_due is None else self._chores_due - time.monotonic()
+        if timeout is not None and (timeout <= 0 or self.gui_hook):
+            self._chores_due = None
+            self._chores()
+        elif self.gui_hook is not None:
+            hook, self.gui_hook = self.gui_hook, None
+            hook(self)
+            # One that raised stays off, or it would raise without end.
+            self.gui_hook = self.gui_hook or hook
+            if self.input_is_ready():
+                self._receive()
+        elif self.loop.exists:
+            self.loop.idle(timeout)
+        elif timeout is None or self._reader.is_ready(timeout):
+            self._receive()
+
+    def _receive(self) -> None:
+        while True:
+            try:
+                request = Request(*self._reader.read())
+            except EOFError:
+                request = Request({"type": "exit"}, [])
+            if self.loop.is_awaiting and request.frame.get("type") == "request":
+                self._while_awaiting(request)
+            else:
+                self._waiting.append(request)
+            if not self._reader.has_buffered():
+                return

@@ -1,0 +1,239 @@
+"""IPython's shell as a kernel needs it. Libraries know a notebook by this class's name."""
+
+from __future__ import annotations
+
+import ast
+import contextlib
+import os
+import re
+import sys
+import threading
+from types import CodeType
+from typing import TYPE_CHECKING, Any
+
+from IPython.core import history, page
+from IPython.core.autocall import ZMQExitAutocall
+from IPython.core.compilerop import CachingCompiler
+from IPython.core.error import UsageError
+from IPython.core.inputtransformer2 import TransformerManager
+from IPython.core.interactiveshell import InteractiveShell
+from traitlets import Instance, Type, default, observe
+
+from . import cellfiles, parents
+from .encoding import safe_text
+from .engine import end_forked_child, trim_traceback
+from .importhooks import own_imports
+from .interrupts import interrupts
+from .ipy_display import ZMQDisplayPublisher, ZMQShellDisplayHook
+from .ipy_history import HistoryManager
+from .ipy_magics import KernelMagics
+
+if TYPE_CHECKING:
+    from .runner import Runner
+
+# Child programs get colours, and no pager to wait in.
+CHILD_ENVIRONMENT = {
+    "TERM": "xterm-color",
+    "CLICOLOR": "1",
+    "CLICOLOR_FORCE": "1",
+    "FORCE_COLOR": "1",
+    "PAGER": "cat",
+    "GIT_PAGER": "cat",
+}
+GUIS_WITHOUT_LOOP = (None, "inline", "nbagg", "notebook", "ipympl", "widget", "webagg", "asyncio")
+NO_TEE = contextlib.nullcontext()
+
+
+class Compiler(CachingCompiler):
+    def get_code_name(self, raw_code: str, transformed_code: str, number: int) -> str:
+        return cellfiles.file_name(raw_code)
+
+
+class Transformers(TransformerManager):
+    """Spares code that can hold no IPython syntax the tokenizer, which is slower than compiling."""
+
+    _may_be_special = re.compile(r"[%!?]|^[\s\\]*[,;/]").search
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._standard = list(self.token_transformers)
+
+    def do_token_transforms(self, lines: list[str]) -> list[str]:
+        if self.token_transformers == self._standard and not any(map(self._may_be_special, lines)):
+            return lines
+        return super().do_token_transforms(lines)
+
+
+class ZMQInteractiveShell(InteractiveShell):
+    compiler_class = Type(Compiler)
+    displayhook_class = Type(ZMQShellDisplayHook)
+    display_pub_class = Type(ZMQDisplayPublisher)
+    input_transformer_manager = Instance(TransformerManager)
+    exiter = Instance(ZMQExitAutocall)
+    keepkernel_on_exit = None
+
+    def __init__(self, runner: Runner, **options: Any) -> None:
+        self._runner = runner
+        self.kernel = runner.kernel
+        self.kernel.shell = self
+        self.loop_runner_map = {**self.loop_runner_map, "asyncio": (runner.inbox.loop, True)}
+        self._completer: Any = None
+        self._completer_lock = threading.RLock()
+        # What the last error message of this cell held, and the error of a result's own repr.
+        self._last_traceback: list[str] | None = None
+        self.error_in_result: BaseException | None = None
+        super().__init__(**options)
+
+    @default("loop_runner")
+    def _default_loop_runner(self) -> Any:
+        return self._runner.inbox.loop
+
+    @default("input_transformer_manager")
+    def _default_transformers(self) -> Transformers:
+        return Transformers()
+
+    @default("exiter")
+    def _exiter_default(self) -> ZMQExitAutocall:
+        return ZMQExitAutocall(self)
+
+    # Start-up
+
+    def init_environment(self) -> None:
+        os.environ.update(CHILD_ENVIRONMENT)
+
+    def init_virtualenv(self) -> None:
+        """The kernelspec has chosen the environment."""
+
+    def init_history(self) -> None:
+        self.history_manager = HistoryManager(self)
+        self.configurables.append(self.history_manager)
+
+    def init_user_ns(self) -> None:
+        """Runs again after %reset."""
+        super().init_user_ns()
+        self.user_ns["host"] = self.user_ns_hidden["host"] = self._runner.host
+
+    def init_hooks(self) -> None:
+        super().init_hooks()
+        self.set_hook("show_in_pager", page.as_hook(self._page), 99)
+
+    def init_magics(self) -> None:
+        super().init_magics()
+        self.register_magics(KernelMagics)
+
+    def init_completer(self) -> None:
+        """Waits for the first use of Completer, since it may import jedi."""
+
+    @property
+    def Completer(self) -> Any:
+        with self._completer_lock:
+            if self._completer is None:
+                with own_imports():
+                    super().init_completer()
+        return self._completer
+
+    @Completer.setter
+    def Completer(self, completer: Any) -> None:
+        self._completer = completer
+
+    def _find_with_lazy_load(self, /, type_: str, magic_name: str) -> Any:
+        if magic_name == "config":
+            # It can configure only what exists.
+            self.Completer  # noqa: B018
+        return super()._find_with_lazy_load(type_, magic_name)
+
+    # Running a cell
+
+    def should_run_async(self, raw_cell: str, **options: Any) -> bool:
+        """Spares a cell that cannot await a second compilation."""
+        cell = options.get("transformed_cell")
+        if cell is not None and "await" not in cell and "async" not in cell:
+            return False
+        return super().should_run_async(raw_cell, **options)
+
+    def transform_ast(self, node: ast.AST) -> ast.AST:
+        tree = super().transform_ast(node)
+        self._runner.flow.parsed(tree)
+        return tree
+
+    def run_code(self, code_obj: CodeType, result: Any = None, **options: Any) -> Any:
+        self._runner.flow.compiled(code_obj)
+        interrupts.allow()
+        return super().run_code(code_obj, result, **options)
+
+    def _tee(self, channel: str) -> contextlib.nullcontext[None]:
+        """IPython 9 would put Python code in front of each write; transcribe() has the effect."""
+        return NO_TEE
+
+    def transcribe(self) -> None:
+        for name, text in self._runner.streams.take_transcript():
+            kind = "out_stream" if name == "stdout" else "err_stream"
+            output = history.HistoryOutput(output_type=kind, bundle={"stream": [text]})
+            self.history_manager.outputs[self.displayhook.prompt_count].append(output)
+
+    # Errors
+
+    def _get_exc_info(self, exc_tuple: Any = None) -> Any:
+        error = (exc_tuple or sys.exc_info())[1]
+        if isinstance(error, SystemExit) and self.kernel.link.is_forked():
+            end_forked_child(error)
+        if isinstance(error, BaseException):
+            trim_traceback(error.__traceback__)
+            interrupt = self._runner.inbox.loop.as_interrupt(error)
+            if interrupt is not error:
+                exc_tuple = (KeyboardInterrupt, interrupt, interrupt.__traceback__)
+        return super()._get_exc_info(exc_tuple)
+
+    def _showtraceback(self, etype: type, evalue: BaseException, stb: list[str]) -> None:
+        if self.displayhook.formatting:
+            self.error_in_result = evalue
+        self._last_traceback = stb
+        content = {"ename": etype.__name__, "evalue": safe_text(evalue), "traceback": stb}
+        self.kernel.link.publish("error", content)
+
+    # What the frontend does in place of a terminal
+
+    def _page(self, text: Any, start: int = 0, screen_lines: int = 0, pager_cmd: Any = None) -> None:
+        data = text if isinstance(text, dict) else {"text/plain": text}
+        self.payload_manager.write_payload({"source": "page", "data": data, "start": max(start, 0)})
+
+    def set_next_input(self, text: str, replace: bool = False) -> None:
+        payload = {"source": "set_next_input", "text": text, "replace": replace}
+        self.payload_manager.write_payload(payload)
+
+    def ask_exit(self) -> None:
+        keep = bool(self.keepkernel_on_exit)
+        self.payload_manager.write_payload({"source": "ask_exit", "keepkernel": keep})
+        self.exit_now = not keep
+
+    @observe("exit_now")
+    def _leave(self, change: dict[str, Any]) -> None:
+        self.kernel.leaving = change["new"]
+
+    def enable_gui(self, gui: str | None = None) -> None:
+        hook = None
+        if gui not in GUIS_WITHOUT_LOOP:
+            from IPython.terminal import pt_inputhooks
+
+            try:
+                hook = pt_inputhooks.get_inputhook_name_and_func(gui)[1]
+            except pt_inputhooks.UnknownBackend as error:
+                raise UsageError(str(error)) from None
+        self._runner.inbox.gui_hook = hook
+        self.active_eventloop = gui
+
+    # Parents, for ipywidgets' Output and its like
+
+    def get_parent(self) -> dict[str, Any]:
+        return parents.current().message
+
+    def set_parent(self, parent: dict[str, Any]) -> None:
+        self.display_pub.set_parent(parent)
+
+    parent_header = property(get_parent, set_parent)
+
+    def set_thread_parent(self, parent: dict[str, Any]) -> Any:
+        return self.display_pub.set_thread_parent(parent)
+
+    def reset_thread_parent(self, token: Any) -> None:
+        self.display_pub.reset_thread_parent(token)

@@ -1,0 +1,225 @@
+"""The request loop, and the frames that open and close a cell."""
+
+from __future__ import annotations
+
+import faulthandler
+from typing import Any
+
+from . import cellfiles, parents
+from .encoding import encode, parse, safe_text
+from .engine import Engine, Outcome, end_forked_child
+from .environment import Environment
+from .flow import Flow
+from .host import Host, is_rebound
+from .importhooks import excuse_library_imports
+from .inbox import Inbox
+from .interrupts import interrupts
+from .ipy_import import import_ipython
+from .kernel import IPythonKernel
+from .link import Link
+from .parents import Request
+from .requests import DebugRequests, answer
+from .streams import Streams
+from .transport import LAST_WORDS, is_open
+
+CAPABILITIES = ("execute", "complete", "inspect", "is_complete", "comms")
+# In characters, for the reply. The error output is not cut.
+LONGEST_ERROR = 1 << 20
+
+
+class Runner:
+    def __init__(
+        self, transport: Any, connection_file: str, with_ipython: bool, debugger: bool
+    ) -> None:
+        if is_open(LAST_WORDS):
+            faulthandler.enable(LAST_WORDS, all_threads=True)
+        interrupts.install()
+        self.link = Link(transport)
+        self.streams = Streams(self.link)
+        self.inbox = Inbox(self._answer_while_awaiting, self._do_chores)
+        self.inbox.loop.on_awaiting = self._say_awaiting
+        self.kernel = IPythonKernel(self.link, self.inbox.loop, connection_file)
+        self.host = Host(self.link)
+        self.flow = Flow()
+        self._has_debugger = debugger
+        self._debug = DebugRequests(self.kernel)
+        self.link.listen(self._debug.submit)
+        self.engine = self.kernel.engine = self._start_engine(with_ipython)
+        self.flow.track(self.engine.namespace, self.engine.hidden)
+        self._environment = Environment(self.link)
+        if self.streams.native:
+            excuse_library_imports(self.streams.native)
+
+    def _start_engine(self, with_ipython: bool) -> Engine:
+        if with_ipython:
+            try:
+                import_ipython()
+                from .ipy_engine import IPythonEngine
+
+                return IPythonEngine(self)
+            except Exception as error:
+                self.kernel.shell = None
+                notice = f"IPython did not start ({error!r}), so cells run without it.\n"
+        from .plain import PlainEngine
+
+        return PlainEngine(self, notice if with_ipython else "")
+
+    def say_ready(self, remote_hello: bytes | None) -> None:
+        """A remote runner greets in this frame, since a client of the base frames expects it first."""
+        optional = {"debug": self._has_debugger, "interrupt": remote_hello is not None}
+        capabilities = [*CAPABILITIES, *(name for name, has in optional.items() if has)]
+        greeting = parse(remote_hello) if remote_hello else {}
+        self.link.send({**greeting, "type": "ready", "capabilities": capabilities})
+
+    def serve(self) -> None:
+        self._environment.report_changes()
+        while not self.kernel.leaving:
+            request = self.inbox.next()
+            kind = request.frame.get("type")
+            if kind == "exit":
+                break
+            if kind == "request":
+                self._answer(request)
+            elif kind is None:
+                self._execute(request)
+            interrupts.install()
+        self._do_chores()
+
+    def _do_chores(self) -> None:
+        self._environment.report_changes()
+        self.engine.save()
+
+    def _execute(self, cell: Request) -> None:
+        frame = cell.frame
+        code = frame.setdefault("code", "")
+        frame.setdefault("count", parents.latest.frame.get("count", 0) + 1)
+        done = {"type": "done", "id": frame.get("id"), "exit_code": 0, "cancelled": False}
+        if is_rebound(self.engine.namespace, self.host):
+            done["host_rebound"] = True
+        parents.begin_cell(cell)
+        self.streams.follow_latest()
+        self.kernel._allow_stdin = frame.get("allow_stdin", False)
+        file, skipped = cellfiles.file_name(code), self.engine.skipped_lines(code)
+
+        interrupts.expect()
+        started = {"type": "started", "id": frame.get("id"), "count": frame["count"], "file": file}
+        self.link.send({**started, "skipped_lines": skipped} if skipped else started, urgent=False)
+        outcome, expressions = Outcome(), {}
+        self.flow.begin()
+        self._debug.attach()
+        try:
+            expressions = interrupts.guard(self._evaluate, cell, outcome)
+        except BaseException as error:
+            # It struck outside the user's code, where the engine does not catch.
+            if outcome.error is None:
+                outcome.error, outcome.shown = error, False
+        self._debug.detach()
+        self.streams.flush()
+        if self.link.is_forked():
+            end_forked_child(outcome.error)
+
+        names = self.flow.finish(outcome.error is None)
+        if names is not None:
+            done["names"] = names
+        done["error"] = None
+        if outcome.error is not None:
+            done.update(_failure(outcome, file, skipped, as_text=not cell.parts))
+        self._finish(cell, done, expressions)
+
+    def _evaluate(self, cell: Request, outcome: Outcome) -> dict[str, Any]:
+        self.engine.run(cell, outcome)
+        expressions = cell.frame.get("user_expressions")
+        if not expressions or outcome.error is not None or self.link.is_forked():
+            return {}
+        interrupts.allow()
+        return self.engine.evaluate(expressions)
+
+    def _finish(self, cell: Request, done: dict[str, Any], expressions: dict[str, Any]) -> None:
+        payload = self.engine.take_payload()
+        parts = (encode(payload), encode(expressions)) if payload or expressions else ()
+        if self.kernel.leaving:
+            self.link.send({"type": "leaving"}, urgent=False)
+        self.link.send(done, *(parts if cell.parts else ()))
+        self.inbox.plan_chores()
+
+    def _say_awaiting(self) -> None:
+        if parents.latest.parts:
+            self.link.send({"type": "awaiting", "id": parents.latest.frame["id"]}, urgent=False)
+
+    def _answer(self, request: Request) -> None:
+        interrupts.expect()
+        self._bracket(request, lambda: interrupts.guard(answer, self.kernel, request))
+        if self.kernel.leaving:
+            self.link.send({"type": "leaving"})
+
+    def _answer_while_awaiting(self, request: Request) -> None:
+        def work() -> Any:
+            try:
+                return answer(self.kernel, request)
+            except KeyboardInterrupt:
+                self.inbox.loop.cancel_cell()
+                raise
+
+        self._bracket(request, work)
+
+    def _bracket(self, request: Request, work: Any) -> None:
+        """Sends `started` and `reply` around the work, however that ends."""
+        self.link.send({"type": "started", "id": request.frame["id"]}, urgent=False)
+        token = parents.chosen.set(request)
+        failure = None
+        try:
+            reply = work()
+        except BaseException as error:
+            failure = error
+            reply = {"ename": type(error).__name__, "evalue": safe_text(error)}
+            reply.update(status="error", traceback=[])
+        self.streams.flush()
+        parents.chosen.reset(token)
+        if self.link.is_forked():
+            end_forked_child(failure)
+        wants_reply = request.frame["msg_type"].endswith("_request")
+        parts = (encode(reply),) if wants_reply else ()
+        self.link.send({"type": "reply", "id": request.frame["id"]}, *parts)
+
+
+def _failure(outcome: Outcome, file: str, skipped: int, as_text: bool) -> dict[str, Any]:
+    """The members of `done` for a cell that raised."""
+    error = outcome.error
+    name, value = type(error).__name__, safe_text(error)[:LONGEST_ERROR]
+    traceback = outcome.traceback or ([] if outcome.shown else [f"{name}: {value}"])
+    if sum(map(len, traceback)) > LONGEST_ERROR:
+        traceback = [entry[: LONGEST_ERROR // len(traceback)] for entry in traceback]
+    report: dict[str, Any] = {"name": name, "value": value, "shown": outcome.shown}
+    report["traceback"] = "\n".join(traceback) if as_text else traceback
+    line = _line_of(error, file)
+    if line:
+        report["line"] = line + skipped
+    status = error.code if isinstance(error, SystemExit) else None
+    return {
+        "exit_code": status if type(status) is int and 0 < status < 256 else 1,
+        "cancelled": interrupts.received and _comes_of_interrupt(error),
+        "error": report,
+    }
+
+
+def _line_of(error: BaseException | None, file: str) -> int | None:
+    """The innermost line of the cell on the error's way up."""
+    line = None
+    traceback = error.__traceback__ if error is not None else None
+    while traceback is not None:
+        if traceback.tb_frame.f_code.co_filename == file:
+            line = traceback.tb_lineno
+        traceback = traceback.tb_next
+    if line is None and isinstance(error, SyntaxError) and type(error.lineno) is int:
+        return error.lineno
+    return line
+
+
+def _comes_of_interrupt(error: BaseException | None) -> bool:
+    seen = set()
+    while error is not None and id(error) not in seen:
+        if isinstance(error, KeyboardInterrupt):
+            return True
+        seen.add(id(error))
+        error = error.__cause__ or error.__context__
+    return False

@@ -1,0 +1,78 @@
+"""The ipykernel modules that libraries import or look for, in this process only.
+
+Where the real package is installed, its other modules are still found beneath these.
+"""
+
+from __future__ import annotations
+
+import json
+import sys
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+from typing import Any
+
+from . import cellfiles
+from .comms import Comm, CommManager
+from .encoding import encode, parse
+from .greeting import find_installed
+from .kernel import IPythonKernel
+from .streams import OutStream
+
+# The last release without subshells, so that no library expects them.
+VERSION = (6, 29, 5)
+
+
+def get_connection_file(app: object = None) -> str:
+    path = IPythonKernel.instance().connection_file
+    if not path:
+        raise RuntimeError("this runner is on another machine than its kernel's connection file")
+    return path
+
+
+def get_connection_info(connection_file: str | None = None, unpack: bool = False) -> Any:
+    with open(connection_file or get_connection_file(), encoding="utf-8-sig") as file:
+        text = file.read()
+    return json.loads(text) if unpack else text
+
+
+def _add(name: str, members: dict[str, Any], folders: list[str] | None = None) -> None:
+    module = sys.modules[name] = ModuleType(name, "A stand-in made by cellgate.")
+    module.__spec__ = ModuleSpec(name, None, is_package=folders is not None)
+    if folders is not None:
+        module.__path__ = module.__spec__.submodule_search_locations = folders
+    vars(module).update(members)
+    package, _, last = name.rpartition(".")
+    if package:
+        setattr(sys.modules[package], last, module)
+
+
+def install(app: type, shell: type, publisher: type, displayhook: type) -> None:
+    real = find_installed("ipykernel")
+    version = {"__version__": ".".join(map(str, VERSION)), "version_info": VERSION}
+    version.update(kernel_protocol_version="5.3", kernel_protocol_version_info=(5, 3))
+    connect = {"get_connection_file": get_connection_file, "get_connection_info": get_connection_info}
+    top: dict[str, Any] = {**version, **connect, "__file__": real.origin if real else __file__}
+    _add("ipykernel", top, list(real and real.submodule_search_locations or ()))
+    _add("ipykernel.comm", {"Comm": Comm, "CommManager": CommManager}, [])
+    modules: dict[str, dict[str, Any]] = {
+        "_version": version,
+        "comm.comm": {"Comm": Comm, "BaseComm": Comm},
+        "comm.manager": {"CommManager": CommManager},
+        "connect": connect,
+        "displayhook": {"ZMQShellDisplayHook": displayhook},
+        "iostream": {"OutStream": OutStream},
+        "ipkernel": {"IPythonKernel": IPythonKernel},
+        "kernelapp": {"IPKernelApp": app},
+        "kernelbase": {"Kernel": IPythonKernel},
+        "zmqshell": {"ZMQInteractiveShell": shell, "ZMQDisplayPublisher": publisher},
+    }
+    if real is None:
+        modules["jsonutil"] = {"json_clean": lambda value: parse(encode(value))}
+        modules["compiler"] = {
+            "get_file_name": cellfiles.file_name,
+            "get_tmp_directory": cellfiles.folder,
+        }
+    for name, members in modules.items():
+        _add(f"ipykernel.{name}", members)
+    for kind, name in ((shell, "zmqshell"), (OutStream, "iostream"), (IPythonKernel, "ipkernel")):
+        kind.__module__ = f"ipykernel.{name}"

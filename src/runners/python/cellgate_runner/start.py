@@ -1,0 +1,32 @@
+"""The order of start-up. Until hello is sent, only what Python has already loaded is imported."""
+
+from __future__ import annotations
+
+import gc
+import os
+import sys
+
+from . import greeting, transport
+
+
+def start(library: str, connection_file: str, for_agent: bool, remote: bool = False) -> None:
+    # Start-up makes many objects and no garbage.
+    gc.disable()
+    outlet = transport.open_transport(library)
+    with_ipython = greeting.is_installed("IPython")
+    debugger = not (for_agent or remote) and greeting.is_installed("debugpy")
+    hello = greeting.hello(with_ipython, debugger)
+    if not remote:
+        outlet.send((hello,), True)
+
+    # Programs tell a notebook from a script by these, and pass over the -f.
+    sys.argv = [os.path.join(os.path.dirname(__file__), "ipykernel_launcher.py")]
+    sys.argv += ["-f", connection_file]
+
+    from .runner import Runner
+
+    runner = Runner(outlet, connection_file, with_ipython, debugger)
+    gc.freeze()
+    gc.enable()
+    runner.say_ready(hello if remote else None)
+    runner.serve()
