@@ -14,6 +14,6 @@ nobase_dist_kernelspec_DATA = \
 	kernelspec/r/logo-svg.svg
 
 libgateway_a_SOURCES += \
-	src/cli/install.c src/cli/uninstall.c \
+	src/cli/doctor.c src/cli/install.c src/cli/uninstall.c \
 	src/cli/interpreter.c src/cli/interpreter.h \
 	src/cli/kernelspec.c src/cli/kernelspec.h

@@ -168,10 +168,10 @@ static void describe_python(const struct installation *job)
         puts("It has no IPython: `pip install ipython` adds magics and inline plots.");
 }
 
-static bool r_is_usable(bool demanded)
+static bool r_is_usable(const struct installation *job, bool demanded)
 {
     struct interpreter r = {0};
-    char *problem = interpreter_ask_r(&r);
+    char *problem = interpreter_ask_r(&r, &job->python);
     bool usable = problem == NULL;
     if (!usable && demanded)
         log_error("%s", problem);
@@ -200,7 +200,8 @@ static bool choose_kinds(struct installation *job, struct strv *kinds)
         return false;
     if (!only_r && !lacks_python)
         strv_add(kinds, choice->agent ? "agent" : "python");
-    if (only_r ? has_runner || r_is_usable(true) : !only_one && !has_runner && r_is_usable(false))
+    if (only_r ? has_runner || r_is_usable(job, true)
+               : !only_one && !has_runner && r_is_usable(job, false))
         strv_add(kinds, "r");
     return kinds->count > 0;
 }

@@ -5,6 +5,7 @@
 
 #include "base/fs.h"
 #include "base/job.h"
+#include "supervisor/launch.h"
 
 enum { ANSWER_SECONDS = 60, OLDEST_PYTHON_MINOR = 9 };
 
@@ -27,12 +28,13 @@ static const char r_question[] =
     "writeLines(c('" MARK "', file.path(R.home('bin'), 'R'), format(getRversion()), R.home(),"
     "             basename(find.package(wanted, quiet = TRUE))))";
 
-static char *ask(struct interpreter *interpreter, const char *program, const char *flag,
-                 const char *question)
+static char *ask(struct interpreter *interpreter, const char *program, const char *const *arguments)
 {
     struct plan plan;
     plan_init(&plan);
-    strv_add_each(&plan.argv, program, flag, question, NULL);
+    strv_add(&plan.argv, program);
+    for (; *arguments != NULL; arguments++)
+        strv_add(&plan.argv, *arguments);
     struct job_result result;
     job_run(&plan, NULL, ANSWER_SECONDS, &result);
 
@@ -90,7 +92,7 @@ char *interpreter_ask_python(struct interpreter *python, const char *named)
         return xasprintf("there is no Python at %s", named);
     if (program == NULL)
         return xstrdup("there is no Python on PATH; install python3, or name one with --python");
-    char *problem = ask(python, program, "-c", python_question);
+    char *problem = ask(python, program, (const char *[]){"-c", python_question, NULL});
     if (python->path != NULL && !is_supported_python(python->version)) {
         problem = xasprintf("%s is Python %s, and cellgate needs 3.%d or later; name another with "
                             "--python",
@@ -105,14 +107,16 @@ char *interpreter_ask_python(struct interpreter *python, const char *named)
     return problem;
 }
 
-char *interpreter_ask_r(struct interpreter *r)
+char *interpreter_ask_r(struct interpreter *r, const struct interpreter *python)
 {
-    char *program = fs_find_program("Rscript");
-    if (program == NULL)
-        return xstrdup(
-            "there is no R on PATH; for R cells, install r-base-core and r-cran-jsonlite");
-    char *problem = ask(r, program, "-e", r_question);
-    free(program);
+    /* The R to ask is the one that a kernel would start. */
+    struct plan runner;
+    plan_init(&runner);
+    char *problem = launch_r(&(struct launch){.python = python->path}, &runner);
+    const char *arguments[] = {"--no-echo", "--no-save", "--no-restore", "-e", r_question, NULL};
+    if (problem == NULL)
+        problem = ask(r, runner.argv.items[0], arguments);
+    plan_free(&runner);
     return problem;
 }
 

@@ -14,7 +14,7 @@ struct interpreter {
 
 /* These return NULL, or a sentence. With no `named` Python it is the active environment's. */
 char *interpreter_ask_python(struct interpreter *python, const char *named);
-char *interpreter_ask_r(struct interpreter *r);
+char *interpreter_ask_r(struct interpreter *r, const struct interpreter *python);
 void interpreter_free(struct interpreter *interpreter);
 
 #endif
