@@ -1,0 +1,66 @@
+"""The tarball and a clone each install without root, and work once the source is deleted."""
+
+import os
+import shutil
+
+import pytest
+from support import PROGRAM, SOURCE, Workspace
+from support.notebooks import code_outputs, nbconvert
+from support.places import SYSTEM_PYTHON
+
+pytestmark = [pytest.mark.debian, pytest.mark.needs("git"), pytest.mark.timeout(1200)]
+BUILD_SECONDS = 900
+
+
+@pytest.fixture
+def user():
+    with Workspace(python=SYSTEM_PYTHON, user="nobody" if os.geteuid() == 0 else None) as made:
+        yield made
+
+
+def unpack_tarball(workspace, user):
+    """The name is the test's own, so that nothing else in the build folder is disturbed."""
+    name = f"release-{os.getpid()}"
+    workspace.execute("make", "-s", "dist", f"distdir={name}", cwd=PROGRAM.parent)
+    shutil.move(PROGRAM.parent / f"{name}.tar.gz", user.outside / "release.tar.gz")
+    user.hand_over(user.outside)
+    user.execute("tar", "xzf", "release.tar.gz", cwd=user.outside)
+    return user.outside / name
+
+
+def clone(workspace, user):
+    origin = user.outside / "origin.git"
+    workspace.execute(
+        "git", "-c", "safe.directory=*", "clone", "-q", "--bare", "--no-local", SOURCE, origin
+    )
+    user.hand_over(user.outside)
+    user.execute("git", "clone", "-q", origin.as_uri(), "clone", cwd=user.outside)
+    user.execute("autoreconf", "-i", cwd=user.outside / "clone")
+    return user.outside / "clone"
+
+
+@pytest.mark.parametrize("fetch", [unpack_tarball, clone])
+def test_install_then_delete_the_source(workspace, user, fetch):
+    source = fetch(workspace, user)
+    prefix = user.home / ".local"
+    options = [f"--prefix={prefix}", "--disable-dependency-tracking", "CFLAGS=-O0"]
+    user.execute("./configure", *options, cwd=source)
+    user.execute("make", f"-j{os.cpu_count()}", "install", cwd=source, timeout=BUILD_SECONDS)
+    shutil.copytree(source / "docs/example", user.path, dirs_exist_ok=True)
+    user.hand_over(user.path)
+    shutil.rmtree(user.outside)
+
+    user.program = str(prefix / "bin/cellgate")
+    user.cli("install")
+    nbconvert(user, "rainfall.ipynb")
+    outputs = [output for cell in code_outputs(user / "rainfall.ipynb") for output in cell]
+    assert any("image/png" in output.get("data", {}) for output in outputs)
+    log = user.json("log")
+    assert {(cell["state"], cell["evidence"]) for cell in log} == {("completed", "complete")}
+    assert "rainfall.png" in [path for cell in log for path in cell["files_written"]]
+    assert all(line["status"] != "problem" for line in user.json("doctor"))
+    assert (prefix / "share/man/man1/cellgate.1").exists()
+    assert (prefix / "share/bash-completion/completions/cellgate").exists()
+
+    user.cli("uninstall")
+    assert list((prefix / "share/jupyter/kernels").iterdir()) == []
