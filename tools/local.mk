@@ -9,3 +9,21 @@ bench soak: all
 	_CELLGATE_BIN='$(abs_builddir)/cellgate' $(srcdir)/tools/$@ $(ARGS)
 
 .PHONY: bench soak
+
+# tools/fuzz builds these in a folder that it configures for clang.
+fuzz/%: $(srcdir)/tests/fuzz/%.c $(srcdir)/tests/fuzz/fuzz.h libgateway.a
+	@$(MKDIR_P) fuzz
+	$(AM_V_CCLD)$(COMPILE) $(LDFLAGS) -fsanitize=fuzzer -o $@ $< $(LDADD)
+
+dist_man_MANS = docs/cellgate.1
+bashcompletiondir = $(datadir)/bash-completion/completions
+dist_bashcompletion_DATA = tools/completion/cellgate
+
+EXTRA_DIST += .clang-format .clang-tidy .lintr pyproject.toml tests tools
+
+# Whole folders are shipped, so what building and running them leaves behind is taken out again.
+dist-hook:
+	find $(distdir) -name __pycache__ -prune -exec rm -rf {} +
+	cd $(distdir) && rm -f $(unit_tests) && find tests \( -name .deps -o -name .libs \
+		-o -name .dirstamp -o -name '*.o' -o -name '*.log' -o -name '*.trs' \) \
+		-prune -exec rm -rf {} +
