@@ -14,10 +14,9 @@ submit_output <- function(output, bullets = character()) {
 
 save_artifact <- function(path, source = NULL) {
   if (!is_text(path)) stop("path must be one string.", call. = FALSE)
-  if (!is.null(source) && !is_text(source)) stop("source must be one string.", call. = FALSE)
   absolute <- path.expand(path)
   if (!startsWith(absolute, "/")) absolute <- file.path(getwd(), absolute)
-  frame <- list(type = "call", method = "save_artifact", source = as.vector(source))
+  frame <- list(type = "call", method = "save_artifact", source = as_json(source))
   invisible(ask(frame, list(structure(absolute, class = "json"))))
 }
 

@@ -1,0 +1,63 @@
+"""Which R starts, and the session that it gives."""
+
+import os
+import shutil
+
+import pytest
+
+pytestmark = pytest.mark.r
+
+
+def wrap_r(folder, label):
+    """An R in `folder` that can be told from the others."""
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "R").write_text(f'#!/bin/sh\nWHICH={label} exec {shutil.which("R")} "$@"\n')
+    (folder / "R").chmod(0o755)
+
+
+def test_a_new_session(workspace):
+    workspace.write(".Rprofile", "options(repr.plot.width = 3); cat('chatter'); library(tools)\n")
+    kernel = workspace.start(language="r", env={"LANG": "C", "LC_ALL": None})
+    facts = [
+        "length(ls(all.names = TRUE)) == 0",
+        "!any(c('jsonlite', 'repr') %in% loadedNamespaces())",
+        "is.null(dev.list())",
+        "all(paste0('package:', c('methods', 'stats', 'utils', 'tools')) %in% search())",
+        "getOption('repr.plot.width') == 3",
+        "getOption('jupyter.in_kernel')",
+        "!interactive()",
+        "toupper('é') == 'É'",
+        "system2('Rscript', '-e 1', stdout = TRUE) == '[1] 1'",
+    ]
+    assert {fact: kernel.run(fact).value for fact in facts} == dict.fromkeys(facts, "[1] TRUE")
+
+
+@pytest.mark.parametrize("place", ["home", "python", "conda"])
+def test_the_nearest_r_is_chosen(workspace, place):
+    places = ["home", "python", "conda"]
+    for label in places[places.index(place) :]:
+        wrap_r(workspace.outside / label / "bin", label)
+    python = workspace.outside / "python/bin/python"
+    python.parent.mkdir(parents=True, exist_ok=True)
+    python.symlink_to(workspace.python)
+    env = {"R_HOME": workspace.outside / "home", "CONDA_PREFIX": workspace.outside / "conda"}
+    kernel = workspace.start(language="r", python=python, env=env)
+    assert kernel.run("cat(Sys.getenv('WHICH'))").stdout == place
+
+
+def test_without_r_the_cell_says_how_to_install_it(workspace, bare_python):
+    kernel = workspace.start(python=bare_python, env={"PATH": os.path.dirname(bare_python)})
+    result = kernel.run("%%r\n1")
+    assert (result.state, result.record["executed"]) == ("runtime_unavailable", False)
+    assert "r-base" in str(result.error)
+    assert kernel.run("1 + 1").value == "2"
+
+
+def test_base_r_alone_runs_cells_and_names_what_is_missing(workspace):
+    kernel = workspace.start(language="r")
+    kernel.run(".libPaths(character(), include.site = FALSE)").ok()
+    assert kernel.run("data.frame(a = 1)").value == "  a\n1 1"
+    assert "Arithmetic Mean" in kernel.run("?mean").reply["payload"][0]["data"]["text/plain"]
+    asked = {"code": "mean", "cursor_pos": 4, "detail_level": 0}
+    assert "Arithmetic Mean" in kernel.request("inspect_request", asked).reply["data"]["text/plain"]
+    assert 'install.packages("jsonlite")' in kernel.run("plot(1)").reply["evalue"]
