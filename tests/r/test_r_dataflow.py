@@ -19,6 +19,9 @@ CASES = [
     ("a <- 1:2", "names(a) <- c('x', 'y')", "used a; mutated a"),
     ("a <- list(b = 1); b <- 2", "a$b", "used a"),
     ("a <- 1; b <- 2", "rm(a)", "used a; deleted a"),
+    ("c <- 1", "a <- c(1, 2)", "defined a"),
+    ("pi <- 3; rm(pi)", "a <- pi", "used pi; defined a"),
+    ("", "a <- exists('absent')", "used absent; defined a"),
     ("a <- 1", "if (FALSE) a <- 2", "mutated a"),
     ("a <- 1", "if (FALSE) a <- 2; b <- a", "used a; defined b; mutated a"),
     ("d <- 0; i <- 0", "for (i in 1:2) { d <- i; print(d) }", "defined d i"),
@@ -59,13 +62,13 @@ CASES = [
     ("", "library(tools)", "defined <package:tools>; imported <package:tools>"),
     ("library(tools)", "file_ext('a.b')", "used <package:tools>"),
     ("png('a.png'); plot(1)", "invisible(dev.off())", "mutated <figure>"),
-    ("p <- ggplot2::ggplot()", "ggplot2::ggsave('p.pdf')", "used <last plot> <theme>"),
+    ("ggplot2::ggplot()", "ggplot2::ggsave('p.pdf')", "used <last plot> <theme>"),
 ]
 
 
 def names_of(kernel, code):
     cell_id = kernel.run(code).record["cell_id"]
-    (database,) = (kernel.workspace / ".cellgate").glob("*.sqlite*[!lm]")
+    database = kernel.workspace / ".cellgate/ledger.db"
     with closing(sqlite3.connect(database)) as ledger:
         (names,) = ledger.execute("SELECT names FROM cells WHERE cell_id = ?", [cell_id]).fetchone()
     return json.loads(names)

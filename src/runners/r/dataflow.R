@@ -3,8 +3,8 @@
 # Each top-level expression is read just before it runs, along with the functions and formulas that
 # it can reach then. What was really bound comes from comparing the globals' addresses afterwards.
 
-# What earlier cells left: the globals' addresses, the names deleted so far, whether the random
-# generator was seeded, and the readings of functions.
+# What earlier cells left: deleted names that had masked a package's, functions that may be S3
+# methods, whether the random generator was seeded, and the readings of functions.
 memory <- new.env()
 memory$readings <- new.env()
 most_readings <- 2000L
@@ -41,11 +41,13 @@ read_step <- function(flow, expression) {
   flow$seeds_first <- is.call(expression) && function_name(expression) == "set.seed"
   flow$followed <- character()
   absorb(flow, reading)
+  if (length(flow$effects) > 0L) note_last_plot_use(flow)
 }
 
 flow_after <- function(flow) {
   note_randomness(flow)
   add(flow, "sure", flow$step$sure)
+  add(flow, "dotted", dotted(flow$step$assigned))
   flow$step <- NULL
 }
 
@@ -56,23 +58,28 @@ flow_shown <- function(flow, classes) {
 }
 
 absorb <- function(flow, reading) {
-  for (set in c("called", "assigned", "changed", "in_place", "effects", "attached", "touched")) {
-    add(flow, set, reading[[set]])
-  }
+  for (set in names(reading)[names(reading) %in% absorbed_sets]) add(flow, set, reading[[set]])
   add(flow, "read", without(reading$read, flow$sure))
-  for (name in unique(reading$strings)) {
-    if (nzchar(name) && is_global(name) && is_function_global(name)) follow(flow, name)
+  for (name in unique(c(reading$called, reading$strings))) {
+    if (nzchar(name) && may_be_function(name)) follow(flow, name, called = TRUE)
   }
   for (name in unique(reading$read)) if (is_global(name)) follow(flow, name)
-  if (length(reading$read) > 0L) follow_methods(flow)
+  follow_methods(flow)
 }
 
-is_function_global <- function(name) {
-  !is_computed(name) && exists(name, globalenv(), mode = "function", inherits = FALSE)
+absorbed_sets <- c(
+  "touched", "called", "qualified", "probed", "assigned", "changed", "in_place", "attached",
+  "effects"
+)
+
+may_be_function <- function(name) {
+  is_global(name) &&
+    (is_computed(name) || exists(name, globalenv(), mode = "function", inherits = FALSE))
 }
 
 # Takes in the code that a global is or holds.
-follow <- function(flow, name) {
+follow <- function(flow, name, called = FALSE) {
+  if (called) add(flow, "touched", name)
   if (name %in% flow$followed) return()
   flow$followed <- c(flow$followed, name)
   add(flow, "read", without(name, flow$sure))
@@ -81,12 +88,20 @@ follow <- function(flow, name) {
   add(flow, "classes", contents[[1L]])
   refits <- "refit" %in% effect_kinds(flow$effects)
   for (found in contents[-1L]) {
-    if (is.function(found) && identical(topenv(environment(found), NULL), globalenv())) {
+    if (is_users_function(found)) {
       absorb(flow, function_reading(found))
     } else if (is.call(found) && (refits || inherits(found, "formula"))) {
-      absorb(flow, list(read = all.names(found)))
+      absorb(flow, list(read = all.vars(found), called = all.names(found)))
     }
   }
+}
+
+is_users_function <- function(object) {
+  # R6 gives every object this method, and it is full of assign() and list2env().
+  is_r6_clone <- function() {
+    identical(names(formals(object)), "deep") && ".__enclos_env__" %in% all.names(body(object))
+  }
+  is.function(object) && identical(topenv(environment(object), NULL), globalenv()) && !is_r6_clone()
 }
 
 function_reading <- function(closure) {
@@ -102,14 +117,16 @@ function_reading <- function(closure) {
 
 # The user's S3 methods are called without being named.
 follow_methods <- function(flow) {
-  for (name in without(c(memory$dotted, dotted(flow$sure)), flow$followed)) {
-    dispatches <- any(startsWith(name, paste0(flow$called, "."))) ||
+  candidates <- c(memory$dotted, flow$dotted)
+  if (length(candidates) == 0L) return()
+  for (name in without(candidates, flow$followed)) {
+    dispatches <- any(startsWith(name, paste0(c(flow$called, flow$qualified), "."))) ||
       any(endsWith(name, paste0(".", flow$classes)))
-    if (dispatches && is_global(name) && is_function_global(name)) follow(flow, name)
+    if (dispatches && may_be_function(name)) follow(flow, name)
   }
 }
 
-dotted <- function(names) grep(".[.].", names, value = TRUE)
+dotted <- function(names) names[grepl(".", names, fixed = TRUE)]
 
 effect_kinds <- function(names) as.character(mget(as.character(names), effects, ifnotfound = names))
 
@@ -145,14 +162,19 @@ note_bindings <- function(flow) {
   # Bound by code that was not read, which may have looked at the old value too.
   unexplained <- without(moved, c(flow$assigned, flow$changed))
   used <- c(flow$read, unexplained, gone)
-  add(flow, "used", used[used %in% c(names(before), memory$deleted)])
+  add(flow, "used", c(used[used %in% names(before)], flow$probed, unmasked(flow$read)))
   add(flow, "defined", defined)
   add(flow, "mutated", mutated[mutated %in% present])
   add(flow, "deleted", gone)
-  add(memory, "deleted", gone)
-  add(memory, "dotted", Filter(is_function_global, dotted(defined)))
+  if (length(gone) > 0L) add(memory, "unmasked", Filter(exists_attached, gone))
+  for (name in dotted(defined)) if (may_be_function(name)) add(memory, "dotted", name)
   flow$present <- present
 }
+
+exists_attached <- function(name) exists(name, parent.env(globalenv()))
+
+# After `pi <- 3; rm(pi)`, reading `pi` depends on the deletion.
+unmasked <- function(names) names[names %in% memory$unmasked]
 
 note_effects <- function(flow) {
   if (length(flow$computed) > 0L) {

@@ -84,7 +84,10 @@ note_special_call <- function(name, arguments, reading) {
   if (!is.null(effects[[name]]) && !is_harmless(name, arguments)) note(reading, "effects", name)
   if (length(arguments) == 0L) return()
   switch(name,
-    get = , get0 = , exists = for (read in literal_name(arguments)) note_read(reading, read),
+    get = , get0 = , exists = for (read in literal_name(arguments)) {
+      note_read(reading, read)
+      if (!read %in% reading$sure) note(reading, "probed", read)
+    },
     assign = note(reading, "assigned", literal_name(arguments)),
     data = note(reading, "assigned", bare_names(arguments)),
     library = , require = if (!"character.only" %in% names(arguments)) {

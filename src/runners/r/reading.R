@@ -3,7 +3,9 @@
 # A reading holds these sets of names:
 #   read      may be read before the code itself assigns it
 #   touched   read as a whole, so that a reference could be changed through it
-#   called    stands in a call's place
+#   called    stands in a call's place, where only a function counts
+#   qualified called with its package's name
+#   probed    asked about by exists() or get0(), for which its absence matters
 #   assigned  may be bound anew
 #   sure      bound anew whenever the code runs to its end
 #   changed   may be changed in part, or from inside a function
@@ -61,17 +63,13 @@ walk_call <- function(call, reading) {
   arguments <- as.list(call)[-1L]
   form <- forms[[name]]
   if (!is.null(form)) return(form(arguments, reading))
-  note(reading, "called", name)
-  if (is_call_to(call[[1L]], c("$", "[[", "@"))) {
-    walk_each(as.list(call[[1L]])[2L], reading)
-    if (is_call_to(call[[1L]], "[[")) walk(call[[1L]], reading)
-  } else if (is.call(call[[1L]])) {
-    walk(call[[1L]], reading)
-  } else {
-    # A local variable that is no function does not hide a global function.
-    note(reading, "read", name)
-    note(reading, "touched", name)
+  target <- call[[1L]]
+  if (is_call_to(target, c("$", "@"))) {
+    # A method may change its object.
+    note(reading, "touched", root_name(target))
   }
+  if (is.call(target)) walk(target, reading) else note(reading, "called", name)
+  if (is_call_to(target, c("::", ":::"))) note(reading, "qualified", name)
   note_special_call(name, arguments, reading)
   # Arguments are lazy, so none surely runs.
   sure <- reading$sure
@@ -93,7 +91,7 @@ walk_assignment <- function(arguments, reading, outward = FALSE) {
   if (is.call(target)) {
     if (identical(name, ".GlobalEnv")) note(reading, "effects", "assign")
     walk(target, reading)
-    note(reading, "read", paste0(function_name(target), "<-"))
+    note(reading, "called", paste0(function_name(target), "<-"))
     note_read(reading, c(name, "")[[1L]])
   }
   if (outward && reading$local) {
@@ -117,6 +115,12 @@ walk_scope <- function(codes, reading, bound = character()) {
 walk_function <- function(arguments, reading) {
   formals <- as.list(arguments[[1L]])
   walk_scope(c(formals, arguments[2L]), reading, names(formals))
+}
+
+walk_local <- function(arguments, reading) {
+  if (length(arguments) == 1L) return(walk_scope(arguments, reading))
+  # It runs in an environment that may be the global one.
+  for (argument in arguments) walk_branch(argument, reading)
 }
 
 walk_if <- function(arguments, reading) {
@@ -150,6 +154,7 @@ forms <- list2env(list(
   "=" = walk_assignment,
   "<<-" = function(arguments, reading) walk_assignment(arguments, reading, outward = TRUE),
   "function" = walk_function,
+  "local" = walk_local,
   "if" = walk_if,
   "for" = walk_for,
   "$" = walk_member,

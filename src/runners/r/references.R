@@ -17,7 +17,7 @@ changeable <- function(name, flow) {
   objects <- contents[-1L]
   if (length(objects) == 0L) return(list())
   tables <- if (any(c(name, "*") %in% flow$in_place)) Filter(is_table, objects)
-  is_value <- if (is.function(objects[[1L]]) && is_function_global(name)) {
+  is_value <- if (is.function(objects[[1L]]) && may_be_function(name)) {
     !"<<-" %in% flow$effects
   } else {
     any(contents[[1L]] %in% c("ggplot", "lm", "nls", "family", "trellis", "recordedplot"))

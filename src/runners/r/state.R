@@ -5,8 +5,20 @@ hidden_state <- function() {
     search = search(),
     drawing = sum(nzchar(unlist(baseenv()$.Devices))) > 1L,
     sinking = sink.number() > 0L,
-    last_plot = if (isNamespaceLoaded("ggplot2")) ggplot2::last_plot()
+    last_plot = last_plot()
   )
+}
+
+last_plot <- function() if (isNamespaceLoaded("ggplot2")) ggplot2::last_plot()
+
+has_new_plot <- function(flow) {
+  .Call(native$address, flow$state$last_plot) != .Call(native$address, last_plot())
+}
+
+# Before each top-level expression.
+note_last_plot_use <- function(flow) {
+  wanted <- "last plot" %in% effect_kinds(flow$effects)
+  if (wanted && !has_new_plot(flow)) add(flow, "used", "<last plot>")
 }
 
 # After each top-level expression.
@@ -30,7 +42,7 @@ note_hidden_state <- function(flow) {
   note_open(flow, "<figure>", before$drawing, after$drawing)
   note_open(flow, "<sink>", before$sinking, after$sinking)
   note_packages(flow, before$search, after$search)
-  if (isNamespaceLoaded("ggplot2")) note_ggplot(flow, before$last_plot, after$last_plot)
+  if (isNamespaceLoaded("ggplot2")) note_ggplot(flow)
 }
 
 # Any cell may write to a device or a sink that an earlier one left open.
@@ -55,15 +67,11 @@ note_packages <- function(flow, before, after) {
   }
 }
 
-note_ggplot <- function(flow, before, after) {
-  kinds <- effect_kinds(flow$effects)
-  replaced <- .Call(native$address, before) != .Call(native$address, after)
-  if (replaced) add(flow, "defined", "<last plot>")
-  if ("last plot" %in% kinds && (!replaced || "last_plot" %in% flow$effects)) {
-    add(flow, "used", "<last plot>")
-  }
-  if (replaced || "ggplot" %in% flow$classes || "ggsave" %in% flow$called) {
+note_ggplot <- function(flow) {
+  plotted <- has_new_plot(flow)
+  if (plotted) add(flow, "defined", "<last plot>")
+  if (plotted || "ggplot" %in% flow$classes || "ggsave" %in% flow$effects) {
     add(flow, "used", "<theme>")
   }
-  if ("theme" %in% kinds) add(flow, "mutated", "<theme>")
+  if ("theme" %in% effect_kinds(flow$effects)) add(flow, "mutated", "<theme>")
 }
