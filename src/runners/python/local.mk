@@ -17,6 +17,9 @@ python_runner_modules = \
 	src/runners/python/cellgate_runner/dataflow_magics.py \
 	src/runners/python/cellgate_runner/dataflow_scan.py \
 	src/runners/python/cellgate_runner/dataflow_values.py \
+	src/runners/python/cellgate_runner/debugger.py \
+	src/runners/python/cellgate_runner/debugger_engine.py \
+	src/runners/python/cellgate_runner/debugger_variables.py \
 	src/runners/python/cellgate_runner/encoding.py \
 	src/runners/python/cellgate_runner/engine.py \
 	src/runners/python/cellgate_runner/environment.py \
