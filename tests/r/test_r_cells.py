@@ -44,10 +44,13 @@ def test_streams_keep_their_order(r):
     ]
 
 
-@pytest.mark.parametrize("wait", [
-    "cat('early'); while (!file.exists('go')) Sys.sleep(0.01)",
-    "system('printf early; until test -e go; do sleep 0.01; done')",
-])
+@pytest.mark.parametrize(
+    "wait",
+    [
+        "cat('early'); while (!file.exists('go')) Sys.sleep(0.01)",
+        "system('printf early; until test -e go; do sleep 0.01; done')",
+    ],
+)
 def test_output_is_live(r, wait):
     request = r.submit(f"{{ {wait}; unlink('go') }}")
     r.wait_for_text("early", request)
@@ -92,18 +95,21 @@ def test_a_syntax_error_runs_nothing(r):
     assert (result.state, result.stdout, result.record["error"]["line"]) == ("failed", "", 2)
 
 
-@pytest.mark.parametrize("code", [
-    "again <- function() again(); again()",
-    "stop(simpleCondition('no error'))",
-    "options(error = NULL); stop(simpleCondition('no error'))",
-    "invokeRestart('abort')",
-    "stop(structure(class = c('odd', 'error', 'condition'), list()))",
-    "stop(rawToChar(as.raw(255)))",
-    "stop(errorCondition(strrep('x', 1e7)))",
-    "do.call(function(...) stop('big'), list(1:1e6 + 0))",
-    "print.broken <- function(x) stop('in print'); structure(1, class = 'broken')",
-    "quit(status = 3)",
-])
+@pytest.mark.parametrize(
+    "code",
+    [
+        "again <- function() again(); again()",
+        "stop(simpleCondition('no error'))",
+        "options(error = NULL); stop(simpleCondition('no error'))",
+        "invokeRestart('abort')",
+        "stop(structure(class = c('odd', 'error', 'condition'), list()))",
+        "stop(rawToChar(as.raw(255)))",
+        "stop(errorCondition(strrep('x', 1e7)))",
+        "do.call(function(...) stop('big'), list(1:1e6 + 0))",
+        "print.broken <- function(x) stop('in print'); structure(1, class = 'broken')",
+        "quit(status = 3)",
+    ],
+)
 def test_any_failure_ends_the_cell_only(r, code):
     result = r.run("kept <- 41\n" + code)
     assert result.state == "failed"
@@ -116,16 +122,19 @@ def test_quit_ends_the_cell_and_asks_a_console_to_leave(r):
     assert (result.stdout, result.reply["payload"][0]["source"]) == ("", "ask_exit")
 
 
-@pytest.mark.parametrize("code", [
-    "rm(list = ls(all.names = TRUE))",
-    "closeAllConnections()",
-    "sink()",
-    "graphics.off()",
-    "c <- list <- paste <- eval <- send <- function(...) stop('masked')",
-    "options(OutDec = ',', scipen = -9, digits = 1, keep.source = FALSE)",
-    "system('cat; for n in 3 4 5; do (echo junk >&$n) 2>/dev/null; done')",
-    "setwd(tempdir())",
-])
+@pytest.mark.parametrize(
+    "code",
+    [
+        "rm(list = ls(all.names = TRUE))",
+        "closeAllConnections()",
+        "sink()",
+        "graphics.off()",
+        "c <- list <- paste <- eval <- send <- function(...) stop('masked')",
+        "options(OutDec = ',', scipen = -9, digits = 1, keep.source = FALSE)",
+        "system('cat; for n in 3 4 5; do (echo junk >&$n) 2>/dev/null; done')",
+        "setwd(tempdir())",
+    ],
+)
 def test_the_runner_is_out_of_reach(r, code):
     r.run("options(before = options()[c('OutDec', 'scipen', 'digits')], home = getwd())").ok()
     r.run(code).ok()
@@ -162,12 +171,15 @@ def test_the_browser_reads_from_the_frontend(r):
     assert result.ok().value == "[1] 15"
 
 
-@pytest.mark.parametrize("work", [
-    "Sys.sleep(600)",
-    "repeat {}",
-    "repeat try(Sys.sleep(1))",
-    "readline()",
-])
+@pytest.mark.parametrize(
+    "work",
+    [
+        "Sys.sleep(600)",
+        "repeat {}",
+        "repeat try(Sys.sleep(1))",
+        "readline()",
+    ],
+)
 def test_an_interrupt_keeps_variables(r, work):
     request = r.submit(f"kept <- 7; cat('working'); {work}; kept <- 8")
     r.wait_for_text("working", request)
@@ -195,3 +207,9 @@ def test_a_time_limit_stops_a_cell_gently(r):
     result = r.run("kept <- 9; Sys.sleep(600)", cellgate={"timeout": 0.3})
     assert result.state == "timed_out"
     assert r.run("kept").value == "[1] 9"
+
+
+def test_every_name_in_the_runners_source_is_defined(r):
+    """lintr sees one file at a time, so this takes the place of its usage check."""
+    check = "codetools::checkUsageEnv(environment(readline), suppressLocalUnused = FALSE)"
+    assert r.run(check).ok().stdout == ""

@@ -8,7 +8,7 @@ import pytest
 
 pytestmark = pytest.mark.r
 
-# What runs first, the cell, and its names.
+# What runs first (a cell a line), the cell, and its names.
 CASES = [
     ("", "1", ""),
     ("a <- 1; b <- 2", "b <- a + 1", "used a; defined b"),
@@ -20,7 +20,7 @@ CASES = [
     ("a <- list(b = 1); b <- 2", "a$b", "used a"),
     ("a <- 1; b <- 2", "rm(a)", "used a; deleted a"),
     ("c <- 1", "a <- c(1, 2)", "defined a"),
-    ("pi <- 3; rm(pi)", "a <- pi", "used pi; defined a"),
+    ("pi <- 3\nrm(pi)", "a <- pi", "used pi; defined a"),
     ("", "a <- exists('absent')", "used absent; defined a"),
     ("a <- 1", "if (FALSE) a <- 2", "mutated a"),
     ("a <- 1", "if (FALSE) a <- 2; b <- a", "used a; defined b; mutated a"),
@@ -37,22 +37,31 @@ CASES = [
     ("x <- 1:3; y <- c(1, 3, 2); f <- y ~ x", "m <- lm(f)", "used f x y; defined m"),
     ("m <- lm(dist ~ speed, cars)", "s <- coef(m)", "used m; defined s"),
     ("`%+%` <- function(a, b) k; k <- 1", "1 %+% 2", "used %+% k"),
-    ("print.own <- function(x, ...) cat(k); k <- 1; o <- structure(1, class = 'own')", "o",
-     "used k o print.own"),
+    (
+        "print.own <- function(x, ...) cat(k); k <- 1; o <- structure(1, class = 'own')",
+        "o",
+        "used k o print.own",
+    ),
     ("a <- 1", "s <- glue::glue('{a}')", "used a; defined s"),
     ("e <- new.env(); same <- e; box <- list(e)", "e$x <- 1", "used e; mutated box e same"),
     ("e <- new.env(); e$x <- 1", "y <- e$x", "used e; defined y"),
     ("e <- new.env(); put <- function(to) to$x <- 1", "put(e)", "used e put; mutated e"),
-    ("o <- R6::R6Class(public = list(n = 0, up = function() self$n <- 1))$new()", "o$up()",
-     "used o; mutated o"),
+    (
+        "o <- R6::R6Class(public = list(n = 0, up = function() self$n <- 1))$new()",
+        "o$up()",
+        "used o; mutated o",
+    ),
     ("t <- data.table::data.table(a = 1); same <- t", "t[, b := 2]", "used t; mutated same t"),
     ("t <- data.table::data.table(a = 1)", "data.table::setnames(t, 'z')", "used t; mutated t"),
     ("t <- data.table::data.table(a = 1)", "u <- t[a > 0]", "used t; defined u"),
     ("a <- 1", "assign('b', get('a'))", "used a; defined b"),
     ("a <- 1; n <- 'a'", "b <- get(n)", "used * n; defined b"),
     ("", "eval(parse(text = 'z <- 1'))", "used *; defined z; mutated *; uncertain eval()"),
-    ("z <- 1; save(z, file = 'z.rda'); rm(z)", "load('z.rda')",
-     "defined z; mutated *; uncertain load()"),
+    (
+        "z <- 1; save(z, file = 'z.rda'); rm(z)",
+        "load('z.rda')",
+        "defined z; mutated *; uncertain load()",
+    ),
     ("delayedAssign('p', 1)", "p", "used * p; uncertain a delayed or active binding"),
     ("", "Sys.setenv(A = 1)", "mutated *"),
     ("", "options(repr.plot.width = 7)", ""),
@@ -83,7 +92,8 @@ def spelled(names):
 @pytest.mark.parametrize(("earlier", "code", "expected"), CASES, ids=[case[1] for case in CASES])
 def test_names(r, earlier, code, expected):
     r.run("rm(list = ls())").ok()
-    r.run(earlier).ok()
+    for line in earlier.splitlines():
+        r.run(line).ok()
     assert spelled(names_of(r, code)) == expected
 
 

@@ -18,17 +18,20 @@ def bundle_of(result):
     return result.ok().contents("execute_result")[0]["data"]
 
 
-@pytest.mark.parametrize(("code", "pages"), [
-    ("plot(1:3); lines(3:1); legend('top', legend = 'a')", 1),
-    ("for (i in 1:3) plot(i)", 3),
-    ("plot(1); plot(1)", 2),
-    ("par(mfrow = c(1, 2)); for (i in 1:3) plot(i)", 2),
-    ("grid::grid.rect(); grid::grid.newpage(); grid::grid.circle()", 2),
-    ("library(ggplot2); ggplot(mtcars, aes(wt, mpg)) + geom_point(); hist(1:9)", 2),
-    ("plot(1); invisible(dev.off()); plot(2)", 2),
-    ("plot(1); dev.new(); plot(2)", 2),
-    ("par(mar = rep(1, 4)); width <- strwidth('a', 'inches')", 0),
-])
+@pytest.mark.parametrize(
+    ("code", "pages"),
+    [
+        ("plot(1:3); lines(3:1); legend('top', legend = 'a')", 1),
+        ("for (i in 1:3) plot(i)", 3),
+        ("plot(1); plot(1)", 2),
+        ("par(mfrow = c(1, 2)); for (i in 1:3) plot(i)", 2),
+        ("grid::grid.rect(); grid::grid.newpage(); grid::grid.circle()", 2),
+        ("library(ggplot2); ggplot(mtcars, aes(wt, mpg)) + geom_point(); hist(1:9)", 2),
+        ("plot(1); invisible(dev.off()); plot(2)", 2),
+        ("plot(1); dev.new(); plot(2)", 2),
+        ("par(mar = rep(1, 4)); width <- strwidth('a', 'inches')", 0),
+    ],
+)
 def test_each_page_is_one_image(r, code, pages):
     result = r.run(code).ok()
     assert [pixels(shown) for shown in result.displays] == [(840, 840)] * pages
@@ -81,7 +84,9 @@ def test_a_data_frame_is_a_table(r):
 
 
 def test_rich_display_can_be_turned_off(r):
-    result = r.run("options(jupyter.rich_display = FALSE); 1:3; options(jupyter.rich_display = TRUE)")
+    result = r.run(
+        "options(jupyter.rich_display = FALSE); 1:3; options(jupyter.rich_display = TRUE)"
+    )
     assert result.displays == [{"text/plain": "[1] 1 2 3"}]
 
 
@@ -91,10 +96,12 @@ def test_changing_a_data_table_shows_nothing(r):
 
 
 def test_the_users_methods_are_used(r):
-    bundle = bundle_of(r.run("""
+    bundle = bundle_of(
+        r.run("""
         print.mine <- function(x, ...) cat("mine\\n")
         repr_html.mine <- function(obj, ...) "<i>mine</i>"
-        structure(1, class = "mine")"""))
+        structure(1, class = "mine")""")
+    )
     assert bundle == {"text/plain": "mine", "text/html": "<i>mine</i>"}
     s4 = r.run("""
         setClass("Four", representation(a = "numeric"))

@@ -11,7 +11,10 @@ SUBMIT = 'host$submit_output(list(n = 3, of = c(1.5, 2)), c("counted"))'
 def test_a_bare_submission_is_recorded_and_hidden(r):
     r.run("rm(list = ls(all.names = TRUE))").ok()
     result = r.run(SUBMIT, cellgate=AGENT).ok()
-    assert result.record["submission"] == {"output": {"n": 3, "of": [1.5, 2]}, "bullets": ["counted"]}
+    assert result.record["submission"] == {
+        "output": {"n": 3, "of": [1.5, 2]},
+        "bullets": ["counted"],
+    }
     assert result.record["visibility"] == "system"
     assert [message["msg_type"] for message in result.iopub] == ["status", "status"]
 
@@ -22,12 +25,15 @@ def test_a_submission_among_other_code_is_shown(r):
     assert record["visibility"] == "scientific"
 
 
-@pytest.mark.parametrize("rebinding", [
-    "host <- list(submit_output = function(...) NULL)",
-    "c <- function(...) base::c(...)",
-    "`$` <- function(...) function(...) NULL",
-    "delayedAssign('host', get('host', 'cellgate'))",
-])
+@pytest.mark.parametrize(
+    "rebinding",
+    [
+        "host <- list(submit_output = function(...) NULL)",
+        "c <- function(...) base::c(...)",
+        "`$` <- function(...) function(...) NULL",
+        "delayedAssign('host', get('host', 'cellgate'))",
+    ],
+)
 def test_a_rebound_name_is_no_hiding_place(r, rebinding):
     r.run(rebinding).ok()
     record = r.run(SUBMIT, cellgate=AGENT).record

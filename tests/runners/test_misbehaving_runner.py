@@ -23,7 +23,7 @@ BREACHES = {
     "an endless line": "while True: write(b'x' * 2**20)",
     "oversized parts": "send(type='publish', parts=[2**40])" + HANG,
     "negative parts": "send(type='publish', parts=[-1])" + HANG,
-    "half a frame": "write(b'{\"type\": \"do'); os._exit(0)",
+    "half a frame": 'write(b\'{"type": "do\'); os._exit(0)',
     "a closed stdout": "os.close(1)" + HANG,
     "an exit": "os._exit(3)",
 }
@@ -67,8 +67,11 @@ def test_files_read_at_the_limits_is_evidence(scripted):
 
 @pytest.mark.parametrize(
     ("members", "state"),
-    [("exit_code=2, error=None", "failed"), ("cancelled=True", "interrupted"),
-     ("error=None, novelty=1", "completed")],
+    [
+        ("exit_code=2, error=None", "failed"),
+        ("cancelled=True", "interrupted"),
+        ("error=None, novelty=1", "completed"),
+    ],
 )
 def test_the_state_follows_done(scripted, members, state):
     result = scripted.run(f"send(type='novelty'); done({members})")
@@ -99,8 +102,12 @@ def test_a_runner_that_never_says_ready_can_be_interrupted(workspace):
 
 @pytest.mark.parametrize(
     ("command", "state"),
-    [("true", "prepare_failed"), ("yes", "prepare_failed"), ("cat /dev/zero", "prepare_failed"),
-     ("no-such-runner", "runtime_unavailable")],
+    [
+        ("true", "prepare_failed"),
+        ("yes", "prepare_failed"),
+        ("cat /dev/zero", "prepare_failed"),
+        ("no-such-runner", "runtime_unavailable"),
+    ],
 )
 def test_a_runner_that_cannot_start_runs_nothing(workspace, command, state):
     kernel = workspace.start(runner=command)

@@ -5,6 +5,7 @@ import shutil
 import sys
 
 import pytest
+
 from support import SOURCE
 
 EXAMPLE = SOURCE / "docs/examples/runner.py"
@@ -73,8 +74,9 @@ def test_the_command_is_split_into_words_without_a_shell(workspace):
 
 @pytest.mark.parametrize(("remote", "reset"), [(False, "done"), (True, "not_reset")])
 def test_a_hard_stop_says_whether_the_work_is_over(workspace, remote, reset):
-    kernel = workspace.start(runner=COMMAND, remote=remote, cell_timeout=0.2, kill_grace=0.2,
-                             interrupt_grace=0.2)
+    kernel = workspace.start(
+        runner=COMMAND, remote=remote, cell_timeout=0.2, kill_grace=0.2, interrupt_grace=0.2
+    )
     result = kernel.run(DEAF)
     assert (result.state, result.record["reset"]) == ("timed_out", reset)
     assert ("may still be running" in result.reply["evalue"]) == remote

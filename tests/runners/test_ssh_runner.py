@@ -51,11 +51,20 @@ class Server:
     def command(self, *far):
         options = ["BatchMode=yes", "IdentitiesOnly=yes", "HostKeyAlias=far"]
         options.append(f"UserKnownHostsFile={self.folder}/known")
-        return shlex.join([
-            "ssh", "-F", "none", "-i", f"{self.folder}/user",
-            "-p", str(self.listener.getsockname()[1]), *(f"-o{option}" for option in options),
-            f"{getpass.getuser()}@127.0.0.1", shlex.join(far),
-        ])
+        return shlex.join(
+            [
+                "ssh",
+                "-F",
+                "none",
+                "-i",
+                f"{self.folder}/user",
+                "-p",
+                str(self.listener.getsockname()[1]),
+                *(f"-o{option}" for option in options),
+                f"{getpass.getuser()}@127.0.0.1",
+                shlex.join(far),
+            ]
+        )
 
     def cut(self):
         while self.links:

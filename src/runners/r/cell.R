@@ -71,7 +71,7 @@ parse_cell <- function(code, name) {
 evaluate_watched <- function(expression, flow) {
   flow_before(flow, expression)
   result <- evaluate_globally(expression)
-  flow_after(flow)
+  flow_after(flow, expression)
   result
 }
 

@@ -38,14 +38,13 @@ read_step <- function(flow, expression) {
   }
   reading <- read_code(expression)
   flow$step <- reading
-  flow$seeds_first <- is.call(expression) && function_name(expression) == "set.seed"
   flow$followed <- character()
   absorb(flow, reading)
   if (length(flow$effects) > 0L) note_last_plot_use(flow)
 }
 
-flow_after <- function(flow) {
-  note_randomness(flow)
+flow_after <- function(flow, expression) {
+  note_randomness(flow, seeded = is.call(expression) && function_name(expression) == "set.seed")
   add(flow, "sure", flow$step$sure)
   add(flow, "dotted", dotted(flow$step$assigned))
   flow$step <- NULL
@@ -86,13 +85,15 @@ follow <- function(flow, name, called = FALSE) {
   contents <- .Call(native$global_contents, name)
   if (is.null(contents)) return(add(flow, "computed", name))
   add(flow, "classes", contents[[1L]])
-  refits <- "refit" %in% effect_kinds(flow$effects)
-  for (found in contents[-1L]) {
-    if (is_users_function(found)) {
-      absorb(flow, function_reading(found))
-    } else if (is.call(found) && (refits || inherits(found, "formula"))) {
-      absorb(flow, list(read = all.vars(found), called = all.names(found)))
-    }
+  lapply(contents[-1L], follow_object, flow)
+}
+
+follow_object <- function(object, flow) {
+  if (is_users_function(object)) return(absorb(flow, function_reading(object)))
+  # A model keeps the call that made it, which only a refit runs again.
+  may_run <- function() inherits(object, "formula") || "refit" %in% effect_kinds(flow$effects)
+  if (is.call(object) && may_run()) {
+    absorb(flow, list(read = all.vars(object), called = all.names(object)))
   }
 }
 
@@ -136,7 +137,7 @@ flow_names <- function(flow) {
 }
 
 summarise_flow <- function(flow) {
-  if (!is.null(flow$step)) note_randomness(flow)
+  if (!is.null(flow$step)) note_randomness(flow, seeded = FALSE)
   note_bindings(flow)
   note_references(flow)
   note_hidden_state(flow)

@@ -64,7 +64,10 @@ is_harmless <- function(name, arguments) {
         is_call_to(arguments[[1L]], c("function", "::", "$"))
     },
     save = !"list" %in% keys,
-    options = all(grepl("^(repr|jupyter)[.]", keys) | !nzchar(keys) & vapply(arguments, is_text, NA)),
+    options = {
+      queries <- !nzchar(keys) & vapply(arguments, is_text, NA)
+      all(queries | grepl("^(repr|jupyter)[.]", keys))
+    },
     .libPaths = , RNGkind = , palette = length(arguments) == 0L,
     ggsave = "plot" %in% keys || sum(keys %in% c("", "filename")) > 1L,
     FALSE
@@ -84,10 +87,7 @@ note_special_call <- function(name, arguments, reading) {
   if (!is.null(effects[[name]]) && !is_harmless(name, arguments)) note(reading, "effects", name)
   if (length(arguments) == 0L) return()
   switch(name,
-    get = , get0 = , exists = for (read in literal_name(arguments)) {
-      note_read(reading, read)
-      if (!read %in% reading$sure) note(reading, "probed", read)
-    },
+    get = , get0 = , exists = lapply(literal_name(arguments), note_probe, reading),
     assign = note(reading, "assigned", literal_name(arguments)),
     data = note(reading, "assigned", bare_names(arguments)),
     library = , require = if (!"character.only" %in% names(arguments)) {
@@ -99,7 +99,12 @@ note_special_call <- function(name, arguments, reading) {
     }
   )
   if (name %in% table_setters) note_in_place(reading, arguments[[1L]])
-  if (name %in% interpolators) for (word in words_in_strings(arguments)) note_read(reading, word)
+  if (name %in% interpolators) lapply(words_in_strings(arguments), note_read, reading = reading)
+}
+
+note_probe <- function(name, reading) {
+  note_read(reading, name)
+  note(reading, "probed", without(name, reading$sure))
 }
 
 # Inside a function the table is most likely an argument, so it may be any that the cell touches.

@@ -32,3 +32,4 @@ cellgate_r_la_SOURCES = \
 cellgate_r_la_CFLAGS = $(guest_compile_flags) -fvisibility=hidden
 cellgate_r_la_LDFLAGS = $(guest_link_flags)
 cellgate_r_la_LIBADD = $(JANSSON_LIBS)
+EXTRA_DIST += src/runners/r/.lintr

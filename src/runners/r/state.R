@@ -22,13 +22,14 @@ note_last_plot_use <- function(flow) {
 }
 
 # After each top-level expression.
-note_randomness <- function(flow) {
-  if (isTRUE(flow$seeds_first)) {
+note_randomness <- function(flow, seeded) {
+  if (seeded) {
     memory$seeded <- TRUE
     return(add(flow, "defined", "<random>"))
   }
   if (identical(flow$seed, globalenv()$.Random.seed)) return()
   if ("set.seed" %in% flow$effects) memory$seeded <- TRUE
+  if (is.null(globalenv()$.Random.seed)) memory$seeded <- NULL
   if (is.null(memory$seeded)) {
     add(flow, "varies", "randomness")
   } else if (!"<random>" %in% flow$defined) {

@@ -117,9 +117,9 @@ SEXP cellgate_check_interrupt(void)
 
 SEXP cellgate_trace_quietly(SEXP begin)
 {
-    void (*tell_tracer)(void) = (void (*)(void))dlsym(
-        RTLD_DEFAULT,
-        Rf_asLogical(begin) ? "cellgate_trace_quiet_begin" : "cellgate_trace_quiet_end");
+    void (*tell_tracer)(void) =
+        (void (*)(void))dlsym(RTLD_DEFAULT, Rf_asLogical(begin) ? "cellgate_trace_quiet_begin"
+                                                                : "cellgate_trace_quiet_end");
     if (tell_tracer != NULL)
         tell_tracer();
     return R_NilValue;
