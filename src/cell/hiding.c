@@ -49,9 +49,8 @@ static bool expression(struct parser *parser);
 static bool fields_are_inert(struct parser *parser, const struct token *end)
 {
     while (parser->at < end) {
-        /* A field has no closer, so its code is parsed as far as it goes and must end there. */
-        const struct token *field_end = &parser->items[parser->at->next];
-        if (++parser->at == field_end || !expression(parser) || parser->at != field_end)
+        parser->at++;
+        if (!expression(parser) || !accept_if(parser, at_closer(parser)))
             return false;
     }
     return true;
@@ -125,7 +124,7 @@ static bool operand(struct parser *parser, int *operators)
         ++*operators;
     if (!atom(parser))
         return false;
-    for (; ++*operators <= MOST_OPERATORS;) {
+    while (++*operators <= MOST_OPERATORS) {
         if (accept_any(parser, ".")) {
             if (!accept_if(parser, is_valid_name(DIALECT_PYTHON, parser->at)))
                 return false;
@@ -245,47 +244,20 @@ static void skip_newlines(struct parser *parser)
         parser->at++;
 }
 
-static bool is_all(const char *from, const char *to, const char *set)
-{
-    while (from < to && strchr(set, *from) != NULL)
-        from++;
-    return from == to;
-}
-
-/* Python minds an indent before the call, and a backslash that joins it to nothing. */
-static bool stands_alone(const char *code, const struct token *first, const struct token *closer)
-{
-    const char *after = closer->text + 1;
-    const char *end = closer[1].text;
-    for (const struct token *at = closer + 1; at->kind != TOKEN_END; at++)
-        end = at[1].text;
-    while (after < end) {
-        const char *line_end = memchr(after, '\n', (size_t)(end - after));
-        line_end = line_end ? line_end : end;
-        const char *comment = memchr(after, '#', (size_t)(line_end - after));
-        if (!is_all(after, comment ? comment : line_end, " \t\r;"))
-            return false;
-        after = line_end + (line_end < end);
-    }
-    return first->text == code || (first->text[-1] == '\n' && first[-1].text == first->text - 1);
-}
-
 static bool is_bare_call(enum language language, const char *code, const struct tokens *tokens)
 {
     bool is_r = language == LANGUAGE_R;
     struct parser parser = {tokens->items, tokens->items};
     skip_newlines(&parser);
-    const struct token *first = parser.at;
+    if (!is_r && parser.at->text != code && parser.at->text[-1] != '\n')
+        return false; /* indented */
     if (!accept_any(&parser, "host") || !accept_any(&parser, is_r ? "$" : ".") ||
         !accept_any(&parser, "submit_output") || !accept_any(&parser, "(") ||
         !(is_r ? r_arguments(&parser) : python_arguments(&parser)))
         return false;
-    const struct token *closer = parser.at - 1;
     accept_any(&parser, ";");
     skip_newlines(&parser);
-    bool starts_well = first > tokens->items || first->text == code;
-    return parser.at->kind == TOKEN_END &&
-           (is_r || (starts_well && stands_alone(code, first, closer)));
+    return parser.at->kind == TOKEN_END;
 }
 
 /* Python, IPython and R disagree on which other characters end a line, and so a comment. */

@@ -1,13 +1,17 @@
 #include "gate/gate.h"
 
 #include <stdlib.h>
+#include <string.h>
 
+#include "base/fs.h"
 #include "base/log.h"
+#include "base/worker.h"
 #include "gate/admission.h"
 #include "gate/hook.h"
+#include "gate/rules.h"
 #include "gate/selftest.h"
 
-enum { LOOKUP_SECONDS = 60 };
+enum { LOOKUP_SECONDS = 60, LARGEST_CELL_ON_THE_LOOP = 1 << 14 };
 
 /* One call whose answer is still to come. */
 struct errand {
@@ -22,10 +26,14 @@ struct errand {
     };
     void *context;
 
-    struct plan *plan;      /* to confine */
+    struct record *record; /* being screened */
+    struct bounds bounds;
+    struct verdict verdict;
+
+    struct plan *plan; /* to confine */
+
     enum language language; /* being looked up */
     struct strv packages;
-    struct plan lookup;
     struct buf refusal;
 };
 
@@ -36,13 +44,18 @@ struct gate {
     /* Only a success is kept, so that the request after an install finds it. */
     bool has_packages[LANGUAGE_COUNT];
     struct errand *errands;
+    struct worker *worker; /* started for the first large cell */
+    bool closing;
+
+    char *start_folder;
+    char *settings_folder;
+    bool has_moved[LANGUAGE_COUNT]; /* the runner may have left the start folder */
 };
 
 static struct errand *errand_new(struct gate *gate, void *context)
 {
     struct errand *errand = xmalloc(sizeof *errand);
     *errand = (struct errand){.gate = gate, .next = gate->errands, .context = context};
-    plan_init(&errand->lookup);
     gate->errands = errand;
     return errand;
 }
@@ -59,8 +72,9 @@ static void errand_unlist(struct errand *errand)
 static void errand_free(struct errand *errand)
 {
     strv_free(&errand->packages);
-    plan_free(&errand->lookup);
     buf_free(&errand->refusal);
+    record_unref(errand->record);
+    free(errand->verdict.advice);
     free(errand);
 }
 
@@ -90,6 +104,8 @@ struct gate *gate_new(struct loop *loop, const struct gate_config *config)
                                      .python = config->python,
                                      .connection_file = config->connection_file};
     hook_init(&gate->hook, &gate->sandbox);
+    gate->start_folder = realpath(".", NULL);
+    gate->settings_folder = fs_user_path(USER_CONFIG, "");
     return gate;
 }
 
@@ -97,6 +113,9 @@ void gate_destroy(struct gate *gate)
 {
     if (gate == NULL)
         return;
+    gate->closing = true;
+    if (gate->worker != NULL)
+        worker_destroy(gate->worker);
     while (gate->errands != NULL) {
         struct errand *errand = gate->errands;
         gate->errands = errand->next;
@@ -105,6 +124,8 @@ void gate_destroy(struct gate *gate)
         errand_free(errand);
     }
     hook_free(&gate->hook);
+    free(gate->start_folder);
+    free(gate->settings_folder);
     free(gate);
 }
 
@@ -137,6 +158,12 @@ static void on_looked_up(void *context, struct job_result *result)
     admit_next(errand, refusal);
 }
 
+static char *plan_lookup(const struct errand *errand, struct plan *plan)
+{
+    plan_init(plan);
+    return admission_plan(errand->language, errand->gate->sandbox.python, &errand->packages, plan);
+}
+
 /* An interpreter runs start-up files that a cell may have written, so it is confined like one. */
 static void on_lookup_measured(void *context, const struct measurement *measurement,
                                const struct strv *command)
@@ -147,32 +174,43 @@ static void on_lookup_measured(void *context, const struct measurement *measurem
         admit_next(errand, NULL); /* the cell is refused for the sandbox, which says more */
         return;
     }
+    struct plan plan;
+    char *problem = plan_lookup(errand, &plan);
     if (measurement->started)
-        sandbox_apply(command, &errand->lookup);
-    errand_run(errand, &errand->lookup, NULL, LOOKUP_SECONDS, on_looked_up);
+        sandbox_apply(command, &plan);
+    if (problem != NULL)
+        admit_next(errand, problem);
+    else
+        errand_run(errand, &plan, NULL, LOOKUP_SECONDS, on_looked_up);
+    plan_free(&plan);
+}
+
+static void look_up(struct errand *errand)
+{
+    struct plan plan;
+    char *problem = plan_lookup(errand, &plan);
+    if (problem != NULL)
+        admit_next(errand, problem);
+    else if (errand->gate->sandbox.settings->sandbox == SANDBOX_OFF)
+        errand_run(errand, &plan, NULL, LOOKUP_SECONDS, on_looked_up);
+    else
+        errand_measure(errand, &plan, on_lookup_measured);
+    plan_free(&plan);
 }
 
 static void admit_language(struct errand *errand)
 {
-    const struct sandbox *sandbox = &errand->gate->sandbox;
-    bool *known = &errand->gate->has_packages[errand->language];
-    char *problem = admission_packages(sandbox->settings, errand->language, &errand->packages);
+    struct gate *gate = errand->gate;
+    bool *known = &gate->has_packages[errand->language];
+    char *problem = admission_packages(gate->sandbox.settings, errand->language, &errand->packages);
     if (problem != NULL)
-        errand->language = LANGUAGE_COUNT - 1; /* said once */
+        errand->language = LANGUAGE_COUNT - 1; /* so that it is said once */
     else if (errand->packages.count == 0)
         *known = true;
-    if (problem == NULL && !*known) {
-        plan_free(&errand->lookup);
-        plan_init(&errand->lookup);
-        problem =
-            admission_plan(errand->language, sandbox->python, &errand->packages, &errand->lookup);
-    }
     if (problem != NULL || *known)
         admit_next(errand, problem);
-    else if (sandbox->settings->sandbox == SANDBOX_OFF)
-        errand_run(errand, &errand->lookup, NULL, LOOKUP_SECONDS, on_looked_up);
     else
-        errand_measure(errand, &errand->lookup, on_lookup_measured);
+        look_up(errand);
 }
 
 void gate_admit(struct gate *gate, gate_admit_fn *done, void *context)
@@ -186,33 +224,75 @@ void gate_admit(struct gate *gate, gate_admit_fn *done, void *context)
     admit_language(errand);
 }
 
+static void finish_screening(struct errand *errand)
+{
+    if (errand->verdict.changes_folder)
+        errand->gate->has_moved[errand->record->language] = true;
+    errand_unlist(errand);
+    errand->screened(errand->context, errand->verdict.rule, errand->verdict.advice);
+    errand_free(errand);
+}
+
 static void on_hook_answered(void *context, struct job_result *result)
 {
     struct errand *errand = context;
-    char *advice = NULL;
-    const char *rule = hook_verdict(result, &advice);
-    if (rule != NULL && result->err.size > 0)
+    errand->verdict.rule = hook_verdict(result, &errand->verdict.advice);
+    if (errand->verdict.rule != NULL && result->err.size > 0)
         log_diagnostic("safety_hook", "%.2000s", result->err.data);
-    errand_unlist(errand);
-    errand->screened(errand->context, rule, advice);
-    errand_free(errand);
-    free(advice);
+    finish_screening(errand);
+}
+
+static void judge(void *context)
+{
+    struct errand *errand = context;
+    errand->verdict = rules_judge(&errand->bounds, errand->record);
+}
+
+static void on_judged(void *context)
+{
+    struct errand *errand = context;
+    struct gate *gate = errand->gate;
+    if (gate->closing)
+        return;
+    if (errand->verdict.rule != NULL || gate->hook.command.count == 0) {
+        finish_screening(errand);
+        return;
+    }
+    struct plan plan;
+    struct buf input = {0};
+    hook_prepare(&gate->hook, &gate->sandbox, errand->record, &plan, &input);
+    errand_run(errand, &plan, &input, HOOK_SECONDS, on_hook_answered);
+    buf_free(&input);
+}
+
+static struct bounds bounds_of(const struct gate *gate, enum language language)
+{
+    const char *temporary = getenv("TMPDIR");
+    return (struct bounds){.workspace = gate->sandbox.workspace->root,
+                           .ledger = gate->sandbox.workspace->ledger,
+                           .home = fs_home(),
+                           .folder = gate->has_moved[language] ? NULL : gate->start_folder,
+                           .temporary = temporary && *temporary == '/' ? temporary : NULL,
+                           .settings = gate->settings_folder,
+                           .connection_file = gate->sandbox.connection_file};
 }
 
 void gate_screen(struct gate *gate, const struct record *record, gate_screen_fn *done,
                  void *context)
 {
-    if (gate->hook.command.count == 0) {
-        done(context, NULL, NULL);
-        return;
-    }
     struct errand *errand = errand_new(gate, context);
     errand->screened = done;
-    struct plan plan;
-    struct buf input = {0};
-    hook_prepare(&gate->hook, &gate->sandbox, record, &plan, &input);
-    errand_run(errand, &plan, &input, HOOK_SECONDS, on_hook_answered);
-    buf_free(&input);
+    errand->record = record_ref((struct record *)record);
+    errand->bounds = bounds_of(gate, record->language);
+    const char *expressions = record->user_expressions ? record->user_expressions : "";
+    if (record->code_size + strlen(expressions) <= LARGEST_CELL_ON_THE_LOOP) {
+        judge(errand);
+        on_judged(errand);
+        return;
+    }
+    if (gate->worker == NULL)
+        gate->worker = worker_new(gate->loop);
+    worker_submit(gate->worker, judge, on_judged, errand);
 }
 
 void gate_remember(struct gate *gate, struct record *record)
@@ -241,6 +321,7 @@ static void on_runner_measured(void *context, const struct measurement *measurem
 void gate_confine(struct gate *gate, enum language language, struct plan *plan,
                   gate_confine_fn *done, void *context)
 {
+    gate->has_moved[language] = false;
     if (gate->sandbox.settings->sandbox == SANDBOX_OFF) {
         done(context, &(struct posture){0});
         return;

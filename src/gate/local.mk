@@ -7,7 +7,15 @@ libgateway_a_SOURCES += \
 	src/gate/host_linux.c src/gate/host.h \
 	src/gate/libraries.c src/gate/libraries.h \
 	src/gate/mounts.c src/gate/mounts.h \
+	src/gate/rules.c src/gate/rules.h \
 	src/gate/sandbox.c src/gate/sandbox.h \
+	src/gate/screen_calls.c \
+	src/gate/screen_code.c \
+	src/gate/screen_commands.c \
+	src/gate/screen_magics.c \
+	src/gate/screen_paths.c \
+	src/gate/screen_shell.c \
+	src/gate/screen_values.c src/gate/screen.h \
 	src/gate/selftest.c src/gate/selftest.h \
 	src/gate/targets.c src/gate/targets.h \
 	src/gate/view.c src/gate/view.h

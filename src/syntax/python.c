@@ -165,6 +165,8 @@ void scan_python(struct scanner *scanner)
         if (scanner->depth == 0)
             scanner_emit(scanner, TOKEN_NEWLINE, start);
     } else if (scanner_sees(scanner, "\\\n") || scanner_sees(scanner, "\\\r\n")) {
+        /* Outside brackets it can stand for an indent or join the last line to nothing. */
+        scanner->tokens->flawed |= scanner->depth == 0;
         scanner->at += start[1] == '\r' ? 3 : 2;
     } else if (is_one_of(byte, "'\"")) {
         scan_string(scanner, 0);

@@ -106,6 +106,8 @@ void scanner_leave_here(struct scanner *scanner, size_t depth)
 {
     struct token *token = &scanner->tokens->items[scanner->open[depth]];
     token->size = (size_t)(scanner->at - token->text);
+    if (token->kind == TOKEN_FIELD)
+        scanner_emit(scanner, TOKEN_CLOSE, scanner->at);
     scanner_leave(scanner, depth);
 }
 

@@ -32,7 +32,7 @@ enum { STRING_RAW = 1, STRING_BYTES = 2, STRING_FORMATTED = 4 };
 
 /*
  * Tokens form a tree laid out flat. What a token holds follows it, up to `next`: a bracket's
- * contents and closer, a string's or word's fields, a field's code.
+ * contents and closer, a string's or word's fields, a field's code and an empty closer.
  */
 struct token {
     const char *text; /* points into the source */
@@ -46,7 +46,7 @@ struct tokens {
     struct token *items; /* items[count] is TOKEN_END */
     size_t count;
     size_t capacity;
-    bool flawed;    /* something is not valid, or not valid in every version of the language */
+    bool flawed;    /* something is invalid, or may be in some version of the language */
     bool too_large; /* a limit above was passed, and the rest was not read */
 };
 
