@@ -5,6 +5,7 @@
 
 #include "base/buf.h"
 #include "ledger/cells.h"
+#include "ledger/format.h"
 
 enum style { STYLE_PLAIN, STYLE_BOLD, STYLE_FAINT, STYLE_GOOD, STYLE_WARNING, STYLE_BAD, STYLE_ID };
 
@@ -24,10 +25,6 @@ void print_text(const char *text, size_t size);
 size_t colour_sequence_size(const char *text, size_t size);
 /* Writes the buffer and a newline as they are, for JSON Lines, and empties it. */
 void print_line(struct buf *line);
-
-/* As "2026-01-31 12:00:00" in local time, and as "12 ms", "3.4 s" or "2 h 5 min". */
-void format_time(struct buf *out, double wall);
-void format_duration(struct buf *out, double seconds);
 
 /* Whether this runs under %cellgate, where the next two work. They show after all plain output. */
 bool print_is_rich(void);

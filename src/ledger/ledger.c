@@ -63,10 +63,9 @@ void ledger_attach(struct ledger *ledger, const char *path, int flags)
     }
     sqlite3_busy_handler(ledger->db, on_busy, ledger);
     sqlite3_wal_hook(ledger->db, on_wal_commit, ledger);
-    /* A ledger can arrive from anyone, so nothing in its schema gets to run. */
+    /* A ledger can arrive from anyone, so its triggers and unsafe functions do not run. */
     sqlite3_db_config(ledger->db, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
     sqlite3_db_config(ledger->db, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL);
-    sqlite3_db_config(ledger->db, SQLITE_DBCONFIG_ENABLE_VIEW, 0, NULL);
 }
 
 static bool has_wal_content(const struct ledger *ledger)

@@ -1,4 +1,12 @@
 libgateway_a_SOURCES += \
+	src/ledger/allowance.c src/ledger/allowance.h \
+	src/ledger/entry.c src/ledger/entry.h \
+	src/ledger/format.c src/ledger/format.h \
+	src/ledger/history.c src/ledger/history.h \
+	src/ledger/keeper.c src/ledger/keeper.h \
+	src/ledger/recorder.c src/ledger/recorder.h \
+	src/ledger/scribe.c src/ledger/scribe.h src/ledger/scribe_rows.c \
+	src/ledger/upkeep.c src/ledger/upkeep.h \
 	src/ledger/cells.c src/ledger/cells.h \
 	src/ledger/connection.h src/ledger/create.c src/ledger/fault.c \
 	src/ledger/ledger.c src/ledger/ledger.h \

@@ -1,0 +1,31 @@
+/* How much of one cell's output is kept, and the marks left where some is not. */
+#ifndef CELLGATE_LEDGER_ALLOWANCE_H
+#define CELLGATE_LEDGER_ALLOWANCE_H
+
+#include "ledger/entry.h"
+
+enum {
+    CELL_OUTPUT_LIMIT = 256 << 20,
+    OUTPUT_TAIL_SIZE = 64 << 10, /* of each stream, kept past the limit */
+    OUTPUT_ROW_SIZE = 1 << 20
+};
+
+/* For one cell, or for the time after one. Starts as {0}. */
+struct allowance {
+    struct record *record; /* borrowed; NULL between cells */
+    int64_t position;
+    size_t used;
+    bool dropping; /* a mark is the latest thing added */
+    bool kept_error;
+    struct buf tails[2]; /* stdout and stderr */
+};
+
+/* `has_room` is false while a ledger that cannot be written already has its fill of output. */
+void allowance_add_text(struct allowance *allowance, struct entries *queue, bool has_room,
+                        bool is_stderr, const char *text, size_t size);
+void allowance_add_content(struct allowance *allowance, struct entries *queue, bool has_room,
+                           enum output_kind kind, struct blob *content);
+/* Adds the ends of the streams, if they were cut, and starts afresh. */
+void allowance_close(struct allowance *allowance, struct entries *queue, bool has_room);
+
+#endif

@@ -1,0 +1,406 @@
+/*
+ * Entries wait in one queue and are committed in its order.
+ *
+ * A small batch is tried on the loop, where a WAL commit costs less than a hop to a thread and
+ * back. Whatever could wait (a lock, a sync, opening, bulk) goes to the worker. The scribe, `batch`
+ * and `written` are the worker's while it has a task, and the loop's otherwise.
+ *
+ * A batch that fails goes back to the head of the queue, its callers are told why, and it is tried
+ * again with the next cell and on a timer. Meanwhile output is the first thing to be dropped, then
+ * whole cells, and each leaves a mark.
+ */
+#include "ledger/recorder.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "base/worker.h"
+#include "ledger/allowance.h"
+#include "ledger/connection.h"
+#include "ledger/history.h"
+#include "ledger/keeper.h"
+#include "ledger/scribe.h"
+
+#define OUTPUT_DELAY 0.25
+/* Soon, so that a cell whose kernel is killed is known to have started. */
+#define PROGRESS_DELAY 0.01
+#define FIRST_RETRY 0.25
+#define LAST_RETRY 4.0
+/* Once a lock has been waited out, each further cell is not held up as long again. */
+#define FAILING_PATIENCE 0.1
+
+enum {
+    INLINE_WEIGHT = 64 << 10,
+    EAGER_WEIGHT = 1 << 20,
+    CONGESTED_WEIGHT = 8 << 20,
+    BACKLOG_OUTPUT_LIMIT = 16 << 20,
+    BACKLOG_LIMIT = 32 << 20
+};
+
+struct recorder {
+    struct loop *loop;
+    struct worker *worker;
+    struct keeper *keeper;
+    struct scribe scribe;
+    bool keeps_outputs;
+
+    struct entries queue;
+    struct timer timer;
+    bool urgent; /* the queue is to be written as soon as the worker is free */
+    bool closing;
+
+    bool writing;
+    struct entries batch;
+    struct entries written;
+    size_t batch_weight;
+    double patience;
+
+    bool failing;
+    double retry_delay;
+    char *notice;            /* of a removed ledger, for the next caller */
+    bool marked_activity;    /* a gap for dropped background activity is queued */
+    struct record *cell;     /* the running cell as it was allocated, or NULL */
+    struct record *progress; /* what is newer than that and not yet queued, or NULL */
+    bool cell_started;
+    struct allowance output;
+    struct allowance background;
+};
+
+static void flush(struct recorder *recorder);
+
+static void timer_fired(void *recorder)
+{
+    flush(recorder);
+}
+
+static void flush_within(struct recorder *recorder, double seconds)
+{
+    if (recorder->closing)
+        return;
+    if (!recorder->timer.armed ||
+        (!recorder->failing && recorder->timer.due > clock_monotonic() + seconds))
+        loop_timer_start(recorder->loop, &recorder->timer, seconds, timer_fired, recorder);
+}
+
+static size_t backlog(const struct recorder *recorder)
+{
+    return recorder->queue.weight + recorder->batch_weight;
+}
+
+static bool has_room(const struct recorder *recorder, size_t size, size_t limit)
+{
+    return !recorder->failing || backlog(recorder) + size <= limit;
+}
+
+/* Gives `cause` to each entry whose caller waits, and says whether there was one. */
+static bool blame(struct entries *entries, const char *cause)
+{
+    bool any = false;
+    for (struct entry *entry = entries->first; entry != NULL; entry = entry->next) {
+        if (entry->done == NULL)
+            continue;
+        any = true;
+        replace_string(&entry->cause, xstrdup(cause));
+        if (entry->strict)
+            record_set_state(entry->record, STATE_RECORD_FAILED);
+    }
+    return any;
+}
+
+/* Moves the callers of entries that stay queued to entries of their own in `answers`. */
+static void detach_callers(struct entries *entries, struct entries *answers)
+{
+    for (struct entry *entry = entries->first; entry != NULL; entry = entry->next) {
+        if (entry->done == NULL)
+            continue;
+        struct entry *answer = entry_new(entry->type, NULL, 0);
+        answer->done = entry->done;
+        answer->context = entry->context;
+        answer->cause = entry->cause;
+        entry->done = NULL;
+        entry->cause = NULL;
+        entries_add(answers, answer);
+    }
+}
+
+static void note_failure(struct recorder *recorder, struct entries *answers)
+{
+    blame(&recorder->batch, recorder->scribe.problem);
+    detach_callers(&recorder->batch, answers);
+    double doubled = recorder->retry_delay * 2;
+    recorder->retry_delay = !recorder->failing ? FIRST_RETRY : fmin(doubled, LAST_RETRY);
+    recorder->failing = true;
+    loop_timer_stop(recorder->loop, &recorder->timer);
+    flush_within(recorder, recorder->retry_delay);
+}
+
+/* A caller may come straight back with more, so all is in order before the first is called. */
+static void settle(void *context)
+{
+    struct recorder *recorder = context;
+    const struct scribe *scribe = &recorder->scribe;
+    struct entries answers = {0};
+    entries_join(&answers, &recorder->written);
+    recorder->writing = false;
+    recorder->batch_weight = 0;
+    if (scribe->ledger != NULL && scribe->ledger->uses_wal && !recorder->closing)
+        keeper_note_commit(recorder->keeper, scribe->ledger->wal_frames);
+
+    if (scribe->fault == FAULT_REMOVED) {
+        replace_string(&recorder->notice, xstrdup(scribe->problem));
+        recorder->urgent = true;
+    } else if (scribe->fault != FAULT_NONE) {
+        note_failure(recorder, &answers);
+    } else {
+        recorder->failing = false;
+        recorder->marked_activity = false;
+    }
+    entries_join(&recorder->batch, &recorder->queue);
+    entries_join(&recorder->queue, &recorder->batch);
+    if (recorder->failing)
+        entries_shed_cells(&recorder->queue, BACKLOG_LIMIT);
+
+    for (struct entry *entry; (entry = entries_take_first(&answers)) != NULL; entry_free(entry))
+        if (entry->done != NULL)
+            entry->done(entry->context, entry->cause);
+    if (recorder->urgent)
+        flush(recorder);
+}
+
+static void write_batch(void *context)
+{
+    struct recorder *recorder = context;
+    scribe_write(&recorder->scribe, &recorder->batch, &recorder->written, recorder->patience);
+}
+
+static void flush(struct recorder *recorder)
+{
+    recorder->urgent = recorder->writing;
+    if (recorder->writing)
+        return;
+    loop_timer_stop(recorder->loop, &recorder->timer);
+    if (recorder->progress != NULL)
+        entries_add(&recorder->queue, entry_new(ENTRY_PROGRESS, recorder->progress, 0));
+    record_unref(recorder->progress);
+    recorder->progress = NULL;
+    if (recorder->notice != NULL && blame(&recorder->queue, recorder->notice))
+        replace_string(&recorder->notice, NULL);
+
+    recorder->writing = true;
+    recorder->batch_weight = recorder->queue.weight;
+    recorder->patience = recorder->failing ? FAILING_PATIENCE : LEDGER_PATIENCE;
+    entries_join(&recorder->batch, &recorder->queue);
+    if (recorder->batch_weight <= INLINE_WEIGHT && recorder->batch.first != NULL &&
+        worker_is_idle(recorder->worker) &&
+        scribe_try(&recorder->scribe, &recorder->batch, &recorder->written))
+        settle(recorder);
+    else
+        worker_submit(recorder->worker, write_batch, settle, recorder);
+}
+
+static void flush_in_time(struct recorder *recorder)
+{
+    if (recorder->queue.weight >= EAGER_WEIGHT && !recorder->failing)
+        flush(recorder);
+    else if (recorder->queue.first != NULL)
+        flush_within(recorder, OUTPUT_DELAY);
+}
+
+struct recorder *recorder_new(struct loop *loop, const struct workspace *workspace,
+                              const struct settings *settings, const struct session *session)
+{
+    struct recorder *recorder = xcalloc(1, sizeof *recorder);
+    recorder->loop = loop;
+    recorder->worker = worker_new(loop);
+    recorder->keeper = keeper_new(loop, workspace);
+    recorder->keeps_outputs = settings->record_outputs;
+    scribe_init(&recorder->scribe, workspace, settings, session);
+    flush(recorder);
+    return recorder;
+}
+
+static void close_outputs(struct recorder *recorder)
+{
+    bool room = has_room(recorder, 0, BACKLOG_OUTPUT_LIMIT);
+    allowance_close(&recorder->output, &recorder->queue, room);
+    allowance_close(&recorder->background, &recorder->queue, room);
+    record_unref(recorder->cell);
+    recorder->cell = NULL;
+}
+
+void recorder_destroy(struct recorder *recorder)
+{
+    recorder->closing = true;
+    close_outputs(recorder);
+    if (recorder->queue.first != NULL || recorder->progress != NULL)
+        flush(recorder);
+    worker_destroy(recorder->worker);
+    keeper_destroy(recorder->keeper);
+    loop_timer_stop(recorder->loop, &recorder->timer);
+    if (recorder->queue.first == NULL)
+        scribe_end_session(&recorder->scribe);
+    else
+        log_error("the end of this session is not on record. %s", recorder->scribe.problem);
+    entries_free(&recorder->queue);
+    scribe_free(&recorder->scribe);
+    free(recorder->notice);
+    free(recorder);
+}
+
+static void commit(struct recorder *recorder, struct entry *entry, recorder_done_fn *done,
+                   void *context)
+{
+    entry->done = done;
+    entry->context = context;
+    entries_add(&recorder->queue, entry);
+    flush(recorder);
+}
+
+void recorder_allocate(struct recorder *recorder, const struct record *record,
+                       recorder_done_fn *done, void *context)
+{
+    close_outputs(recorder);
+    recorder->cell = record_snapshot(record, true);
+    recorder->cell_started = false;
+    recorder->output.record = recorder->cell;
+    recorder->output.position = recorder->background.position = record->index;
+    commit(recorder, entry_new(ENTRY_ALLOCATION, recorder->cell, 0), done, context);
+}
+
+void recorder_progress(struct recorder *recorder, const struct record *record)
+{
+    if (recorder->cell == NULL || recorder->cell->index != record->index)
+        return;
+    record_unref(recorder->progress);
+    recorder->progress = record_snapshot(record, false);
+    recorder->cell_started = record->executed;
+    flush_within(recorder, PROGRESS_DELAY);
+}
+
+void recorder_finish(struct recorder *recorder, struct record *record, bool strict,
+                     recorder_done_fn *done, void *context)
+{
+    record_unref(recorder->progress);
+    recorder->progress = NULL;
+    close_outputs(recorder);
+    struct entry *entry = entry_new(ENTRY_ENDING, record, 0);
+    entry->strict = strict;
+    commit(recorder, entry, done, context);
+}
+
+/* NULL for output that is not kept. A finished cell is immutable, so its late output is not its. */
+static struct allowance *allowance_for(struct recorder *recorder, const struct record *record)
+{
+    if (!recorder->keeps_outputs || (record != NULL && record->is_command))
+        return NULL;
+    bool is_running = record != NULL && recorder->cell && recorder->cell->index == record->index;
+    return is_running ? &recorder->output : &recorder->background;
+}
+
+void recorder_stream(struct recorder *recorder, const struct record *record, bool is_stderr,
+                     const char *text, size_t size)
+{
+    struct allowance *allowance = allowance_for(recorder, record);
+    if (allowance == NULL || size == 0)
+        return;
+    allowance_add_text(allowance, &recorder->queue, has_room(recorder, size, BACKLOG_OUTPUT_LIMIT),
+                       is_stderr, text, size);
+    flush_in_time(recorder);
+}
+
+void recorder_output(struct recorder *recorder, const struct record *record, const char *msg_type,
+                     struct blob *content)
+{
+    struct allowance *allowance = allowance_for(recorder, record);
+    int kind = text_choice(msg_type, output_kind_names, OUTPUT_KIND_COUNT);
+    if (allowance == NULL || kind <= OUTPUT_GAP)
+        return;
+    allowance_add_content(allowance, &recorder->queue,
+                          has_room(recorder, content->size, BACKLOG_OUTPUT_LIMIT), kind, content);
+    flush_in_time(recorder);
+}
+
+bool recorder_is_congested(const struct recorder *recorder)
+{
+    return !recorder->failing && backlog(recorder) > CONGESTED_WEIGHT;
+}
+
+/* Takes the entry, and leaves one gap for all that a full backlog turns away. */
+static void add_activity(struct recorder *recorder, struct entry *entry)
+{
+    if (has_room(recorder, 0, BACKLOG_LIMIT)) {
+        entries_add(&recorder->queue, entry);
+    } else {
+        entry_free(entry);
+        if (!recorder->marked_activity)
+            entries_add(&recorder->queue, entry_new(ENTRY_GAP, NULL, 0));
+        recorder->marked_activity = true;
+    }
+    flush_in_time(recorder);
+}
+
+void recorder_generation(struct recorder *recorder, const struct generation *generation)
+{
+    struct entry *entry = entry_new(ENTRY_GENERATION, NULL, recorder->background.position);
+    entry->generation = generation_copy(generation);
+    add_activity(recorder, entry);
+}
+
+void recorder_background(struct recorder *recorder, const char *kind, const char *generation_id,
+                         struct capture *capture)
+{
+    /* What comes to light while a cell is being prepared happened before that cell. */
+    bool is_before = recorder->cell != NULL && !recorder->cell_started;
+    int64_t after = recorder->background.position - is_before;
+    struct entry *entry = entry_new(ENTRY_ACTIVITY, NULL, after);
+    entry->activity = xstrdup(kind);
+    snprintf(entry->generation_id, sizeof entry->generation_id, "%s",
+             generation_id ? generation_id : "");
+    if (capture != NULL) {
+        entry->capture = *capture;
+        *capture = (struct capture){0};
+    }
+    add_activity(recorder, entry);
+}
+
+struct history_task {
+    struct scribe *scribe;
+    json_t *request;
+    struct buf answer;
+    recorder_history_fn *done;
+    void *context;
+};
+
+static void read_history(void *context)
+{
+    struct history_task *task = context;
+    struct scribe *scribe = task->scribe;
+    if (scribe->ledger == NULL) {
+        buf_puts(&task->answer, "[]");
+        return;
+    }
+    scribe->ledger->patience = LEDGER_PATIENCE;
+    history_answer(scribe->ledger, scribe->session, scribe->language, task->request, &task->answer);
+    ledger_clear_fault(scribe->ledger);
+}
+
+static void answer_history(void *context)
+{
+    struct history_task *task = context;
+    task->done(task->context, &task->answer);
+    buf_free(&task->answer);
+    json_decref(task->request);
+    free(task);
+}
+
+void recorder_history(struct recorder *recorder, const json_t *request, recorder_history_fn *done,
+                      void *context)
+{
+    struct history_task *task = xmalloc(sizeof *task);
+    *task = (struct history_task){&recorder->scribe, json_deep_copy(request), {0}, done, context};
+    worker_submit(recorder->worker, read_history, answer_history, task);
+}
