@@ -8,6 +8,8 @@
  */
 void platform_tie_group(const int tether[2]);
 void platform_close_on_exec_from(int lowest_fd);
+/* A descriptor that becomes readable when the process ends, or -1. */
+int platform_watch_process(int pid);
 /* The path of the running program, or NULL. */
 char *platform_own_path(void);
 

@@ -33,6 +33,15 @@ void platform_close_on_exec_from(int lowest_fd)
         fcntl(fd, F_SETFD, FD_CLOEXEC);
 }
 
+int platform_watch_process(int pid)
+{
+#ifdef SYS_pidfd_open
+    return (int)syscall(SYS_pidfd_open, pid, 0);
+#else
+    return -1;
+#endif
+}
+
 char *platform_own_path(void)
 {
     return realpath("/proc/self/exe", NULL);

@@ -23,7 +23,8 @@ struct pending {
     bool for_agent;
     bool started;
     bool interrupt_waits; /* for the runner to say that it has started */
-    char *file;
+    char *file;           /* the cell's name in a crash's stack, */
+    int skipped_lines;    /* and the blank lines that its numbering leaves out */
     loop_fn *on_started;
     supervisor_done_fn *done;
     void *context;
@@ -88,7 +89,7 @@ extern const struct link_events protocol_events;
 /* tasks.c */
 extern const struct watchdog_actions task_actions;
 struct pending *tasks_find(const struct supervisor *supervisor, unsigned long id);
-void tasks_started(struct supervisor *supervisor, struct pending *task, const char *file);
+void tasks_started(struct supervisor *supervisor, struct pending *task, const json_t *frame);
 void tasks_finish(struct supervisor *supervisor, struct pending *task, const struct frame *frame);
 /* Takes a task off the list; pending_answer then ends it. */
 struct pending *tasks_remove(struct supervisor *supervisor, struct pending *task);

@@ -251,3 +251,11 @@ bool meter_saw_oom_kill(const struct meter *meter)
 {
     return meter->oom_kills >= 0 && count_oom_kills() > meter->oom_kills;
 }
+
+char *meter_folder(const struct meter *meter)
+{
+    char *link = xasprintf("/proc/%d/cwd", (int)meter->pid);
+    char *folder = realpath(link, NULL);
+    free(link);
+    return folder;
+}

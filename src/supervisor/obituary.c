@@ -94,7 +94,7 @@ static int cell_line(const char *last_words, const char *cell_file)
     at = at ? at : strstr(last_words, label);
     long line = at ? strtol(at + strlen(label), NULL, 10) : 0;
     free(label);
-    return line > 0 && line < INT32_MAX ? (int)line : 0;
+    return line > 0 && line < INT32_MAX / 2 ? (int)line : 0;
 }
 
 /* The calls between the cell and the crash. */
@@ -117,8 +117,10 @@ int obituary_write(struct buf *out, const struct death *death)
 {
     add_cause(out, death);
     int line = death->cell_file ? cell_line(death->last_words, death->cell_file) : 0;
-    if (line > 0)
+    if (line > 0) {
+        line += death->skipped_lines;
         buf_printf(out, " It was running line %d of the cell.", line);
+    }
     if (death->peak_kb > 0) {
         buf_puts(out, " Its peak memory was ");
         text_add_size(out, (uint64_t)death->peak_kb * 1024);

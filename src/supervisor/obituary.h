@@ -16,6 +16,7 @@ struct death {
     int64_t peak_kb;        /* negative when unknown */
     const char *last_words; /* a stack as Python's faulthandler writes it, or "" */
     const char *cell_file;  /* the running cell's name in that stack; may be NULL */
+    int skipped_lines;      /* to add to its line numbers there */
 };
 
 /* Adds sentences, and returns the line of the cell that was running, or 0. */

@@ -38,6 +38,13 @@ static bool is_of_task(const struct supervisor *supervisor, const struct frame *
     return task != NULL;
 }
 
+static void pass_on(struct supervisor *supervisor, const struct frame *frame, struct pending *task)
+{
+    if (supervisor->config.frame != NULL)
+        supervisor->config.frame(supervisor->config.context, frame,
+                                 is_of_task(supervisor, frame, task));
+}
+
 static void on_ready(struct supervisor *supervisor, const struct frame *frame, struct pending *task)
 {
     struct strv *capabilities = &supervisor->process.capabilities;
@@ -45,6 +52,7 @@ static void on_ready(struct supervisor *supervisor, const struct frame *frame, s
     for (size_t i = 0; i < json_array_size(listed); i++)
         if (json_is_string(json_array_get(listed, i)))
             strv_add(capabilities, json_string_value(json_array_get(listed, i)));
+    pass_on(supervisor, frame, task);
     supervisor_became_ready(supervisor);
 }
 
@@ -67,7 +75,7 @@ static void on_environment(struct supervisor *supervisor, const struct frame *fr
 static void on_started(struct supervisor *supervisor, const struct frame *frame,
                        struct pending *task)
 {
-    tasks_started(supervisor, task, json_text(frame->members, "file"));
+    tasks_started(supervisor, task, frame->members);
 }
 
 static void on_end_of_task(struct supervisor *supervisor, const struct frame *frame,
@@ -106,13 +114,6 @@ static void on_leaving(struct supervisor *supervisor, const struct frame *frame,
                        struct pending *task)
 {
     supervisor->process.leaving = true;
-}
-
-static void pass_on(struct supervisor *supervisor, const struct frame *frame, struct pending *task)
-{
-    if (supervisor->config.frame != NULL)
-        supervisor->config.frame(supervisor->config.context, frame,
-                                 is_of_task(supervisor, frame, task));
 }
 
 static const struct rule {

@@ -101,6 +101,7 @@ static int describe_death(struct supervisor *supervisor, struct buf *out, int st
         .peak_kb = peak_kb,
         .last_words = link_last_words(process->link),
         .cell_file = supervisor->watched ? supervisor->watched->file : NULL,
+        .skipped_lines = supervisor->watched ? supervisor->watched->skipped_lines : 0,
     };
     return obituary_write(out, &death);
 }
@@ -379,6 +380,16 @@ bool supervisor_is_ready(const struct supervisor *supervisor)
     /* While patience is counted, its end is expected. */
     return supervisor->phase == PHASE_READY && !supervisor->process.leaving &&
            !supervisor->patience.armed;
+}
+
+bool supervisor_is_starting(const struct supervisor *supervisor)
+{
+    return supervisor->phase & (PHASE_OUTFITTING | PHASE_STARTING);
+}
+
+char *supervisor_folder(const struct supervisor *supervisor)
+{
+    return supervisor->process.meter ? meter_folder(supervisor->process.meter) : NULL;
 }
 
 bool supervisor_can(const struct supervisor *supervisor, const char *capability)

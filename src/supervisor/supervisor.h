@@ -30,7 +30,7 @@ struct supervisor_config {
     void (*text)(void *context, bool is_stderr, const char *bytes, size_t size,
                  const struct frame *frame, bool of_task);
     /* The hooks below may be NULL. */
-    /* hello, display, publish, input, call and awaiting. */
+    /* hello, ready, display, publish, input, call and awaiting. */
     void (*frame)(void *context, const struct frame *frame, bool of_task);
     void (*generation_changed)(void *context, const struct generation *generation);
     /* Something that the user should read now. */
@@ -55,6 +55,9 @@ void supervisor_prepare(struct supervisor *supervisor, supervisor_prepared_fn *d
 /* The latest generation, living or not; NULL before the first. */
 const struct generation *supervisor_generation(const struct supervisor *supervisor);
 bool supervisor_is_ready(const struct supervisor *supervisor);
+bool supervisor_is_starting(const struct supervisor *supervisor);
+/* The runner's current folder; NULL when that cannot be had. */
+char *supervisor_folder(const struct supervisor *supervisor);
 /* False unless a runner is ready and listed the capability. */
 bool supervisor_can(const struct supervisor *supervisor, const char *capability);
 

@@ -116,12 +116,13 @@ struct pending *tasks_find(const struct supervisor *supervisor, unsigned long id
     return task;
 }
 
-void tasks_started(struct supervisor *supervisor, struct pending *task, const char *file)
+void tasks_started(struct supervisor *supervisor, struct pending *task, const json_t *frame)
 {
     if (task->started)
         return;
     task->started = true;
-    task->file = xstrdup(file);
+    task->file = xstrdup(json_text(frame, "file"));
+    task->skipped_lines = (uint16_t)json_count(frame, "skipped_lines", 0);
     if (task->on_started != NULL)
         task->on_started(task->context);
     if (task->interrupt_waits)

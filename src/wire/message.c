@@ -21,25 +21,31 @@ static struct blob *copy_part(const struct iovec *part)
     return blob_copy(part->iov_base, part->iov_len);
 }
 
-/* Returns the type. The header is echoed to every client, so it is kept as strict JSON. */
-static char *read_header(const struct iovec *part, struct blob **kept)
+/* NULL for a bad header. It is echoed to every client, so it is kept as strict JSON. */
+static struct message *message_from_header(const struct iovec *part, size_t body_count)
 {
     if (part->iov_len > MESSAGE_HEADER_LIMIT)
         return NULL;
     json_t *header = json_loadb(part->iov_base, part->iov_len, 0, NULL);
-    bool strict = header != NULL;
-    if (!strict)
+    struct buf strict = {0};
+    if (header != NULL) {
+        buf_add(&strict, part->iov_base, part->iov_len);
+    } else {
         header = json_parse(part->iov_base, part->iov_len, NULL);
-    char *type = json_text(header, "msg_id") ? xstrdup(json_text(header, "msg_type")) : NULL;
-    if (type != NULL && strict) {
-        *kept = copy_part(part);
-    } else if (type != NULL) {
-        struct buf repaired = {0};
-        json_add_value(&repaired, header);
-        *kept = blob_from_buf(&repaired);
+        json_add_value(&strict, header);
     }
+    struct message *message = NULL;
+    if (json_text(header, "msg_id") != NULL && json_text(header, "msg_type") != NULL) {
+        message = xcalloc(1, sizeof *message);
+        message->id = xstrdup(json_text(header, "msg_id"));
+        message->type = xstrdup(json_text(header, "msg_type"));
+        message->body_count = body_count;
+        message->body = xcalloc(body_count, sizeof(struct blob *));
+        message->body[BODY_HEADER] = blob_from_buf(&strict);
+    }
+    buf_free(&strict);
     json_decref(header);
-    return type;
+    return message;
 }
 
 struct message *message_parse(struct signer *signer, const struct iovec *parts, size_t count,
@@ -54,23 +60,16 @@ struct message *message_parse(struct signer *signer, const struct iovec *parts, 
     *problem = signer_check(signer, rest + AT_HEADER, rest + AT_SIGNATURE);
     if (*problem != NULL)
         return NULL;
-    struct blob *header = NULL;
-    char *type = read_header(rest + AT_HEADER, &header);
-    if (type == NULL) {
+    struct message *message =
+        message_from_header(rest + AT_HEADER, BODY_METADATA + count - routing - AT_METADATA);
+    if (message == NULL) {
         *problem = "its header is not a JSON object with msg_id and msg_type";
         return NULL;
     }
-
-    struct message *message = xcalloc(1, sizeof *message);
-    message->type = type;
     message->identity_count = routing;
     message->identities = xcalloc(routing, sizeof(struct blob *));
     for (size_t i = 0; i < routing; i++)
         message->identities[i] = copy_part(parts + i);
-    message->parent = copy_part(rest + AT_PARENT);
-    message->body_count = BODY_METADATA + count - routing - AT_METADATA;
-    message->body = xcalloc(message->body_count, sizeof(struct blob *));
-    message->body[BODY_HEADER] = header;
     for (size_t i = BODY_METADATA; i < message->body_count; i++)
         message->body[i] = copy_part(rest + AT_METADATA + i - BODY_METADATA);
     return message;
@@ -103,9 +102,9 @@ void message_destroy(struct message *message)
         return;
     blobs_free(message->identities, message->identity_count);
     blobs_free(message->body, message->body_count);
-    blob_unref(message->parent);
     json_decref(message->metadata);
     json_decref(message->content);
+    free(message->id);
     free(message->type);
     free(message);
 }

@@ -18,13 +18,13 @@ enum {
 
 struct message {
     enum channel channel;
+    char *id;
     char *type;
     struct blob **identities;
     size_t identity_count;
     /* The header, metadata, content and buffers, as they arrived; indexed by `enum body_part`. */
     struct blob **body;
     size_t body_count;
-    struct blob *parent;
     json_t *metadata; /* these two are NULL until message_decode */
     json_t *content;
 };

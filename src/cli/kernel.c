@@ -1,0 +1,98 @@
+#include "kernel/kernel.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/log.h"
+#include "base/text.h"
+#include "cli/command.h"
+
+struct arguments {
+    const char *file;
+    const char *language;
+    const char *python;
+    struct strv assignments;
+};
+
+/* The value of `name VALUE` or `name=VALUE` at argv[*at], "" when it lacks one, else NULL. */
+static const char *option_value(int argc, char **argv, int *at, const char *name)
+{
+    if (!text_starts_with(argv[*at], name))
+        return NULL;
+    const char *rest = argv[*at] + strlen(name);
+    if (*rest != '\0')
+        return *rest == '=' ? rest + 1 : NULL;
+    return *at + 1 < argc ? argv[++*at] : "";
+}
+
+/* Not cli_begin's parser: clients append arguments meant for ipykernel, and those must pass. */
+static void read_arguments(struct arguments *arguments, int argc, char **argv)
+{
+    const char *assignment = NULL;
+    const struct {
+        const char *name;
+        const char **value;
+    } options[] = {{"-f", &arguments->file},
+                   {"--f", &arguments->file},
+                   {"--language", &arguments->language},
+                   {"--python", &arguments->python},
+                   {"--set", &assignment}};
+    for (int at = 1; at < argc; at++) {
+        const char *value = NULL;
+        for (size_t i = 0; i < COUNT_OF(options) && value == NULL; i++)
+            if ((value = option_value(argc, argv, &at, options[i].name)) != NULL)
+                *options[i].value = value;
+        if (assignment != NULL)
+            strv_add(&arguments->assignments, assignment);
+        assignment = NULL;
+    }
+}
+
+static enum exit_status start(const struct arguments *arguments, const struct settings *settings)
+{
+    int language = text_choice(arguments->language, language_names, LANGUAGE_COUNT);
+    if (arguments->file == NULL || *arguments->file == '\0') {
+        log_error("kernel needs a connection file: cellgate kernel -f FILE");
+        return EXIT_USAGE;
+    }
+    if (language < 0) {
+        log_error("--language takes python or r, not \"%s\"", arguments->language);
+        return EXIT_USAGE;
+    }
+    for (size_t i = 0; i < settings->strangers.count; i++)
+        log_error("%s is not a setting, and is ignored", settings->strangers.items[i]);
+    const struct kernel_options options = {arguments->file, language, arguments->python, settings};
+    char *problem = kernel_run(&options);
+    if (problem == NULL)
+        return EXIT_FINE;
+    log_error("%s", problem);
+    free(problem);
+    return EXIT_NO;
+}
+
+static enum exit_status run(int argc, char **argv)
+{
+    struct arguments arguments = {.language = "python"};
+    read_arguments(&arguments, argc, argv);
+    struct settings settings;
+    char *problem = settings_load(&settings, &arguments.assignments);
+    if (problem != NULL)
+        log_error("%s", problem);
+    enum exit_status status = problem ? EXIT_USAGE : start(&arguments, &settings);
+    free(problem);
+    settings_free(&settings);
+    strv_free(&arguments.assignments);
+    return status;
+}
+
+const struct command command_kernel = {
+    .name = "kernel",
+    .arguments = "-f FILE [--language python|r] [--python PATH] [--set KEY=VALUE]...",
+    .summary = "run a kernel; Jupyter does this for you",
+    .options = "  -f FILE          the connection file\n"
+               "  --language NAME  python, the default, or r\n"
+               "  --python PATH    the interpreter; python3 on PATH by default\n"
+               "  --set KEY=VALUE  a setting\n",
+    .access = NOTEBOOK_NOBODY,
+    .run = run,
+};

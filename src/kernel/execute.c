@@ -1,0 +1,322 @@
+/* The transaction's ports, plugged into the gate, the ledger, the observer and the runners. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/log.h"
+#include "base/text.h"
+#include "kernel/internal.h"
+
+enum { USUAL_LIVE_LIMIT = 1000000, NAMES_LIMIT = 1 << 20 };
+
+static struct execution *execution_of(struct cell *cell)
+{
+    return (struct execution *)cell;
+}
+
+static struct kernel *kernel_of(struct cell *cell)
+{
+    return execution_of(cell)->kernel;
+}
+
+static void resume(void *cell, const char *problem)
+{
+    cell_resume(cell, problem);
+}
+
+static void on_gate_answer(void *context, const char *refusal)
+{
+    struct cell *cell = context;
+    if (refusal != NULL)
+        cell_resume(cell, refusal);
+    else
+        observer_lease(kernel_of(cell)->observer, resume, cell);
+}
+
+static void admit(struct cell *cell)
+{
+    /* A command needs no package, and restore would wait for its own cell's lease. */
+    if (cell->record->is_command)
+        cell_resume(cell, NULL);
+    else
+        gate_admit(kernel_of(cell)->gate, on_gate_answer, cell);
+}
+
+static void allocate(struct cell *cell)
+{
+    execution_of(cell)->audience.record = cell->record;
+    recorder_allocate(kernel_of(cell)->recorder, cell->record, resume, cell);
+}
+
+static void on_prepared(void *context, enum readiness readiness, const char *detail)
+{
+    struct cell *cell = context;
+    struct record *record = cell->record;
+    const struct runner *runner = execution_runner(context);
+    if (readiness == RUNNER_READY) {
+        memcpy(record->generation_id, supervisor_generation(runner->supervisor)->id, UUID_SIZE);
+        cell->runtime.network_blocked = runner->network_blocked;
+        if (cell->session->settings->sandbox != SANDBOX_OFF)
+            record->network_posture = runner->network_blocked ? "blocked" : "allowed";
+    } else if (readiness == RUNNER_UNAVAILABLE) {
+        cell->runtime.unavailable = xstrdup(detail);
+    } else if (readiness == RUNNER_NOT_AWAITED) {
+        cell_cancel(cell);
+    }
+    cell_resume(cell, readiness == RUNNER_FAILED ? detail : NULL);
+}
+
+static void prepare(struct cell *cell)
+{
+    supervisor_prepare(execution_runner(execution_of(cell))->supervisor, on_prepared, cell);
+}
+
+static void announce(struct cell *cell)
+{
+    struct execution *execution = execution_of(cell);
+    struct buf content = {0};
+    buf_puts(&content, "{\"code\":");
+    json_add_string(&content, cell->record->code, cell->record->code_size);
+    json_add_count_member(&content, "execution_count", cell->session->execution_count);
+    buf_putc(&content, '}');
+    if (execution->outer == NULL)
+        request_publish(execution->request, "execute_input", &content);
+    buf_free(&content);
+    cell_resume(cell, NULL);
+}
+
+static void begin_capture(struct cell *cell)
+{
+    observer_begin(kernel_of(cell)->observer, cell->record, resume, cell);
+}
+
+static void on_screened(void *context, const char *rule, const char *advice)
+{
+    struct cell *cell = context;
+    char *problem = rule ? xasprintf("Rule %s: %s", rule, advice) : NULL;
+    cell->record->error.rule = xstrdup(rule);
+    cell_resume(cell, problem);
+    free(problem);
+}
+
+static void screen(struct cell *cell)
+{
+    gate_screen(kernel_of(cell)->gate, cell->record, on_screened, cell);
+}
+
+/* Clients discard or parse what their own hidden requests print. */
+static bool is_seen(const struct execution *execution)
+{
+    return execution->cell.store_history && !execution->audience.muted;
+}
+
+static void show_notices(struct execution *execution)
+{
+    struct strv *notices = &execution->kernel->notices;
+    if (!is_seen(execution))
+        return;
+    for (size_t i = 0; i < notices->count; i++)
+        output_notice(&execution->audience, notices->items[i]);
+    strv_free(notices);
+}
+
+static void on_started(void *context)
+{
+    struct execution *execution = context;
+    struct kernel *kernel = execution->kernel;
+    cell_started(&execution->cell);
+    recorder_progress(kernel->recorder, execution->cell.record);
+    if (execution->audience.muted)
+        return;
+    /* What threads and children print from now on appears under this cell, even after its end. */
+    audience_close(&kernel->background);
+    audience_open(&kernel->background, kernel->output, execution->audience.parent,
+                  execution->audience.limit);
+}
+
+static void keep_done_frame(struct execution *execution, const struct frame *frame)
+{
+    struct record *record = execution->cell.record;
+    const json_t *names = json_object_get(frame->members, "names");
+    json_int_t line = json_count(json_object_get(frame->members, "error"), "line", 0);
+    execution->done = json_incref(frame->members);
+    execution->cell.host_rebound = json_flag(frame->members, "host_rebound", false);
+    record->error.line = line > 0 && line < INT32_MAX ? (int)line : 0;
+    if (frame->part_count == 2) {
+        execution->payload = blob_ref(frame->parts[0]);
+        execution->expression_values = blob_ref(frame->parts[1]);
+    }
+    if (json_is_object(names)) {
+        struct buf text = {0};
+        json_add_value(&text, names);
+        if (text.size <= NAMES_LIMIT)
+            record->names = buf_take(&text);
+        buf_free(&text);
+    }
+}
+
+static void on_ran(void *context, const struct outcome *outcome)
+{
+    struct execution *execution = context;
+    struct record *record = execution->cell.record;
+    execution->running = execution->awaiting = false;
+    prompt_withdraw(execution->kernel);
+    /* A runner that never said so may still have begun, unless it is one of ours. */
+    record->executed |= !outcome->started && !execution_runner(execution)->built_in;
+    record->reset = outcome->reset;
+    record->cpu_seconds = outcome->cpu_seconds;
+    record->peak_rss_kb = outcome->peak_kb;
+    record->error.line = outcome->line;
+    if (outcome->frame != NULL)
+        keep_done_frame(execution, outcome->frame);
+    cell_ran(&execution->cell, outcome->state, outcome->frame != NULL, outcome->explanation);
+}
+
+static void send_to_runner(struct execution *execution)
+{
+    const struct cell *cell = &execution->cell;
+    const struct message *message = execution->request->message;
+    struct buf members = {0};
+    json_add_count_member(&members, "count", cell->session->execution_count);
+    json_add_flag_member(&members, "silent", cell->silent);
+    json_add_flag_member(&members, "store_history", cell->store_history);
+    json_add_flag_member(&members, "allow_stdin",
+                         !execution->audience.muted &&
+                             json_flag(message->content, "allow_stdin", false));
+    if (cell->record->user_expressions != NULL) {
+        json_add_key(&members, "user_expressions");
+        buf_puts(&members, cell->record->user_expressions);
+    }
+    const struct task task = {.kind = TASK_CELL,
+                              .code = cell->source,
+                              .code_size = cell->source_size,
+                              .members = members.data,
+                              .parts = message->body,
+                              .part_count = BODY_BUFFERS,
+                              .timeout = cell->timeout,
+                              .for_agent = cell->record->origin == ORIGIN_AGENT,
+                              .started = on_started};
+    execution->running = true;
+    supervisor_run(execution_runner(execution)->supervisor, &task, on_ran, execution);
+    buf_free(&members);
+}
+
+static void run(struct cell *cell)
+{
+    show_notices(execution_of(cell));
+    if (cell->record->is_command)
+        command_run(execution_of(cell));
+    else
+        send_to_runner(execution_of(cell));
+}
+
+static void warn(struct cell *cell, const char *sentence)
+{
+    struct execution *execution = execution_of(cell);
+    output_notice(execution->outer ? &execution->outer->audience : &execution->audience, sentence);
+}
+
+static void on_captured(void *context, const struct observer_result *result)
+{
+    struct execution *execution = context;
+    if (result->warning != NULL && is_seen(execution))
+        output_notice(&execution->audience, result->warning);
+    else if (result->warning != NULL)
+        keep_notice(execution->kernel, xstrdup(result->warning));
+    if (result->announcement != NULL && !execution->cell.silent)
+        output_message(&execution->audience,
+                       (struct outgoing){.type = "display_data", .content = result->announcement});
+    cell_resume(&execution->cell, result->problem);
+}
+
+static void end_capture(struct cell *cell)
+{
+    struct execution *execution = execution_of(cell);
+    const struct generation *generation =
+        supervisor_generation(execution_runner(execution)->supervisor);
+    if (generation != NULL && strcmp(generation->id, cell->record->generation_id) != 0)
+        generation = NULL;
+    observer_end(execution->kernel->observer, json_object_get(execution->done, "files_read"),
+                 generation, on_captured, execution);
+}
+
+static void record(struct cell *cell)
+{
+    struct execution *execution = execution_of(cell);
+    execution_show_error(execution);
+    audience_flush(&execution->audience);
+    execution->audience.unrecorded = true;
+    recorder_finish(execution->kernel->recorder, cell->record, cell_needs_record(cell), resume,
+                    cell);
+}
+
+static void finished(struct cell *cell)
+{
+    struct execution *execution = execution_of(cell);
+    struct kernel *kernel = execution->kernel;
+    const struct record *ended = cell->record;
+    observer_release(kernel->observer);
+    kernel->execution = execution->outer;
+    execution->audience.unrecorded = true;
+    execution_show_error(execution);
+    if (cell->admitted)
+        gate_remember(kernel->gate, cell->record);
+    if (cell->admitted && cell->detail != NULL && ended->state != STATE_FAILED)
+        log_diagnostic(ended->error.request_id, "%s %s: %s", ended->cell_id,
+                       state_names[ended->state], cell->detail);
+    execution->finished(execution);
+}
+
+static const struct cell_ports ports = {admit,         allocate, prepare, announce,
+                                        begin_capture, screen,   run,     end_capture,
+                                        record,        warn,     finished};
+
+/* A client without a keyboard is saving the notebook, and must get all of its output. */
+uint64_t live_output_limit(const struct kernel *kernel, bool headless)
+{
+    uint64_t limit = kernel->settings->live_output_limit;
+    if (limit != LIMIT_UNSET)
+        return limit;
+    return headless ? 0 : USUAL_LIVE_LIMIT;
+}
+
+struct execution *execution_new(struct request *request, const json_t *content,
+                                const json_t *metadata)
+{
+    struct kernel *kernel = request->kernel;
+    struct execution *execution = xmalloc(sizeof *execution);
+    *execution = (struct execution){.kernel = kernel, .request = request};
+    cell_init(&execution->cell, &kernel->session, &ports, content, metadata);
+    audience_open(&execution->audience, kernel->output, request->message->body[BODY_HEADER],
+                  live_output_limit(kernel, !json_flag(content, "allow_stdin", true)));
+    execution->audience.muted = execution->cell.hidden;
+    /* A command shows what the ledger holds; a copy there would outlive `forget`. */
+    execution->audience.unrecorded = execution->cell.record->is_command;
+    return execution;
+}
+
+void execution_begin(struct execution *execution)
+{
+    execution->outer = execution->kernel->execution;
+    execution->kernel->execution = execution;
+    if (execution->kernel->closing)
+        cell_cancel(&execution->cell);
+    cell_begin(&execution->cell);
+}
+
+void execution_free(struct execution *execution)
+{
+    audience_close(&execution->audience);
+    cell_free(&execution->cell);
+    json_decref(execution->done);
+    blob_unref(execution->payload);
+    blob_unref(execution->expression_values);
+    free(execution);
+}
+
+void handle_execute(struct request *request)
+{
+    struct execution *execution =
+        execution_new(request, request->message->content, request->message->metadata);
+    execution->finished = execution_reply;
+    execution_begin(execution);
+}

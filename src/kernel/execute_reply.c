@@ -1,0 +1,239 @@
+/* How a cell's ending reaches the client: the error that it shows, and the execute_reply. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "kernel/internal.h"
+
+/*
+ * Run All sends its cells one by one. A cell can fail here before the later ones have arrived, and
+ * they would then run. So an error reply waits until the shell has been quiet for a moment.
+ */
+static const double quiet_seconds = 0.01;
+static const double longest_settling_seconds = 0.5;
+
+static const char *const error_names[STATE_COUNT] = {
+    [STATE_FAILED] = "CellError",
+    [STATE_INTERRUPTED] = "KeyboardInterrupt",
+    [STATE_CANCELLED] = "CellCancelled",
+    [STATE_TIMED_OUT] = "CellTimeout",
+    [STATE_MEMORY_EXCEEDED] = "MemoryLimitExceeded",
+    [STATE_WORKER_DIED] = "RunnerDied",
+    [STATE_SAFETY_REFUSED] = "SafetyRefused",
+    [STATE_NETWORK_REFUSED] = "NetworkRefused",
+    [STATE_RUNTIME_UNAVAILABLE] = "RuntimeUnavailable",
+    [STATE_PREPARE_FAILED] = "PrepareFailed",
+    [STATE_PROJECTION_FAILED] = "ProjectionFailed",
+    [STATE_CAPTURE_FAILED] = "CaptureFailed",
+    [STATE_RECORD_FAILED] = "RecordFailed",
+};
+
+static bool went_well(const struct cell *cell)
+{
+    return cell->admitted && cell->record->state == STATE_COMPLETED;
+}
+
+/* The error that the runner raised, when that is the cell's ending; else NULL. */
+static const json_t *raised_error(const struct execution *execution)
+{
+    enum state state = execution->cell.record->state;
+    const json_t *error = json_object_get(execution->done, "error");
+    bool is_the_ending = state == STATE_FAILED || state == STATE_INTERRUPTED;
+    return is_the_ending && json_is_object(error) ? error : NULL;
+}
+
+static void add_traceback(struct buf *out, const json_t *traceback, const char *name,
+                          const char *value)
+{
+    json_t *lines = json_array();
+    for (size_t i = 0; i < json_array_size(traceback); i++)
+        if (json_is_string(json_array_get(traceback, i)))
+            json_array_append(lines, json_array_get(traceback, i));
+    if (json_string_length(traceback) > 0)
+        json_array_append(lines, (json_t *)traceback);
+    if (json_array_size(lines) == 0) {
+        char *headline = xasprintf("\x1b[31m%s\x1b[0m: %s", name, value);
+        json_array_append_new(lines, json_from_text(headline));
+        free(headline);
+    }
+    json_add_value_member(out, "traceback", lines);
+    json_decref(lines);
+}
+
+static void add_raised_error(struct buf *out, const json_t *error)
+{
+    const char *name = json_text(error, "name") ? json_text(error, "name") : "Error";
+    const json_t *value = json_object_get(error, "value");
+    json_add_text_member(out, "ename", name);
+    json_add_key(out, "evalue");
+    json_add_string(out, json_string_value(value), json_string_length(value));
+    add_traceback(out, json_object_get(error, "traceback"), name,
+                  json_is_string(value) ? json_string_value(value) : "");
+}
+
+static void add_line_of_cell(struct buf *text, const struct cell *cell)
+{
+    const char *line = cell->source;
+    for (int number = 1; line != NULL && number < cell->record->error.line; number++)
+        line = strchr(line, '\n') ? strchr(line, '\n') + 1 : NULL;
+    if (line == NULL || cell->record->error.line == 0)
+        return;
+    buf_printf(text, "\n----> %d ", cell->record->error.line);
+    buf_add(text, line, strcspn(line, "\n"));
+}
+
+static void describe_ending(struct buf *text, const struct execution *execution)
+{
+    const struct cell *cell = &execution->cell;
+    const struct record *record = cell->record;
+    bool died = record->state == STATE_WORKER_DIED;
+    if (record->state == STATE_FAILED) {
+        if (cell->detail != NULL)
+            buf_puts(text, cell->detail);
+        else
+            buf_printf(text, "The cell ended with exit code %" JSON_INTEGER_FORMAT ".",
+                       json_count(execution->done, "exit_code", 1));
+        return;
+    }
+    if (!died || record->reset == RESET_NOT_RESET)
+        buf_puts(text, record->error.sentence);
+    if (cell->detail != NULL)
+        buf_printf(text, "%s%s", text->size > 0 ? "\n" : "", cell->detail);
+    if (died) {
+        add_line_of_cell(text, cell);
+        buf_puts(text, "\nIts variables are gone; the next cell starts a new runner.");
+    }
+    if (died || record->reset != RESET_NONE)
+        buf_puts(text, "\nTo rebuild the variables from the record, run %cellgate recover");
+    if (text_is(record->error.code, "attempt_failed"))
+        buf_printf(text, "\n(attempt_failed, request %s)", record->error.request_id);
+}
+
+/* Adds ename, evalue and traceback. */
+static void add_error(struct buf *out, const struct execution *execution)
+{
+    const struct cell *cell = &execution->cell;
+    if (raised_error(execution) != NULL) {
+        add_raised_error(out, raised_error(execution));
+        return;
+    }
+    struct buf text = {0};
+    const char *name = cell->admitted ? error_names[cell->record->state] : "RequestRefused";
+    if (cell->admitted)
+        describe_ending(&text, execution);
+    else
+        buf_puts(&text, cell->detail);
+    json_add_text_member(out, "ename", name);
+    json_add_text_member(out, "evalue", buf_text(&text));
+    add_traceback(out, NULL, name, buf_text(&text));
+    buf_free(&text);
+}
+
+void execution_show_error(struct execution *execution)
+{
+    const struct cell *cell = &execution->cell;
+    if (went_well(cell) ||
+        (execution->error_shown && execution->shown_state == cell->record->state))
+        return;
+    execution->error_shown = true;
+    execution->shown_state = cell->record->state;
+    if (json_flag(raised_error(execution), "shown", false))
+        return;
+    struct buf content = {0};
+    buf_putc(&content, '{');
+    add_error(&content, execution);
+    buf_putc(&content, '}');
+    struct outgoing message = {.type = "error", .content = blob_from_buf(&content)};
+    output_message(&execution->audience, message);
+    blob_unref(message.content);
+}
+
+static void add_part(struct buf *out, const char *key, const struct blob *part, const char *empty)
+{
+    json_add_key(out, key);
+    buf_puts(out, part != NULL && part->data[0] == empty[0] ? part->data : empty);
+}
+
+static struct blob *reply_content(const struct execution *execution)
+{
+    const struct cell *cell = &execution->cell;
+    struct buf content = {0};
+    buf_putc(&content, '{');
+    add_part(&content, "payload", execution->payload, "[]");
+    add_part(&content, "user_expressions", went_well(cell) ? execution->expression_values : NULL,
+             "{}");
+    json_add_text_member(&content, "status", went_well(cell) ? "ok" : "error");
+    json_add_count_member(&content, "execution_count", cell->session->execution_count);
+    if (!went_well(cell))
+        add_error(&content, execution);
+    buf_putc(&content, '}');
+    return blob_from_buf(&content);
+}
+
+static struct blob *reply_metadata(const char *status, const struct record *record)
+{
+    char started[ISO_TIME_SIZE];
+    clock_format_iso(record ? record->milestones[MILESTONE_ALLOCATED] : clock_wall(), started);
+    struct buf metadata = {0};
+    buf_putc(&metadata, '{');
+    json_add_text_member(&metadata, "started", started);
+    json_add_text_member(&metadata, "status", status);
+    if (record != NULL) {
+        buf_puts(&metadata, ",\"cellgate\":{");
+        record_add_json(&metadata, record, REPLY_PATH_LIMIT);
+        buf_putc(&metadata, '}');
+    }
+    buf_putc(&metadata, '}');
+    return blob_from_buf(&metadata);
+}
+
+static void send_reply(struct execution *execution)
+{
+    const struct cell *cell = &execution->cell;
+    struct request *request = execution->request;
+    struct blob *metadata =
+        reply_metadata(went_well(cell) ? "ok" : "error", cell->admitted ? cell->record : NULL);
+    audience_flush(&execution->audience);
+    request_reply(request, reply_content(execution), metadata);
+    request_end(request);
+    blob_unref(metadata);
+    execution_free(execution);
+}
+
+static void reply_once_settled(void *context)
+{
+    struct execution *execution = context;
+    struct kernel *kernel = execution->kernel;
+    dispatch_abort_queued(kernel);
+    double now = clock_monotonic();
+    double wait = kernel->last_shell_arrival + quiet_seconds - now;
+    if (wait > 0 && now < execution->settle_by)
+        loop_timer_start(kernel->loop, &execution->settling, wait, reply_once_settled, execution);
+    else
+        send_reply(execution);
+}
+
+void execution_reply(struct execution *execution)
+{
+    const struct cell *cell = &execution->cell;
+    if (went_well(cell) || cell->silent ||
+        !json_flag(execution->request->message->content, "stop_on_error", true)) {
+        send_reply(execution);
+        return;
+    }
+    execution->settle_by = clock_monotonic() + longest_settling_seconds;
+    reply_once_settled(execution);
+}
+
+void reply_aborted(struct request *request)
+{
+    struct buf content = {0};
+    buf_puts(&content, "{\"status\":\"aborted\"");
+    json_add_count_member(&content, "execution_count", request->kernel->session.execution_count);
+    buf_putc(&content, '}');
+    struct blob *metadata = reply_metadata("aborted", NULL);
+    request_reply(request, blob_from_buf(&content), metadata);
+    request_end(request);
+    blob_unref(metadata);
+}

@@ -1,0 +1,187 @@
+/* The kernel's state, and what its files offer each other. */
+#ifndef CELLGATE_KERNEL_INTERNAL_H
+#define CELLGATE_KERNEL_INTERNAL_H
+
+#include "base/job.h"
+#include "base/worker.h"
+#include "cell/cell.h"
+#include "files/observer.h"
+#include "gate/gate.h"
+#include "kernel/output.h"
+#include "ledger/recorder.h"
+#include "supervisor/launch.h"
+#include "supervisor/supervisor.h"
+#include "wire/wire.h"
+
+struct kernel;
+
+/* A client's message, from its arrival to its idle. */
+struct request {
+    struct kernel *kernel;
+    struct message *message;
+    const struct handler *handler; /* NULL for an unknown type */
+    struct runner *runner;         /* the one that it was forwarded to */
+    struct audience audience;      /* of what its code prints */
+    bool aborted;
+    struct request *next;
+};
+
+struct request_queue {
+    struct request *first;
+    struct request **last;
+    size_t count;
+};
+
+struct runner {
+    struct kernel *kernel;
+    enum language language;
+    bool built_in;
+    struct supervisor *supervisor;
+    bool network_blocked;
+    bool retired;
+};
+
+/* A cell on its way through the transaction. */
+struct execution {
+    struct cell cell; /* first, so that a port finds the rest from it */
+    struct kernel *kernel;
+    struct request *request;
+    struct execution *outer; /* the %cellgate recover that this cell is a replay for */
+    struct audience audience;
+    bool running;
+    bool awaiting;
+    bool error_shown;
+    enum state shown_state; /* the last commit can still change the ending */
+    json_t *done;           /* the runner's last frame, and its parts */
+    struct blob *payload;
+    struct blob *expression_values;
+    struct command_run *command;
+    struct timer settling;
+    double settle_by;
+    void (*finished)(struct execution *execution);
+};
+
+/* A runner's input() that a client has yet to answer. */
+struct prompt {
+    struct runner *runner; /* NULL when there is none */
+    json_int_t call;
+    struct blob *content;
+    struct timer retry;
+};
+
+struct parent_watch {
+    pid_t pid;
+    int fd; /* -1 where the system has no such descriptor, and a timer serves */
+    struct timer next_check;
+};
+
+struct kernel {
+    struct loop *loop;
+    const struct settings *settings;
+    struct connection connection;
+    struct workspace workspace;
+    struct launch launch;
+    struct cell_session session;
+
+    struct wire *wire;
+    struct output *output;
+    struct recorder *recorder;
+    struct observer *observer;
+    struct gate *gate;
+    struct worker *worker; /* made on first use */
+    struct runner runners[LANGUAGE_COUNT];
+
+    struct request_queue shell;
+    struct request_queue control;
+    bool shell_muted;
+    double last_shell_arrival;
+    struct request *current;     /* the shell request being served */
+    struct request *aside;       /* a comm message served while a cell awaits */
+    struct execution *execution; /* the innermost one */
+    struct prompt prompt;
+
+    json_t *hello; /* the first runner's own account of itself */
+    struct timer hello_patience;
+    struct audience background;
+    struct strv notices; /* for the next cell that someone will see */
+    bool warned_of_sandbox;
+    int64_t last_callback_index;
+    struct timer congestion;
+
+    bool closing;
+    struct timer closing_patience;
+    struct parent_watch parent;
+};
+
+/* dispatch.c: the handler table, the queues, busy and idle. */
+void dispatch_init(struct kernel *kernel);
+void dispatch_free(struct kernel *kernel);
+void dispatch_pump(void *kernel);
+void dispatch_abort_queued(struct kernel *kernel);
+void publish_status(struct kernel *kernel, const struct blob *parent, const char *state);
+/* These two take the content. `metadata` may be NULL. */
+void request_publish(struct request *request, const char *type, struct buf *content);
+void request_reply(struct request *request, struct blob *content, const struct blob *metadata);
+/* Publishes idle and frees the request. */
+void request_end(struct request *request);
+/* Replies with the content, which it takes, and ends the request. */
+void request_answer(struct request *request, struct buf *content);
+
+/* execute.c: the transaction's ports. */
+void handle_execute(struct request *request);
+struct execution *execution_new(struct request *request, const json_t *content,
+                                const json_t *metadata);
+void execution_begin(struct execution *execution);
+void execution_free(struct execution *execution);
+uint64_t live_output_limit(const struct kernel *kernel, bool headless);
+
+/* execute_reply.c */
+/* Publishes and records the error that the cell ends with, unless that is done already. */
+void execution_show_error(struct execution *execution);
+void execution_reply(struct execution *execution);
+void reply_aborted(struct request *request);
+
+/* command.c: %cellgate. */
+void command_run(struct execution *execution);
+void command_interrupt(struct execution *execution);
+
+/* forward.c: the other requests that a runner answers. */
+void handle_code_request(struct request *request);
+void handle_comm(struct request *request);
+void handle_comm_info(struct request *request);
+void handle_debug(struct request *request);
+bool debugger_is_settled(struct kernel *kernel);
+
+/* info.c: the requests that the gateway answers. */
+void handle_kernel_info(struct request *request);
+void handle_connect(struct request *request);
+void handle_history(struct request *request);
+void info_await_hello(struct kernel *kernel);
+void info_take_hello(struct kernel *kernel, json_t *hello);
+bool info_is_known(struct kernel *kernel);
+
+/* runners.c: starting runners, and where what they say goes. */
+void runners_init(struct kernel *kernel);
+struct runner *execution_runner(const struct execution *execution);
+/* The cell that this runner is running, or NULL. */
+struct execution *running_execution(const struct runner *runner);
+/* Takes the sentence, and shows it with the next cell that someone will see. */
+void keep_notice(struct kernel *kernel, char *sentence);
+void runners_apply_back_pressure(void *kernel);
+
+/* prompt.c */
+void prompt_ask(struct runner *runner, const struct frame *frame);
+void prompt_take_reply(struct kernel *kernel, struct message *message);
+void prompt_withdraw(struct kernel *kernel);
+
+/* host.c */
+void host_call(struct runner *runner, const struct frame *frame);
+
+/* lifecycle.c: interrupts, signals and shutdown. */
+void lifecycle_init(struct kernel *kernel);
+void lifecycle_free(struct kernel *kernel);
+void handle_interrupt(struct request *request);
+void handle_shutdown(struct request *request);
+void lifecycle_stop_if_done(struct kernel *kernel);
+
+#endif

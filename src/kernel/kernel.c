@@ -1,0 +1,113 @@
+/* Puts the kernel's parts together, runs the loop, and takes them apart. */
+#include "kernel/kernel.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/fs.h"
+#include "base/text.h"
+#include "kernel/internal.h"
+
+static void build(struct kernel *kernel)
+{
+    const struct session session = {kernel->session.id, getenv("JPY_SESSION_NAME"),
+                                    kernel->session.language};
+    const struct gate_config gate = {kernel->settings, &kernel->workspace, kernel->launch.python,
+                                     kernel->launch.connection_file};
+    kernel->recorder = recorder_new(kernel->loop, &kernel->workspace, kernel->settings, &session);
+    kernel->observer =
+        observer_new(kernel->loop, &kernel->workspace, kernel->settings, kernel->recorder);
+    kernel->gate = gate_new(kernel->loop, &gate);
+    kernel->output = output_new(kernel->loop, wire_iopub(kernel->wire), kernel->recorder);
+    audience_open(&kernel->background, kernel->output, NULL, live_output_limit(kernel, false));
+    dispatch_init(kernel);
+    runners_init(kernel);
+    lifecycle_init(kernel);
+}
+
+static void take_apart(struct kernel *kernel)
+{
+    lifecycle_free(kernel);
+    loop_timer_stop(kernel->loop, &kernel->hello_patience);
+    loop_timer_stop(kernel->loop, &kernel->congestion);
+    if (kernel->worker != NULL)
+        worker_destroy(kernel->worker);
+    gate_destroy(kernel->gate);
+    for (enum language language = 0; language < LANGUAGE_COUNT; language++)
+        supervisor_destroy(kernel->runners[language].supervisor);
+    observer_destroy(kernel->observer);
+    dispatch_free(kernel);
+    audience_close(&kernel->background);
+    output_destroy(kernel->output);
+    recorder_destroy(kernel->recorder);
+    json_decref(kernel->hello);
+    strv_free(&kernel->notices);
+}
+
+static char *serve(struct kernel *kernel)
+{
+    char *problem = NULL;
+    kernel->wire = wire_new(kernel->loop, &kernel->connection, kernel->session.id, &problem);
+    if (kernel->wire == NULL)
+        return problem;
+    build(kernel);
+    info_await_hello(kernel);
+    supervisor_prepare(kernel->runners[kernel->session.language].supervisor, NULL, NULL);
+    publish_status(kernel, NULL, "starting");
+    loop_run(kernel->loop);
+    take_apart(kernel);
+    wire_destroy(kernel->wire);
+    return NULL;
+}
+
+/* A kernel that could never run a cell of its own language does not start, and leaves no trace. */
+static char *check_interpreter(const struct kernel *kernel, const char *asked_for)
+{
+    if (kernel->settings->runner.count > 0)
+        return NULL;
+    if (kernel->session.language == LANGUAGE_PYTHON && kernel->launch.python == NULL)
+        return xasprintf("cannot run the Python interpreter %s: it is missing or not executable; "
+                         "run cellgate install again, or name another with --python",
+                         asked_for);
+    struct plan plan;
+    plan_init(&plan);
+    char *problem =
+        kernel->session.language == LANGUAGE_R ? launch_r(&kernel->launch, &plan) : NULL;
+    plan_free(&plan);
+    return problem;
+}
+
+char *kernel_run(const struct kernel_options *options)
+{
+    /* Both would end the gateway over a write that can simply fail. */
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+
+    const char *python_name = options->python ? options->python : "python3";
+    char *python = fs_find_program(python_name);
+    char *connection_file = realpath(options->connection_file, NULL);
+    struct kernel kernel = {
+        .loop = loop_new(),
+        .settings = options->settings,
+        .launch = {python, connection_file, text_is(options->settings->origin, "agent")},
+        .session = {.settings = options->settings, .language = options->language},
+        .last_callback_index = -1};
+    id_uuid(kernel.session.id);
+
+    char *problem = connection_load(&kernel.connection, options->connection_file);
+    if (problem == NULL)
+        problem = check_interpreter(&kernel, python_name);
+    if (problem == NULL)
+        problem = workspace_find(&kernel.workspace, kernel.settings);
+    if (problem == NULL)
+        problem = serve(&kernel);
+
+    loop_destroy(kernel.loop);
+    workspace_free(&kernel.workspace);
+    connection_free(&kernel.connection);
+    free(connection_file);
+    free(python);
+    return problem;
+}

@@ -1,0 +1,75 @@
+/* input(): a runner's question goes to the client that ran the cell. Answers are never stored. */
+#include <stdlib.h>
+
+#include "base/text.h"
+#include "kernel/internal.h"
+
+static const double retry_seconds = 0.05;
+
+void prompt_withdraw(struct kernel *kernel)
+{
+    struct prompt *prompt = &kernel->prompt;
+    if (prompt->runner == NULL)
+        return;
+    supervisor_await_input(prompt->runner->supervisor, false);
+    loop_timer_stop(kernel->loop, &prompt->retry);
+    blob_unref(prompt->content);
+    *prompt = (struct prompt){0};
+}
+
+/* A client's stdin socket may connect later than its shell socket. */
+static void send_question(void *context)
+{
+    struct kernel *kernel = context;
+    const struct message *request = kernel->execution->request->message;
+    const struct outgoing question = {.type = "input_request",
+                                      .parent = request->body[BODY_HEADER],
+                                      .content = kernel->prompt.content};
+    if (!wire_send(kernel->wire, CHANNEL_STDIN, request, &question))
+        loop_timer_start(kernel->loop, &kernel->prompt.retry, retry_seconds, send_question, kernel);
+}
+
+void prompt_ask(struct runner *runner, const struct frame *frame)
+{
+    struct kernel *kernel = runner->kernel;
+    struct execution *execution = running_execution(runner);
+    json_int_t call = json_count(frame->members, "call", 0);
+    if (execution == NULL || execution->audience.muted ||
+        !json_flag(execution->request->message->content, "allow_stdin", false)) {
+        supervisor_answer(runner->supervisor, call, NULL, "This client cannot be asked for input.");
+        return;
+    }
+    if (kernel->prompt.runner != NULL)
+        supervisor_answer(runner->supervisor, kernel->prompt.call, NULL,
+                          "Another prompt has replaced this one.");
+    prompt_withdraw(kernel);
+    /* An answer to an interrupted prompt must not be taken for this one's. */
+    for (struct message *late; (late = wire_receive(kernel->wire, CHANNEL_STDIN)) != NULL;)
+        message_destroy(late);
+
+    const char *text = json_text(frame->members, "prompt");
+    struct buf content = {0};
+    buf_putc(&content, '{');
+    json_add_text_member(&content, "prompt", text ? text : "");
+    json_add_flag_member(&content, "password", json_flag(frame->members, "password", false));
+    buf_putc(&content, '}');
+    kernel->prompt =
+        (struct prompt){.runner = runner, .call = call, .content = blob_from_buf(&content)};
+    audience_flush(&execution->audience);
+    supervisor_await_input(runner->supervisor, true);
+    send_question(kernel);
+}
+
+void prompt_take_reply(struct kernel *kernel, struct message *message)
+{
+    const struct prompt *prompt = &kernel->prompt;
+    if (prompt->runner != NULL && text_is(message->type, "input_reply")) {
+        const char *problem = message_decode(message);
+        const json_t *value = json_object_get(message->content, "value");
+        if (problem == NULL && !json_is_string(value))
+            problem = "The client's input_reply holds no text.";
+        supervisor_answer(prompt->runner->supervisor, prompt->call, value, problem);
+        prompt_withdraw(kernel);
+    }
+    message_destroy(message);
+}

@@ -1,0 +1,249 @@
+/* The kernel's two runners: how each is started, and where what it says goes. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/log.h"
+#include "base/text.h"
+#include "kernel/internal.h"
+
+enum { KEPT_NOTICES = 16 };
+
+static const double congestion_check_seconds = 0.005;
+
+struct runner *execution_runner(const struct execution *execution)
+{
+    return &execution->kernel->runners[execution->cell.record->language];
+}
+
+void keep_notice(struct kernel *kernel, char *sentence)
+{
+    if (kernel->notices.count < KEPT_NOTICES && !strv_contains(&kernel->notices, sentence))
+        strv_push(&kernel->notices, sentence);
+    else
+        free(sentence);
+}
+
+static void on_confined(void *context, const struct posture *posture)
+{
+    struct runner *runner = context;
+    struct kernel *kernel = runner->kernel;
+    struct outfit outfit = {.confined = posture->confined, .posture = posture->json};
+    char *refusal = NULL;
+    runner->network_blocked = posture->network_blocked;
+    if (posture->problem != NULL && kernel->settings->sandbox == SANDBOX_ENFORCE) {
+        outfit.unavailable = refusal = xasprintf(
+            "This kernel has sandbox=enforce, and the sandbox does not hold. %s", posture->problem);
+    } else if (posture->problem != NULL && !kernel->warned_of_sandbox) {
+        kernel->warned_of_sandbox = true;
+        keep_notice(kernel, xasprintf("Cells run without a working sandbox. %s", posture->problem));
+    }
+    supervisor_launch(runner->supervisor, &outfit);
+    free(refusal);
+}
+
+static char *plan_runner(const struct runner *runner, struct plan *plan)
+{
+    const struct kernel *kernel = runner->kernel;
+    if (!runner->built_in) {
+        strv_extend(&plan->argv, &kernel->settings->runner);
+        return NULL;
+    }
+    return (runner->language == LANGUAGE_R ? launch_r : launch_python)(&kernel->launch, plan);
+}
+
+static bool is_remote(const struct runner *runner)
+{
+    return !runner->built_in && runner->kernel->settings->remote;
+}
+
+static void outfit(void *context, struct plan *plan)
+{
+    struct runner *runner = context;
+    struct kernel *kernel = runner->kernel;
+    char *missing = plan_runner(runner, plan);
+    if (missing != NULL) {
+        supervisor_launch(runner->supervisor, &(struct outfit){.unavailable = missing});
+        free(missing);
+    } else if (is_remote(runner)) {
+        bool wanted = kernel->settings->sandbox != SANDBOX_OFF;
+        on_confined(runner, &(struct posture){
+                                .problem = wanted ? "A remote runner cannot be sandboxed." : NULL});
+    } else {
+        observer_attach(kernel->observer, runner->language, plan);
+        gate_confine(kernel->gate, runner->language, plan, on_confined, runner);
+    }
+}
+
+struct execution *running_execution(const struct runner *runner)
+{
+    struct execution *execution = runner->kernel->execution;
+    return execution != NULL && execution->running && execution_runner(execution) == runner
+               ? execution
+               : NULL;
+}
+
+static struct audience *task_audience(const struct runner *runner)
+{
+    struct kernel *kernel = runner->kernel;
+    struct execution *execution = running_execution(runner);
+    if (execution != NULL)
+        return &execution->audience;
+    struct request *request = kernel->aside ? kernel->aside : kernel->current;
+    return request != NULL && request->runner == runner && request->audience.output != NULL
+               ? &request->audience
+               : &kernel->background;
+}
+
+/*
+ * Picks the audience, and sets `parent` when the frame names another request than that
+ * audience's own. Such output is not the running cell's, so it is recorded as background.
+ */
+static struct audience *find_audience(const struct runner *runner, const struct frame *frame,
+                                      bool of_task, struct blob **parent)
+{
+    struct kernel *kernel = runner->kernel;
+    const json_t *named = frame ? json_object_get(frame->members, "parent") : NULL;
+    const char *id = json_text(named, "msg_id");
+    *parent = NULL;
+    if (!json_is_object(named))
+        return of_task ? task_audience(runner) : &kernel->background;
+    if (kernel->aside != NULL && text_is(id, kernel->aside->message->id) &&
+        kernel->aside->audience.output != NULL)
+        return &kernel->aside->audience;
+    if (kernel->current != NULL && text_is(id, kernel->current->message->id) && of_task)
+        return task_audience(runner);
+    struct buf header = {0};
+    json_add_value(&header, named);
+    *parent = blob_from_buf(&header);
+    return &kernel->background;
+}
+
+static void on_text(void *context, bool is_stderr, const char *bytes, size_t size,
+                    const struct frame *frame, bool of_task)
+{
+    struct blob *parent = NULL;
+    struct audience *audience = find_audience(context, frame, of_task, &parent);
+    output_text(audience, parent, is_stderr, bytes, size);
+    blob_unref(parent);
+}
+
+static void publish_frame(struct runner *runner, const struct frame *frame, bool of_task)
+{
+    static const char *const types[] = {"display_data", "update_display_data", "execute_result",
+                                        "error",        "clear_output",        "comm_open",
+                                        "comm_msg",     "comm_close",          "debug_event"};
+    int type = text_choice(json_text(frame->members, "msg_type"), types, COUNT_OF(types));
+    if (type < 0 || frame->part_count == 0)
+        return;
+    struct blob *parent = NULL;
+    struct audience *audience = find_audience(runner, frame, of_task, &parent);
+    struct outgoing message = {.type = types[type], .parent = parent, .content = frame->parts[0]};
+    if (frame->part_count > 1) {
+        message.metadata = frame->parts[1]->size > 0 ? frame->parts[1] : NULL;
+        message.buffers = frame->parts + 2;
+        message.buffer_count = frame->part_count - 2;
+    }
+    if (audience->record != NULL && json_flag(frame->members, "figure", false))
+        observer_figure(runner->kernel->observer, message.content);
+    output_message(audience, message);
+    blob_unref(parent);
+}
+
+/* The base frames have one plain-text display, which is how they show a cell's value. */
+static void publish_plain_display(struct runner *runner, const struct frame *frame, bool of_task)
+{
+    const json_t *text = json_object_get(frame->members, "data");
+    struct buf content = {0};
+    buf_puts(&content, "{\"metadata\":{},\"data\":{\"text/plain\":");
+    json_add_string(&content, json_string_value(text), json_string_length(text));
+    buf_puts(&content, "}}");
+    struct outgoing message = {.type = "display_data", .content = blob_from_buf(&content)};
+    output_message(of_task ? task_audience(runner) : &runner->kernel->background, message);
+    blob_unref(message.content);
+}
+
+static void on_frame(void *context, const struct frame *frame, bool of_task)
+{
+    struct runner *runner = context;
+    struct execution *execution = running_execution(runner);
+    if (text_is(frame->type, "publish"))
+        publish_frame(runner, frame, of_task);
+    else if (text_is(frame->type, "display"))
+        publish_plain_display(runner, frame, of_task);
+    else if (text_is(frame->type, "input"))
+        prompt_ask(runner, frame);
+    else if (text_is(frame->type, "call"))
+        host_call(runner, frame);
+    else if (text_is(frame->type, "awaiting") && execution != NULL)
+        execution->awaiting = true;
+    else if (json_object_get(frame->members, "language_info") != NULL &&
+             runner->language == runner->kernel->session.language)
+        info_take_hello(runner->kernel, frame->members);
+}
+
+static void on_generation_changed(void *context, const struct generation *generation)
+{
+    const struct runner *runner = context;
+    recorder_generation(runner->kernel->recorder, generation);
+}
+
+static void tell(void *context, const char *sentence)
+{
+    output_notice(task_audience(context), sentence);
+}
+
+static void on_noisy_start(void *context, const struct buf *output)
+{
+    const struct runner *runner = context;
+    struct buf text = {0};
+    text_add_utf8(&text, output->data, output->size);
+    recorder_stream(runner->kernel->recorder, NULL, true, text.data, text.size);
+    log_diagnostic(runner->kernel->session.id, "the runner wrote as it started: %s", text.data);
+    buf_free(&text);
+}
+
+static void on_ended_idle(void *context, const char *explanation)
+{
+    const struct runner *runner = context;
+    keep_notice(runner->kernel,
+                xasprintf("Since the last cell: %s\nIts variables are gone. To rebuild them from "
+                          "the record, run %%cellgate recover",
+                          explanation));
+}
+
+void runners_init(struct kernel *kernel)
+{
+    for (enum language language = 0; language < LANGUAGE_COUNT; language++) {
+        struct runner *runner = &kernel->runners[language];
+        *runner = (struct runner){.kernel = kernel,
+                                  .language = language,
+                                  .built_in = language != kernel->session.language ||
+                                              kernel->settings->runner.count == 0};
+        const struct supervisor_config config = {.language = language,
+                                                 .built_in = runner->built_in,
+                                                 .remote = is_remote(runner),
+                                                 .settings = kernel->settings,
+                                                 .context = runner,
+                                                 .outfit = outfit,
+                                                 .text = on_text,
+                                                 .frame = on_frame,
+                                                 .generation_changed = on_generation_changed,
+                                                 .tell = tell,
+                                                 .started_noisily = on_noisy_start,
+                                                 .ended_idle = on_ended_idle};
+        runner->supervisor = supervisor_new(kernel->loop, &config);
+    }
+}
+
+/* Output that clients or the disk cannot take yet stays in the runner, which then waits. */
+void runners_apply_back_pressure(void *context)
+{
+    struct kernel *kernel = context;
+    bool congested =
+        iopub_is_congested(wire_iopub(kernel->wire)) || recorder_is_congested(kernel->recorder);
+    for (enum language language = 0; language < LANGUAGE_COUNT; language++)
+        supervisor_hold(kernel->runners[language].supervisor, congested);
+    if (congested && !kernel->congestion.armed)
+        loop_timer_start(kernel->loop, &kernel->congestion, congestion_check_seconds,
+                         runners_apply_back_pressure, kernel);
+}
