@@ -4,7 +4,7 @@
 drawn_classes <- c("ggplot", "trellis", "recordedplot")
 
 show_value <- function(value, trailing) {
-  if (sink.number() > 0L || inherits(value, drawn_classes)) return(print_value(value))
+  if (is_sinking() || inherits(value, drawn_classes)) return(print_value(value))
   bundle <- value_bundle(value)
   if (length(bundle$data) == 0L) return()
   if (inherits(value, getOption("jupyter.pager_classes"))) return(page_bundle(bundle))

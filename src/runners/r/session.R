@@ -108,11 +108,13 @@ read_password <- function(msg = "PASSWORD: ", ...) read_input(msg, password = TR
 # For browser(), scan() and stdin().
 read_console <- function(prompt) if (isTRUE(cell$request$allow_stdin)) read_input(prompt)
 
+is_sinking <- function() unclass(stdout()) != 1L
+
 # A sink that outlasts its cell keeps its output, and the notebook shows that output too: an error
 # between sink(file) and sink() would otherwise silence every later cell.
 release_sinks <- function() {
   if (sink.number("message") != 2L) sink(type = "message")
-  if (sink.number() == 0L) return()
+  if (!is_sinking()) return()
   connection <- stdout()
   opened <- summary(connection)
   sink()

@@ -4,7 +4,7 @@ hidden_state <- function() {
   list(
     search = search(),
     drawing = sum(nzchar(unlist(baseenv()$.Devices))) > 1L,
-    sinking = sink.number() > 0L,
+    sinking = is_sinking(),
     last_plot = last_plot()
   )
 }
