@@ -1,0 +1,179 @@
+"""IPython's own features, which must all work as they do on ipykernel."""
+
+import json
+import re
+import sys
+from pathlib import Path
+
+import pytest
+
+
+def plain(text):
+    return re.sub(r"\x1b\[[0-9;]*m", "", text)
+
+
+@pytest.mark.parametrize(
+    ("code", "printed"),
+    [
+        ("!echo shell", "shell"),
+        ("lines = !echo caught\nprint(lines)", "['caught']"),
+        ("for n in [1]:\n    %time print('inner')", "Wall time"),
+        ("%%bash\necho script", "script"),
+        ("%%capture held\nprint('x'); display(1)\n", ""),
+        ("import asyncio\n%autoawait", "asyncio"),
+        ("if True:\n    /print 1, 2", "1 2"),
+        (",print a b", "a b"),
+        (">>> print('pasted')", "pasted"),
+        ("%pip --version", "restart the kernel"),
+        ("%config Completer.use_jedi = False\nprint(get_ipython().Completer.use_jedi)", "False"),
+        ("def listed():\n    names = %who_ls\n    return names\nprint(listed())", "'listed'"),
+        ("%connect_info", "shell_port"),
+        ("import IPython; print(IPython.embed.__module__)", "IPython.terminal.embed"),
+    ],
+)
+def test_special_syntax(shared_kernel, code, printed):
+    result = shared_kernel.run(code).ok()
+    assert printed in result.stdout if printed else result.outputs == []
+
+
+def test_help_and_next_input_are_payloads(shared_kernel):
+    (page,) = shared_kernel.run("len?").reply["payload"]
+    assert page["source"] == "page"
+    assert "number of items" in page["data"]["text/plain"]
+    (payload,) = shared_kernel.run("get_ipython().set_next_input('x', True)").reply["payload"]
+    assert payload == {"source": "set_next_input", "text": "x", "replace": True}
+
+
+def test_cellgate_magic_among_code_says_where_it_belongs(shared_kernel):
+    result = shared_kernel.run("x = 1\n%cellgate log")
+    assert result.status == "error"
+    assert "a cell of its own" in result.stderr
+
+
+def test_in_and_out_follow_the_count_when_it_skips(kernel):
+    kernel.run("%cellgate log")
+    kernel.run("")
+    kernel.run("get_ipython().run_cell('nested = 1', store_history=True);")
+    kernel.run("import os; os._exit(1)")
+    count = kernel.run("40 + 2").reply["execution_count"]
+    kernel.run("'unstored'", store_history=False)
+    assert kernel.run(f"In[{count}], _i{count}").value == "('40 + 2', '40 + 2')"
+    count = kernel.run("6 * 7").reply["execution_count"]
+    assert kernel.run(f"Out[{count}], _{count}").value == "(42, 42)"
+
+
+def test_history_reaches_the_next_session(kernel):
+    kernel.run("remembered = 1").ok()
+    assert kernel.run("%history 1").stdout == "remembered = 1\n"
+    kernel.run("last = 2").ok()
+    kernel.restart()
+    assert "last = 2" in kernel.run("%history ~1/1-9").stdout
+
+
+def test_reset_keeps_host_and_who_does_not_list_it(kernel):
+    kernel.run("doomed = 1\n%reset -f").ok()
+    assert kernel.run("%who_ls").value == "[]"
+    assert kernel.run("host.submit_output(1, ['kept'])").record["submission"]["output"] == 1
+
+
+def test_events_fire_once_in_order_with_the_cell_id(kernel):
+    kernel.run(
+        "seen, events = [], get_ipython().events\n"
+        "events.register('pre_execute', lambda: seen.append('pre'))\n"
+        "events.register('pre_run_cell', lambda info: seen.append(info.cell_id))\n"
+        "events.register('post_execute', lambda: seen.append('post'))"
+    ).ok()
+    kernel.run("import asyncio; await asyncio.sleep(0)", metadata={"cellId": "one"}).ok()
+    assert kernel.run("seen", silent=False).value == "['post', 'pre', 'one', 'post', 'pre', None]"
+
+
+def test_transformers_of_the_user_are_applied(kernel):
+    kernel.run(
+        "shell = get_ipython()\n"
+        "shell.input_transformers_cleanup.append(lambda ls: [l.replace('ONE', '1') for l in ls])\n"
+        "shell.input_transformers_post.append(lambda ls: [l.replace('TWO', '2') for l in ls])\n"
+        "shell.ast_node_interactivity = 'all'"
+    ).ok()
+    results = kernel.run("ONE\nTWO").contents("execute_result")
+    assert [result["data"]["text/plain"] for result in results] == ["1", "2"]
+
+
+def test_the_profile_is_read_and_its_output_stays_out_of_the_first_cell(workspace):
+    profile = workspace.outside / "profile_default"
+    (profile / "startup").mkdir(parents=True)
+    (profile / "startup" / "00.py").write_text("print('chatter'); from_file = 1")
+    (profile / "ipython_config.py").write_text(
+        "c.InteractiveShellApp.extensions = ['autoreload']\nc.HistoryManager.enabled = False"
+    )
+    (profile / "ipython_kernel_config.py").write_text("c.IPKernelApp.exec_lines = ['from_line = 2']")
+    env = {"IPYTHONDIR": str(workspace.outside), "JPY_SESSION_NAME": "book.ipynb"}
+    kernel = workspace.start(env=env)
+    result = kernel.run("%autoreload 2\nfrom_file, from_line, __session__")
+    assert (result.stdout, result.value) == ("", "(1, 2, 'book.ipynb')")
+    kernel.shutdown()
+    assert not (profile / "history.sqlite").exists()
+
+
+def test_autoreload_and_run(kernel):
+    kernel.workspace.write("lib.py", "def answer(): return 1")
+    kernel.workspace.write("script.py", "import sys; argument = sys.argv[1]")
+    kernel.run("%load_ext autoreload\n%autoreload 2\nimport lib\n%run script.py given").ok()
+    kernel.run("import os; os.utime('lib.py', (1e9, 1e9))").ok()
+    kernel.workspace.write("lib.py", "def answer(): return 22")
+    kernel.run("os.utime('lib.py', (4e9, 4e9))").ok()
+    assert kernel.run("lib.answer(), argument").value == "(22, 'given')"
+
+
+def test_debug_and_breakpoint_talk_through_input(kernel):
+    kernel.run("def fail(local): raise ValueError\nfail(314)")
+    assert "315" in kernel.run("%debug", inputs=["p local + 1", "q"]).ok().stdout
+    result = kernel.run("def stop(v):\n    breakpoint()\n    return v\nstop(6)", inputs=["v * 7", "c"])
+    assert "42" in plain(result.stdout)
+    assert result.value == "6"
+
+
+def test_a_traceback_shows_the_source_of_an_earlier_cell(shared_kernel):
+    shared_kernel.run("def earlier():\n    return {}['missing key']").ok()
+    assert "return {}[" in plain("".join(shared_kernel.run("earlier()").error["traceback"]))
+
+
+def test_cell_files_are_named_as_ipykernel_names_them(shared_kernel):
+    from ipykernel.compiler import get_tmp_hash_seed, murmur2_x86
+
+    for padding in ("", "a", "ab", "abc"):
+        code = f"print((lambda: 0).__code__.co_filename) #{padding}"
+        name = Path(shared_kernel.run(code).stdout.strip()).name
+        assert name == f"{murmur2_x86(code, get_tmp_hash_seed())}.py"
+
+
+def test_a_first_cell_loads_nothing_that_it_does_not_need(kernel):
+    heavy = ["jedi", "prompt_toolkit", "zmq", "tornado", "jupyter_client", "debugpy"]
+    assert kernel.run(f"import sys\n[m for m in {heavy} if m in sys.modules]").value == "[]"
+
+
+@pytest.mark.current
+def test_notebook_export_has_what_cells_printed(kernel):
+    kernel.run("import sys\nprint('out'); print('err', file=sys.stderr)\n5").ok()
+    kernel.run("%notebook copy.ipynb").ok()
+    outputs = json.loads((kernel.workspace / "copy.ipynb").read_text())["cells"][0]["outputs"]
+    assert ["".join(o.get("text", "")) for o in outputs] == ["out\n", "err\n", ""]
+
+
+def test_a_gui_loop_runs_between_cells(kernel):
+    request = kernel.submit(
+        "import select\nfrom IPython.terminal import pt_inputhooks\n"
+        "def toolkit(context):\n"
+        "    print('pumping'); select.select([context.fileno()], [], [])\n"
+        "pt_inputhooks.register('toy', toolkit)\n%gui toy"
+    )
+    kernel.wait_for_text("pumping", request)
+    assert kernel.run("get_ipython().active_eventloop").value == "'toy'"
+
+
+def test_a_read_only_install_compiles_the_runner_once(unprivileged_workspace):
+    workspace = unprivileged_workspace
+    kernel = workspace.start(env={"PYTHONDONTWRITEBYTECODE": "1"})
+    code = "import os, sys; print(sys.dont_write_bytecode, os.access(sys.argv[0] + '/..', os.W_OK))"
+    assert kernel.run(code).stdout == "True False\n"
+    places = [workspace.home, Path(workspace.program).parents[1]]
+    assert [file for place in places for file in place.rglob("ipy_shell.*.pyc")], sys.version
