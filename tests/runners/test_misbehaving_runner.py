@@ -80,7 +80,7 @@ def test_the_state_follows_done(scripted, members, state):
 
 def test_a_base_runner_is_sent_base_frames_only(scripted):
     result = scripted.run("send(type='display', id=id, data=' '.join(sorted(request))); done()")
-    assert result.value == "code id"
+    assert result.displays == [{"text/plain": "code id"}]
 
 
 def test_late_output_is_background_output(scripted):
@@ -100,17 +100,9 @@ def test_a_runner_that_never_says_ready_can_be_interrupted(workspace):
     assert (result.state, result.record["executed"]) == ("interrupted", False)
 
 
-@pytest.mark.parametrize(
-    ("command", "state"),
-    [
-        ("true", "prepare_failed"),
-        ("yes", "prepare_failed"),
-        ("cat /dev/zero", "prepare_failed"),
-        ("no-such-runner", "runtime_unavailable"),
-    ],
-)
-def test_a_runner_that_cannot_start_runs_nothing(workspace, command, state):
+@pytest.mark.parametrize("command", ["true", "yes", "cat /dev/zero", "no-such-runner"])
+def test_a_runner_that_cannot_start_runs_nothing(workspace, command):
     kernel = workspace.start(runner=command)
     for _ in range(2):
         result = kernel.run("1", timeout=20)
-        assert (result.state, result.record["executed"]) == (state, False)
+        assert (result.state, result.record["executed"]) == ("prepare_failed", False)

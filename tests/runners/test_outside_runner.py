@@ -22,7 +22,7 @@ def example(shared_workspace):
 def test_cells_share_a_namespace_and_are_recorded(example, shared_workspace):
     example.run("word = 'héllo'").ok()
     result = example.run("print(word); len(word)").ok()
-    assert (result.stdout, result.value) == ("héllo\n", "5")
+    assert (result.stdout, result.displays) == ("héllo\n", [{"text/plain": "5"}])
     recorded = shared_workspace.json("log")[-1]
     assert (recorded["cell_id"], recorded["state"]) == (result.record["cell_id"], "completed")
 
@@ -44,7 +44,7 @@ def test_an_interrupt_keeps_variables(example):
     example.wait_for_text("asleep", request)
     example.interrupt()
     assert example.finish(request).state == "interrupted"
-    assert example.run("kept").value == "7"
+    assert example.run("print(kept)").stdout == "7\n"
 
 
 def test_a_time_limit_holds(example):
@@ -52,7 +52,7 @@ def test_a_time_limit_holds(example):
 
 
 def test_the_gateway_answers_what_base_frames_cannot_ask(example):
-    before = example.run("count").record["index"]
+    before = example.run("0").record["index"]
     asked = {"code": "pri", "cursor_pos": 3, "detail_level": 0}
     assert example.request("complete_request", asked).reply["matches"] == []
     assert example.request("inspect_request", asked).reply["found"] is False
@@ -69,7 +69,7 @@ def test_a_local_runners_files_are_observed(example):
 def test_the_command_is_split_into_words_without_a_shell(workspace):
     odd = shutil.copy(EXAMPLE, workspace.outside / "my runner.py")
     kernel = workspace.start(runner=f"{sys.executable} '{odd}' $HOME ; *")
-    assert kernel.run("import sys; sys.argv[1:]").value == "['$HOME', ';', '*']"
+    assert kernel.run("import sys; print(*sys.argv[1:])").stdout == "$HOME ; *\n"
 
 
 @pytest.mark.parametrize(("remote", "reset"), [(False, "done"), (True, "not_reset")])
@@ -80,7 +80,7 @@ def test_a_hard_stop_says_whether_the_work_is_over(workspace, remote, reset):
     result = kernel.run(DEAF)
     assert (result.state, result.record["reset"]) == ("timed_out", reset)
     assert ("may still be running" in result.reply["evalue"]) == remote
-    assert kernel.run("1 + 1", cellgate={"timeout": 60}).value == "2"
+    assert kernel.run("print(2)", cellgate={"timeout": 60}).stdout == "2\n"
 
 
 def test_a_remote_runners_evidence_is_only_what_it_reports(workspace):

@@ -5,10 +5,14 @@ completer <- function(name) get(name, asNamespace("utils"))
 
 text_before <- function(code, cursor) substr(code, 1L, if (is.null(cursor)) nchar(code) else cursor)
 
+without_comments <- function(code) {
+  gsub(r"-((?s)(["'`])(?:\\.|(?!\1).)*+\1?(*SKIP)(*FAIL)|#[^\n]*\n)-", " ", code, perl = TRUE)
+}
+
 complete <- function(code, cursor) {
   before <- text_before(code, cursor)
   # Earlier lines may open the call whose arguments are wanted.
-  line <- chartr("\n", " ", gsub("(?m)^\\s*#.*\n", "", before, perl = TRUE))
+  line <- chartr("\n", " ", without_comments(before))
   completer(".assignLinebuffer")(line)
   completer(".assignEnd")(nchar(line))
   token <- completer(".guessTokenFromLine")()
@@ -57,7 +61,7 @@ names_at <- function(code, cursor) {
   after <- substr(code, nchar(before) + 1L, nchar(code))
   name <- "(*UCP)[\\w.]+((:::?|[$@])[\\w.]*)*$"
   under <- paste0(last_match(name, before), last_match("(*UCP)^[\\w.]*", after))
-  open_calls <- gsub("(\\((?:[^()]++|(?1))*\\))", " ", before, perl = TRUE)
+  open_calls <- gsub("(\\((?:[^()]++|(?1))*\\))", " ", without_comments(before), perl = TRUE)
   around <- if (grepl("(", open_calls, fixed = TRUE)) sub("\\([^(]*$", "", open_calls) else ""
   Filter(nzchar, c(under, last_match(name, around)))
 }

@@ -44,6 +44,7 @@ value_bundle <- function(value) {
   rich <- !is_bare_scalar(value) && requireNamespace("repr", quietly = TRUE)
   text <- if (rich) repr::repr_text(value) else captured(print_value(value))
   if (!any(nzchar(text))) return(list(data = empty_object))
+  if (inherits(value, "help_files_with_topic")) text <- without_underlining(text)
   data <- list("text/plain" = text)
   if (rich && isTRUE(getOption("jupyter.rich_display"))) {
     types <- intersect(getOption("jupyter.display_mimetypes"), names(repr::mime2repr))
@@ -97,9 +98,11 @@ files_text <- function(files, header, title, delete) {
   header <- rep_len(header, length(files))
   sections <- Map(function(file, heading) c(heading, readLines(file, warn = FALSE)), files, header)
   if (delete) unlink(files)
-  # Help pages underline by overstriking.
-  gsub("_\b", "", trimws(paste(c(title, unlist(sections)), collapse = "\n")), fixed = TRUE)
+  without_underlining(trimws(paste(c(title, unlist(sections)), collapse = "\n")))
 }
+
+# Help pages underline by overstriking, which only a terminal's pager shows.
+without_underlining <- function(text) gsub("_\b", "", text, fixed = TRUE)
 
 # R's `pager` option, through which file.show() and plain-text help arrive.
 page_files <- function(files, header, title, delete.file) { # nolint: object_name_linter.
