@@ -5,8 +5,8 @@
 #include <string.h>
 #include <strings.h>
 
-#include "base/fs.h"
 #include "base/text.h"
+#include "supervisor/launch.h"
 
 /* Each program prints this and then a 1 or a 0 for each package; start-up files may print too. */
 #define ANSWER_MARK "installed:"
@@ -54,20 +54,27 @@ char *admission_packages(const struct settings *settings, enum language language
 char *admission_plan(enum language language, const char *python, const struct strv *packages,
                      struct plan *plan)
 {
-    char *program = language == LANGUAGE_R ? fs_find_program("Rscript") : xstrdup(python);
-    if (program == NULL) {
-        const char *name = language == LANGUAGE_R ? "R" : "Python";
-        return xasprintf("This kernel requires the %s package %s, and %s was not found. Install "
-                         "%s and the package, then run the cell again.",
-                         name, packages->items[0], name, name);
+    /* The runner's own plan tells which interpreter would run the cells. */
+    struct launch launch = {.python = python};
+    struct plan runner;
+    plan_init(&runner);
+    char *problem = (language == LANGUAGE_R ? launch_r : launch_python)(&launch, &runner);
+    if (problem == NULL) {
+        strv_add(&plan->argv, runner.argv.items[0]);
+        strv_extend(&plan->readable, &runner.readable);
+        plan_setenv(plan, "R_HOME", NULL);
+        if (language == LANGUAGE_R)
+            strv_add_each(&plan->argv, "--no-echo", "--no-save", "--no-restore", "-e", r_program,
+                          "--args", NULL);
+        else
+            strv_add_each(&plan->argv, "-c", python_program, NULL);
+        strv_extend(&plan->argv, packages);
+    } else {
+        replace_string(&problem, xasprintf("This kernel requires the package %s. %s",
+                                           packages->items[0], problem));
     }
-    strv_push(&plan->argv, program);
-    if (language == LANGUAGE_R)
-        strv_add_each(&plan->argv, "--default-packages=NULL", "-e", r_program, NULL);
-    else
-        strv_add_each(&plan->argv, "-c", python_program, NULL);
-    strv_extend(&plan->argv, packages);
-    return NULL;
+    plan_free(&runner);
+    return problem;
 }
 
 static void add_names(struct buf *out, const struct strv *names, const char *between)

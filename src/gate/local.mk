@@ -26,3 +26,7 @@ probe_PROGRAMS = cellgate-probe
 cellgate_probe_SOURCES = src/gate/probe.c
 cellgate_probe_CFLAGS = $(guest_compile_flags)
 cellgate_probe_LDADD =
+
+# Lets the tests ask about thousands of cells, destructive ones too, without running any.
+noinst_PROGRAMS = tests/gate/judge
+tests_gate_judge_SOURCES = tests/gate/judge.c
