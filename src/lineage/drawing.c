@@ -59,7 +59,7 @@ static void add_names(struct buf *out, const struct link *link)
         buf_printf(out, " and %zu more", link->names.count - NAMES_SHOWN);
 }
 
-static void add_relation(struct buf *out, const struct link *link)
+void drawing_add_relation(struct buf *out, const struct link *link)
 {
     static const char *const words[] = {
         [LINK_IMPORT] = "from ", [LINK_CALLBACK] = "perhaps from ", [LINK_NAMES] = "from ",
@@ -76,7 +76,7 @@ struct tree {
     struct row_list deferred; /* nodes that lay too deep */
 };
 
-static void add_remarks(struct buf *out, const struct node *node)
+void drawing_add_remarks(struct buf *out, const struct node *node)
 {
     if (node->kind == NODE_CELL && node->record->state != STATE_COMPLETED)
         buf_printf(out, "  [%s]", state_names[node->record->state]);
@@ -84,7 +84,7 @@ static void add_remarks(struct buf *out, const struct node *node)
         buf_puts(out, i ? "; " : "  [uncertain: ");
         add_line_of(out, node->doubts.items[i]);
     }
-    buf_puts(out, node->doubts.count ? "]\n" : "\n");
+    buf_puts(out, node->doubts.count ? "]" : "");
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): no deeper than DEPTH_LIMIT. */
@@ -95,7 +95,7 @@ static void add_branches(struct tree *tree, const struct node *node, int depth)
         const struct node *source = link->source;
         bool is_last = i + 1 == node->link_count;
         buf_printf(tree->out, "%s%s", buf_text(&tree->margin), is_last ? "└─ " : "├─ ");
-        add_relation(tree->out, link);
+        drawing_add_relation(tree->out, link);
         drawing_add_label(tree->out, tree->graph, source);
         if (tree->is_shown[source->number]) {
             buf_puts(tree->out, source->link_count ? "  …\n" : "\n");
@@ -107,7 +107,8 @@ static void add_branches(struct tree *tree, const struct node *node, int depth)
             row_list_add(&tree->deferred, (int64_t)source->number);
             continue;
         }
-        add_remarks(tree->out, source);
+        drawing_add_remarks(tree->out, source);
+        buf_putc(tree->out, '\n');
         size_t width = tree->margin.size;
         buf_puts(&tree->margin, is_last ? "   " : "│  ");
         add_branches(tree, source, depth + 1);
@@ -124,7 +125,8 @@ void drawing_add_tree(struct buf *out, const struct graph *graph, const struct n
         const struct node *top = graph->nodes[tree.deferred.rows[i]];
         buf_puts(out, i ? "\n" : "");
         drawing_add_label(out, graph, top);
-        add_remarks(out, top);
+        drawing_add_remarks(out, top);
+        buf_putc(out, '\n');
         add_branches(&tree, top, 1);
     }
     free(tree.is_shown);

@@ -6,6 +6,9 @@
 
 /* On one line: `data/raw.csv (version 3)`, or a cell's id, notebook, index and title. */
 void drawing_add_label(struct buf *out, const struct graph *graph, const struct node *node);
+/* What a tree puts before a source's label, as "read ", and after it, as "  [failed]". */
+void drawing_add_relation(struct buf *out, const struct link *link);
+void drawing_add_remarks(struct buf *out, const struct node *node);
 
 /* Lines that show all that is behind `root`, each node in full once. */
 void drawing_add_tree(struct buf *out, const struct graph *graph, const struct node *root);

@@ -43,6 +43,11 @@ class Tracker:
         self._tree: ast.Module | None = None
         self._file = ""
         self._statements_begun = 0
+        self._intruder = ""
+
+    def give_up(self, reason: str) -> None:
+        """From any thread: something changed variables in this cell, or before the next."""
+        self._intruder = reason
 
     def begin(self) -> None:
         self._tree = None
@@ -63,24 +68,32 @@ class Tracker:
         tree, self._tree = self._tree, None
         if tree is None:
             return {}
-        body = tree.body
-        certain = len(body)
-        if not ok:
-            # IPython compiles each statement just before it runs it.
-            body = body[: self._statements_begun] if self.hidden else body
-            certain = len(body) - 1 if self.hidden else 0
-            tree = ast.Module(body, [])
-        effects = scan_cell(tree)
-        if not ok and self.hidden and body and isinstance(body[-1], _SIMPLE_STATEMENTS):
+        effects, certain = (scan_cell(tree), len(tree.body)) if ok else self._scan_failed(tree.body)
+        if self._intruder:
+            effects.give_up(self._intruder, reads=True)
+            self._intruder = ""
+        return {} if effects.is_empty() else _Cell(self, effects, certain).names()
+
+    def _scan_failed(self, body: list[ast.stmt]) -> tuple[Effects, int]:
+        """Also returns how many statements are known to have run to their end."""
+        if not self.hidden:
+            return scan_cell(ast.Module(body, [])), 0
+        # IPython compiles each statement just before it runs it.
+        body = body[: self._statements_begun]
+        certain = max(len(body) - 1, 0)
+        last = body[certain] if body else None
+        error = getattr(sys, "last_value", None)
+        if isinstance(last, ast.Expr) and type(error).__name__ == "UsageError":
+            body = body[:certain]  # a mistyped magic, which did nothing
+        effects = scan_cell(ast.Module(body, []))
+        if isinstance(last, _SIMPLE_STATEMENTS):
+            # It failed before its assignment, which comes last.
             effects.claims = [
                 claim
                 for claim in effects.claims
                 if claim.statement < certain or claim.strength == MAYBE
             ]
-        if not (effects.loaded or effects.assigned or effects.settings or effects.calls):
-            if not (effects.rebinds_anything or effects.reads_anything):
-                return {}
-        return _Cell(self, effects, certain).names()
+        return effects, certain
 
 
 class _Cell:

@@ -67,6 +67,10 @@ class Effects:
         self.rebinds_anything = False
         self.uncertain = ""  # what may have changed anything
 
+    def is_empty(self) -> bool:
+        has_names = self.loaded or self.assigned or self.calls or self.settings
+        return not (has_names or self.rebinds_anything or self.reads_anything)
+
     def give_up(self, reason: str, *, reads: bool) -> None:
         self.uncertain = self.uncertain or reason
         self.rebinds_anything = True
