@@ -53,7 +53,7 @@ def test_an_error_names_its_line_and_none_of_the_runner(any_kernel):
         ("raise KeyboardInterrupt", "KeyboardInterrupt"),
         ("raise GeneratorExit", "GeneratorExit"),
         ("raise ValueError('\\ud800\\0')", "ValueError"),
-        ("class Mute(Exception):\n    __str__ = None\nraise Mute", "Mute"),
+        ("class TypeError(Exception):\n    __str__ = None\nraise globals().pop('TypeError')", "TypeError"),
         ("class Ugly:\n    def __repr__(self): raise KeyError\nUgly()", "KeyError"),
     ],
 )

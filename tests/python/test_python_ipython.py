@@ -21,7 +21,7 @@ def plain(text):
         ("%%bash\necho script", "script"),
         ("%%capture held\nprint('x'); display(1)\n", ""),
         ("import asyncio\n%autoawait", "asyncio"),
-        ("if True:\n    /print 1, 2", "1 2"),
+        ("if True:\n    /print 1 2", "1 2"),
         (",print a b", "a b"),
         (">>> print('pasted')", "pasted"),
         ("%pip --version", "restart the kernel"),

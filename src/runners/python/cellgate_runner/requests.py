@@ -48,9 +48,9 @@ class DebugRequests:
         if self._debugger is not None:
             self._debugger.attach()
 
-    def detach(self) -> None:
-        if self._debugger is not None:
-            self._debugger.detach()
+    def detach(self) -> bool:
+        """True when the person changed variables at a breakpoint."""
+        return self._debugger is not None and self._debugger.detach()
 
     def _serve(self, queue: SimpleQueue[Request]) -> None:
         while True:

@@ -113,13 +113,13 @@ class Runner:
             # It struck outside the user's code, where the engine does not catch.
             if outcome.error is None:
                 outcome.error, outcome.shown = error, False
-        self._debug.detach()
+        meddled = self._debug.detach()
         self.streams.flush()
         if self.link.is_forked():
             end_forked_child(outcome.error)
 
         names = self.flow.finish(outcome.error is None)
-        if names is not None:
+        if names is not None and not meddled:
             done["names"] = names
         done["error"] = None
         if outcome.error is not None:

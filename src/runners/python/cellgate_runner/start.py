@@ -23,6 +23,9 @@ def start(library: str, connection_file: str, for_agent: bool, remote: bool = Fa
     sys.argv = [os.path.join(os.path.dirname(__file__), "ipykernel_launcher.py")]
     sys.argv += ["-f", connection_file]
 
+    # A pool's workers outlive the cell, so what they print must not wait in their buffers.
+    os.environ.setdefault("PYTHONUNBUFFERED", "1")
+
     from .runner import Runner
 
     runner = Runner(outlet, connection_file, with_ipython, debugger)
