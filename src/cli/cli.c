@@ -138,7 +138,7 @@ bool cli_open_ledger(struct cli *cli)
     const char *problem = ledger_problem(cli->ledger);
     if (problem != NULL)
         log_error("%s", problem);
-    cli->unopened = problem != NULL;
+    cli->problem_told = problem != NULL;
     return problem == NULL;
 }
 
@@ -149,7 +149,7 @@ bool cli_has_no_ledger(const struct cli *cli)
 
 enum exit_status cli_end(struct cli *cli, enum exit_status status)
 {
-    if (cli->ledger != NULL && !cli->unopened && ledger_problem(cli->ledger) != NULL)
+    if (cli->ledger != NULL && !cli->problem_told && ledger_problem(cli->ledger) != NULL)
         status = cli_fail("%s", ledger_problem(cli->ledger));
     if (fflush(stdout) != 0 || ferror(stdout))
         status = cli_fail("cannot write the output: %s", strerror(errno));

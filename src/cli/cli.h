@@ -34,7 +34,7 @@ struct cli {
     struct settings settings;
     struct workspace workspace;
     struct ledger *ledger; /* NULL until cli_open_ledger */
-    bool unopened;         /* cli_open_ledger failed, and has said why */
+    bool problem_told;     /* so cli_end need not say why the ledger failed */
 };
 
 /*
@@ -64,6 +64,9 @@ bool cli_is_confined(void);
  * SESSION:INDEX, or `last`. Returns its row, or 0.
  */
 int64_t cli_find_cell(struct cli *cli, const char *argument);
+#define CELL_HELP                                                                                  \
+    "  CELL  a cell id or the start of one, an index in the latest session (in a notebook, its\n"  \
+    "        own), SESSION:INDEX, or last\n"
 /* Whether an argument is spelled as a cell id or the start of one: c- and hex digits. */
 bool cli_is_cell_id(const char *argument);
 /* SESSION: a session id, a unique start of one, `latest` or `this`. Returns its row, or 0. */

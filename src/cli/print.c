@@ -149,3 +149,37 @@ void print_html(const struct buf *html, const struct buf *plain)
     print_display(&content);
     buf_free(&content);
 }
+
+void print_note(enum style style, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *text = xvasprintf(format, arguments);
+    va_end(arguments);
+    if (print_is_rich()) {
+        struct buf html = {0};
+        struct buf plain = {0};
+        text_add_one_line(&plain, text, strlen(text));
+        buf_printf(&html, "<div class=\"" NO_MATH "\" style=\"%s\">", style_css(style));
+        text_add_html(&html, buf_text(&plain), plain.size);
+        buf_puts(&html, "</div>");
+        print_html(&html, &plain);
+        buf_free(&html);
+        buf_free(&plain);
+    } else {
+        print_styled(style, "%s", text);
+        putchar('\n');
+    }
+    free(text);
+}
+
+void json_add_strings_member(struct buf *out, const char *key, const struct strv *strings)
+{
+    json_add_key(out, key);
+    buf_putc(out, '[');
+    for (size_t i = 0; i < strings->count; i++) {
+        buf_puts(out, i > 0 ? "," : "");
+        json_add_text(out, strings->items[i]);
+    }
+    buf_putc(out, ']');
+}

@@ -7,6 +7,9 @@
 #include "ledger/cells.h"
 #include "ledger/format.h"
 
+/* Classes that keep MathJax from reading `df$a + df$b` as a formula. */
+#define NO_MATH "tex2jax_ignore mathjax_ignore"
+
 enum style { STYLE_PLAIN, STYLE_BOLD, STYLE_FAINT, STYLE_GOOD, STYLE_WARNING, STYLE_BAD, STYLE_ID };
 
 enum style style_of_state(enum state state);
@@ -25,6 +28,11 @@ void print_text(const char *text, size_t size);
 size_t colour_sequence_size(const char *text, size_t size);
 /* Writes the buffer and a newline as they are, for JSON Lines, and empties it. */
 void print_line(struct buf *line);
+
+/* A remark beside the main output: a line, or in a notebook a display that keeps its place. */
+void print_note(enum style style, const char *format, ...) PRINTF_LIKE(2, 3);
+/* A member that holds a list of strings. */
+void json_add_strings_member(struct buf *out, const char *key, const struct strv *strings);
 
 /* Whether this runs under %cellgate, where the next two work. They show after all plain output. */
 bool print_is_rich(void);

@@ -160,8 +160,7 @@ static void print_rich(const struct table *table)
 {
     struct buf html = {0};
     struct buf plain = {0};
-    /* The classes keep MathJax from reading `df$a + df$b` as a formula. */
-    buf_puts(&html, "<table class=\"tex2jax_ignore mathjax_ignore\"><thead>");
+    buf_puts(&html, "<table class=\"" NO_MATH "\"><thead>");
     for (size_t i = 0; i + table->columns <= table->count; i += table->columns) {
         add_html_row(&html, table, table->fields + i, i == 0 ? "th" : "td");
         buf_puts(&html, i == 0 ? "</thead><tbody>" : "");

@@ -213,6 +213,20 @@ struct cell_place ledger_cell_place(struct ledger *ledger, int64_t cell)
     return place;
 }
 
+void ledger_list_cell_versions(struct ledger *ledger, int64_t cell, struct row_list *inputs,
+                               struct row_list *outputs)
+{
+    struct query *rows =
+        sql_query(ledger, "SELECT version FROM capture_inputs WHERE cell = ? ORDER BY position",
+                  SQL_INT(cell));
+    while (sql_next(rows))
+        row_list_add(inputs, sql_int(rows, 0));
+    rows = sql_query(ledger, "SELECT version FROM capture_outputs WHERE cell = ? ORDER BY position",
+                     SQL_INT(cell));
+    while (sql_next(rows))
+        row_list_add(outputs, sql_int(rows, 0));
+}
+
 void json_add_time_member(struct buf *out, const char *key, double wall)
 {
     char text[ISO_TIME_SIZE];

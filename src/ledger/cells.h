@@ -53,6 +53,10 @@ struct cell_place {
 };
 struct cell_place ledger_cell_place(struct ledger *ledger, int64_t cell);
 
+/* Appends the rows of the versions that went into the cell, and of those that it made. */
+void ledger_list_cell_versions(struct ledger *ledger, int64_t cell, struct row_list *inputs,
+                               struct row_list *outputs);
+
 /* Adds the members of a line of `log --json` to an open object: the record, `code` and more. */
 void ledger_add_cell_json(struct ledger *ledger, int64_t cell, const struct record *record,
                           struct buf *out);

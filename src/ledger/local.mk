@@ -1,5 +1,7 @@
 libgateway_a_SOURCES += \
 	src/ledger/allowance.c src/ledger/allowance.h \
+	src/ledger/check.c src/ledger/check.h \
+	src/ledger/forget.c src/ledger/forget.h \
 	src/ledger/entry.c src/ledger/entry.h \
 	src/ledger/format.c src/ledger/format.h \
 	src/ledger/history.c src/ledger/history.h \

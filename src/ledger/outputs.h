@@ -17,6 +17,8 @@ enum output_kind {
 };
 extern const char *const output_kind_names[OUTPUT_KIND_COUNT];
 
+#define OUTPUT_UNREADABLE "[cellgate: an output here is not a JSON object]\n"
+
 struct output {
     enum output_kind kind;
     /* Up to OUTPUT_GAP a piece of text; else an iopub content as sent, which may be anything. */

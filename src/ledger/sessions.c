@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/json.h"
 #include "base/text.h"
 #include "ledger/sql.h"
 
@@ -119,6 +120,20 @@ void stored_generation_free(struct generation *generation)
     *generation = (struct generation){0};
 }
 
+void generation_add_json(struct buf *out, const struct generation *generation)
+{
+    json_add_text_member(out, "generation_id", generation->id);
+    json_add_text_member(out, "parent_id", *generation->parent_id ? generation->parent_id : NULL);
+    json_add_text_member(out, "language", language_names[generation->language]);
+    json_add_time_member(out, "started", generation->started);
+    json_add_time_member(out, "ended", generation->ended);
+    json_add_text_member(out, "end_reason", generation->end_reason);
+    json_add_key(out, "posture");
+    buf_puts(out, generation->posture ? generation->posture : "null");
+    json_add_key(out, "environment");
+    buf_puts(out, generation->environment ? generation->environment : "null");
+}
+
 void ledger_list_generations(struct ledger *ledger, int64_t session, struct strv *ids)
 {
     struct query *rows =
@@ -163,4 +178,22 @@ void gap_describe(struct buf *out, const struct gap *gap)
         buf_puts(out, ": the kernel ended while the ledger could not be written");
     else
         buf_puts(out, ": the ledger could not be written for too long");
+}
+
+void ledger_describe_gaps(struct ledger *ledger, int64_t session, double since,
+                          struct strv *sentences)
+{
+    size_t count = 0;
+    struct gap *gaps = ledger_load_gaps(ledger, session, &count);
+    for (size_t i = 0; i < count; i++) {
+        struct stored_session stored = {0};
+        if (gaps[i].noted >= since && ledger_load_session(ledger, gaps[i].session, &stored)) {
+            struct buf sentence = {0};
+            buf_printf(&sentence, "gap in session %.8s: ", stored.id);
+            gap_describe(&sentence, &gaps[i]);
+            strv_push(sentences, buf_take(&sentence));
+        }
+        stored_session_free(&stored);
+    }
+    free(gaps);
 }

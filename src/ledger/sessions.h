@@ -32,6 +32,8 @@ int64_t ledger_latest_session(struct ledger *ledger, const struct cell_filter *f
 bool ledger_load_generation(struct ledger *ledger, const char *generation_id,
                             struct generation *generation);
 void stored_generation_free(struct generation *generation);
+/* Adds the generation's members to an open JSON object. */
+void generation_add_json(struct buf *out, const struct generation *generation);
 /* Appends the ids of a session's generations, oldest first. */
 void ledger_list_generations(struct ledger *ledger, int64_t session, struct strv *ids);
 
@@ -47,5 +49,8 @@ struct gap {
 /* The gaps of one session, or of all for 0, oldest first. */
 struct gap *ledger_load_gaps(struct ledger *ledger, int64_t session, size_t *count);
 void gap_describe(struct buf *out, const struct gap *gap);
+/* Appends a sentence, with its session, for each gap noted since a time. */
+void ledger_describe_gaps(struct ledger *ledger, int64_t session, double since,
+                          struct strv *sentences);
 
 #endif

@@ -156,10 +156,9 @@ static void add_count(struct buf *json, const struct showing *showing)
 
 static void show_content(struct showing *showing, enum output_kind kind, const struct buf *content)
 {
-    static const char unreadable[] = "[cellgate: an output here is not a JSON object]\n";
     json_t *parsed = json_parse(buf_text(content), content->size, NULL);
     if (!json_is_object(parsed)) {
-        show_text(showing, true, unreadable, strlen(unreadable));
+        show_text(showing, true, OUTPUT_UNREADABLE, strlen(OUTPUT_UNREADABLE));
         json_decref(parsed);
         return;
     }

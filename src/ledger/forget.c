@@ -1,0 +1,54 @@
+#include "ledger/forget.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "ledger/connection.h"
+#include "ledger/part.h"
+#include "ledger/upkeep.h"
+
+/* What a cell's threads printed after it ended goes with it. */
+static void forget_cell(struct ledger *ledger, int64_t cell, struct strv *doomed)
+{
+    for (size_t i = 0; i < LEDGER_PART_COUNT; i++)
+        if (ledger_parts[i]->forget != NULL)
+            ledger_parts[i]->forget(ledger, cell, doomed);
+    sql_run(ledger, "DELETE FROM outputs WHERE cell = ?", SQL_INT(cell));
+    sql_run(ledger,
+            "UPDATE cells SET forgotten = coalesce(forgotten, ?), title = '(forgotten)', code = '',"
+            " user_expressions = NULL, names = NULL, submission = NULL WHERE id = ?",
+            SQL_REAL(clock_wall()), SQL_INT(cell));
+}
+
+bool ledger_forget(struct ledger *ledger, const struct row_list *cells)
+{
+    struct strv doomed = {0};
+    sql_script(ledger, "PRAGMA secure_delete = ON");
+    sql_begin(ledger);
+    for (size_t i = 0; i < cells->count; i++)
+        forget_cell(ledger, cells->rows[i], &doomed);
+    bool committed = sql_commit(ledger);
+    for (size_t i = 0; committed && i < doomed.count; i++)
+        if (unlink(doomed.items[i]) != 0 && errno != ENOENT)
+            ledger_fail_system(ledger, errno);
+    strv_free(&doomed);
+    return ledger->fault == FAULT_NONE;
+}
+
+/*
+ * secure_delete clears a row where it lies, but not the copies that splitting a page left in its
+ * unused middle. VACUUM builds every page anew. A checkpoint does not wait for another one.
+ */
+bool ledger_scrub(struct ledger *ledger)
+{
+    sql_script(ledger, "VACUUM");
+    double deadline = clock_monotonic() + ledger->patience;
+    while (ledger->uses_wal && ledger->fault == FAULT_NONE && !upkeep_empty_wal(ledger)) {
+        int code = sqlite3_extended_errcode(ledger->db);
+        if ((code & 0xFF) != SQLITE_BUSY || clock_monotonic() > deadline)
+            ledger_fail_sqlite(ledger, code);
+        ledger_wait(ledger, 0);
+    }
+    return ledger->fault == FAULT_NONE;
+}

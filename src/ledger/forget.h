@@ -1,0 +1,12 @@
+/* Erasing a cell's source and output. The cell stays, marked, with its attempt and its files. */
+#ifndef CELLGATE_LEDGER_FORGET_H
+#define CELLGATE_LEDGER_FORGET_H
+
+#include "ledger/cells.h"
+
+/* Takes them out of the tables in one commit, and removes the cells' figures. */
+bool ledger_forget(struct ledger *ledger, const struct row_list *cells);
+/* Rewrites the database and empties its WAL, so that no copy of deleted rows stays in either. */
+bool ledger_scrub(struct ledger *ledger);
+
+#endif
