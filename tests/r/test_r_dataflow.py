@@ -106,4 +106,4 @@ def test_looking_runs_no_code_and_copies_no_vector(r):
     r.run("makeActiveBinding('live', \\() cat('ran'), globalenv()); big <- c(1, 2)").ok()
     r.run("big[1] <- 0; invisible(tracemem(big))").ok()
     assert r.run("if (FALSE) live; big[2] <- 0").ok().stdout == ""
-    assert r.run("big[1] <- sum(big); rm(live)").ok().stdout == ""
+    assert r.run("total <- sum(big); big[1] <- 1; rm(live)").ok().stdout == ""

@@ -27,7 +27,7 @@ def test_a_new_session(workspace):
         "getOption('jupyter.in_kernel')",
         "!interactive()",
         "toupper('é') == 'É'",
-        "system2('Rscript', '-e 1', stdout = TRUE) == '[1] 1'",
+        "system2('Rscript', '-e 1', stdout = TRUE) == 'chatter[1] 1'",
     ]
     assert {fact: kernel.run(fact).value for fact in facts} == dict.fromkeys(facts, "[1] TRUE")
 

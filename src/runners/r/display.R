@@ -56,11 +56,13 @@ value_bundle <- function(value) {
 
 # The value has its text already, so a form that fails is no reason to fail the cell.
 representation <- function(value, type) {
-  tryCatch(repr::mime2repr[[type]](value), error = function(error) {
+  form <- tryCatch(repr::mime2repr[[type]](value), error = function(error) {
     cat("Could not show the value as ", type, ": ", message_of(error), "\n",
         sep = "", file = stderr())
     NULL
   })
+  # A frontend would prefer an empty form to the text.
+  if (!identical(form, "")) form
 }
 
 encode_content <- function(content, type) {

@@ -97,10 +97,9 @@ render_plot <- function(type, page, settings) {
 }
 
 plot_text <- function(page) {
-  has_title <- function(entry) entry_name(entry) == "C_title" && !is.null(entry[[2L]][[2L]])
-  titled <- Find(has_title, as.list(page[[1L]]), right = TRUE)
-  if (is.null(titled)) return("plot without title")
-  sprintf("Plot with title \u201c%s\u201d", toString(as.character(titled[[2L]][[2L]])))
+  title_of <- function(entry) if (entry_name(entry) == "C_title") entry[[2L]][[2L]]
+  title <- Find(function(title) is_text(title) && nzchar(title), lapply(page[[1L]], title_of))
+  if (is.null(title)) "plot without title" else sprintf("Plot with title \u201c%s\u201d", title)
 }
 
 send_plot <- function() {

@@ -81,8 +81,15 @@ static void *watch_control(void *unused)
     return NULL;
 }
 
+static void note_signal(int number)
+{
+    R_interrupts_pending = 1;
+}
+
 bool inbox_open(void)
 {
+    /* Newer versions of R leave an ignored SIGINT so, and commands would inherit that. */
+    sigaction(SIGINT, &(struct sigaction){.sa_handler = note_signal, .sa_flags = SA_RESTART}, NULL);
     fs_set_nonblocking(control.fd);
     sigset_t all, before;
     sigfillset(&all);
