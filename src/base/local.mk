@@ -19,3 +19,7 @@ libgateway_a_SOURCES += \
 	src/base/strv.h src/base/text.c \
 	src/base/text.h src/base/worker.c \
 	src/base/worker.h
+
+unit_tests += tests/unit/base
+tests_unit_base_SOURCES = tests/unit/base.c
+tests_unit_base_LDADD = $(unit_test_libraries)

@@ -8,3 +8,7 @@ libgateway_a_SOURCES += \
 	src/supervisor/ring_reader_linux.c src/supervisor/supervisor.c \
 	src/supervisor/supervisor.h src/supervisor/tasks.c \
 	src/supervisor/watchdog.c src/supervisor/watchdog.h
+
+unit_tests += tests/unit/frames
+tests_unit_frames_SOURCES = tests/unit/frames.c
+tests_unit_frames_LDADD = $(unit_test_libraries)

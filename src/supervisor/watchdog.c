@@ -41,6 +41,7 @@ struct watchdog {
     bool warned;
     enum stop_cause cause;
     int64_t peak_kb;
+    int64_t latest_kb;    /* the last sample, of this cell or an earlier one */
     int64_t inherited_kb; /* what earlier cells left */
 };
 
@@ -95,11 +96,21 @@ static void take_sample(void *context)
 
 static void schedule_sample(struct watchdog *watchdog, double last_took);
 
+/* What children held at an earlier cell's last sample and still hold at this one's first. */
+static void note_inheritance(struct watchdog *watchdog, int64_t kb)
+{
+    int64_t kept = kb < watchdog->latest_kb ? kb : watchdog->latest_kb;
+    if (watchdog->peak_kb < 0 && kept > watchdog->inherited_kb)
+        watchdog->inherited_kb = kept;
+    watchdog->latest_kb = kb;
+}
+
 static void on_sampled(void *context)
 {
     struct sample *sample = context;
     struct watchdog *watchdog = sample->watchdog;
     if (sample->watch == watchdog->watch) {
+        note_inheritance(watchdog, sample->kb);
         if (sample->kb > watchdog->peak_kb)
             watchdog->peak_kb = sample->kb;
         schedule_sample(watchdog, sample->took);
@@ -177,6 +188,8 @@ void watchdog_stop(struct watchdog *watchdog, int64_t resident_kb)
     loop_timer_stop(watchdog->loop, &watchdog->grace);
     loop_timer_stop(watchdog->loop, &watchdog->next_sample);
     watchdog->inherited_kb = resident_kb;
+    if (resident_kb == 0)
+        watchdog->latest_kb = 0;
 }
 
 void watchdog_pause(struct watchdog *watchdog, enum pause_reason reason, bool paused)

@@ -1,0 +1,75 @@
+"""When a runner dies the cell says why, and the kernel goes on."""
+
+import os
+import signal
+from pathlib import Path
+
+import pytest
+from support.processes import wait_until_gone
+
+
+@pytest.mark.parametrize(
+    ("ending", "says"),
+    [
+        ("ctypes.string_at(0)", "SIGSEGV"),
+        ("os.abort()", "SIGABRT"),
+        ("os.kill(os.getpid(), 9)", "SIGKILL"),
+        ("os._exit(7)", "exited with status 7"),
+    ],
+)
+def test_a_death_is_explained(shared_kernel, ending, says):
+    before = shared_kernel.run("import ctypes, os; kept = 1").record
+    result = shared_kernel.run(f"print('so far', end='')\n{ending}")
+    assert (result.state, result.status, result.stdout) == ("worker_died", "error", "so far")
+    assert result.record["error"]["code"] == "kernel_execution_failed"
+    assert result.error["evalue"] == result.reply["evalue"]
+    for phrase in (says, "peak memory", "variables are gone", "%cellgate recover"):
+        assert phrase in result.reply["evalue"]
+    after = shared_kernel.run("kept")
+    assert after.reply["ename"] == "NameError"
+    assert after.reply["execution_count"] == result.reply["execution_count"] + 1
+    assert (
+        after.record["generation_id"] != before["generation_id"] == result.record["generation_id"]
+    )
+
+
+def test_a_crash_names_its_line(shared_kernel):
+    result = shared_kernel.run("\n\nimport ctypes\nctypes.string_at(0)  # here")
+    assert result.record["error"]["line"] == 4
+    assert "4 ctypes.string_at(0)  # here" in result.reply["evalue"]
+
+
+def test_a_death_while_idle_is_told_by_the_next_cell_that_is_seen(kernel):
+    runner = int(kernel.run("import os; os.getpid()").value)
+    os.kill(runner, signal.SIGKILL)
+    wait_until_gone(runner, reaped=True)
+    assert kernel.run("pass", store_history=False).stderr == ""
+    result = kernel.run("1").ok()
+    assert "SIGKILL" in result.stderr
+    assert "variables are gone" in result.stderr
+    assert kernel.run("1").stderr == ""
+
+
+def test_a_dead_runners_children_go_with_it(shared_kernel):
+    child = shared_kernel.run("import os, subprocess; subprocess.Popen(['sleep', '999']).pid").value
+    assert shared_kernel.run("os._exit(0)").state == "worker_died"
+    wait_until_gone(int(child))
+
+
+def test_a_plain_sigkill_is_not_blamed_on_memory(shared_kernel):
+    assert (
+        "out-of-memory"
+        not in shared_kernel.run("import os; os.kill(os.getpid(), 9)").reply["evalue"]
+    )
+
+
+def test_the_out_of_memory_killer_is_named_when_its_count_rose(workspace):
+    """The control group's counter is a stand-in, mounted for this kernel alone."""
+    groups = [line.split(":") for line in Path("/proc/self/cgroup").read_text().splitlines()]
+    path = next(path for _, controller, path in groups if controller == "")
+    counter = workspace.write(f"groups/{path}/memory.events", "oom 0\noom_kill 0\n")
+    mount = ["unshare", "-rm", "sh", "-c", 'mount --bind groups /sys/fs/cgroup && exec "$@"', "-"]
+    kernel = workspace.start(argv=[*mount, *workspace.kernel_argv()])
+    strike = f"open({str(counter)!r}, 'w').write('oom 1\\noom_kill 1\\n')"
+    result = kernel.run(f"import os; {strike}; os.kill(os.getpid(), 9)")
+    assert "out-of-memory killer" in result.reply["evalue"]

@@ -1,0 +1,37 @@
+"""A slow client costs bounded memory and never loses an idle."""
+
+import zmq
+from support.processes import peak_memory_mb
+
+FLOOD = "for i in range(300): print('x' * (1 << 20))"
+
+
+def stop_reading(kernel):
+    """A second client whose own buffers are small, so that its lag falls on the gateway."""
+    kernel.manager.context.setsockopt(zmq.RCVHWM, 1)
+    return kernel.connect()
+
+
+def test_a_client_that_reads_late_gets_every_message(workspace):
+    kernel = workspace.start(live_output_limit=0)
+    code = "for i in range(5000): display(i)\nopen('finished', 'w').close()"
+    request = kernel.submit(code)
+    watcher = kernel.connect()
+    watcher.request("kernel_info_request")
+    assert (workspace / "finished").exists()
+    assert [d["text/plain"] for d in kernel.finish(request).displays] == list(map(str, range(5000)))
+
+
+def test_a_client_that_stops_reading_holds_up_nobody_and_keeps_its_idles(workspace):
+    kernel = workspace.start(live_output_limit=0, record_outputs=False)
+    stalled = stop_reading(kernel)
+    flood = kernel.submit(FLOOD)
+    assert len(kernel.finish(flood).stdout) == 300 * ((1 << 20) + 1)
+    later = kernel.submit("1")
+    kernel.finish(later)
+    peak = peak_memory_mb(kernel.pid)
+    assert peak is None or peak < 100
+
+    published = stalled.wait_idle(flood)
+    assert any("missed output" in m["content"].get("text", "")[:100] for m in published)
+    stalled.wait_idle(later)
