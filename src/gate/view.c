@@ -7,6 +7,7 @@
 #include <pwd.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/fs.h"
@@ -64,22 +65,21 @@ static void show_each(const struct view *view, enum mount_kind kind, const struc
             show(view, kind, paths->items[i]);
 }
 
+/* The name of a file of secrets is also a common one for a virtual environment. */
+static bool is_virtual_environment(const char *path)
+{
+    struct stat status;
+    return text_ends_with(path, "/.env") && stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
 static void hide(const struct view *view, const char *path)
 {
-    char *real = path ? realpath(path, NULL) : NULL;
+    char *real = path && !is_virtual_environment(path) ? realpath(path, NULL) : NULL;
     if (real != NULL && !(view->sandbox->stand_in && fs_path_within(view->root, real))) {
         mounts_add_exact(view->mounts, MOUNT_HIDDEN, real, real);
         pin_folders_above(view, real);
     }
     free(real);
-}
-
-/* One that a cell could create is created first, since only what exists can be covered. */
-static void hide_own_folder(const struct view *view, const char *path)
-{
-    if (view->sandbox->stand_in == NULL && fs_path_within(view->root, path) != NULL)
-        fs_make_folders(path, 0700);
-    hide(view, path);
 }
 
 static void hide_credentials(const struct view *view, const char *home)
@@ -110,47 +110,79 @@ static void hide_secrets(const struct view *view)
     const struct passwd *user = getpwuid(getuid());
     if (user != NULL && strcmp(user->pw_dir, fs_home()) != 0)
         hide_credentials(view, user->pw_dir);
+}
 
+/* A read-only mount does not keep a process from connecting. */
+static void hide_sockets(const struct view *view, const struct plan *plan)
+{
     struct strv sockets = {0};
     host_list_sockets(&sockets);
     for (size_t i = 0; i < sockets.count; i++)
-        mounts_add(view->mounts, MOUNT_HIDDEN, sockets.items[i]);
+        if (!strv_contains(&plan->readable, sockets.items[i]))
+            hide(view, sockets.items[i]);
     strv_free(&sockets);
 }
 
-static void hide_own_state(const struct view *view)
+/* One that a cell could create is created first, since only what exists can be covered. */
+static bool make_if_in_workspace(const struct view *view, const char *folder)
 {
-    static const enum user_folder folders[] = {USER_CONFIG, USER_STATE};
-    for (size_t i = 0; i < COUNT_OF(folders); i++) {
-        char *folder = fs_user_path(folders[i], "");
-        hide_own_folder(view, folder);
-        free(folder);
-    }
-    hide_own_folder(view, view->sandbox->workspace->ledger);
-    hide(view, view->sandbox->connection_file);
+    return view->sandbox->stand_in == NULL && fs_path_within(view->root, folder) != NULL &&
+           fs_make_folders(folder, 0700);
 }
 
-/* Only a real file or folder is covered: a link there may be a cell's. */
-static void guard_in_workspace(const struct view *view, enum mount_kind kind, const char *name)
+static void guard_own_folders(const struct view *view)
 {
-    char *path = xasprintf("%s/%s", view->root, name);
+    struct strv hidden = {0};
+    strv_push(&hidden, fs_user_path(USER_CONFIG, ""));
+    strv_push(&hidden, fs_user_path(USER_STATE, ""));
+    strv_add(&hidden, view->sandbox->workspace->ledger);
+    for (size_t i = 0; i < hidden.count; i++) {
+        make_if_in_workspace(view, hidden.items[i]);
+        hide(view, hidden.items[i]);
+    }
+    strv_free(&hidden);
+    hide(view, view->sandbox->connection_file);
+
+    /* It holds the runner's bytecode, which kernels without a sandbox load too. */
+    char *cache = fs_user_path(USER_CACHE, "");
+    make_if_in_workspace(view, cache);
+    show(view, MOUNT_READ_ONLY, cache);
+    free(cache);
+}
+
+/* What lies outside the workspace is read-only anyway, and a link to it may be a cell's. */
+static void guard_in_workspace(const struct view *view, enum mount_kind kind, const char *path)
+{
     char *real = realpath(path, NULL);
-    if (text_is(real, path))
-        mounts_add_exact(view->mounts, kind, path, path);
+    if (real != NULL && fs_path_within(view->root, real) != NULL) {
+        if (kind == MOUNT_HIDDEN)
+            hide(view, real);
+        else
+            show(view, kind, real);
+    }
     free(real);
-    free(path);
 }
 
 static void add_workspace(const struct view *view, const struct plan *plan)
 {
+    static const struct {
+        const char *name;
+        enum mount_kind kind;
+    } guarded[] = {{".git", MOUNT_READ_ONLY}, {".cellgate", MOUNT_HIDDEN}, {".env", MOUNT_HIDDEN}};
     const char *stand_in = view->sandbox->stand_in;
     mounts_add_exact(view->mounts, MOUNT_WRITABLE, stand_in ? stand_in : view->root, view->root);
     show_each(view, MOUNT_WRITABLE, &plan->writable);
     if (stand_in != NULL)
         return;
-    guard_in_workspace(view, MOUNT_READ_ONLY, ".git");
-    guard_in_workspace(view, MOUNT_HIDDEN, ".cellgate");
-    guard_in_workspace(view, MOUNT_HIDDEN, ".env");
+    for (size_t i = 0; i < COUNT_OF(guarded); i++) {
+        char *path = xasprintf("%s/%s", view->root, guarded[i].name);
+        guard_in_workspace(view, guarded[i].kind, path);
+        free(path);
+    }
+    /* The hook runs outside the sandbox, so a cell must not be able to rewrite it. */
+    const struct strv *hook = &view->sandbox->settings->safety_hook;
+    for (size_t i = 0; i < hook->count; i++)
+        guard_in_workspace(view, MOUNT_READ_ONLY, hook->items[i]);
 }
 
 static void add_programs(const struct view *view, const struct plan *plan)
@@ -180,18 +212,6 @@ static void add_libraries(const struct view *view, const struct plan *plan)
     strv_free(&paths);
 }
 
-/* The hook runs outside the sandbox, so a cell must not be able to rewrite it. */
-static void guard_hook(const struct view *view)
-{
-    const struct strv *words = &view->sandbox->settings->safety_hook;
-    for (size_t i = 0; i < words->count && view->sandbox->stand_in == NULL; i++) {
-        char *real = realpath(words->items[i], NULL);
-        if (real != NULL && fs_path_within(view->root, real) != NULL)
-            show(view, MOUNT_READ_ONLY, real);
-        free(real);
-    }
-}
-
 void view_build(struct mounts *mounts, const struct sandbox *sandbox, const struct plan *plan)
 {
     static const char *const private_folders[] = {"/tmp", "/var/tmp", "/run"};
@@ -201,7 +221,7 @@ void view_build(struct mounts *mounts, const struct sandbox *sandbox, const stru
     add_workspace(&view, plan);
     add_programs(&view, plan);
     add_libraries(&view, plan);
-    guard_hook(&view);
-    hide_own_state(&view);
+    guard_own_folders(&view);
     hide_secrets(&view);
+    hide_sockets(&view, plan);
 }
