@@ -21,6 +21,10 @@ enum likeness content_compare(const struct workspace *workspace, const char *pat
 /* NULL when the store has the bytes, else a static phrase such as "evicted from the store". */
 const char *content_absence(const struct workspace *workspace, const struct version *version);
 
+/* Appends the stored bytes, if there are at most `limit`. Returns NULL, or a static phrase. */
+const char *content_read(const struct workspace *workspace, const struct version *version,
+                         size_t limit, struct buf *bytes);
+
 /*
  * Puts the version at `path` below the folder `top`, with its mode, making folders on the way and
  * following no link; it appears whole or not at all. When the store lacks the bytes and the
@@ -29,6 +33,12 @@ const char *content_absence(const struct workspace *workspace, const struct vers
  */
 char *content_copy_out(const struct workspace *workspace, const char *path,
                        const struct version *version, const char *top);
+
+/* Its first half: makes a file or a link named `draft` in a folder. Returns NULL, or a phrase. */
+enum { CONTENT_DRAFT_SIZE = 32 };
+void content_draft_name(char name[CONTENT_DRAFT_SIZE]);
+const char *content_draft(const struct workspace *workspace, const char *path,
+                          const struct version *version, int folder, const char *draft);
 
 /* Reads everything that the ledger says is stored, and adds a sentence for each that is wrong. */
 void content_verify(struct ledger *ledger, struct strv *problems);

@@ -38,7 +38,8 @@ static const char schema[] =
     /* `old` is NULL for a creation and `new` for a deletion. */
     "CREATE TABLE changes (capture INTEGER NOT NULL REFERENCES captures,"
     " position INTEGER NOT NULL, path TEXT NOT NULL, old INTEGER REFERENCES versions,"
-    " new INTEGER REFERENCES versions, PRIMARY KEY (capture, position)) WITHOUT ROWID;"
+    " new INTEGER REFERENCES versions, read_back INTEGER NOT NULL,"
+    " PRIMARY KEY (capture, position)) WITHOUT ROWID;"
     "CREATE INDEX changes_of_path ON changes (path);"
 
     "CREATE TABLE figures (capture INTEGER NOT NULL REFERENCES captures,"
@@ -156,9 +157,9 @@ static void write_changes(const struct writing *writing)
         int64_t old =
             change->before.mode ? found_version(writing, change->path, &change->before) : 0;
         int64_t new = change->after.mode ? written_version(writing, change, old) : 0;
-        sql_run(writing->ledger, "INSERT INTO changes VALUES (?, ?, ?, ?, ?)",
+        sql_run(writing->ledger, "INSERT INTO changes VALUES (?, ?, ?, ?, ?, ?)",
                 SQL_INT(writing->row), SQL_INT(i), SQL_TEXT(change->path), sql_unless_zero(old),
-                sql_unless_zero(new));
+                sql_unless_zero(new), SQL_INT(change->read_back));
     }
 }
 
@@ -239,13 +240,13 @@ static void load_lists(struct ledger *ledger, int64_t row, struct capture *captu
     while (sql_next(rows))
         strv_add(&capture->read, sql_text(rows, 0));
     rows = sql_query(ledger,
-                     "SELECT changes.path, o.mode, n.mode FROM changes"
+                     "SELECT changes.path, o.mode, n.mode, read_back FROM changes"
                      " LEFT JOIN versions o ON o.id = old LEFT JOIN versions n ON n.id = new"
                      " WHERE capture = ? ORDER BY position",
                      SQL_INT(row));
     while (sql_next(rows))
         capture_list_change(capture, sql_text(rows, 0), (uint32_t)sql_int(rows, 1),
-                            (uint32_t)sql_int(rows, 2));
+                            (uint32_t)sql_int(rows, 2), sql_int(rows, 3));
     rows = sql_query(ledger, "SELECT path FROM figures WHERE capture = ? ORDER BY position",
                      SQL_INT(row));
     while (sql_next(rows))

@@ -34,8 +34,10 @@ void capture_add_input(struct capture *capture, const char *path, enum input_kin
 }
 
 void capture_list_change(struct capture *capture, const char *path, uint32_t mode_before,
-                         uint32_t mode_after)
+                         uint32_t mode_after, bool read_back)
 {
+    if (read_back)
+        strv_add(&capture->read, path);
     if (mode_after != 0 && !S_ISDIR(mode_after))
         strv_add(&capture->written, path);
     else if (mode_before != 0 && !S_ISDIR(mode_before))
@@ -43,12 +45,12 @@ void capture_list_change(struct capture *capture, const char *path, uint32_t mod
 }
 
 void capture_add_change(struct capture *capture, const char *path, const struct version *before,
-                        const struct version *after)
+                        const struct version *after, bool read_back)
 {
     capture->changes = with_room(capture->changes, capture->change_count, sizeof *capture->changes);
     capture->changes[capture->change_count++] =
-        (struct file_change){xstrdup(path), *before, *after};
-    capture_list_change(capture, path, before->mode, after->mode);
+        (struct file_change){xstrdup(path), *before, *after, read_back};
+    capture_list_change(capture, path, before->mode, after->mode, read_back);
 }
 
 void capture_add_receipt(struct capture *capture, const char *path, const char *source,

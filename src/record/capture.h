@@ -55,6 +55,7 @@ struct file_change {
     char *path;
     struct version before;
     struct version after;
+    bool read_back; /* the cell then opened it to read: listed as read, but no input */
 };
 
 struct receipt {
@@ -92,12 +93,12 @@ bool fingerprint_equal(const struct fingerprint *one, const struct fingerprint *
 
 /* Adds the path to `written` or `deleted` as the two modes demand. Folders are in neither. */
 void capture_list_change(struct capture *capture, const char *path, uint32_t mode_before,
-                         uint32_t mode_after);
+                         uint32_t mode_after, bool read_back);
 /* These copy their arguments, and keep the lists in step. */
 void capture_add_input(struct capture *capture, const char *path, enum input_kind kind,
                        const struct version *version);
 void capture_add_change(struct capture *capture, const char *path, const struct version *before,
-                        const struct version *after);
+                        const struct version *after, bool read_back);
 void capture_add_receipt(struct capture *capture, const char *path, const char *source,
                          int64_t size, const char *sha256);
 void capture_drop_receipts(struct capture *capture);

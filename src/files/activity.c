@@ -1,0 +1,409 @@
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/fs.h"
+#include "base/text.h"
+#include "files/journal.h"
+#include "files/touch.h"
+
+/* Past ACTIVITY_FILE_LIMIT reads go unlisted, but old bytes are saved up to this many paths. */
+enum { MOST_TOUCHES = 1000000, MOST_MAPPINGS = 1024 };
+
+static const char *const blindness_phrases[BLIND_END] = {
+    [BLIND_STATIC] = "is statically linked",
+    [BLIND_SETUID] = "runs with raised privileges",
+    [BLIND_GO] = "is a Go program",
+    [BLIND_FOREIGN] = "is built for another architecture or C library",
+    [BLIND_OTHER_USER] = "runs as another user",
+    [BLIND_UNREADABLE] = "cannot be read",
+    [BLIND_CONTAINER] = "runs containers",
+    [BLIND_IO_URING] = "uses io_uring",
+    [BLIND_NESTED] = "runs under another cellgate kernel",
+};
+
+static void start_stretch(struct activity *activity)
+{
+    map_free(&activity->touches);
+    map_free(&activity->baseline);
+    activity->reads = (struct touch_list){NULL, &activity->reads.first};
+    activity->changes = (struct touch_list){NULL, &activity->changes.first};
+    replace_string(&activity->doubt, NULL);
+    activity->scanning = activity->pinned = activity->overflowed = false;
+    activity->cell_id[0] = '\0';
+    fs_close(&activity->journal);
+}
+
+struct activity *activity_new(const struct workspace *workspace, const struct settings *settings)
+{
+    struct activity *activity = xcalloc(1, sizeof *activity);
+    activity->workspace = workspace;
+    activity->confined = settings->sandbox != SANDBOX_OFF;
+    activity->scope = scope_new(workspace, settings);
+    activity->journal = -1;
+    keeper_init(&activity->keeper, workspace, settings);
+    start_stretch(activity);
+    return activity;
+}
+
+void activity_destroy(struct activity *activity)
+{
+    start_stretch(activity);
+    map_free(&activity->mappings);
+    map_free(&activity->warned);
+    keeper_free(&activity->keeper);
+    scope_destroy(activity->scope);
+    free(activity);
+}
+
+struct store *activity_store(struct activity *activity)
+{
+    return &activity->keeper.store;
+}
+
+void activity_own(struct activity *activity, const char *cell_id, bool pinned)
+{
+    snprintf(activity->cell_id, sizeof activity->cell_id, "%s", cell_id);
+    activity->pinned = pinned;
+}
+
+void activity_doubt(struct activity *activity, const char *reason)
+{
+    if (activity->doubt == NULL)
+        activity->doubt = xstrdup(reason);
+}
+
+void activity_go_blind(struct activity *activity, const char *reason)
+{
+    activity_doubt(activity, reason);
+    if (!activity->scanning)
+        scan_begin(activity);
+}
+
+bool activity_has_news(const struct activity *activity)
+{
+    return activity->touches.count > 0 || activity->doubt != NULL;
+}
+
+bool activity_has_mappings(const struct activity *activity)
+{
+    return activity->mappings.count > 0;
+}
+
+/* NULL when there are too many to follow. */
+static struct touch *find_touch(struct activity *activity, const char *path, bool may_change)
+{
+    struct touch *touch = map_find(&activity->touches, path);
+    if (touch != NULL)
+        return touch;
+    size_t count = activity->touches.count;
+    if (count >= ACTIVITY_FILE_LIMIT)
+        activity_doubt(activity, "more than 100,000 files were touched");
+    activity->overflowed |= may_change && count >= MOST_TOUCHES;
+    if (count >= (may_change ? MOST_TOUCHES : ACTIVITY_FILE_LIMIT))
+        return NULL;
+    return map_get(&activity->touches, path, sizeof *touch);
+}
+
+/* NULL when the path does not count. `seen` is its state according to the event. */
+static struct touch *touch_for(struct activity *activity, const char *path,
+                               const struct version *seen, bool may_change)
+{
+    if (!scope_counts(activity->scope, path, S_ISDIR(seen->mode)))
+        return NULL;
+    return find_touch(activity, path, may_change);
+}
+
+static void nominate(struct activity *activity, struct touch *touch)
+{
+    if (touch->nominated)
+        return;
+    touch->nominated = touch->met = true;
+    *activity->changes.end = touch;
+    activity->changes.end = &touch->next_changed;
+}
+
+/* The best that can be said of a state that is no longer on the disk, or is not ours to copy. */
+static struct version from_memory(struct activity *activity, const char *path, struct version seen)
+{
+    seen.keeping = is_outside(path) ? KEEPING_OUTSIDE : KEEPING_MISSED;
+    if (!is_outside(path) && S_ISREG(seen.mode))
+        keeper_recall(&activity->keeper, path, &seen);
+    return seen;
+}
+
+struct touch *touch_unannounced(struct activity *activity, const char *path,
+                                const struct version *before)
+{
+    struct touch *touch = find_touch(activity, path, true);
+    if (touch == NULL || touch->nominated)
+        return NULL;
+    if (!touch->met)
+        touch->before = from_memory(activity, path, *before);
+    nominate(activity, touch);
+    return touch;
+}
+
+void touch_settle(struct activity *activity, struct touch *touch)
+{
+    if (touch->held)
+        touch->before.keeping = store_settle(&activity->keeper.store, &touch->before);
+    touch->held = false;
+}
+
+static bool holds_old_content(const struct touch *touch, const struct version *seen)
+{
+    if (!touch->nominated)
+        return true;
+    return touch->before.mode != 0 && !touch->rewritten &&
+           (!touch->replaced || version_looks_same(&touch->before, seen));
+}
+
+static struct version take_as_read(struct activity *activity, const char *path, struct version seen)
+{
+    if (is_outside(path))
+        return from_memory(activity, path, seen);
+    if (keeper_recall(&activity->keeper, path, &seen))
+        return seen;
+    struct version now = keeper_take(&activity->keeper, path, KEEP_PRESENT, NULL);
+    seen.keeping = KEEPING_MISSED;
+    return version_looks_same(&now, &seen) ? now : seen;
+}
+
+static void on_read(struct activity *activity, const char *path, const struct version *seen,
+                    enum trace_kind kind)
+{
+    struct touch *touch = touch_for(activity, path, seen, false);
+    if (touch == NULL)
+        return;
+    scan_reconcile(activity, path, seen);
+    if (!holds_old_content(touch, seen)) {
+        touch->read_back |= kind == TRACE_READ;
+        return;
+    }
+    if (!touch->met)
+        touch->before = take_as_read(activity, path, *seen);
+    else if (!touch->nominated && !version_looks_same(&touch->before, seen))
+        activity_doubt(activity, "something else changed a file between two reads of it");
+    touch->met = true;
+    if (!touch->read && !touch->linked) {
+        *activity->reads.end = touch;
+        activity->reads.end = &touch->next_read;
+    }
+    *(kind == TRACE_LINKED_FROM ? &touch->linked : &touch->read) = true;
+}
+
+/* Python reads a module's source only when its bytecode is stale. */
+static void on_read_of_any(struct activity *activity, const char *path, const struct event *event)
+{
+    char *source = is_outside(path) ? NULL : scope_source_of_bytecode(path);
+    if (source == NULL) {
+        on_read(activity, path, &event->seen, event->kind);
+    } else if (scope_counts(activity->scope, source, false)) {
+        struct version seen = version_on_disk(activity->workspace->root, source);
+        if (S_ISREG(seen.mode))
+            on_read(activity, source, &seen, event->kind);
+    }
+    free(source);
+}
+
+static void save_old_bytes(struct activity *activity, struct touch *touch, enum purpose purpose)
+{
+    const char *path = map_key(touch);
+    struct version now = keeper_take(&activity->keeper, path, purpose, &touch->held);
+    /* What was read stays the input even if another process has changed the file since. */
+    if (touch->read && !version_looks_same(&touch->before, &now) && touch->before.mode != 0)
+        activity_doubt(activity, "something else changed a file after it was read");
+    touch->before = now;
+    if (activity->cell_id[0] != '\0' && now.mode != 0 && now.keeping == KEEPING_STORED)
+        journal_add(activity->workspace, activity->cell_id, &activity->journal, path, &now,
+                    purpose != KEEP_BEFORE_WRITE);
+}
+
+/* Something is about to happen to what is at the path, which `seen` describes. */
+static struct touch *before_change(struct activity *activity, const char *path,
+                                   const struct version *seen, enum purpose purpose)
+{
+    struct touch *touch = touch_for(activity, path, seen, true);
+    if (touch == NULL)
+        return NULL;
+    scan_reconcile(activity, path, seen);
+    bool unsaved = touch->before.keeping == KEEPING_TOO_LARGE && purpose != KEEP_BEFORE_WRITE &&
+                   version_looks_same(&touch->before, seen);
+    if (is_outside(path) && !touch->met)
+        touch->before = from_memory(activity, path, *seen);
+    else if (!is_outside(path) && (!touch->nominated || unsaved))
+        save_old_bytes(activity, touch, purpose);
+    else if (purpose == KEEP_BEFORE_WRITE && version_looks_same(&touch->before, seen))
+        touch_settle(activity, touch);
+    nominate(activity, touch);
+    touch->last = *seen;
+    return touch;
+}
+
+static void on_write(struct activity *activity, const char *path, const struct event *event)
+{
+    struct touch *touch = before_change(activity, path, &event->seen, KEEP_BEFORE_WRITE);
+    if (touch == NULL)
+        return;
+    touch->edited |= event->kind == TRACE_WILL_EDIT;
+    touch->replaced |= event->kind == TRACE_WILL_REPLACE;
+}
+
+static void on_removal(struct activity *activity, const char *path, const struct version *seen,
+                       enum purpose purpose)
+{
+    struct touch *touch = before_change(activity, path, seen, purpose);
+    if (touch == NULL)
+        return;
+    touch->moved |= purpose == KEEP_BEFORE_MOVE && holds_old_content(touch, seen);
+    touch->replaced = true;
+    touch->last = (struct version){0};
+}
+
+static void on_fresh(struct activity *activity, const char *path, const struct event *event)
+{
+    struct touch *touch = touch_for(activity, path, &event->seen, true);
+    if (touch == NULL)
+        return;
+    if (event->kind == TRACE_CREATED)
+        scan_reconcile(activity, path, &(struct version){0});
+    /* Its announcement went to the stretch before, which saved the old bytes. */
+    if (!touch->met && event->kind == TRACE_REPLACED)
+        touch->before = (struct version){.mode = event->seen.mode, .keeping = KEEPING_MISSED};
+    nominate(activity, touch);
+    touch->replaced = touch->rewritten = true;
+    touch->last = event->seen;
+}
+
+static void move_one(struct activity *activity, const char *from, const char *to,
+                     const struct version *seen)
+{
+    on_removal(activity, from, seen, KEEP_BEFORE_MOVE);
+    if (!scope_counts(activity->scope, to, S_ISDIR(seen->mode)))
+        return;
+    struct version there = {0};
+    if (!is_outside(to) || !activity->confined)
+        there = version_on_disk(activity->workspace->root, to);
+    struct touch *touch = before_change(activity, to, &there, KEEP_BEFORE_REMOVAL);
+    if (touch != NULL) {
+        touch->replaced = true;
+        touch->last = *seen;
+    }
+}
+
+struct folder_move {
+    struct activity *activity;
+    const char *from;
+    const char *to;
+};
+
+static bool move_inner(void *context, const char *path, const struct place *place)
+{
+    const struct folder_move *move = context;
+    struct activity *activity = move->activity;
+    struct version seen = version_of_status(&place->status);
+    char *to = xasprintf("%s%s", move->to, path + strlen(move->from));
+    bool counts = scope_counts(activity->scope, path, S_ISDIR(seen.mode)) ||
+                  scope_counts(activity->scope, to, S_ISDIR(seen.mode));
+    if (counts && seen.mode != 0)
+        move_one(activity, path, to, &seen);
+    free(to);
+    return counts && !activity->overflowed;
+}
+
+static void on_rename(struct activity *activity, const char *from, const struct event *event)
+{
+    struct folder_move move = {activity, from, scope_spell(activity->scope, event->second)};
+    if (*from == '\0' || strcmp(from, move.to) == 0)
+        return;
+    move_one(activity, from, move.to, &event->seen);
+    if (S_ISDIR(event->seen.mode) && !(is_outside(from) && activity->confined) &&
+        (scope_counts(activity->scope, from, true) || scope_counts(activity->scope, move.to, true)))
+        place_walk(activity->workspace->root, from, move_inner, &move);
+}
+
+static void on_mapped(struct activity *activity, const char *path, const struct version *seen)
+{
+    if (!scope_counts(activity->scope, path, false) || (is_outside(path) && activity->confined))
+        return;
+    if (activity->mappings.count < MOST_MAPPINGS)
+        *(struct version *)map_get(&activity->mappings, path, sizeof *seen) = *seen;
+}
+
+static void on_blind(struct activity *activity, const struct event *event)
+{
+    struct buf reason = {0};
+    const char *slash = strrchr(event->path, '/');
+    const char *name = slash ? slash + 1 : event->path;
+    text_add_one_line(&reason, name, strnlen(name, NAME_MAX));
+    buf_printf(&reason, " %s, so it cannot be traced", blindness_phrases[event->blindness]);
+    activity_go_blind(activity, reason.data);
+    buf_free(&reason);
+}
+
+void activity_add(struct activity *activity, const struct event *event)
+{
+    const char *path = scope_spell(activity->scope, event->path);
+    mode_t mode = event->seen.mode;
+    if (event->kind != TRACE_BLIND && !S_ISREG(mode) && !S_ISLNK(mode) && !S_ISDIR(mode))
+        return;
+    switch (event->kind) {
+    case TRACE_READ:
+    case TRACE_READ_BACK:
+    case TRACE_LINKED_FROM:
+        on_read_of_any(activity, path, event);
+        break;
+    case TRACE_WILL_APPEND:
+    case TRACE_WILL_EDIT:
+    case TRACE_WILL_REPLACE:
+        on_write(activity, path, event);
+        break;
+    case TRACE_WILL_REMOVE:
+        on_removal(activity, path, &event->seen, KEEP_BEFORE_REMOVAL);
+        break;
+    case TRACE_WILL_RENAME:
+        on_rename(activity, path, event);
+        break;
+    case TRACE_CREATED:
+    case TRACE_REPLACED:
+        on_fresh(activity, path, event);
+        break;
+    case TRACE_MAPPED:
+        on_mapped(activity, path, &event->seen);
+        break;
+    case TRACE_BLIND:
+        on_blind(activity, event);
+        break;
+    case TRACE_KIND_END:
+        break;
+    }
+}
+
+void activity_add_reported(struct activity *activity, const char *path, bool local)
+{
+    if (local && place_is_plain(path)) {
+        struct version seen = version_on_disk(activity->workspace->root, path);
+        if (S_ISREG(seen.mode))
+            on_read(activity, path, &seen, TRACE_READ);
+    }
+    struct touch *touch = find_touch(activity, path, false);
+    if (touch == NULL || touch->met)
+        return;
+    touch->before = (struct version){.mode = S_IFREG, .keeping = KEEPING_REPORTED};
+    touch->met = touch->read = true;
+    *activity->reads.end = touch;
+    activity->reads.end = &touch->next_read;
+}
+
+bool activity_finish(struct activity *activity, struct capture *capture, struct buf *warning)
+{
+    if (activity->scanning)
+        scan_end(activity);
+    conclude(activity, capture, warning);
+    bool has_journal = activity->journal >= 0;
+    /* The stretch may have installed software, or removed some. */
+    if (activity->changes.first != NULL)
+        scope_forget(activity->scope);
+    start_stretch(activity);
+    return has_journal;
+}

@@ -1,0 +1,43 @@
+/*
+ * One stretch of file activity, a cell's or that between cells: events in, a capture out.
+ *
+ * Events only nominate a path. Its state is taken before the first thing that may change it, and
+ * again at the end, and the two are compared. So a call that failed, an open that changed nothing
+ * and a temporary file leave no trace, and a process killed halfway still does.
+ */
+#ifndef CELLGATE_FILES_ACTIVITY_H
+#define CELLGATE_FILES_ACTIVITY_H
+
+#include "files/event.h"
+#include "ledger/workspace.h"
+
+enum { ACTIVITY_FILE_LIMIT = 100000 };
+
+struct activity;
+
+/* For one thread at a time. The arguments must outlive it. */
+struct activity *activity_new(const struct workspace *workspace, const struct settings *settings);
+void activity_destroy(struct activity *activity);
+struct store *activity_store(struct activity *activity);
+
+/* The stretch is this cell's; without the call it is background. */
+void activity_own(struct activity *activity, const char *cell_id, bool pinned);
+void activity_add(struct activity *activity, const struct event *event);
+/* A path that a runner says it read, in the ledger's spelling. `local` lets it be looked at. */
+void activity_add_reported(struct activity *activity, const char *path, bool local);
+/* Makes the evidence partial. The first reason is the one given. */
+void activity_doubt(struct activity *activity, const char *reason);
+/* The same, and has the workspace scanned now and at the end for what no event tells. */
+void activity_go_blind(struct activity *activity, const char *reason);
+
+bool activity_has_news(const struct activity *activity);
+/* Whether a file is mapped for writing, and must be looked at even when there is no news. */
+bool activity_has_mappings(const struct activity *activity);
+
+/*
+ * Ends the stretch and starts the next. Adds lines for the user to `warning`. True when the cell
+ * has a journal, which can go once it is recorded.
+ */
+bool activity_finish(struct activity *activity, struct capture *capture, struct buf *warning);
+
+#endif

@@ -1,0 +1,209 @@
+/* The end of a stretch of activity: what really changed, what went into it, and what was lost. */
+#include <stdlib.h>
+
+#include "base/fs.h"
+#include "base/text.h"
+#include "files/content.h"
+#include "files/digest.h"
+#include "files/platform.h"
+#include "files/sweep.h"
+#include "files/touch.h"
+
+enum { MOST_LOSSES_NAMED = 5 };
+
+/* A write through a mapping makes no call, so each mapped file is asked for its times. */
+static void look_at_mappings(struct activity *activity)
+{
+    struct map lasting = {0};
+    for (size_t i = 0; i < activity->mappings.count; i++) {
+        const struct version *earlier = map_at(&activity->mappings, i);
+        const char *path = map_key(earlier);
+        struct place place;
+        place_find(&place, activity->workspace->root, path);
+        int fd = place_open(&place);
+        struct version now = version_of_status(&place.status);
+        if (fd >= 0 && now.fingerprint.inode == earlier->fingerprint.inode) {
+            bool changed = !version_looks_same(earlier, &now);
+            struct touch *touch = changed ? touch_unannounced(activity, path, earlier) : NULL;
+            if (touch != NULL)
+                touch->edited = true;
+            if (platform_writers(fd) != WRITERS_NONE) {
+                platform_rearm_mappings(fd);
+                *(struct version *)map_get(&lasting, path, sizeof now) = now;
+            }
+        }
+        fs_close(&fd);
+        place_close(&place);
+    }
+    map_free(&activity->mappings);
+    activity->mappings = lasting;
+}
+
+/* A sandbox has its own /tmp, so the file of that name here may be another, and not its business. */
+static struct version final_state_outside(const struct activity *activity, const struct touch *touch)
+{
+    struct version now = version_on_disk("/", map_key(touch));
+    if (activity->confined && now.fingerprint.inode != touch->last.fingerprint.inode)
+        now = touch->last;
+    now.keeping = KEEPING_OUTSIDE;
+    return now;
+}
+
+static struct version final_state(struct activity *activity, const struct touch *touch)
+{
+    if (is_outside(map_key(touch)))
+        return final_state_outside(activity, touch);
+    bool provisional = !touch->replaced && !activity->pinned;
+    return keeper_take(&activity->keeper, map_key(touch), provisional ? KEEP_EDITED : KEEP_PRESENT,
+                       NULL);
+}
+
+/* SQLite makes an empty log merely to read a database. */
+static bool is_empty_database_log(const char *path, const struct version *version)
+{
+    return version->fingerprint.size == 0 && text_ends_with(path, "-wal");
+}
+
+static bool has_changed(const struct touch *touch, const struct version *after)
+{
+    const struct version *before = &touch->before;
+    const char *path = map_key(touch);
+    if (is_empty_database_log(path, before) && is_empty_database_log(path, after))
+        return false;
+    if (touch->rewritten && after->mode != 0)
+        return true;
+    if (before->sha256[0] != '\0' && after->sha256[0] != '\0') {
+        if (strcmp(before->sha256, after->sha256) != 0)
+            return true;
+        /* An edit that changed no byte is none, while making the same bytes anew is a write. */
+        if (!touch->replaced)
+            return false;
+    }
+    return !version_looks_same(before, after);
+}
+
+static void add_inputs(struct activity *activity, struct capture *capture)
+{
+    for (const struct touch *touch = activity->reads.first; touch; touch = touch->next_read)
+        if (!is_empty_database_log(map_key(touch), &touch->before))
+            capture_add_input(capture, map_key(touch), touch->read ? INPUT_READ : INPUT_MOVED,
+                              &touch->before);
+}
+
+static void add_change(struct activity *activity, const struct touch *touch,
+                       struct capture *capture)
+{
+    const char *path = map_key(touch);
+    struct version after = final_state(activity, touch);
+    if (!has_changed(touch, &after))
+        return;
+    const struct version *before = &touch->before;
+    capture_add_change(capture, path, before, &after,
+                       touch->read_back && !touch->read && S_ISREG(after.mode));
+    bool extended = !touch->replaced && before->fingerprint.size > 0;
+    if (!touch->read && !touch->linked && !S_ISDIR(before->mode) && (extended || touch->moved))
+        capture_add_input(capture, path, extended ? INPUT_EXTENDED : INPUT_MOVED, before);
+    if (extended && !is_outside(path))
+        keeper_thin(&activity->keeper, path, before, &after);
+}
+
+static void digest_inputs(struct capture *capture)
+{
+    struct buf all = {0};
+    for (size_t i = 0; i < capture->input_count; i++) {
+        const struct file_input *input = &capture->inputs[i];
+        buf_add(&all, input->path, strlen(input->path) + 1);
+        buf_add(&all, input->version.sha256, strlen(input->version.sha256) + 1);
+        buf_add(&all, &input->version.fingerprint, sizeof input->version.fingerprint);
+        buf_putc(&all, (char)input->kind);
+        buf_putc(&all, (char)input->version.keeping);
+    }
+    if (all.size > 0)
+        digest_bytes(all.data, all.size, capture->inputs_digest);
+    buf_free(&all);
+}
+
+static void protect_pinned(struct activity *activity)
+{
+    for (size_t i = 0; i < activity->touches.count; i++) {
+        const struct touch *touch = map_at(&activity->touches, i);
+        if (touch->before.keeping == KEEPING_STORED && S_ISREG(touch->before.mode))
+            store_make_permanent(&activity->keeper.store, &touch->before);
+    }
+}
+
+/* True when it evicted copies that were the only ones. */
+static bool sweep_if_full(struct activity *activity, const struct capture *capture)
+{
+    enum { SPARE_SHARE = 10 };
+    struct keeper *keeper = &activity->keeper;
+    struct ledger *ledger = keeper_end_round(keeper) ? keeper_ledger(keeper) : NULL;
+    uint64_t limit = keeper->settings->store_limit;
+    struct sweep sweep = {.limit = limit,
+                          .target = limit - limit / SPARE_SHARE,
+                          .pending = capture,
+                          .pending_is_pinned = activity->pinned};
+    if (ledger != NULL)
+        sweep_store(&keeper->store, ledger, &sweep);
+    return sweep.evicted[SWEEP_SOLE_COPY] > 0;
+}
+
+/* NULL, or why the bytes that the change destroyed are gone for good. */
+static const char *loss_of(struct activity *activity, const struct file_change *change, bool swept)
+{
+    const struct touch *touch = map_find(&activity->touches, change->path);
+    const struct version *before = &change->before;
+    if (is_outside(change->path) || !S_ISREG(before->mode) || before->fingerprint.size == 0 ||
+        (before->keeping == KEEPING_STORED && !swept))
+        return NULL;
+    if (touch->moved && before->keeping != KEEPING_MISSED)
+        return NULL;
+    if (!touch->replaced) {
+        /* Appending loses nothing, and of a database it is enough to say so once. */
+        if (!touch->edited || map_find(&activity->warned, change->path) != NULL)
+            return NULL;
+        map_get(&activity->warned, change->path, 0);
+    }
+    return content_absence(activity->workspace, before);
+}
+
+static void report_losses(struct activity *activity, const struct capture *capture, bool swept,
+                          struct buf *warning)
+{
+    size_t losses = 0;
+    for (size_t i = 0; i < capture->change_count; i++) {
+        const struct file_change *change = &capture->changes[i];
+        const char *cause = loss_of(activity, change, swept);
+        if (cause == NULL || ++losses > MOST_LOSSES_NAMED)
+            continue;
+        buf_puts(warning, "cellgate: the old bytes of ");
+        text_add_one_line(warning, change->path, strlen(change->path));
+        buf_printf(warning, " were not kept, so this cannot be undone: %s.\n", cause);
+    }
+    if (losses > MOST_LOSSES_NAMED)
+        buf_printf(warning, "cellgate: nor were those of %zu more files.\n",
+                   losses - MOST_LOSSES_NAMED);
+    if (activity->overflowed)
+        buf_puts(warning, "cellgate: past a million files, old bytes were not kept.\n");
+    if (swept && losses == 0)
+        buf_puts(warning, "cellgate: the store is full, and the only copies of some old versions "
+                          "were evicted. Raise store_limit to keep more.\n");
+}
+
+void conclude(struct activity *activity, struct capture *capture, struct buf *warning)
+{
+    look_at_mappings(activity);
+    if (activity->pinned)
+        protect_pinned(activity);
+    for (struct touch *touch = activity->changes.first; touch; touch = touch->next_changed)
+        touch_settle(activity, touch);
+    add_inputs(activity, capture);
+    for (const struct touch *touch = activity->changes.first; touch; touch = touch->next_changed)
+        add_change(activity, touch, capture);
+    digest_inputs(capture);
+    report_losses(activity, capture, sweep_if_full(activity, capture), warning);
+    if (activity->doubt != NULL && capture->evidence != EVIDENCE_NONE) {
+        capture->evidence = EVIDENCE_PARTIAL;
+        replace_string(&capture->evidence_reason, xstrdup(activity->doubt));
+    }
+}

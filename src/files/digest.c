@@ -1,0 +1,64 @@
+#include "files/digest.h"
+
+#include <openssl/evp.h>
+#include <openssl/sha.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/log.h"
+
+enum { READ_CHUNK = 1 << 16 };
+
+static const char hex_digits[] = "0123456789abcdef";
+
+static EVP_MD_CTX *begin(void)
+{
+    EVP_MD_CTX *state = EVP_MD_CTX_new();
+    if (state == NULL || !EVP_DigestInit_ex(state, EVP_sha256(), NULL))
+        fatal("OpenSSL offers no SHA-256");
+    return state;
+}
+
+static void end(EVP_MD_CTX *state, char sha256[SHA256_TEXT_SIZE])
+{
+    unsigned char sum[SHA256_DIGEST_LENGTH];
+    EVP_DigestFinal_ex(state, sum, NULL);
+    EVP_MD_CTX_free(state);
+    for (size_t i = 0; i < sizeof sum; i++) {
+        sha256[2 * i] = hex_digits[sum[i] >> 4];
+        sha256[2 * i + 1] = hex_digits[sum[i] & 0xF];
+    }
+    sha256[2 * sizeof sum] = '\0';
+}
+
+void digest_bytes(const void *bytes, size_t size, char sha256[SHA256_TEXT_SIZE])
+{
+    EVP_MD_CTX *state = begin();
+    EVP_DigestUpdate(state, bytes, size);
+    end(state, sha256);
+}
+
+bool digest_file(int fd, int64_t size, char sha256[SHA256_TEXT_SIZE])
+{
+    EVP_MD_CTX *state = begin();
+    char chunk[READ_CHUNK];
+    int64_t done = 0;
+    while (done < size) {
+        int64_t left = size - done;
+        ssize_t got = pread(fd, chunk, left < READ_CHUNK ? (size_t)left : READ_CHUNK, done);
+        if (got <= 0)
+            break;
+        EVP_DigestUpdate(state, chunk, (size_t)got);
+        done += got;
+    }
+    end(state, sha256);
+    if (done < size)
+        sha256[0] = '\0';
+    return done >= size;
+}
+
+bool digest_is_valid(const char *text)
+{
+    return strspn(text, hex_digits) == SHA256_TEXT_SIZE - 1 && text[SHA256_TEXT_SIZE - 1] == '\0';
+}

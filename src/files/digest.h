@@ -1,0 +1,12 @@
+/* SHA-256, as lower-case hex. */
+#ifndef CELLGATE_FILES_DIGEST_H
+#define CELLGATE_FILES_DIGEST_H
+
+#include "record/capture.h"
+
+void digest_bytes(const void *bytes, size_t size, char sha256[SHA256_TEXT_SIZE]);
+/* Of a file's first `size` bytes. False, and "", when it cannot be read that far. */
+bool digest_file(int fd, int64_t size, char sha256[SHA256_TEXT_SIZE]);
+bool digest_is_valid(const char *text);
+
+#endif

@@ -1,0 +1,53 @@
+#include "files/event.h"
+
+#include "files/place.h"
+
+static bool is_plain_absolute(const char *path)
+{
+    return path[0] == '/' && place_is_plain(path + 1);
+}
+
+/* The text at `*at`, which then moves past it; NULL when it does not end in time. */
+static const char *take_path(const char **at, const char *end)
+{
+    const char *path = *at;
+    const char *nul = memchr(path, '\0', (size_t)(end - path));
+    if (nul == NULL || nul - path >= PATH_MAX)
+        return NULL;
+    *at = nul + 1;
+    return path;
+}
+
+static bool makes_sense(const struct event *event)
+{
+    if (event->kind == TRACE_BLIND)
+        return event->seen.mode > BLIND_NOT && event->seen.mode < BLIND_END;
+    if (event->seen.fingerprint.size < 0 || !is_plain_absolute(event->path))
+        return false;
+    return event->kind == TRACE_WILL_RENAME ? is_plain_absolute(event->second) : !*event->second;
+}
+
+size_t event_parse(const void *bytes, size_t size, struct event *event)
+{
+    struct trace_header header;
+    if (size < sizeof header)
+        return 0;
+    memcpy(&header, bytes, sizeof header);
+    if (header.size <= sizeof header || header.size > size || header.size % TRACE_ALIGNMENT != 0 ||
+        header.kind < TRACE_READ || header.kind >= TRACE_KIND_END || header.runner >= TRACE_RUNNERS)
+        return 0;
+    *event = (struct event){
+        .kind = header.kind,
+        .runner = header.runner,
+        .seen = {{header.file_size, header.mtime_ns, header.ctime_ns, header.inode}, header.mode},
+    };
+    const char *at = (const char *)bytes + sizeof header;
+    const char *end = (const char *)bytes + header.size;
+    event->path = take_path(&at, end);
+    event->second = event->path ? take_path(&at, end) : NULL;
+    if (event->second == NULL || !makes_sense(event))
+        return 0;
+    if (event->kind == TRACE_BLIND)
+        event->blindness = header.mode;
+    return header.size;
+}

@@ -1,0 +1,21 @@
+/* One event from the tracer. Any process of a cell can forge one, so all of it is checked. */
+#ifndef CELLGATE_FILES_EVENT_H
+#define CELLGATE_FILES_EVENT_H
+
+#include "record/capture.h"
+#include "trace/protocol.h"
+
+struct event {
+    enum trace_kind kind;
+    unsigned runner;
+    struct version seen; /* the first path's mode and fingerprint, as the process saw them */
+    enum trace_blindness blindness;
+    /* These point into the bytes. Both are absolute and plain, but for a blind program's name. */
+    const char *path;
+    const char *second; /* "" unless it is a rename */
+};
+
+/* Returns the size of the event at the start of `bytes`, or 0 when there is no valid one. */
+size_t event_parse(const void *bytes, size_t size, struct event *event);
+
+#endif

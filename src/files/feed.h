@@ -1,0 +1,37 @@
+/* The gateway's end of trace/protocol.h: hands out the shared area and reads its ring. */
+#ifndef CELLGATE_FILES_FEED_H
+#define CELLGATE_FILES_FEED_H
+
+#include "base/loop.h"
+#include "files/event.h"
+
+struct feed;
+
+/* `address` is as in TRACE_VARIABLE. NULL leaves the cause in errno. These two are the loop's. */
+struct feed *feed_new(struct loop *loop, const char *address, const char *workspace,
+                      const char *library);
+/* Traced processes that live on pass straight through afterwards. Accepts NULL. */
+void feed_destroy(struct feed *feed);
+
+/* For its counters and flags, which any thread may use. */
+struct trace_area *feed_area(const struct feed *feed);
+/* From any thread: wakes whoever sleeps on the doorbell. */
+void feed_ring(struct feed *feed);
+
+/* The rest is for one thread at a time. */
+
+typedef void feed_event_fn(void *context, const struct event *event, uint64_t position);
+
+enum feed_progress {
+    FEED_IDLE,
+    FEED_READ,
+    FEED_STALLED /* an event before `end` is still being written */
+};
+
+/* Reads the events before `end`, a recent value of `head`, and releases writers that wait on them. */
+enum feed_progress feed_read(struct feed *feed, uint64_t end, feed_event_fn *handle, void *context);
+bool feed_is_empty(const struct feed *feed);
+/* Whether events were damaged or skipped since the last call. */
+bool feed_take_loss(struct feed *feed);
+
+#endif

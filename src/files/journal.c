@@ -1,0 +1,113 @@
+#include "files/journal.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/fs.h"
+#include "files/map.h"
+#include "ledger/files.h"
+
+enum { LARGEST_JOURNAL = 1 << 30 };
+
+/* Each is followed by its path and a NUL. A later one for the same path knows better. */
+struct line {
+    struct version before;
+    int64_t removed;
+};
+
+static char *journal_name(const char *cell_id)
+{
+    return xasprintf(JOURNAL_FOLDER "/%s", cell_id);
+}
+
+void journal_add(const struct workspace *workspace, const char *cell_id, int *fd, const char *path,
+                 const struct version *before, bool removed)
+{
+    if (*fd < 0) {
+        char *name = journal_name(cell_id);
+        struct place place;
+        if (place_make(&place, workspace->ledger, name, S_IRWXU))
+            *fd = openat(place.folder, place.name,
+                         O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW | O_CLOEXEC, S_IRUSR | S_IWUSR);
+        place_close(&place);
+        free(name);
+    }
+    struct buf bytes = {0};
+    buf_add(&bytes, &(struct line){*before, removed}, sizeof(struct line));
+    buf_add(&bytes, path, strlen(path) + 1);
+    if (*fd >= 0)
+        fs_write_all(*fd, bytes.data, bytes.size);
+    buf_free(&bytes);
+}
+
+void journal_remove(const struct workspace *workspace, const char *cell_id)
+{
+    char *name = journal_name(cell_id);
+    struct place place;
+    if (place_find(&place, workspace->ledger, name))
+        unlinkat(place.folder, place.name, 0);
+    place_close(&place);
+    free(name);
+}
+
+static void parse_lines(const struct buf *bytes, struct map *lines)
+{
+    for (size_t at = 0; at + sizeof(struct line) < bytes->size;) {
+        struct line line;
+        memcpy(&line, bytes->data + at, sizeof line);
+        const char *path = bytes->data + at + sizeof line;
+        at += sizeof line + strlen(path) + 1;
+        line.before.sha256[SHA256_TEXT_SIZE - 1] = '\0';
+        if (at <= bytes->size && place_is_plain(path))
+            *(struct line *)map_get(lines, path, sizeof line) = line;
+    }
+}
+
+/* What the cell left in a file's place was never seen, and is recorded as just that. */
+static void rescue(struct ledger *ledger, int64_t cell, const char *name, double time)
+{
+    struct store store = {.workspace = ledger_workspace(ledger)};
+    char *path = xasprintf("%s/%s", store.workspace->ledger, name);
+    struct buf bytes = {0};
+    struct map lines = {0};
+    struct capture capture = {
+        .evidence_reason = xstrdup("the kernel died; only the old bytes that it saved are known")};
+    if (fs_read_file(path, LARGEST_JOURNAL, &bytes))
+        parse_lines(&bytes, &lines);
+    for (size_t i = 0; i < lines.count; i++) {
+        struct line *line = map_at(&lines, i);
+        struct version now = version_on_disk(store.workspace->root, map_key(line));
+        struct version after = {.mode = line->removed && now.mode == 0 ? 0 : line->before.mode,
+                                .keeping = KEEPING_MISSED};
+        line->before.keeping =
+            S_ISDIR(line->before.mode) ? KEEPING_STORED : store_settle(&store, &line->before);
+        if (!version_looks_same(&now, &line->before))
+            capture_add_change(&capture, map_key(line), &line->before, &after, false);
+    }
+    ledger_record_rescue(ledger, cell, time, &capture);
+    store_count(&store);
+    capture_free(&capture);
+    map_free(&lines);
+    buf_free(&bytes);
+    free(path);
+}
+
+static bool replay_one(void *context, const char *name, const struct place *place)
+{
+    struct ledger *ledger = context;
+    int64_t cell = S_ISREG(place->status.st_mode) ? ledger_cell_by_id(ledger, place->name) : 0;
+    struct record *record = cell ? ledger_load_cell(ledger, cell) : NULL;
+    if (record != NULL && record->state == STATE_ABANDONED)
+        rescue(ledger, cell, name, (double)version_of_status(&place->status).fingerprint.mtime_ns / 1e9);
+    if (record != NULL && record->state != STATE_RUNNING && ledger_fault(ledger) == FAULT_NONE)
+        unlinkat(place->folder, place->name, 0);
+    record_unref(record);
+    return false;
+}
+
+void journal_replay(struct ledger *ledger)
+{
+    place_walk(ledger_workspace(ledger)->ledger, JOURNAL_FOLDER, replay_one, ledger);
+}

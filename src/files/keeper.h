@@ -1,0 +1,49 @@
+/* Turns a workspace file into a version: decides whether it is stored, and avoids reading it twice. */
+#ifndef CELLGATE_FILES_KEEPER_H
+#define CELLGATE_FILES_KEEPER_H
+
+#include "files/map.h"
+#include "files/store.h"
+#include "ledger/ledger.h"
+
+enum purpose {
+    KEEP_PRESENT,      /* the file stays as it is */
+    KEEP_EDITED,       /* the same, but it was just edited in place and will likely be again */
+    KEEP_BEFORE_WRITE, /* its bytes are about to be lost */
+    KEEP_BEFORE_MOVE,
+    KEEP_BEFORE_REMOVAL,
+};
+
+/* For one thread at a time. */
+struct keeper {
+    struct store store;
+    const struct settings *settings;
+    struct ledger *ledger; /* opened on first use, only to read */
+    struct map known;      /* by path */
+    bool in_round;
+    int64_t era;      /* of the store, when `known` was filled */
+    int64_t spent[2]; /* bytes stored this round: of files that stay, and of old bytes */
+};
+
+void keeper_init(struct keeper *keeper, const struct workspace *workspace,
+                 const struct settings *settings);
+void keeper_free(struct keeper *keeper);
+/* NULL while the ledger cannot be read. */
+struct ledger *keeper_ledger(struct keeper *keeper);
+
+/* Completes a version, given its mode and fingerprint, if it was met before. Reads no file. */
+bool keeper_recall(struct keeper *keeper, const char *path, struct version *version);
+/*
+ * What is at the path now, stored if it may be. Sets `*held` when the bytes are kept only by a
+ * link, and store_settle must follow; a NULL `held` rules that out.
+ */
+struct version keeper_take(struct keeper *keeper, const char *path, enum purpose purpose,
+                           bool *held);
+/* After an edit in place, lets go of copies that a growing log or database would pile up. */
+void keeper_thin(struct keeper *keeper, const char *path, const struct version *before,
+                 const struct version *after);
+
+/* Ends a round of work, as one cell's. True when the store should now be swept. */
+bool keeper_end_round(struct keeper *keeper);
+
+#endif

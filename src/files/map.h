@@ -1,0 +1,23 @@
+/* Values of one size, found by a string, in the order they were added. Starts as {0}. */
+#ifndef CELLGATE_FILES_MAP_H
+#define CELLGATE_FILES_MAP_H
+
+#include <stddef.h>
+
+#include "base/alloc.h"
+
+struct map {
+    struct map_node **nodes; /* in order */
+    size_t count;
+    struct map_node **buckets;
+    size_t capacity;
+};
+
+void *map_find(const struct map *map, const char *key);
+/* Finds the value, or adds one of `size` zero bytes. A value never moves. */
+NEVER_NULL void *map_get(struct map *map, const char *key, size_t size);
+void *map_at(const struct map *map, size_t position);
+const char *map_key(const void *value);
+void map_free(struct map *map);
+
+#endif

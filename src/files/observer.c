@@ -1,0 +1,344 @@
+/*
+ * The loop's side of observing. A cell that touched nothing is begun and ended on the spot. All
+ * else goes to one worker, in order, so a cell's end comes after its figures and receipts.
+ */
+#include "files/observer.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/worker.h"
+#include "files/announce.h"
+#include "files/figure.h"
+#include "files/journal.h"
+#include "files/lease.h"
+#include "files/receipts.h"
+#include "files/reported.h"
+#include "files/watcher.h"
+
+#define LEASE_RETRY_SECONDS 0.02
+#define LEASE_PATIENCE_SECONDS 30.0
+
+/* Images beyond these are shown but not stored, so that an animation cannot outrun the disk. */
+enum { MOST_FIGURES = 10000, MOST_FIGURE_BYTES_WAITING = 256 << 20 };
+
+struct tracing {
+    bool wanted;
+    int failure; /* errno, when the tracer could not even be offered to the runner */
+    bool warned;
+};
+
+struct observer {
+    struct loop *loop;
+    const struct workspace *workspace;
+    const struct settings *settings;
+    char *folder; /* where runners start */
+    struct watcher *watcher;
+    struct worker *worker;
+    struct tracing tracing[LANGUAGE_COUNT];
+    bool closing;
+
+    struct lease lease;
+    struct timer lease_timer;
+    double lease_deadline;
+    observer_done_fn *leased;
+    void *lease_context;
+
+    struct record *record; /* from begin to end */
+    bool traced;
+    bool has_extras; /* figures or receipts */
+    size_t figure_count;
+    size_t figure_bytes_waiting;
+    char journal[SHORT_ID_SIZE]; /* the cell whose journal can go at the release */
+
+    /* The worker's. */
+    struct strv figures;
+    struct receipts receipts;
+};
+
+struct task {
+    struct observer *observer;
+    observer_done_fn *done;
+    observer_end_fn *ended;
+    void *context;
+    struct record *record;
+    struct blob *content;
+    char *path;
+    char *source;
+    char *environment;
+    struct strv reported;
+    char *problem;
+    struct buf warning;
+    bool has_journal;
+};
+
+struct observer *observer_new(struct loop *loop, const struct workspace *workspace,
+                              const struct settings *settings, struct recorder *recorder)
+{
+    struct observer *observer = xmalloc(sizeof *observer);
+    char *folder = getcwd(NULL, 0);
+    *observer = (struct observer){.loop = loop,
+                                  .workspace = workspace,
+                                  .settings = settings,
+                                  .folder = folder ? folder : xstrdup(workspace->root),
+                                  .watcher = watcher_new(loop, workspace, settings, recorder),
+                                  .worker = worker_new(loop),
+                                  .lease = {.fd = -1},
+                                  .receipts = {.workspace = workspace, .settings = settings}};
+    return observer;
+}
+
+void observer_destroy(struct observer *observer)
+{
+    observer->closing = true;
+    loop_timer_stop(observer->loop, &observer->lease_timer);
+    worker_destroy(observer->worker);
+    watcher_destroy(observer->watcher);
+    lease_close(&observer->lease);
+    record_unref(observer->record);
+    strv_free(&observer->figures);
+    receipts_clear(&observer->receipts);
+    free(observer->folder);
+    free(observer);
+}
+
+void observer_attach(struct observer *observer, enum language language, struct plan *plan)
+{
+    struct tracing *tracing = &observer->tracing[language];
+    *tracing = (struct tracing){.wanted = observer->settings->trace};
+    if (tracing->wanted && !watcher_attach(observer->watcher, language, plan))
+        tracing->failure = errno;
+}
+
+static struct task *task_new(struct observer *observer, observer_done_fn *done, void *context)
+{
+    struct task *task = xmalloc(sizeof *task);
+    *task = (struct task){.observer = observer, .done = done, .context = context};
+    return task;
+}
+
+static void task_free(struct task *task)
+{
+    record_unref(task->record);
+    blob_unref(task->content);
+    free(task->path);
+    free(task->source);
+    free(task->environment);
+    strv_free(&task->reported);
+    free(task->problem);
+    buf_free(&task->warning);
+    free(task);
+}
+
+static void task_done(void *context)
+{
+    struct task *task = context;
+    if (task->done != NULL && !task->observer->closing)
+        task->done(task->context, task->problem);
+    task_free(task);
+}
+
+static void try_lease(void *context)
+{
+    struct observer *observer = context;
+    enum lease_kind kind = observer->settings->exclusive ? LEASE_EXCLUSIVE_CELL : LEASE_CELL;
+    enum lease_answer answer = lease_try(&observer->lease, observer->workspace, kind);
+    const char *problem = NULL;
+    if (answer == LEASE_CELL_RUNS) {
+        problem = "Another kernel is running a cell in this workspace, and one of the two is set "
+                  "to be exclusive. Run this again when that cell has ended.";
+    } else if (answer == LEASE_COMMAND_RUNS) {
+        if (observer->lease_deadline == 0)
+            observer->lease_deadline = clock_monotonic() + LEASE_PATIENCE_SECONDS;
+        if (clock_monotonic() < observer->lease_deadline) {
+            loop_timer_start(observer->loop, &observer->lease_timer, LEASE_RETRY_SECONDS, try_lease,
+                             observer);
+            return;
+        }
+        problem = "cellgate restore or gc is still at work in this workspace. Run this again when "
+                  "it has ended.";
+    }
+    observer->leased(observer->lease_context, problem);
+}
+
+void observer_lease(struct observer *observer, observer_done_fn *done, void *context)
+{
+    observer->leased = done;
+    observer->lease_context = context;
+    observer->lease_deadline = 0;
+    try_lease(observer);
+}
+
+static void remove_journal(void *context)
+{
+    const struct task *task = context;
+    journal_remove(task->observer->workspace, task->path);
+}
+
+void observer_release(struct observer *observer)
+{
+    lease_release(&observer->lease);
+    if (observer->journal[0] == '\0')
+        return;
+    struct task *task = task_new(observer, NULL, NULL);
+    task->path = xstrdup(observer->journal);
+    observer->journal[0] = '\0';
+    worker_submit(observer->worker, remove_journal, task_done, task);
+}
+
+static void begin_slowly(void *context)
+{
+    const struct task *task = context;
+    watcher_begin(task->observer->watcher, task->record);
+}
+
+void observer_begin(struct observer *observer, struct record *record, observer_done_fn *done,
+                    void *context)
+{
+    record_unref(observer->record);
+    observer->record = record_ref(record);
+    observer->traced = watcher_sees(observer->watcher, record->language);
+    observer->has_extras = false;
+    observer->figure_count = 0;
+    if (watcher_begin_at_once(observer->watcher, record)) {
+        done(context, NULL);
+        return;
+    }
+    struct task *task = task_new(observer, done, context);
+    task->record = record_ref(record);
+    worker_submit(observer->worker, begin_slowly, task_done, task);
+}
+
+static void store_image(void *context)
+{
+    const struct task *task = context;
+    struct observer *observer = task->observer;
+    char *path = figure_store(watcher_store(observer->watcher), task->content);
+    if (path != NULL)
+        strv_push(&observer->figures, path);
+}
+
+static void image_stored(void *context)
+{
+    struct task *task = context;
+    task->observer->figure_bytes_waiting -= task->content->size;
+    task_free(task);
+}
+
+void observer_figure(struct observer *observer, struct blob *content)
+{
+    if (observer->record == NULL || !observer->settings->record_outputs ||
+        observer->figure_count >= MOST_FIGURES ||
+        observer->figure_bytes_waiting > MOST_FIGURE_BYTES_WAITING)
+        return;
+    observer->has_extras = true;
+    observer->figure_count++;
+    observer->figure_bytes_waiting += content->size;
+    struct task *task = task_new(observer, NULL, NULL);
+    task->content = blob_ref(content);
+    worker_submit(observer->worker, store_image, image_stored, task);
+}
+
+static void declare(void *context)
+{
+    struct task *task = context;
+    task->problem = receipts_declare(&task->observer->receipts, task->path, task->source);
+}
+
+void observer_declare(struct observer *observer, const char *path, const char *source,
+                      observer_done_fn *done, void *context)
+{
+    if (observer->record == NULL) {
+        done(context, "an artifact can be saved only while a cell runs");
+        return;
+    }
+    observer->has_extras = true;
+    struct task *task = task_new(observer, done, context);
+    task->path = xstrdup(path);
+    task->source = xstrdup(source);
+    worker_submit(observer->worker, declare, task_done, task);
+}
+
+static void end_slowly(void *context)
+{
+    struct task *task = context;
+    struct observer *observer = task->observer;
+    struct capture *capture = &task->record->capture;
+    strv_extend(&capture->figures, &observer->figures);
+    strv_free(&observer->figures);
+    task->has_journal = watcher_end(observer->watcher, task->record, &task->reported, &task->warning);
+    if (task->problem == NULL)
+        task->problem = receipts_publish(&observer->receipts, capture);
+    receipts_clear(&observer->receipts);
+}
+
+static void ended(void *context)
+{
+    struct task *task = context;
+    struct observer *observer = task->observer;
+    if (task->has_journal)
+        snprintf(observer->journal, sizeof observer->journal, "%s", task->record->cell_id);
+    if (observer->settings->announce_files)
+        task->content = announce_files(task->record, task->environment);
+    if (!observer->closing)
+        task->ended(task->context,
+                    &(struct observer_result){task->problem, task->warning.data, task->content});
+    task_free(task);
+}
+
+/* Said once for each generation, and in every cell's record. */
+static void note_missing_tracer(struct task *task, struct tracing *tracing)
+{
+    task->record->capture.evidence_reason = xstrdup("the tracer did not load");
+    if (tracing->warned)
+        return;
+    tracing->warned = true;
+    buf_printf(&task->warning,
+               "cellgate: warning: the file tracer did not load (%s), so what cells read and write "
+               "is not recorded and cannot be undone. See `cellgate doctor`, or set trace=false.\n",
+               tracing->failure ? strerror(tracing->failure) : "the runner did not take it");
+}
+
+static void weigh_evidence(struct task *task, const json_t *reported, bool had_runner)
+{
+    struct observer *observer = task->observer;
+    struct capture *capture = &task->record->capture;
+    struct tracing *tracing = &observer->tracing[task->record->language];
+    bool has_report = reported != NULL && !json_is_null(reported);
+    if (has_report &&
+        !reported_parse(reported, observer->workspace, observer->folder, &task->reported)) {
+        task->problem = xstrdup("The runner's files_read is invalid: it must list at most 256 "
+                                "non-empty paths of at most 1,024 characters.");
+        has_report = false;
+    }
+    if (observer->traced) {
+        capture->evidence = EVIDENCE_COMPLETE;
+    } else if (has_report) {
+        capture->evidence = EVIDENCE_PARTIAL;
+        capture->evidence_reason = xstrdup("only the reads that the runner reported are known");
+    } else if (tracing->wanted && had_runner) {
+        note_missing_tracer(task, tracing);
+    }
+}
+
+void observer_end(struct observer *observer, const json_t *reported,
+                  const struct generation *generation, observer_end_fn *done, void *context)
+{
+    struct task *task = task_new(observer, NULL, context);
+    task->ended = done;
+    task->record = observer->record;
+    observer->record = NULL;
+    weigh_evidence(task, reported, generation != NULL);
+    if (!observer->has_extras && task->reported.count == 0 &&
+        watcher_end_at_once(observer->watcher, task->record)) {
+        ended(task);
+        return;
+    }
+    if (generation != NULL && observer->settings->announce_files)
+        task->environment = xstrdup(generation->environment);
+    worker_submit(observer->worker, end_slowly, ended, task);
+}

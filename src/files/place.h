@@ -1,0 +1,46 @@
+/*
+ * Reaching a path below a folder without following any symbolic link. Paths come from runners and
+ * from ledgers, so this is the only way in which this layer touches a file.
+ */
+#ifndef CELLGATE_FILES_PLACE_H
+#define CELLGATE_FILES_PLACE_H
+
+#include <sys/stat.h>
+
+#include "record/capture.h"
+
+struct place {
+    int folder;         /* the folder that holds the name; -1 when it could not be reached */
+    const char *name;   /* points into the path */
+    struct stat status; /* its mode is 0 when nothing is there */
+};
+
+/* Relative, with no empty component, no `.` and no `..`. */
+bool place_is_plain(const char *path);
+
+/*
+ * An absolute `path` ignores `top`. False leaves the cause in errno: the place is open only when
+ * that is ENOENT for the last component. place_close follows either way.
+ */
+bool place_find(struct place *place, const char *top, const char *path);
+/* The same, making the folders on the way with `mode`. True when they are all there. */
+bool place_make(struct place *place, const char *top, const char *path, mode_t mode);
+void place_close(struct place *place);
+
+/* Opens a regular file to read and refreshes the status, or returns -1. Never waits on a pipe. */
+int place_open(struct place *place);
+/* Appends a symbolic link's target. */
+bool place_read_link(const struct place *place, struct buf *target);
+
+/* The mode and fingerprint. Anything but a file, a link or a folder counts as nothing. */
+struct version version_of_status(const struct stat *status);
+struct version version_on_disk(const char *top, const char *path);
+/* Whether two states look alike, leaving out ctime, which a new link or a rename moves. */
+bool version_looks_same(const struct version *one, const struct version *other);
+
+/* `place` is open during the call. For a folder, true asks to go inside. */
+typedef bool place_visit_fn(void *context, const char *path, const struct place *place);
+/* Visits what is below `path`, which may be "" for `top` itself. */
+void place_walk(const char *top, const char *path, place_visit_fn *visit, void *context);
+
+#endif

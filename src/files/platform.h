@@ -1,0 +1,33 @@
+/* What files/ needs beyond POSIX. A port implements this file, and the tracer. */
+#ifndef CELLGATE_FILES_PLATFORM_H
+#define CELLGATE_FILES_PLATFORM_H
+
+#include <fcntl.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* Opens a folder only to reach what is in it. */
+#define PLATFORM_FOLDER_FLAGS (O_PATH | O_DIRECTORY | O_CLOEXEC)
+
+/* Memory to share, whose size nobody can change under its readers; or -1. */
+int platform_sealed_memory(size_t size);
+/* Sleeps while `*word` holds `value`, for at most `seconds` unless that is negative. */
+void platform_wait(_Atomic uint32_t *word, uint32_t value, double seconds);
+void platform_wake_all(_Atomic uint32_t *word);
+bool platform_peer_is_this_user(int socket);
+
+/* Copies the first `size` bytes into an empty file, sharing blocks where the filesystem can. */
+bool platform_copy(int from, int to, int64_t size);
+
+enum writers { WRITERS_NONE, WRITERS_SOME, WRITERS_UNKNOWN };
+/* Whether any process has the file open or mapped for writing. `fd` is read-only. */
+enum writers platform_writers(int fd);
+/* Makes the next write through a mapping move the file's times, as only a page's first does. */
+void platform_rearm_mappings(int fd);
+
+/* Locks that belong to the descriptor. `type` is F_RDLCK, F_WRLCK or F_UNLCK. Sets errno. */
+bool platform_try_lock(int fd, short type, int first_byte, int count);
+
+#endif

@@ -1,0 +1,17 @@
+/* Getting the tracer into a runner. */
+#ifndef CELLGATE_FILES_PRELOAD_H
+#define CELLGATE_FILES_PRELOAD_H
+
+#include "base/plan.h"
+
+/* The tracer by a path that LD_PRELOAD can hold, or NULL with errno. */
+char *preload_library(void);
+/*
+ * A fresh address for a kernel's socket. A sandbox has a network of its own, where only a socket
+ * with a path can be reached; any other is better off with one that no cell can delete.
+ */
+char *preload_address(bool needs_path);
+/* Keeps what the user preloads, and replaces the tracer of a kernel that this one runs under. */
+void preload_amend(struct plan *plan, const char *library, const char *address, unsigned runner);
+
+#endif

@@ -1,0 +1,253 @@
+#include "files/scope.h"
+
+#include <fnmatch.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/fs.h"
+#include "base/resources.h"
+#include "base/text.h"
+#include "files/map.h"
+#include "files/place.h"
+
+enum { MOST_REMEMBERED = 50000 };
+
+/* clang-format off */
+static const char *const system_folders[] = {
+    "/bin", "/boot", "/dev", "/etc", "/gnu", "/lib", "/lib32", "/lib64", "/libx32", "/nix", "/proc",
+    "/run/lock", "/run/systemd", "/run/udev", "/run/user", "/sbin", "/snap", "/sys", "/usr",
+    "/var/cache", "/var/lib/apt", "/var/lib/dpkg", "/var/lib/rpm", "/var/lib/sss",
+    "/var/lib/texmf", NULL};
+static const char *const folder_variables[] = {
+    "XDG_CONFIG_HOME", "XDG_CACHE_HOME", "XDG_STATE_HOME", "XDG_DATA_HOME", "XDG_RUNTIME_DIR",
+    "IPYTHONDIR", "JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR", "JUPYTER_RUNTIME_DIR", "MPLCONFIGDIR",
+    "NUMBA_CACHE_DIR", "PYTHONPYCACHEPREFIX", NULL};
+/* Wherever they are. */
+static const char *const software_folders[] = {
+    ".git", ".hg", ".svn", ".cellgate", ".ipynb_checkpoints", ".virtual_documents", "__pycache__",
+    "site-packages", "dist-packages", "*.dist-info", "*.egg-info", "node_modules", "conda-meta",
+    ".cache", ".ipython", ".jupyter", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".Rproj.user",
+    NULL};
+static const char *const scratch_files[] = {".git", "*.pyc", "*-shm", ".nfs????????*", NULL};
+/* Outside the workspace only. */
+static const char *const temporary_folders[] = {
+    "cellgate-*", "pymp-*", "matplotlib-*", "pip-*", "hsperfdata_*", NULL};
+static const char *const software_files[] = {
+    "*.py", "*.pyi", "*.pth", "*.so", "*.so.[0-9]*", "pyvenv.cfg", "*.ttf", "*.otf", NULL};
+
+/* A folder that holds one of these is an installation, of which the usual parts are software. */
+static const char *const prefix_marks[] = {"pyvenv.cfg", "conda-meta", "bin/python3", "bin/Rscript",
+                                           NULL};
+static const char *const prefix_parts[] = {
+    "bin", "sbin", "lib", "lib64", "libexec", "include", "share", "etc", "ssl", "var", "fonts",
+    "pkgs", "library", "modules", NULL};
+
+static const char *const credential_folders[] = {
+    ".ssh", ".aws", ".azure", ".gnupg", ".kube", ".docker", ".secrets", NULL};
+static const char *const credential_files[] = {
+    ".env", ".env.*", "*.env", ".envrc", ".Renviron", ".netrc", ".pgpass", ".my.cnf", ".npmrc",
+    ".pypirc", ".git-credentials", ".htpasswd", ".httr-oauth", "*.pem", "*.key", "*.p12", "*.pfx",
+    "*.ppk", "*.jks", "*.keystore", "*.kdbx", "id_rsa*", "id_dsa*", "id_ecdsa*", "id_ed25519*",
+    "credentials", "credentials.json", "credentials.y*ml", "client_secret*.json",
+    "service[-_]account*.json", "secrets.json", "secrets.toml", "secrets.y*ml", "token.json",
+    "kaggle.json", "kubeconfig", "kernel-*.json", NULL};
+/* clang-format on */
+
+struct scope {
+    const struct workspace *workspace;
+    const struct strv *patterns;
+    struct strv ignored; /* folders, in the ledger's spelling */
+    char *home;          /* likewise; NULL when it has none */
+    struct map folders;  /* of enum verdict */
+};
+
+enum verdict { UNJUDGED, COUNTS, IGNORED };
+
+static bool matches_any(const char *const *patterns, const char *name)
+{
+    size_t size = strlen(name);
+    for (; *patterns != NULL; patterns++) {
+        /* Most patterns start or end with a plain character, which settles most names cheaply. */
+        const char *pattern = *patterns;
+        char last = pattern[strlen(pattern) - 1];
+        if ((*pattern == '*' || *pattern == *name) &&
+            (last == '*' || (size > 0 && last == name[size - 1])) && fnmatch(pattern, name, 0) == 0)
+            return true;
+    }
+    return false;
+}
+
+const char *scope_spell(const struct scope *scope, const char *absolute)
+{
+    const char *inside = fs_path_within(scope->workspace->root, absolute);
+    return inside ? inside : absolute;
+}
+
+static char *spell_folder(const struct scope *scope, const char *folder)
+{
+    if (folder == NULL || folder[0] != '/')
+        return NULL;
+    char *real = realpath(folder, NULL);
+    char *spelled = xstrdup(scope_spell(scope, real ? real : folder));
+    free(real);
+    return spelled;
+}
+
+static void ignore_folder(struct scope *scope, const char *folder)
+{
+    char *spelled = spell_folder(scope, folder);
+    if (spelled != NULL)
+        strv_push(&scope->ignored, spelled);
+}
+
+struct scope *scope_new(const struct workspace *workspace, const struct settings *settings)
+{
+    struct scope *scope = xcalloc(1, sizeof *scope);
+    scope->workspace = workspace;
+    scope->patterns = &settings->ignore;
+    scope->home = spell_folder(scope, fs_home());
+    for (const char *const *folder = system_folders; *folder != NULL; folder++)
+        strv_add(&scope->ignored, *folder);
+    for (const char *const *name = folder_variables; *name != NULL; name++)
+        ignore_folder(scope, getenv(*name));
+    ignore_folder(scope, workspace->ledger);
+    char *runners = resource_data("src/runners");
+    ignore_folder(scope, runners);
+    free(runners);
+    return scope;
+}
+
+void scope_forget(struct scope *scope)
+{
+    map_free(&scope->folders);
+}
+
+void scope_destroy(struct scope *scope)
+{
+    scope_forget(scope);
+    strv_free(&scope->ignored);
+    free(scope->home);
+    free(scope);
+}
+
+/* As in .gitignore: a pattern with a slash inside is of the whole path, any other of a name. */
+static bool user_ignores(const struct scope *scope, const char *path, const char *name,
+                         bool is_folder)
+{
+    bool ignored = false;
+    for (size_t i = 0; i < scope->patterns->count && !ignored; i++) {
+        const char *given = scope->patterns->items[i];
+        bool folders_only = text_ends_with(given, "/");
+        char *pattern = xmemdup(given, strlen(given) - folders_only);
+        const char *whole = pattern[0] == '/' ? scope_spell(scope, pattern) : pattern;
+        whole += text_starts_with(whole, "./") ? 2 : 0;
+        ignored = (is_folder || !folders_only) &&
+                  fnmatch(whole, strchr(pattern, '/') ? path : name, 0) == 0;
+        free(pattern);
+    }
+    return ignored;
+}
+
+static bool holds(const struct scope *scope, const char *folder, const char *name)
+{
+    char *path = xasprintf("%s/%s", folder, name);
+    bool found = version_on_disk(scope->workspace->root, path).mode != 0;
+    free(path);
+    return found;
+}
+
+static bool is_installed_software(const struct scope *scope, const char *folder, const char *parent,
+                                  const char *name)
+{
+    if (holds(scope, folder, "Meta/package.rds"))
+        return true;
+    if (*parent == '\0' || !matches_any(prefix_parts, name))
+        return false;
+    for (const char *const *mark = prefix_marks; *mark != NULL; mark++)
+        if (holds(scope, parent, *mark))
+            return true;
+    return false;
+}
+
+/* What a home folder hides is its programs' settings, caches and state. */
+static bool is_hidden_in_home(const struct scope *scope, const char *parent, const char *name)
+{
+    return name[0] == '.' && text_is(scope->home, parent);
+}
+
+static bool folder_is_ignored(const struct scope *scope, const char *folder, const char *parent,
+                              const char *name)
+{
+    return strv_contains(&scope->ignored, folder) || matches_any(software_folders, name) ||
+           (folder[0] == '/' && matches_any(temporary_folders, name)) ||
+           is_hidden_in_home(scope, parent, name) || user_ignores(scope, folder, name, true) ||
+           is_installed_software(scope, folder, parent, name);
+}
+
+static const char *name_of(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+/* "" at the top of the workspace and at the root. */
+static char *parent_of(const char *path)
+{
+    const char *name = name_of(path);
+    return xmemdup(path, name > path ? (size_t)(name - path - 1) : 0);
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): once for each component of a path of bounded size. */
+static bool folder_counts(struct scope *scope, const char *folder)
+{
+    if (*folder == '\0')
+        return true;
+    enum verdict *verdict = map_get(&scope->folders, folder, sizeof *verdict);
+    if (*verdict == UNJUDGED) {
+        char *parent = parent_of(folder);
+        bool counts = folder_counts(scope, parent) &&
+                      !folder_is_ignored(scope, folder, parent, name_of(folder));
+        *verdict = counts ? COUNTS : IGNORED;
+        free(parent);
+    }
+    return *verdict == COUNTS;
+}
+
+bool scope_counts(struct scope *scope, const char *path, bool is_folder)
+{
+    if (scope->folders.count > MOST_REMEMBERED)
+        scope_forget(scope);
+    if (*path == '\0' || is_folder)
+        return *path != '\0' && folder_counts(scope, path);
+    const char *name = name_of(path);
+    char *parent = parent_of(path);
+    bool counts = folder_counts(scope, parent) && !matches_any(scratch_files, name) &&
+                  !(path[0] == '/' &&
+                    (matches_any(software_files, name) || is_hidden_in_home(scope, parent, name))) &&
+                  !user_ignores(scope, path, name, false);
+    free(parent);
+    return counts;
+}
+
+char *scope_source_of_bytecode(const char *path)
+{
+    static const char cache[] = "__pycache__/";
+    if (!text_ends_with(path, ".pyc"))
+        return NULL;
+    const char *name = name_of(path);
+    int folder_size = (int)(name - path) - (int)strlen(cache);
+    if (folder_size < 0 || !text_starts_with(path + folder_size, cache))
+        return NULL;
+    return xasprintf("%.*s%.*s.py", folder_size, path, (int)strcspn(name, "."), name);
+}
+
+bool scope_is_credential(const char *path)
+{
+    struct strv parts = {0};
+    strv_split(&parts, path, '/');
+    bool found = matches_any(credential_files, name_of(path));
+    for (size_t i = 0; i + 1 < parts.count && !found; i++)
+        found = matches_any(credential_folders, parts.items[i]);
+    strv_free(&parts);
+    return found;
+}

@@ -1,0 +1,24 @@
+/* What counts: a user's data and modules, and not the software that works on them. */
+#ifndef CELLGATE_FILES_SCOPE_H
+#define CELLGATE_FILES_SCOPE_H
+
+#include "ledger/workspace.h"
+
+struct scope;
+
+/* The arguments must outlive the scope, which is for one thread at a time. */
+struct scope *scope_new(const struct workspace *workspace, const struct settings *settings);
+void scope_destroy(struct scope *scope);
+
+/* The ledger's spelling of an absolute path: its own end, or all of it when outside. */
+const char *scope_spell(const struct scope *scope, const char *absolute);
+/* `path` is in the ledger's spelling. Nothing counts in a folder that does not. */
+bool scope_counts(struct scope *scope, const char *path, bool is_folder);
+/* Folders are judged partly by what they hold; this has them looked at afresh. */
+void scope_forget(struct scope *scope);
+
+/* The source that a file in __pycache__ was compiled from, or NULL. */
+char *scope_source_of_bytecode(const char *path);
+bool scope_is_credential(const char *path);
+
+#endif

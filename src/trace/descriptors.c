@@ -1,0 +1,206 @@
+/*
+ * Reading and writing through descriptors, which may be older than the cell or inherited. Nothing
+ * is remembered of what a descriptor is, only that its use was reported in this epoch, so an open or
+ * a close that no wrapper saw cannot mislead for long.
+ */
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/uio.h>
+
+#include "trace/tracer.h"
+
+enum { SLOTS = 4096 };
+
+static _Atomic uint64_t reported[SLOTS][USE_COUNT];
+static _Atomic uint32_t mass_closings;
+
+bool claim_use(int fd, enum use use)
+{
+    if (fd < 0 || !is_tracing())
+        return false;
+    uint32_t epoch = atomic_load_explicit(&gateway.area->epoch, memory_order_relaxed) +
+                     atomic_load_explicit(&mass_closings, memory_order_relaxed);
+    uint64_t mark = (uint64_t)epoch << 32 | ((uint32_t)fd + 1);
+    _Atomic uint64_t *slot = &reported[fd % SLOTS][use];
+    if (atomic_load_explicit(slot, memory_order_relaxed) == mark)
+        return false;
+    atomic_store_explicit(slot, mark, memory_order_relaxed);
+    return true;
+}
+
+int forget_descriptor(int fd)
+{
+    for (int use = 0; fd >= 0 && use < USE_COUNT; use++)
+        atomic_store_explicit(&reported[fd % SLOTS][use], 0, memory_order_relaxed);
+    return fd;
+}
+
+void forget_descriptors(void)
+{
+    mass_closings++;
+}
+
+/* A socket pair is a pipe by another name, and netlink talks to the kernel. */
+static bool leads_elsewhere(int socket)
+{
+    struct sockaddr_storage address = {0};
+    socklen_t size = sizeof address;
+    if (RAW(SYS_getsockname, socket, &address, &size) != 0 || address.ss_family == AF_NETLINK)
+        return false;
+    if (address.ss_family != AF_UNIX || size > sizeof address.ss_family)
+        return true;
+    size = sizeof address;
+    return RAW(SYS_getpeername, socket, &address, &size) != 0 || size > sizeof address.ss_family;
+}
+
+static void report_file_use(int fd, enum trace_kind kind, const struct stat *status)
+{
+    long flags = RAW(SYS_fcntl, fd, F_GETFL);
+    long access = flags & O_ACCMODE;
+    if (access == (kind == TRACE_READ ? O_WRONLY : O_RDONLY))
+        return;
+    if (kind == TRACE_READ && access == O_RDWR)
+        kind = TRACE_READ_BACK;
+    else if (kind == TRACE_WILL_EDIT && (flags & O_APPEND))
+        kind = TRACE_WILL_APPEND;
+    report_descriptor(kind, fd, status);
+}
+
+static void report_use(int fd, enum trace_kind kind)
+{
+    int saved = errno;
+    struct stat status;
+    if (fstat(fd, &status) != 0)
+        status.st_mode = 0;
+    if (S_ISREG(status.st_mode))
+        report_file_use(fd, kind, &status);
+    else if (status.st_mode == 0 || (S_ISSOCK(status.st_mode) && kind != TRACE_READ &&
+                                     leads_elsewhere(fd) && !report_effect(TRACE_SENT_ON_SOCKET)))
+        forget_descriptor(fd);
+    errno = saved;
+}
+
+void before_use(int fd, enum use use)
+{
+    if (claim_use(fd, use))
+        report_use(fd, use == USE_READ ? TRACE_READ : TRACE_WILL_EDIT);
+}
+
+void before_resize(int fd, off64_t size)
+{
+    if (size != 0)
+        before_use(fd, USE_WRITE);
+    else if (is_tracing())
+        report_use(fd, TRACE_WILL_REPLACE);
+}
+
+void before_map(int fd, int protection, int flags)
+{
+    if (fd < 0 || (flags & MAP_ANONYMOUS) || !is_tracing())
+        return;
+    before_use(fd, USE_READ);
+    if ((flags & MAP_SHARED) && (protection & PROT_WRITE)) {
+        before_use(fd, USE_WRITE);
+        report_use(fd, TRACE_MAPPED);
+    }
+}
+
+void before_transfer(int from, int to)
+{
+    before_use(from, USE_READ);
+    before_use(to, USE_WRITE);
+}
+
+/* Container engines work on files for whoever asks through their socket. */
+INTERPOSE(int, connect, (int fd, const struct sockaddr *address, socklen_t size))
+{
+    static const char *const engines[] = {"/docker.sock", "/podman.sock", "/containerd.sock"};
+    int result = NEXT(connect)(forget_descriptor(fd), address, size);
+    if (result != 0 || address->sa_family != AF_UNIX)
+        return result;
+    for (size_t i = 0; i < sizeof engines / sizeof *engines; i++)
+        if (memmem(address, size, engines[i], strlen(engines[i])) != NULL)
+            report_blindness(BLIND_CONTAINER, engines[i]);
+    return result;
+}
+
+INTERPOSE(int, close, (int fd))
+{
+    int result = NEXT(close)(fd);
+    forget_descriptor(fd);
+    return result;
+}
+
+INTERPOSE(int, dup2, (int from, int to))
+{
+    return forget_descriptor(NEXT(dup2)(from, to));
+}
+
+INTERPOSE(int, dup3, (int from, int to, int flags))
+{
+    return forget_descriptor(NEXT(dup3)(from, to, flags));
+}
+
+#define READS(name, parameters, arguments)                                                         \
+    PRECEDE(ssize_t, name, parameters, arguments, before_use(fd, USE_READ))
+#define WRITES(type, name, parameters, arguments)                                                  \
+    PRECEDE(type, name, parameters, arguments, before_use(fd, USE_WRITE))
+
+/* clang-format off */
+READS(read, (int fd, void *to, size_t n), (fd, to, n))
+READS(pread, (int fd, void *to, size_t n, off_t at), (fd, to, n, at))
+READS(pread64, (int fd, void *to, size_t n, off64_t at), (fd, to, n, at))
+READS(readv, (int fd, const struct iovec *v, int n), (fd, v, n))
+READS(preadv, (int fd, const struct iovec *v, int n, off_t at), (fd, v, n, at))
+READS(preadv64, (int fd, const struct iovec *v, int n, off64_t at), (fd, v, n, at))
+READS(preadv2, (int fd, const struct iovec *v, int n, off_t at, int f), (fd, v, n, at, f))
+READS(preadv64v2, (int fd, const struct iovec *v, int n, off64_t at, int f), (fd, v, n, at, f))
+READS(__read_chk, (int fd, void *to, size_t n, size_t room), (fd, to, n, room))
+READS(__pread_chk, (int fd, void *to, size_t n, off_t at, size_t room), (fd, to, n, at, room))
+READS(__pread64_chk, (int fd, void *to, size_t n, off64_t at, size_t room), (fd, to, n, at, room))
+
+WRITES(ssize_t, write, (int fd, const void *from, size_t n), (fd, from, n))
+WRITES(ssize_t, pwrite, (int fd, const void *from, size_t n, off_t at), (fd, from, n, at))
+WRITES(ssize_t, pwrite64, (int fd, const void *from, size_t n, off64_t at), (fd, from, n, at))
+WRITES(ssize_t, writev, (int fd, const struct iovec *v, int n), (fd, v, n))
+WRITES(ssize_t, pwritev, (int fd, const struct iovec *v, int n, off_t at), (fd, v, n, at))
+WRITES(ssize_t, pwritev64, (int fd, const struct iovec *v, int n, off64_t at), (fd, v, n, at))
+WRITES(ssize_t, pwritev2, (int fd, const struct iovec *v, int n, off_t at, int f),
+       (fd, v, n, at, f))
+WRITES(ssize_t, pwritev64v2, (int fd, const struct iovec *v, int n, off64_t at, int f),
+       (fd, v, n, at, f))
+WRITES(int, fallocate, (int fd, int mode, off_t at, off_t n), (fd, mode, at, n))
+WRITES(int, fallocate64, (int fd, int mode, off64_t at, off64_t n), (fd, mode, at, n))
+WRITES(int, posix_fallocate, (int fd, off_t at, off_t n), (fd, at, n))
+WRITES(int, posix_fallocate64, (int fd, off64_t at, off64_t n), (fd, at, n))
+
+WRITES(ssize_t, send, (int fd, const void *from, size_t n, int f), (fd, from, n, f))
+WRITES(ssize_t, sendto,
+       (int fd, const void *from, size_t n, int f, const struct sockaddr *to, socklen_t size),
+       (fd, from, n, f, to, size))
+WRITES(ssize_t, sendmsg, (int fd, const struct msghdr *message, int f), (fd, message, f))
+WRITES(int, sendmmsg, (int fd, struct mmsghdr *messages, unsigned n, int f), (fd, messages, n, f))
+
+PRECEDE(int, ftruncate, (int fd, off_t size), (fd, size), before_resize(fd, size))
+PRECEDE(int, ftruncate64, (int fd, off64_t size), (fd, size), before_resize(fd, size))
+
+PRECEDE(ssize_t, sendfile, (int to, int from, off_t *at, size_t n), (to, from, at, n),
+        before_transfer(from, to))
+PRECEDE(ssize_t, sendfile64, (int to, int from, off64_t *at, size_t n), (to, from, at, n),
+        before_transfer(from, to))
+PRECEDE(ssize_t, copy_file_range, (int from, off64_t *a, int to, off64_t *b, size_t n, unsigned f),
+        (from, a, to, b, n, f), before_transfer(from, to))
+PRECEDE(ssize_t, splice, (int from, off64_t *a, int to, off64_t *b, size_t n, unsigned f),
+        (from, a, to, b, n, f), before_transfer(from, to))
+
+PRECEDE(void *, mmap, (void *near, size_t n, int protection, int flags, int fd, off_t at),
+        (near, n, protection, flags, fd, at), before_map(fd, protection, flags))
+PRECEDE(void *, mmap64, (void *near, size_t n, int protection, int flags, int fd, off64_t at),
+        (near, n, protection, flags, fd, at), before_map(fd, protection, flags))
+
+#if __GLIBC_PREREQ(2, 34)
+PRECEDE(int, close_range, (unsigned first, unsigned last, int flags), (first, last, flags),
+        forget_descriptors())
+#endif
+/* clang-format on */

@@ -1,0 +1,325 @@
+/*
+ * Starting programs. A child whose environment lacks the tracer gets it added, and takes it out
+ * again once loaded, so that it sees the environment it was given. All of it happens on the stack,
+ * since the caller may be the child of a vfork.
+ */
+#include <alloca.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <spawn.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "trace/tracer.h"
+
+#define PRELOAD "LD_PRELOAD="
+#define TRACE TRACE_VARIABLE "="
+/* Its value lists, by first letter, the variables that were added. */
+#define ADDED TRACE_VARIABLE "_ADDED="
+
+enum { MOST_ADDED = 3 };
+
+/* Makes the real call, with the environment to use. */
+typedef int launch_fn(const void *call, char *const *envp);
+
+static bool has_name(const char *entry, const char *name)
+{
+    return strncmp(entry, name, strlen(name)) == 0;
+}
+
+/* The last one, which is the one that the loader obeys. */
+static const char *find_entry(char *const *envp, const char *name)
+{
+    const char *found = NULL;
+    for (; envp != NULL && *envp != NULL; envp++)
+        if (has_name(*envp, name))
+            found = *envp;
+    return found;
+}
+
+static bool preloads_tracer(const char *entry)
+{
+    return entry != NULL && strstr(entry, gateway.library) != NULL;
+}
+
+void hide_added_variables(void)
+{
+    const char *added = find_entry(environ, ADDED);
+    if (added == NULL)
+        return;
+    added += strlen(ADDED);
+    char **kept = environ;
+    for (char **entry = environ; *entry != NULL; entry++) {
+        bool ours = has_name(*entry, PRELOAD) || has_name(*entry, TRACE);
+        if (!has_name(*entry, ADDED) && !(ours && strchr(added, **entry) != NULL))
+            *kept++ = *entry;
+    }
+    *kept = NULL;
+}
+
+/* `entry` is the LD_PRELOAD to amend, or NULL. The user's libraries stay first. */
+static void write_preload(char *out, const char *entry, bool with_tracer)
+{
+    char *end = stpcpy(out, entry ? entry : PRELOAD);
+    char *ours = strstr(out, gateway.library);
+    if (ours != NULL && !with_tracer)
+        memset(ours, ':', strlen(gateway.library));
+    else if (ours == NULL && with_tracer)
+        stpcpy(stpcpy(end, entry ? ":" : ""), gateway.library);
+}
+
+static size_t preload_size(const char *entry)
+{
+    return sizeof PRELOAD + (entry ? strlen(entry) : 0) + 1 + strlen(gateway.library);
+}
+
+/* Such a program's loader would stop at the tracer, or complain of it. */
+static bool refuses_tracer(enum trace_blindness reason)
+{
+    return reason == BLIND_FOREIGN || reason == BLIND_OTHER_USER;
+}
+
+static const char *added_entry(bool had_preload, bool had_trace)
+{
+    if (had_preload)
+        return had_trace ? ADDED : ADDED "_";
+    return had_trace ? ADDED "L" : ADDED "L_";
+}
+
+static int launch_amended(char *const *envp, enum trace_blindness reason, launch_fn *launch,
+                          const void *call)
+{
+    const char *preload = find_entry(envp, PRELOAD);
+    const char *trace = find_entry(envp, TRACE);
+    size_t count = 0;
+    while (envp != NULL && envp[count] != NULL)
+        count++;
+    char **amended = alloca((count + MOST_ADDED + 1) * sizeof *amended);
+    char **next = amended;
+    for (size_t i = 0; i < count; i++)
+        if (!has_name(envp[i], PRELOAD) && !has_name(envp[i], ADDED))
+            *next++ = envp[i];
+    char *entry = alloca(preload_size(preload));
+    write_preload(entry, preload, !refuses_tracer(reason));
+    *next++ = entry;
+    if (trace == NULL)
+        *next++ = gateway.variable;
+    /* Go finds its way past the end of the environment, so that must not move. */
+    if (reason == BLIND_NOT)
+        *next++ = (char *)added_entry(preload != NULL, trace != NULL);
+    *next = NULL;
+    return launch(call, amended);
+}
+
+/* `program` is NULL when it is not known, as when the call is about to fail. */
+static int launch_traced(int folder, const char *program, char *const *envp, launch_fn *launch,
+                         const void *call)
+{
+    if (!is_tracing())
+        return launch(call, envp);
+    report_effect(TRACE_STARTED_PROCESS);
+    const char *trace = find_entry(envp, TRACE);
+    if (trace != NULL && strcmp(trace, gateway.variable) != 0) {
+        report_blindness(BLIND_NESTED, program ? program : "");
+        return launch(call, envp);
+    }
+    enum trace_blindness reason = program ? inspect_program(folder, program) : BLIND_NOT;
+    bool preloaded = preloads_tracer(find_entry(envp, PRELOAD));
+    bool fit = refuses_tracer(reason) ? !preloaded : preloaded && trace != NULL;
+    return fit || !is_tracing() ? launch(call, envp) : launch_amended(envp, reason, launch, call);
+}
+
+static SELDOM int launch_searched(const char *name, char *const *envp, launch_fn *launch,
+                                  const void *call)
+{
+    char found[PATH_MAX];
+    bool known = is_tracing() && search_program(name, found);
+    return launch_traced(AT_FDCWD, known ? found : NULL, envp, launch, call);
+}
+
+typedef int exec_fn(const char *path, char *const *argv, char *const *envp);
+
+struct exec_call {
+    exec_fn *exec; /* NULL for execveat */
+    const char *path;
+    char *const *argv;
+    int folder;
+    int flags;
+};
+
+static int launch_exec(const void *context, char *const *envp)
+{
+    const struct exec_call *call = context;
+    if (call->exec != NULL)
+        return call->exec(call->path, call->argv, envp);
+    return (int)RAW(SYS_execveat, call->folder, call->path, call->argv, envp, call->flags);
+}
+
+INTERPOSE(int, execve, (const char *path, char *const *argv, char *const *envp))
+{
+    struct exec_call call = {.exec = NEXT(execve), .path = path, .argv = argv};
+    return launch_traced(AT_FDCWD, path, envp, launch_exec, &call);
+}
+
+INTERPOSE(int, execvpe, (const char *name, char *const *argv, char *const *envp))
+{
+    struct exec_call call = {.exec = NEXT(execvpe), .path = name, .argv = argv};
+    return launch_searched(name, envp, launch_exec, &call);
+}
+
+int exec_at(int folder, const char *path, char *const *argv, char *const *envp, int flags)
+{
+    struct exec_call call = {NULL, path, argv, folder, flags};
+    char name[DESCRIPTOR_NAME_SIZE];
+    bool by_descriptor = (flags & AT_EMPTY_PATH) && folder >= 0 && path != NULL && path[0] == '\0';
+    return launch_traced(folder, by_descriptor ? name_descriptor(folder, name) : path, envp,
+                         launch_exec, &call);
+}
+
+/* The forms that libc builds on the others. */
+#define REPLACE(name, parameters)                                                                  \
+    EXPORTED int traced_##name parameters __asm__(#name);                                          \
+    int traced_##name parameters
+
+REPLACE(execveat, (int folder, const char *path, char *const *argv, char *const *envp, int flags))
+{
+    return exec_at(folder, path, argv, envp, flags);
+}
+
+REPLACE(fexecve, (int fd, char *const *argv, char *const *envp))
+{
+    return exec_at(fd, "", argv, envp, AT_EMPTY_PATH);
+}
+
+REPLACE(execv, (const char *path, char *const *argv))
+{
+    return traced_execve(path, argv, environ);
+}
+
+REPLACE(execvp, (const char *name, char *const *argv))
+{
+    return traced_execvpe(name, argv, environ);
+}
+
+static int exec_list(exec_fn *exec, bool has_envp, const char *path, char *first, va_list rest)
+{
+    va_list counting;
+    va_copy(counting, rest);
+    size_t count = 1;
+    for (const char *word = first; word != NULL; word = va_arg(counting, char *))
+        count++;
+    va_end(counting);
+    char **argv = alloca(count * sizeof *argv);
+    argv[0] = first;
+    for (size_t i = 1; i < count; i++)
+        argv[i] = va_arg(rest, char *);
+    return exec(path, argv, has_envp ? va_arg(rest, char **) : environ);
+}
+
+#define EXECS_LIST(name, exec, has_envp)                                                           \
+    REPLACE(name, (const char *path, char *first, ...))                                            \
+    {                                                                                              \
+        va_list rest;                                                                              \
+        va_start(rest, first);                                                                     \
+        int result = exec_list(exec, has_envp, path, first, rest);                                 \
+        va_end(rest);                                                                              \
+        return result;                                                                             \
+    }
+
+EXECS_LIST(execl, traced_execve, false)
+EXECS_LIST(execle, traced_execve, true)
+EXECS_LIST(execlp, traced_execvpe, false)
+
+#define SPAWN_PARAMETERS                                                                           \
+    (pid_t * pid, const char *path, const posix_spawn_file_actions_t *actions,                     \
+     const posix_spawnattr_t *attributes, char *const *argv, char *const *envp)
+
+struct spawn_call {
+    int(*spawn) SPAWN_PARAMETERS;
+    pid_t *pid;
+    const char *path;
+    const posix_spawn_file_actions_t *actions;
+    const posix_spawnattr_t *attributes;
+    char *const *argv;
+};
+
+static int launch_spawn(const void *context, char *const *envp)
+{
+    const struct spawn_call *call = context;
+    return call->spawn(call->pid, call->path, call->actions, call->attributes, call->argv, envp);
+}
+
+INTERPOSE(int, posix_spawn, SPAWN_PARAMETERS)
+{
+    struct spawn_call call = {NEXT(posix_spawn), pid, path, actions, attributes, argv};
+    return launch_traced(AT_FDCWD, path, envp, launch_spawn, &call);
+}
+
+INTERPOSE(int, posix_spawnp, SPAWN_PARAMETERS)
+{
+    struct spawn_call call = {NEXT(posix_spawnp), pid, path, actions, attributes, argv};
+    return launch_searched(path, envp, launch_spawn, &call);
+}
+
+/*
+ * system and popen start a shell from inside libc, with `environ`. When that lacks the tracer, the
+ * command is wrapped in one that starts a second shell with it. Returns the room that this needs.
+ */
+static size_t shell_wrapping_size(const char *command)
+{
+    enum { QUOTED_GROWTH = 4, FIXED_TEXT = 128, LONGEST_WRAPPING = 120 * 1024 };
+    if (command == NULL || !is_tracing())
+        return 0;
+    report_effect(TRACE_STARTED_PROCESS);
+    const char *preload = find_entry(environ, PRELOAD);
+    if (preloads_tracer(preload) && find_entry(environ, TRACE) != NULL)
+        return 0;
+    size_t text = strlen(command) + preload_size(preload) + strlen(gateway.variable);
+    if (text * QUOTED_GROWTH < LONGEST_WRAPPING)
+        return text * QUOTED_GROWTH + FIXED_TEXT;
+    report_effect(TRACE_LOST_EVENT);
+    return 0;
+}
+
+static char *add_quoted(char *out, const char *text)
+{
+    out = stpcpy(out, " '");
+    for (; *text != '\0'; text++)
+        out = *text == '\'' ? stpcpy(out, "'\\''") : mempcpy(out, text, 1);
+    return stpcpy(out, "'");
+}
+
+static const char *wrap_in_shell(char *wrapped, const char *command)
+{
+    const char *preload = find_entry(environ, PRELOAD);
+    char *entry = alloca(preload_size(preload));
+    write_preload(entry, preload, true);
+    char *end = add_quoted(add_quoted(stpcpy(wrapped, "export"), entry), gateway.variable);
+    end = add_quoted(end, added_entry(preload != NULL, find_entry(environ, TRACE) != NULL));
+    stpcpy(add_quoted(stpcpy(end, "; exec /bin/sh -c"), command), " sh");
+    return wrapped;
+}
+
+INTERPOSE(int, system, (const char *command))
+{
+    size_t size = shell_wrapping_size(command);
+    char *room = alloca(size + 1);
+    return NEXT(system)(size > 0 ? wrap_in_shell(room, command) : command);
+}
+
+INTERPOSE(FILE *, popen, (const char *command, const char *mode))
+{
+    size_t size = shell_wrapping_size(command);
+    char *room = alloca(size + 1);
+    return NEXT(popen)(size > 0 ? wrap_in_shell(room, command) : command, mode);
+}
+
+PRECEDE(int, pclose, (FILE * stream), (stream), forget_descriptors())
+
+/* For a sanitized program that was started without ASAN_OPTIONS. */
+EXPORTED const char *asan_defaults(void) __asm__("__asan_default_options");
+const char *asan_defaults(void)
+{
+    return TRACE_ASAN_OPTION;
+}

@@ -1,0 +1,254 @@
+#include <dlfcn.h>
+#include <errno.h>
+#include <linux/futex.h>
+#include <pthread.h>
+#include <sys/mman.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "trace/tracer.h"
+
+enum { ATTACH_PATIENCE_S = 30, WAIT_SLICE_NS = 100 * 1000 * 1000, WAKE_EVERY = TRACE_RING_SIZE / 8 };
+
+struct link gateway;
+
+static __thread int quiet_depth __attribute__((tls_model("initial-exec")));
+static bool knows_its_imports;
+
+void *find_next(void **slot, const char *name)
+{
+    int saved = errno;
+    *slot = dlsym(RTLD_NEXT, name);
+    if (*slot == NULL)
+        dlerror();
+    errno = saved;
+    return *slot;
+}
+
+static int connect_to_gateway(int flags)
+{
+    struct sockaddr_un address;
+    socklen_t size = trace_socket_address(gateway.variable + sizeof TRACE_VARIABLE + 1, &address);
+    int fd = (int)RAW(SYS_socket, AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | flags, 0);
+    if (fd < 0)
+        return -1;
+    struct timeval patience = {.tv_sec = ATTACH_PATIENCE_S};
+    setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
+    setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
+    if (RAW(SYS_connect, fd, &address, size) == 0)
+        return fd;
+    int cause = errno;
+    RAW(SYS_close, fd);
+    errno = cause;
+    return -1;
+}
+
+/* Anyone can take the name of a socket whose gateway has ended. */
+static bool is_own_gateway(int socket)
+{
+    struct ucred peer;
+    socklen_t size = sizeof peer;
+    return getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
+           (peer.uid == geteuid() || peer.uid == 0);
+}
+
+static int receive_descriptor(int socket)
+{
+    struct trace_handover handover;
+    trace_handover_init(&handover);
+    long got;
+    do
+        got = RAW(SYS_recvmsg, socket, &handover.message, MSG_CMSG_CLOEXEC);
+    while (got < 0 && errno == EINTR);
+    const struct cmsghdr *control = got == 1 ? CMSG_FIRSTHDR(&handover.message) : NULL;
+    int fd = -1;
+    if (control != NULL && control->cmsg_type == SCM_RIGHTS)
+        memcpy(&fd, CMSG_DATA(control), sizeof fd);
+    return fd;
+}
+
+static struct trace_area *fetch_area(void)
+{
+    int socket = connect_to_gateway(0);
+    if (socket < 0)
+        return NULL;
+    int fd = is_own_gateway(socket) ? receive_descriptor(socket) : -1;
+    RAW(SYS_close, socket);
+    if (fd < 0)
+        return NULL;
+    struct trace_area *area = mmap(NULL, sizeof *area, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    RAW(SYS_close, fd);
+    return area != MAP_FAILED && area->format == TRACE_FORMAT ? area : NULL;
+}
+
+/* Not getenv, which a shell replaces with one that does not work yet. */
+static bool read_variable(void)
+{
+    for (char **entry = environ; entry != NULL && *entry != NULL; entry++) {
+        size_t size = strlen(*entry);
+        if (strncmp(*entry, TRACE_VARIABLE "=", sizeof TRACE_VARIABLE) != 0 ||
+            size <= sizeof TRACE_VARIABLE || size >= sizeof gateway.variable)
+            continue;
+        memcpy(gateway.variable, *entry, size + 1);
+        gateway.runner = (unsigned)(gateway.variable[sizeof TRACE_VARIABLE] - '0');
+        return gateway.runner < TRACE_RUNNERS;
+    }
+    return false;
+}
+
+static void before_fork(void)
+{
+    report_effect(TRACE_STARTED_PROCESS);
+}
+
+static void join(struct trace_area *area)
+{
+    memcpy(gateway.workspace, area->workspace, strnlen(area->workspace, PATH_MAX - 1));
+    memcpy(gateway.library, area->library, strnlen(area->library, PATH_MAX - 1));
+    gateway.user = geteuid();
+    gateway.area = area;
+    area->runners[gateway.runner].loaded = 1;
+    pthread_atfork(before_fork, NULL, NULL);
+    /* liburing makes its system calls itself. */
+    void *uring = NULL;
+    if (find_next(&uring, "io_uring_queue_init") != NULL)
+        report_blindness(BLIND_IO_URING, program_invocation_name);
+}
+
+__attribute__((constructor)) static void attach(void)
+{
+    int saved = errno;
+    /* bubblewrap is on the way to a runner, and its paths are not the runner's. */
+    if (strcmp(program_invocation_short_name, "bwrap") != 0 && read_variable()) {
+        struct trace_area *area = fetch_area();
+        if (area != NULL)
+            join(area);
+        hide_added_variables();
+    }
+    errno = saved;
+}
+
+static void ring_doorbell(struct trace_area *area)
+{
+    area->doorbell++;
+    RAW(SYS_futex, &area->doorbell, FUTEX_WAKE, 1);
+}
+
+/* A killed gateway cannot close the area, but its socket stops answering. */
+static bool gateway_is_gone(void)
+{
+    int fd = connect_to_gateway(SOCK_NONBLOCK);
+    if (fd >= 0)
+        RAW(SYS_close, fd);
+    return fd < 0 && errno != EAGAIN;
+}
+
+static bool wait_for_tail(struct trace_area *area, uint64_t position)
+{
+    for (bool rung = false; is_tracing(); rung = true) {
+        uint32_t progress = area->progress;
+        area->waiting = 1;
+        if (area->tail >= position)
+            return true;
+        if (!rung)
+            ring_doorbell(area);
+        /* Signals may cut every wait short, so an interrupted one asks too. */
+        struct timespec slice = {.tv_nsec = WAIT_SLICE_NS};
+        if (RAW(SYS_futex, &area->progress, FUTEX_WAIT, progress, &slice) != 0 && errno != EAGAIN &&
+            gateway_is_gone()) {
+            report_effect(TRACE_LOST_EVENT);
+            gateway.library[0] = '\0';
+        }
+    }
+    return false;
+}
+
+static bool reserve(struct trace_area *area, size_t size, uint64_t *start)
+{
+    for (;;) {
+        uint64_t head = area->head;
+        if (head + size > area->tail + TRACE_RING_SIZE) {
+            if (!wait_for_tail(area, head + size - TRACE_RING_SIZE))
+                return false;
+        } else if (atomic_compare_exchange_weak(&area->head, &head, head + size)) {
+            *start = head;
+            return true;
+        }
+    }
+}
+
+static uint64_t put(struct trace_area *area, uint64_t position, const void *bytes, size_t size)
+{
+    size_t first = trace_before_wrap(position, size);
+    memcpy(&area->ring[position % TRACE_RING_SIZE], bytes, first);
+    memcpy(area->ring, (const char *)bytes + first, size - first);
+    return position + size;
+}
+
+void send_event(enum trace_kind kind, const struct stat *status, const char *path,
+                const char *second, bool hold)
+{
+    if (!is_tracing())
+        return;
+    int saved = errno;
+    struct trace_area *area = gateway.area;
+    second = second ? second : "";
+    size_t path_size = strnlen(path, PATH_MAX - 1);
+    size_t second_size = strnlen(second, PATH_MAX - 1);
+    size_t size = sizeof(struct trace_header) + path_size + second_size + 2;
+    size = (size + TRACE_ALIGNMENT - 1) / TRACE_ALIGNMENT * TRACE_ALIGNMENT;
+    struct trace_header header = {(uint16_t)size,
+                                  (uint8_t)kind,
+                                  (uint8_t)gateway.runner,
+                                  status->st_mode,
+                                  status->st_size,
+                                  trace_nanoseconds(status->st_mtim),
+                                  trace_nanoseconds(status->st_ctim),
+                                  (int64_t)status->st_ino};
+    uint64_t start = 0;
+    if (reserve(area, sizeof start + size, &start)) {
+        uint64_t at = put(area, start + sizeof start, &header, sizeof header);
+        at = put(area, put(area, at, path, path_size), "", 1);
+        put(area, put(area, at, second, second_size), "", 1);
+        *trace_stamp_at(area, start) = trace_stamp(start);
+
+        uint64_t end = start + sizeof start + size;
+        if (hold)
+            wait_for_tail(area, end);
+        else if (start / WAKE_EVERY != end / WAKE_EVERY ||
+                 (area->wake_wanted && atomic_exchange(&area->wake_wanted, 0)))
+            ring_doorbell(area);
+    }
+    errno = saved;
+}
+
+void report_blindness(enum trace_blindness reason, const char *program)
+{
+    send_event(TRACE_BLIND, &(struct stat){.st_mode = reason}, program, NULL, true);
+}
+
+bool report_effect(uint32_t effect)
+{
+    if (!is_tracing())
+        return true;
+    struct trace_runner *runner = &gateway.area->runners[gateway.runner];
+    /* A program that an import started has no depth of its own, and goes by its runner's. */
+    bool quiet = knows_its_imports ? quiet_depth > 0 : runner->quiet > 0;
+    if (quiet && effect != TRACE_LOST_EVENT)
+        return false;
+    runner->effects |= effect;
+    return true;
+}
+
+void cellgate_trace_quiet_begin(void)
+{
+    knows_its_imports = true;
+    if (quiet_depth++ == 0 && gateway.area != NULL)
+        gateway.area->runners[gateway.runner].quiet++;
+}
+
+void cellgate_trace_quiet_end(void)
+{
+    if (quiet_depth > 0 && --quiet_depth == 0 && gateway.area != NULL)
+        gateway.area->runners[gateway.runner].quiet--;
+}

@@ -1,0 +1,70 @@
+/* Calls that change a file by its name: removing, renaming, linking and truncating. */
+#include <fcntl.h>
+#include <stdio.h>
+
+#include "trace/tracer.h"
+
+void before_rename(int from_folder, const char *from, int to_folder, const char *to, unsigned flags)
+{
+    report_rename(from_folder, from, to_folder, to);
+    if (flags & RENAME_EXCHANGE)
+        report_rename(to_folder, to, from_folder, from);
+}
+
+void before_truncate(const char *path, off64_t size)
+{
+    report_target(size == 0 ? TRACE_WILL_REPLACE : TRACE_WILL_EDIT, AT_FDCWD, path);
+}
+
+int after_symlink(int result, int folder, const char *path)
+{
+    if (result == 0)
+        report_name(TRACE_CREATED, folder, path);
+    return result;
+}
+
+int after_link(int result, int from_folder, const char *from, int to_folder, const char *to)
+{
+    if (result == 0)
+        report_name(TRACE_LINKED_FROM, from_folder, from);
+    return after_symlink(result, to_folder, to);
+}
+
+INTERPOSE(int, link, (const char *from, const char *to))
+{
+    return after_link(NEXT(link)(from, to), AT_FDCWD, from, AT_FDCWD, to);
+}
+
+INTERPOSE(int, linkat, (int from_at, const char *from, int to_at, const char *to, int flags))
+{
+    return after_link(NEXT(linkat)(from_at, from, to_at, to, flags), from_at, from, to_at, to);
+}
+
+INTERPOSE(int, symlink, (const char *target, const char *path))
+{
+    return after_symlink(NEXT(symlink)(target, path), AT_FDCWD, path);
+}
+
+INTERPOSE(int, symlinkat, (const char *target, int at, const char *path))
+{
+    return after_symlink(NEXT(symlinkat)(target, at, path), at, path);
+}
+
+/* clang-format off */
+PRECEDE(int, unlink, (const char *path), (path), report_name(TRACE_WILL_REMOVE, AT_FDCWD, path))
+PRECEDE(int, remove, (const char *path), (path), report_name(TRACE_WILL_REMOVE, AT_FDCWD, path))
+PRECEDE(int, rmdir, (const char *path), (path), report_name(TRACE_WILL_REMOVE, AT_FDCWD, path))
+PRECEDE(int, unlinkat, (int at, const char *path, int flags), (at, path, flags),
+        report_name(TRACE_WILL_REMOVE, at, path))
+
+PRECEDE(int, rename, (const char *from, const char *to), (from, to),
+        before_rename(AT_FDCWD, from, AT_FDCWD, to, 0))
+PRECEDE(int, renameat, (int from_at, const char *from, int to_at, const char *to),
+        (from_at, from, to_at, to), before_rename(from_at, from, to_at, to, 0))
+PRECEDE(int, renameat2, (int from_at, const char *from, int to_at, const char *to, unsigned flags),
+        (from_at, from, to_at, to, flags), before_rename(from_at, from, to_at, to, flags))
+
+PRECEDE(int, truncate, (const char *path, off_t size), (path, size), before_truncate(path, size))
+PRECEDE(int, truncate64, (const char *path, off64_t size), (path, size),
+        before_truncate(path, size))
+/* clang-format on */

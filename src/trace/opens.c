@@ -1,0 +1,144 @@
+/* Every way to open a file. libc's own calls bypass a preloaded `open`, so each needs a wrapper. */
+#include <errno.h>
+#include <fcntl.h>
+#include <spawn.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "trace/tracer.h"
+
+enum {
+    CREAT_FLAGS = O_WRONLY | O_CREAT | O_TRUNC,
+    APPEND_FLAGS = O_WRONLY | O_CREAT | O_APPEND,
+    TEMPORARY_FLAGS = O_RDWR | O_CREAT | O_EXCL
+};
+
+static bool names_no_content(int flags)
+{
+    return (flags & (O_PATH | O_DIRECTORY)) != 0;
+}
+
+struct opening before_open(int folder, const char *path, int flags)
+{
+    struct opening opening = {flags, true};
+    if (!is_tracing() || names_no_content(flags))
+        return opening;
+    if ((flags & O_CREAT) && (flags & O_EXCL)) {
+        opening.existed = false;
+    } else if (flags & O_TRUNC) {
+        opening.existed = report_target(TRACE_WILL_REPLACE, folder, path);
+    } else if ((flags & O_ACCMODE) == O_WRONLY) {
+        opening.existed = report_target(flags & O_APPEND ? TRACE_WILL_APPEND : TRACE_WILL_EDIT, folder, path);
+    } else if (flags & O_CREAT) {
+        int saved = errno;
+        struct stat status;
+        opening.existed = fstatat(folder, path, &status, 0) == 0;
+        errno = saved;
+    }
+    return opening;
+}
+
+/* A read-write open says nothing yet: what is done with the descriptor will. */
+int after_open(struct opening opening, int fd)
+{
+    if (fd < 0 || !is_tracing())
+        return fd;
+    forget_descriptor(fd);
+    if (names_no_content(opening.flags))
+        return fd;
+    int saved = errno;
+    struct stat status;
+    if (!opening.existed || (opening.flags & O_TRUNC)) {
+        if (fstat(fd, &status) == 0 && S_ISREG(status.st_mode) && claim_use(fd, USE_WRITE))
+            report_descriptor(opening.existed ? TRACE_REPLACED : TRACE_CREATED, fd, &status);
+    } else if ((opening.flags & O_ACCMODE) == O_RDONLY) {
+        if (claim_use(fd, USE_READ) && fstat(fd, &status) == 0)
+            report_descriptor(TRACE_READ, fd, &status);
+    }
+    errno = saved;
+    return fd;
+}
+
+static mode_t mode_argument(int flags, va_list arguments)
+{
+    bool given = (flags & O_CREAT) || (flags & O_TMPFILE) == O_TMPFILE;
+    return given ? va_arg(arguments, mode_t) : 0;
+}
+
+static int flags_of_mode(const char *mode)
+{
+    int flags = mode[0] == 'w' ? CREAT_FLAGS : mode[0] == 'a' ? APPEND_FLAGS : O_RDONLY;
+    for (; *mode != '\0' && *mode != ','; mode++) {
+        if (*mode == '+')
+            flags = (flags & ~O_ACCMODE) | O_RDWR;
+        else if (*mode == 'x')
+            flags |= O_EXCL;
+    }
+    return flags;
+}
+
+static FILE *after_fopen(struct opening opening, FILE *stream)
+{
+    if (stream != NULL)
+        after_open(opening, fileno(stream));
+    return stream;
+}
+
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
+#define OPENS_WITH_MODE(name, parameters, arguments, folder)                                       \
+    INTERPOSE(int, name, parameters)                                                               \
+    {                                                                                              \
+        va_list rest;                                                                              \
+        va_start(rest, flags);                                                                     \
+        mode_t mode = mode_argument(flags, rest);                                                  \
+        va_end(rest);                                                                              \
+        struct opening opening = before_open(folder, path, flags);                                 \
+        return after_open(opening, NEXT(name) arguments);                                          \
+    }
+#define OPENS(name, parameters, arguments, folder, flags)                                          \
+    INTERPOSE(int, name, parameters)                                                               \
+    {                                                                                              \
+        struct opening opening = before_open(folder, path, flags);                                 \
+        return after_open(opening, NEXT(name) arguments);                                          \
+    }
+#define OPENS_STREAM(name, parameters, arguments)                                                  \
+    INTERPOSE(FILE *, name, parameters)                                                            \
+    {                                                                                              \
+        struct opening opening = before_open(AT_FDCWD, path, flags_of_mode(mode));                 \
+        return after_fopen(opening, NEXT(name) arguments);                                         \
+    }
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+/* clang-format off */
+OPENS_WITH_MODE(open, (const char *path, int flags, ...), (path, flags, mode), AT_FDCWD)
+OPENS_WITH_MODE(open64, (const char *path, int flags, ...), (path, flags, mode), AT_FDCWD)
+OPENS_WITH_MODE(openat, (int at, const char *path, int flags, ...), (at, path, flags, mode), at)
+OPENS_WITH_MODE(openat64, (int at, const char *path, int flags, ...), (at, path, flags, mode), at)
+
+OPENS(__open_2, (const char *path, int flags), (path, flags), AT_FDCWD, flags)
+OPENS(__open64_2, (const char *path, int flags), (path, flags), AT_FDCWD, flags)
+OPENS(__openat_2, (int at, const char *path, int flags), (at, path, flags), at, flags)
+OPENS(__openat64_2, (int at, const char *path, int flags), (at, path, flags), at, flags)
+OPENS(creat, (const char *path, mode_t mode), (path, mode), AT_FDCWD, CREAT_FLAGS)
+OPENS(creat64, (const char *path, mode_t mode), (path, mode), AT_FDCWD, CREAT_FLAGS)
+
+OPENS(mkstemp, (char *path), (path), AT_FDCWD, TEMPORARY_FLAGS)
+OPENS(mkstemp64, (char *path), (path), AT_FDCWD, TEMPORARY_FLAGS)
+OPENS(mkostemp, (char *path, int flags), (path, flags), AT_FDCWD, TEMPORARY_FLAGS)
+OPENS(mkostemp64, (char *path, int flags), (path, flags), AT_FDCWD, TEMPORARY_FLAGS)
+OPENS(mkstemps, (char *path, int tail), (path, tail), AT_FDCWD, TEMPORARY_FLAGS)
+OPENS(mkstemps64, (char *path, int tail), (path, tail), AT_FDCWD, TEMPORARY_FLAGS)
+OPENS(mkostemps, (char *path, int tail, int flags), (path, tail, flags), AT_FDCWD, TEMPORARY_FLAGS)
+OPENS(mkostemps64, (char *path, int tail, int flags), (path, tail, flags), AT_FDCWD,
+      TEMPORARY_FLAGS)
+
+OPENS_STREAM(fopen, (const char *path, const char *mode), (path, mode))
+OPENS_STREAM(fopen64, (const char *path, const char *mode), (path, mode))
+OPENS_STREAM(freopen, (const char *path, const char *mode, FILE *stream), (path, mode, stream))
+OPENS_STREAM(freopen64, (const char *path, const char *mode, FILE *stream), (path, mode, stream))
+
+/* The open itself happens inside posix_spawn, so this is the last chance to save the old bytes. */
+PRECEDE(int, posix_spawn_file_actions_addopen,
+        (posix_spawn_file_actions_t *actions, int fd, const char *path, int flags, mode_t mode),
+        (actions, fd, path, flags, mode), before_open(AT_FDCWD, path, flags))
+/* clang-format on */

@@ -1,0 +1,175 @@
+/*
+ * What the tracer and the gateway share: one area of memory for each kernel.
+ *
+ * A traced process finds the address of a Unix socket in TRACE_VARIABLE, connects, is handed the
+ * area, and keeps no descriptor. It appends events to the ring there. An event that must be acted on
+ * first, as before an overwrite, is held: its writer waits until `tail` has passed it.
+ *
+ * A writer reserves room by moving `head`, fills it, and stamps it last. A stamp names its own
+ * position, so nothing is ever cleared, and the reader can find the next event after one whose
+ * writer was killed. No lock is taken, which makes all this safe after fork and in signal handlers.
+ *
+ * Every process of a cell can write the whole area, so the gateway trusts none of it.
+ */
+#ifndef CELLGATE_TRACE_PROTOCOL_H
+#define CELLGATE_TRACE_PROTOCOL_H
+
+#include <limits.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <time.h>
+
+#define TRACE_LIBRARY "cellgate_trace.so"
+/* One digit, which tells a kernel's runners apart, then the socket: a path, or @ and a name. */
+#define TRACE_VARIABLE "_CELLGATE_TRACE"
+/* gcc's AddressSanitizer refuses to start behind a preloaded library without it. */
+#define TRACE_ASAN_OPTION "verify_asan_link_order=0"
+
+enum {
+    TRACE_FORMAT = 1,
+    TRACE_RUNNERS = 2,
+    TRACE_RING_SIZE = 1 << 20,
+    TRACE_ALIGNMENT = 8,
+};
+
+enum trace_kind {
+    TRACE_READ = 1,
+    TRACE_READ_BACK,    /* read through a descriptor that can also write */
+    TRACE_LINKED_FROM,  /* it got another name */
+    TRACE_WILL_APPEND,  /* it may grow, and change in no other way */
+    TRACE_WILL_EDIT,    /* it may be changed in place */
+    TRACE_WILL_REPLACE, /* it is about to be emptied */
+    TRACE_WILL_REMOVE,
+    TRACE_WILL_RENAME, /* to the second path */
+    TRACE_CREATED,
+    TRACE_REPLACED, /* it was emptied */
+    TRACE_MAPPED,   /* it can now be changed through memory, unseen */
+    TRACE_BLIND,    /* the path is a program, and `mode` an enum trace_blindness */
+    TRACE_KIND_END
+};
+
+enum trace_blindness {
+    BLIND_NOT,
+    BLIND_STATIC,
+    BLIND_SETUID,
+    BLIND_GO,
+    BLIND_FOREIGN,
+    BLIND_OTHER_USER,
+    BLIND_UNREADABLE,
+    BLIND_CONTAINER,
+    BLIND_IO_URING,
+    BLIND_NESTED,
+    BLIND_END
+};
+
+/* Bits of a runner's `effects`. */
+enum { TRACE_STARTED_PROCESS = 1, TRACE_SENT_ON_SOCKET = 2, TRACE_LOST_EVENT = 4 };
+
+/*
+ * In the ring: a stamp, this, the path and the second path, each with its NUL, then padding. Paths
+ * are absolute, with links resolved. The rest describes the first path as the process saw it.
+ */
+struct trace_header {
+    uint16_t size; /* of all that, but the stamp */
+    uint8_t kind;
+    uint8_t runner;
+    uint32_t mode;
+    int64_t file_size;
+    int64_t mtime_ns;
+    int64_t ctime_ns;
+    int64_t inode;
+};
+
+enum { TRACE_LARGEST_EVENT = sizeof(struct trace_header) + (size_t)2 * PATH_MAX };
+
+struct trace_runner {
+    _Atomic uint32_t loaded;
+    _Atomic uint32_t effects;
+    _Atomic int32_t quiet; /* threads whose children's effects do not count */
+};
+
+struct trace_area {
+    uint32_t format;
+    char workspace[PATH_MAX];
+    char library[PATH_MAX];
+
+    /* A descriptor's use is reported once an epoch, and each cell has its own. */
+    _Alignas(64) _Atomic uint32_t epoch;
+    _Atomic uint32_t closed;
+    struct trace_runner runners[TRACE_RUNNERS];
+
+    _Alignas(64) _Atomic uint64_t head;
+    _Atomic uint32_t doorbell;    /* the gateway sleeps on it */
+    _Atomic uint32_t wake_wanted; /* cleared by whoever rings */
+
+    _Alignas(64) _Atomic uint64_t tail;
+    _Atomic uint32_t progress; /* writers sleep on it */
+    _Atomic uint32_t waiting;
+
+    _Alignas(64) unsigned char ring[TRACE_RING_SIZE];
+};
+
+/* The kinds that are held, when they concern the workspace. */
+static inline bool trace_is_held(enum trace_kind kind)
+{
+    return (kind >= TRACE_WILL_APPEND && kind <= TRACE_WILL_RENAME) || kind == TRACE_BLIND;
+}
+
+static inline int64_t trace_nanoseconds(struct timespec time)
+{
+    return (int64_t)((uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec);
+}
+
+static inline uint64_t trace_stamp(uint64_t position)
+{
+    return position ^ UINT64_C(0xC311A7E5C311A7E5);
+}
+
+static inline _Atomic uint64_t *trace_stamp_at(struct trace_area *area, uint64_t position)
+{
+    return (_Atomic uint64_t *)&area->ring[position & (TRACE_RING_SIZE - TRACE_ALIGNMENT)];
+}
+
+/* How many of `size` bytes at `position` lie before the ring wraps. */
+static inline size_t trace_before_wrap(uint64_t position, size_t size)
+{
+    size_t room = TRACE_RING_SIZE - position % TRACE_RING_SIZE;
+    return size < room ? size : room;
+}
+
+/* Returns the size of the address, or 0 when the name does not fit. */
+static inline socklen_t trace_socket_address(const char *name, struct sockaddr_un *address)
+{
+    size_t size = strlen(name);
+    *address = (struct sockaddr_un){.sun_family = AF_UNIX};
+    if (size == 0 || size >= sizeof address->sun_path)
+        return 0;
+    memcpy(address->sun_path, name, size + 1);
+    if (name[0] == '@')
+        address->sun_path[0] = '\0';
+    return (socklen_t)(offsetof(struct sockaddr_un, sun_path) + size);
+}
+
+/* The one-byte message that carries the area's descriptor. */
+struct trace_handover {
+    char byte;
+    struct iovec piece;
+    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))];
+    struct msghdr message;
+};
+
+static inline void trace_handover_init(struct trace_handover *handover)
+{
+    *handover = (struct trace_handover){.piece = {&handover->byte, 1}};
+    handover->message = (struct msghdr){.msg_iov = &handover->piece,
+                                        .msg_iovlen = 1,
+                                        .msg_control = handover->control,
+                                        .msg_controllen = sizeof handover->control};
+}
+
+#endif

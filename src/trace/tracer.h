@@ -1,0 +1,133 @@
+/*
+ * The tracer: a library preloaded into runners and all that they start, which reports what they do
+ * to files. It must never change what a program does, so everything declared here keeps errno,
+ * allocates nothing, takes no lock, and does nothing once the gateway is gone.
+ */
+#ifndef CELLGATE_TRACE_TRACER_H
+#define CELLGATE_TRACE_TRACER_H
+
+#include <stdbool.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/types.h>
+
+#include "trace/protocol.h"
+
+#define EXPORTED __attribute__((visibility("default")))
+/* For a function with a path on its stack, which a small signal stack should rarely have to hold. */
+#define SELDOM __attribute__((noinline))
+
+/*
+ * Starts the definition of a replacement for libc's `name`; NEXT(name) is what it replaces. The C
+ * name differs so that libc's headers, with their macros and inline forms, do not interfere.
+ * Everything is looked up at load, since dlsym is not safe in a signal handler.
+ */
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
+#define INTERPOSE(type, name, parameters)                                                          \
+    EXPORTED type traced_##name parameters __asm__(#name);                                         \
+    static void *next_##name;                                                                      \
+    __attribute__((constructor)) static void find_##name(void)                                     \
+    {                                                                                              \
+        find_next(&next_##name, #name);                                                            \
+    }                                                                                              \
+    type traced_##name parameters
+#define NEXT(name)                                                                                 \
+    ((__typeof__(&traced_##name))(next_##name ? next_##name : find_next(&next_##name, #name)))
+
+/* The commonest replacement: do something, then make the call. */
+#define PRECEDE(type, name, parameters, arguments, action)                                         \
+    INTERPOSE(type, name, parameters)                                                              \
+    {                                                                                              \
+        action;                                                                                    \
+        return NEXT(name) arguments;                                                               \
+    }
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+/* link.c: the way to the gateway. */
+
+struct link {
+    struct trace_area *area; /* NULL while nothing is traced */
+    unsigned runner;
+    uid_t user; /* the gateway admits no other */
+    char variable[sizeof TRACE_VARIABLE + sizeof(struct sockaddr_un)]; /* NAME=value */
+    char workspace[PATH_MAX];
+    char library[PATH_MAX];
+};
+extern struct link gateway;
+
+static inline bool is_tracing(void)
+{
+    return gateway.area != NULL &&
+           !atomic_load_explicit(&gateway.area->closed, memory_order_relaxed) && gateway.library[0];
+}
+
+void *find_next(void **slot, const char *name);
+/* `second` may be NULL. With `hold`, returns only when the gateway has acted on the event. */
+void send_event(enum trace_kind kind, const struct stat *status, const char *path,
+                const char *second, bool hold);
+void report_blindness(enum trace_blindness reason, const char *program);
+/* False when the effect does not count just now. */
+bool report_effect(uint32_t effect);
+
+/* Runners bracket imports with these: processes and sockets in between are not the cell's doing. */
+EXPORTED void cellgate_trace_quiet_begin(void);
+EXPORTED void cellgate_trace_quiet_end(void);
+
+/* syscall.c: a system call that no wrapper sees and that no thread is cancelled in. Sets errno. */
+
+long raw_call(long number, long a, long b, long c, long d, long e, long f);
+#define RAW(...) RAW_PADDED(__VA_ARGS__, 0, 0, 0, 0, 0, 0)
+#define RAW_PADDED(number, a, b, c, d, e, f, ...)                                                  \
+    raw_call(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
+
+/* paths.c: from what a program names to an event. */
+
+enum { DESCRIPTOR_NAME_SIZE = 40 };
+/* A path that leads to the open file; it is somewhere in `room`. */
+const char *name_descriptor(int fd, char room[DESCRIPTOR_NAME_SIZE]);
+void report_descriptor(enum trace_kind kind, int fd, const struct stat *status);
+/* The regular file that the path leads to. False when nothing at all is there. */
+bool report_target(enum trace_kind kind, int folder, const char *path);
+/* The file, link or folder that has this very name. */
+void report_name(enum trace_kind kind, int folder, const char *path);
+void report_rename(int from_folder, const char *from, int to_folder, const char *to);
+
+/* opens.c and names.c */
+
+struct opening {
+    int flags;
+    bool existed;
+};
+struct opening before_open(int folder, const char *path, int flags);
+/* Each of these passes on the call's result. */
+int after_open(struct opening opening, int fd);
+int after_link(int result, int from_folder, const char *from, int to_folder, const char *to);
+int after_symlink(int result, int folder, const char *path);
+void before_rename(int from_folder, const char *from, int to_folder, const char *to,
+                   unsigned flags);
+void before_truncate(const char *path, off64_t size);
+
+/* descriptors.c: reading and writing through what is already open. */
+
+enum use { USE_READ, USE_WRITE, USE_COUNT };
+/* True the first time in an epoch. */
+bool claim_use(int fd, enum use use);
+void before_use(int fd, enum use use);
+void before_transfer(int from, int to);
+void before_resize(int fd, off64_t size);
+void before_map(int fd, int protection, int flags);
+/* The number may come to mean another file. Returns `fd`. */
+int forget_descriptor(int fd);
+void forget_descriptors(void);
+
+/* programs.c and exec.c */
+
+/* Reports a program that is about to run, and says what would keep it from being traced. */
+enum trace_blindness inspect_program(int folder, const char *path);
+/* As execvp would find it. */
+bool search_program(const char *name, char found[PATH_MAX]);
+/* Takes back out of the environment what the parent's tracer had to put there. */
+void hide_added_variables(void);
+int exec_at(int folder, const char *path, char *const *argv, char *const *envp, int flags);
+
+#endif
