@@ -23,7 +23,9 @@ class Server:
         argv = [sys.executable, "-m", "jupyter_server", "--no-browser", "--allow-root"]
         argv += ["--ip=127.0.0.1", f"--port={self.port}", "--ServerApp.port_retries=0"]
         self.process = subprocess.Popen(
-            [*argv, "--log-level=ERROR"], cwd=site.folder, env={**site.env, "JUPYTER_TOKEN": token}
+            [*argv, "--log-level=ERROR", "--LabApp.log_level=ERROR"],
+            cwd=site.folder,
+            env={**site.env, "JUPYTER_TOKEN": token},
         )
 
     def close(self):

@@ -6,6 +6,7 @@ import json
 import random
 import re
 import statistics
+import subprocess
 import sys
 import time
 from pathlib import Path
@@ -174,7 +175,7 @@ def main():
                 for held, finding in LOADS[name](site, options.scale):
                     print(f"  {'ok    ' if held else 'FAILED'} {finding}", flush=True)
                     outcomes[held] += 1
-            except RuntimeError as trouble:
+            except (RuntimeError, subprocess.SubprocessError) as trouble:
                 print(f"  FAILED {trouble}", flush=True)
                 outcomes[False] += 1
     print(f"{outcomes[True]} passed, {outcomes[False]} failed")
