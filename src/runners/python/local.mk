@@ -12,6 +12,7 @@ python_runner_modules = \
 	src/runners/python/cellgate_runner/comms.py \
 	src/runners/python/cellgate_runner/dataflow.py \
 	src/runners/python/cellgate_runner/dataflow_effects.py \
+	src/runners/python/cellgate_runner/dataflow_expressions.py \
 	src/runners/python/cellgate_runner/dataflow_functions.py \
 	src/runners/python/cellgate_runner/dataflow_libraries.py \
 	src/runners/python/cellgate_runner/dataflow_magics.py \

@@ -20,6 +20,7 @@ from .dataflow_libraries import (
     Libraries,
     Report,
     home_of,
+    is_data,
     is_installed,
     state_name,
 )
@@ -159,9 +160,9 @@ class _Cell:
         """The name's value now."""
         found = self.after.get(name)
         if found is None and name in self.namespace:
-            if name not in self.before and name not in self.effects.assigned:
-                if self.is_shells(name):
-                    return None
+            is_known = name in self.before or name in self.effects.assigned
+            if not is_known and self.is_shells(name):
+                return None
             value = self.namespace[name]
             found = self.after[name] = survey(value, self.namespace)
             old = self.before.get(name)
@@ -199,7 +200,7 @@ class _Cell:
         for name in summary.writes:
             effects.assigned.setdefault(name, statement)
         effects.claims += [
-            Claim(claim.name, min(claim.strength, LIKELY), False, claim.projected, statement)
+            claim._replace(strength=min(claim.strength, LIKELY), rebound=False, statement=statement)
             for claim in summary.on_globals
         ]
         for body in summary.bodies:
@@ -239,17 +240,20 @@ class _Cell:
                 continue
             effects.assigned.setdefault(name, 0)
             new = self.look(name)
-            if not old or not new or effects.bound.get(name, self.certain) < self.certain:
+            is_certain = effects.bound.get(name, self.certain) < self.certain
+            if is_certain or not old or not new or self.is_replaced(name, old, new):
                 report.defined.add(name)
-            elif not old.is_of(self.namespace[name]) or old.token != new.token:
-                report.defined.add(name)
-            elif old.reference is None and old.parts:
+            elif old.reference is None and (
                 # A new list can have the address of the one that it replaced.
-                if old.parts != new.parts or (new.unseen and effects.assigned[name] < self.certain):
-                    report.mutated.add(name)
+                old.parts != new.parts or (new.unseen and effects.assigned[name] < self.certain)
+            ):
+                report.mutated.add(name)
         if self.tracker.sources:
             for name in report.defined | report.deleted:
                 self.tracker.sources.pop(name, None)
+
+    def is_replaced(self, name: str, old: Survey, new: Survey) -> bool:
+        return not old.is_of(self.namespace[name]) or old.token != new.token
 
     def rebound_names(self) -> list[str]:
         names = [name for name in self.before if name not in self.namespace]
@@ -257,9 +261,10 @@ class _Cell:
             if name in self.before:
                 if not self.before[name].is_of(value):
                     names.append(name)
-            elif type(name) is str and not name.startswith("__") and not self.is_shells(name):
-                if not re.fullmatch(_HISTORY, name):
-                    names.append(name)
+            elif type(name) is str and not (
+                name.startswith("__") or self.is_shells(name) or re.fullmatch(_HISTORY, name)
+            ):
+                names.append(name)
         return names
 
     def settle_imports(self) -> None:
@@ -302,7 +307,9 @@ class _Cell:
         libraries, effects = self.tracker.libraries, self.effects
         if libraries.configured:
             packages = {p for name in effects.loaded for v in self.views(name) for p in v.packages}
-            packages.update(source.partition(".")[0] for source in self.local_imports.values())
+            sources = [self.tracker.sources.get(name, "") for name in effects.loaded]
+            sources += self.local_imports.values()
+            packages.update(source.partition(".")[0] for source in sources)
             libraries.note_uses(packages, self.report)
         if not effects.calls:
             return
@@ -324,6 +331,8 @@ class _Cell:
             self.weigh(claim)
         for first, second in self.effects.ties:
             self.tie(first, second)
+        for handle, owner in self.effects.handles:
+            self.tie_handle(handle, owner)
         if not self.changed:
             return
         for name, old in self.before.items():
@@ -361,15 +370,13 @@ class _Cell:
     def weigh(self, claim: Claim) -> None:
         name, strength = claim.name, claim.strength
         source = self.source_of(name)
-        if source:
-            if strength == SURE and not claim.projected:
-                self.configure(source[0])
-            return
+        if source and claim.target is not None and is_data(self.namespace.get(name), claim.target):
+            self.configure(source[0])
         if claim.statement >= self.certain:
             strength = min(strength, LIKELY)
         old = None if claim.rebound else self.before.get(name)
         for view in filter(None, [old, self.look(name)]):
-            if claim.projected and view.is_table:
+            if claim.spares_tables and view.is_table:
                 continue
             if strength == SURE or view.is_opaque or (strength == LIKELY and view.unseen):
                 self.changed |= view.unseen | view.ties
@@ -383,3 +390,9 @@ class _Cell:
             for holder, held in ((one, other), (other, one)):
                 if holder.is_cut and held.parts:
                     held.ties = held.ties | holder.unseen
+
+    def tie_handle(self, handle: str, owner: str) -> None:
+        """A cursor acts on its connection, though C code may hide that it holds it."""
+        one, other = self.after.get(handle), self.after.get(owner)
+        if one and other and one.is_opaque and other.is_opaque and other.identity in other.unseen:
+            one.ties = one.ties | {other.identity}

@@ -17,8 +17,10 @@ class Claim(NamedTuple):
     name: str
     strength: int
     rebound: bool  # the code had already assigned the name, so its earlier value is not meant
-    projected: bool  # made through an item or attribute that was taken out of it earlier
+    spares_tables: bool  # it holds for containers only: a selection from a table is a copy
     statement: int
+    # The attributes that lead to what is changed, where the text plainly changes something.
+    target: tuple[str, ...] | None = None
 
 
 class Call(NamedTuple):
@@ -41,6 +43,7 @@ class Effects:
         "bound",
         "calls",
         "claims",
+        "handles",
         "imports",
         "loaded",
         "reads_anything",
@@ -62,6 +65,7 @@ class Effects:
         self.claims: list[Claim] = []
         self.calls: list[Call] = []
         self.ties: list[tuple[str, str]] = []  # one may now hold the other, or a part of it
+        self.handles: list[tuple[str, str]] = []  # the first came from a method of the second
         self.settings: list[str] = []  # packages that a magic configured
         self.reads_anything = False
         self.rebinds_anything = False

@@ -53,7 +53,7 @@ def _summarize(code: CodeType) -> Summary:
     on_arguments = [
         claim.strength
         for claim in claims
-        if claim.name in parameters and not claim.rebound and not claim.projected
+        if claim.name in parameters and not claim.rebound and not claim.spares_tables
     ]
     on_globals = [claim for claim in claims if claim.name in reads]
     # Queries name their variables in strings, which the instructions do not show.

@@ -74,6 +74,15 @@ def home_of(value: object) -> tuple[str, ...]:
     return tuple(name.split(".")) if type(name) is str and name else ()
 
 
+def is_data(value: object, path: tuple[str, ...]) -> bool:
+    """Whether attributes lead out of modules: sys.path.append changes sys, and os.remove not os."""
+    for attribute in path:
+        if not issubclass(type(value), types.ModuleType):
+            return True
+        value = module_members(value).get(attribute)
+    return not issubclass(type(value), types.ModuleType)
+
+
 def is_installed(package: str) -> bool:
     """False for a module of the user's own, whose text is an input like any file."""
     module = sys.modules.get(package)
@@ -95,8 +104,8 @@ def state_name(package: str) -> str:
 
 def _random_state(source: str) -> int | None:
     module = sys.modules.get("random" if source == "random" else "numpy.random.mtrand")
-    generator = module_members(module).get("_inst", getattr(module, "_rand", 0)) if module else 0
-    if not generator:
+    generator = module_members(module or sys).get("_inst" if source == "random" else "_rand")
+    if generator is None:
         return None
     if source == "random":
         return hash(generator.getstate())
@@ -158,7 +167,9 @@ class Libraries:
     def note_random(self, source: str, callees: list[Callee], report: Report) -> None:
         if source not in sys.modules:
             return
-        state = _random_state(source) if source in ("random", "numpy") else None
+        # Libraries draw on NumPy's generator unasked. Python's is dear to read and rarely so used.
+        is_watched = source == "numpy" or (source == "random" and source in self.seeded)
+        state = _random_state(source) if is_watched else None
         before = self.random_states.get(source)
         self.random_states[source] = state
         has_moved = before is not None and state != before
@@ -176,6 +187,8 @@ class Libraries:
             report.mutated.add(name)
         if seeds:
             self.seeded.add(source)
+            if source == "random":
+                self.random_states[source] = _random_state(source)
 
     @staticmethod
     def touches(source: str, callee: Callee, has_moved: bool) -> bool:
@@ -204,7 +217,9 @@ class Libraries:
             drawn.update(current_before)
             if self.has_drawn:
                 report.used.add("<current figure>")
-        if any(c.path[-1] == "sca" or (c.path[-1] == "figure" and c.call.positional) for c in drawing):
+        if any(
+            c.path[-1] == "sca" or (c.path[-1] == "figure" and c.call.positional) for c in drawing
+        ):
             drawn.update(before)
         if current != current_before:
             self.has_drawn = True

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import ast
-import re
 from collections.abc import Iterable
 from typing import Any, Callable
 
 from .dataflow_effects import LIKELY, MAYBE, SURE, Call, Claim, Effects
+from .dataflow_expressions import names_in_query, path_of, roots_of, texts_of
 from .dataflow_magics import read_magic, words
 
 _MUTATORS = words(
@@ -18,7 +18,7 @@ _MUTATORS = words(
     __setitem__"""
 )
 # These change a set or a Counter, but on a table they only compute.
-_MUTATORS_IF_DISCARDED = words("add partition subtract")
+_CONTAINER_MUTATORS = words("add subtract")
 _PURE_METHODS = words(
     """copy count decision_function describe format get head index inverse_transform items keys
     predict predict_log_proba predict_proba save savefig score show summary tail transform
@@ -33,11 +33,6 @@ _PURE_FUNCTIONS = words(
     """abs bool callable dir display float format getattr hasattr hash help id int isinstance len
     print range repr round str type"""
 )
-# What these return holds the very objects that they were given.
-_PASSING_FUNCTIONS = words(
-    "dict enumerate filter getattr iter list max min next reversed sorted tuple zip"
-)
-_PASSING_METHODS = words("get items pop setdefault values")
 _QUERIES = words("eval execute query sql glm logit mixedlm ols dmatrices dmatrix")
 _MAGIC_METHODS = words("run_line_magic run_cell_magic system getoutput")
 _SWALLOWERS = words("suppress raises")
@@ -59,56 +54,6 @@ def scan_function(node: ast.AST) -> Effects:
     body = getattr(node, "body", node)
     scanner.visit_all(body if isinstance(body, list) else [body])
     return scanner.effects
-
-
-def _path(node: ast.AST) -> tuple[str, tuple[str, ...]]:
-    """The name that a.b[0].c starts with, or "", and its attributes."""
-    attributes: list[str] = []
-    while True:
-        if isinstance(node, ast.Attribute):
-            attributes.append(node.attr)
-        elif not isinstance(node, ast.Subscript):
-            return (node.id if isinstance(node, ast.Name) else ""), tuple(reversed(attributes))
-        node = node.value
-
-
-def _roots(node: ast.AST | None) -> list[tuple[str, bool]]:
-    """The names whose objects the value may be or hold, and whether it is only a part of them."""
-    if isinstance(node, ast.Name):
-        return [(node.id, False)]
-    if isinstance(node, (ast.Attribute, ast.Subscript)):
-        return [(name, True) for name, _ in _roots(node.value)]
-    return [root for part in _passed_on(node) for root in _roots(part)]
-
-
-def _passed_on(node: ast.AST | None) -> Iterable[ast.AST]:
-    if isinstance(node, (ast.Tuple, ast.List, ast.Set)):
-        return node.elts
-    if isinstance(node, (ast.Dict, ast.BoolOp)):
-        return node.values
-    if isinstance(node, (ast.Starred, ast.NamedExpr)):
-        return [node.value]
-    if isinstance(node, ast.IfExp):
-        return [node.body, node.orelse]
-    if isinstance(node, (ast.ListComp, ast.GeneratorExp, ast.DictComp)):
-        return [generator.iter for generator in node.generators]
-    if isinstance(node, ast.Call):
-        if isinstance(node.func, ast.Name) and node.func.id in _PASSING_FUNCTIONS:
-            return node.args
-        if isinstance(node.func, ast.Attribute) and node.func.attr in _PASSING_METHODS:
-            return [node.func]
-    return []
-
-
-def _texts(nodes: list[ast.expr]) -> list[str]:
-    return [n.value for n in nodes if isinstance(n, ast.Constant) and isinstance(n.value, str)]
-
-
-def _names_in_query(method: str, text: str) -> list[str]:
-    """pandas, DuckDB and formulas look up variables that a string names."""
-    if "~" in text and method not in ("eval", "query"):
-        return re.findall(r"(?<![\w.])([^\W\d]\w*)\s*[(.]", text)
-    return re.findall(r"(?i)(?:@|\bfrom\s+|\bjoin\s+)([^\W\d]\w*)", text)
 
 
 class _Scanner:
@@ -178,24 +123,33 @@ class _Scanner:
 
     def resolve(self, node: ast.AST | None) -> list[tuple[str, bool]]:
         """The roots of a value, and those that they were assigned from."""
-        roots = _roots(node)
+        roots = roots_of(node)
         return roots + [
             (origin, projected or was_projected)
             for name, projected in roots
             for origin, was_projected in self.aliases.get(name, ())
         ]
 
-    def claim(self, node: ast.AST, strength: int) -> None:
-        claims = self.effects.claims
-        for name, _ in _roots(node):
+    def claim(
+        self,
+        node: ast.AST,
+        strength: int,
+        target: tuple[str, ...] | None = None,
+        *,
+        spares_tables: bool = False,
+    ) -> None:
+        claims, statement = self.effects.claims, self.statement
+        for name, _ in roots_of(node):
             if not self.is_local(name):
-                claims.append(Claim(name, strength, name in self.known, False, self.statement))
+                claims.append(
+                    Claim(name, strength, name in self.known, spares_tables, statement, target)
+                )
             for origin, projected in self.aliases.get(name, ()):
                 weaker = min(strength, LIKELY)
-                claims.append(Claim(origin, weaker, origin in self.known, projected, self.statement))
+                claims.append(Claim(origin, weaker, origin in self.known, projected, statement))
 
     def tie(self, holder: ast.AST, held: list[tuple[str, bool]]) -> None:
-        self.effects.ties += [(name, other) for name, _ in _roots(holder) for other, _ in held]
+        self.effects.ties += [(name, other) for name, _ in roots_of(holder) for other, _ in held]
 
     def assign(self, target: ast.AST, origins: list[tuple[str, bool]]) -> None:
         if isinstance(target, ast.Name):
@@ -228,7 +182,7 @@ class _Scanner:
         if isinstance(node, ast.Subscript):
             self.visit(node.slice)
         if not isinstance(node.ctx, ast.Load):
-            self.claim(node.value, SURE)
+            self.claim(node.value, SURE, (*path_of(node)[1], "[]"))
 
     def on_assign(self, node: ast.Assign) -> None:
         origins = []
@@ -237,6 +191,8 @@ class _Scanner:
             origins = self.resolve(node.value)
         for target in node.targets:
             self.assign(target, origins)
+            if isinstance(node.value, ast.Call) and isinstance(target, ast.Name):
+                self.effects.handles.append((target.id, path_of(node.value.func)[0]))
 
     def on_annotated(self, node: ast.AnnAssign) -> None:
         self.visit_all([node.value, node.annotation])
@@ -309,7 +265,7 @@ class _Scanner:
             manager = item.context_expr
             self.visit(manager)
             if isinstance(manager, ast.Call):
-                root, attributes = _path(manager.func)
+                root, attributes = path_of(manager.func)
                 may_stop = may_stop or (root, *attributes)[-1] in _SWALLOWERS
             else:
                 self.claim(manager, MAYBE)
@@ -386,7 +342,7 @@ class _Scanner:
             return
         values = [*node.args, *[keyword.value for keyword in node.keywords]]
         self.visit_all([node.func, *values])
-        root, attributes = _path(node.func)
+        root, attributes = path_of(node.func)
         name = attributes[-1] if attributes else root
         if not attributes and root in _PURE_FUNCTIONS and (root != "dir" or node.args):
             return
@@ -414,14 +370,16 @@ class _Scanner:
             keyword.arg == "inplace" and getattr(keyword.value, "value", True)
             for keyword in node.keywords
         )
-        if in_place or name in _MUTATORS or (is_discarded and name in _MUTATORS_IF_DISCARDED):
-            self.claim(method.value, SURE if in_place or is_discarded else LIKELY)
+        if in_place or name in _MUTATORS or name in _CONTAINER_MUTATORS:
+            strength = SURE if in_place or is_discarded else LIKELY
+            target = path_of(method.value)[1]
+            self.claim(method.value, strength, target, spares_tables=name in _CONTAINER_MUTATORS)
             self.tie(method.value, [root for value in node.args for root in self.resolve(value)])
         elif name not in _PURE_METHODS and not name.startswith(_PURE_PREFIXES):
             self.claim(method.value, MAYBE)
         if name in _QUERIES:
-            for text in _texts(node.args):
-                for variable in _names_in_query(name, text):
+            for text in texts_of(node.args):
+                for variable in names_in_query(name, text):
                     self.load(variable)
 
     def on_reflection(self, function: str, node: ast.Call) -> None:
@@ -439,7 +397,7 @@ class _Scanner:
             return False
         if getattr(method.value.func, "id", "") != "get_ipython":
             return False
-        texts = _texts(node.args)
+        texts = texts_of(node.args)
         if method.attr not in _MAGIC_METHODS or not texts or len(texts) != len(node.args):
             self.effects.give_up("get_ipython()", reads=True)
             return False

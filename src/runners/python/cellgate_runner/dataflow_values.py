@@ -21,7 +21,8 @@ _ARRAY_BYTES = 64 * 1024  # hashed for one value
 _TEXT_LENGTH = 256
 
 _IMMUTABLE_PACKAGES = words(
-    "datetime _datetime decimal enum fractions logging pathlib re typing uuid zoneinfo cellgate_runner"
+    """datetime _datetime decimal enum fractions logging pathlib re typing uuid zoneinfo
+    cellgate_runner"""
 )
 _IMMUTABLE_TYPES = words(
     """builtins.range builtins.slice builtins.code builtins.ellipsis numpy.generic numpy.dtype
@@ -39,7 +40,7 @@ _mro = type.__dict__["__mro__"].__get__
 _members = type.__dict__["__dict__"].__get__
 _name = type.__dict__["__name__"].__get__
 _size = type.__dict__["__basicsize__"].__get__
-module_members = types.ModuleType.__dict__["__dict__"].__get__
+module_members = _members(types.ModuleType)["__dict__"].__get__
 
 
 class _Plain:
@@ -287,7 +288,8 @@ class _Walk:
             own = [
                 member
                 for name, member in _members(value).items()
-                if not name.startswith("_") or type(member) is types.FunctionType
+                if not name.startswith("_")
+                or type(member) is types.FunctionType
                 or not (name.endswith("_") or name == "_abc_impl")
             ]
             own += _mro(value)[1:]
@@ -335,7 +337,9 @@ class _Walk:
             self.table(value)
             return
         shares = sys.modules["pandas"].__version__[:2] in ("0.", "1.", "2.")
-        state: list[object] = [(id(axis), id(attributes(axis).get("_name"))) for axis in manager.axes]
+        state: list[object] = [
+            (id(axis), id(attributes(axis).get("_name"))) for axis in manager.axes
+        ]
         for block in blocks:
             arrays = _arrays_of(block.values)
             state += [id(block.values), id(attributes(block.values).get("_pa_array"))]
