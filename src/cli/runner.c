@@ -1,6 +1,6 @@
 /* cellgate runner: the Python runner as one file, made of the same modules as the built-in one. */
-#include <errno.h>
 #include <dirent.h>
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -18,7 +18,8 @@ static bool add_file(struct buf *out, const char *path)
 {
     if (fs_read_file(path, LARGEST_MODULE, out))
         return true;
-    fprintf(stderr, "cellgate: cannot read %s: %s; install cellgate again\n", path, strerror(errno));
+    fprintf(stderr, "cellgate: cannot read %s: %s; install cellgate again\n", path,
+            strerror(errno));
     return false;
 }
 

@@ -23,7 +23,9 @@ def test_namespace_lasts_and_a_trailing_expression_shows(any_kernel):
     assert any_kernel.run("x = 20").ok().outputs == []
     result = any_kernel.run("y = 22\nx + y")
     assert result.value == "42"
-    assert result.contents("execute_result")[0]["execution_count"] == result.reply["execution_count"]
+    assert (
+        result.contents("execute_result")[0]["execution_count"] == result.reply["execution_count"]
+    )
     assert any_kernel.run("_ + 1").value == "43"
     assert any_kernel.run("x;  # quiet").ok().outputs == []
     assert any_kernel.run("x", silent=True).ok().outputs == []
@@ -53,7 +55,10 @@ def test_an_error_names_its_line_and_none_of_the_runner(any_kernel):
         ("raise KeyboardInterrupt", "KeyboardInterrupt"),
         ("raise GeneratorExit", "GeneratorExit"),
         ("raise ValueError('\\ud800\\0')", "ValueError"),
-        ("class TypeError(Exception):\n    __str__ = None\nraise globals().pop('TypeError')", "TypeError"),
+        (
+            "class TypeError(Exception):\n    __str__ = None\nraise globals().pop('TypeError')",
+            "TypeError",
+        ),
         ("class Ugly:\n    def __repr__(self): raise KeyError\nUgly()", "KeyError"),
     ],
 )
@@ -96,9 +101,19 @@ def test_a_child_gets_none_of_the_private_descriptors(any_kernel):
 
 
 def test_output_larger_than_the_ring_arrives_whole(any_kernel):
-    result = any_kernel.run("print('€' * 300_000); display({'text/plain': 'y' * 3_000_000}, raw=True)")
+    result = any_kernel.run(
+        "print('€' * 300_000); display({'text/plain': 'y' * 3_000_000}, raw=True)"
+    )
     assert result.stdout == "€" * 300_000 + "\n"
     assert result.displays == [{"text/plain": "y" * 3_000_000}]
+
+
+@pytest.mark.parametrize("piece", ['<a b="c">\\n\n\r\té', "\x1b[0m", "\x1f", "\ud800"])
+def test_a_long_text_is_escaped_as_a_short_one_is(shared_kernel, piece):
+    code = f"display({{'a/b': 'x' * 70_001 + {piece!a}, 'c/d': [1]}}, raw=True, display_id='i');"
+    (content,) = shared_kernel.run(code).contents("display_data")
+    data = {"a/b": "x" * 70_001 + piece.replace("\ud800", "\ufffd"), "c/d": [1]}
+    assert content == {"data": data, "metadata": {}, "transient": {"display_id": "i"}}
 
 
 def test_rich_forms_and_updates(any_kernel):
@@ -219,13 +234,13 @@ def test_a_tampered_host_is_no_hiding_place(kernel, tampering):
 
 
 @pytest.mark.parametrize("flavour", ["ipython", "python39"])
-def test_exit_runs_exit_handlers_and_ends_the_kernel(start, workspace, flavour):
+def test_exit_runs_exit_handlers_and_ends_the_runner(start, workspace, flavour):
     kernel = start(flavour, workspace)
     kept = kernel.run("exit(keep_kernel=True)").ok()
     assert kept.reply["payload"] == [{"source": "ask_exit", "keepkernel": True}]
     kernel.run("import atexit, os\natexit.register(os.mkdir, 'farewell')").ok()
     assert kernel.run("exit()").ok().reply["payload"][0]["keepkernel"] is False
-    assert kernel.process.wait(30) == 0
+    assert kernel.run("atexit").reply["ename"] == "NameError"
     assert (workspace / "farewell").is_dir()
 
 

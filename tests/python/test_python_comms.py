@@ -168,7 +168,10 @@ def test_widgets_carry_bytes_and_update_from_threads(notebook):
 @pytest.mark.parametrize(
     ("code", "mime_type"),
     [
-        ("import tqdm.auto\nlist(tqdm.auto.trange(2));", "application/vnd.jupyter.widget-view+json"),
+        (
+            "import tqdm.auto\nlist(tqdm.auto.trange(2));",
+            "application/vnd.jupyter.widget-view+json",
+        ),
         ("import rich\nrich.print('[b]x')", "text/html"),
     ],
 )

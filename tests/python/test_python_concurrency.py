@@ -55,7 +55,9 @@ def test_a_signal_while_idle_does_nothing(any_kernel):
 
 
 def test_two_signals_at_once_are_one_interrupt(any_kernel):
-    code = "import signal\ntry: signal.raise_signal(2)\nfinally: signal.raise_signal(2); print('ok')"
+    code = (
+        "import signal\ntry: signal.raise_signal(2)\nfinally: signal.raise_signal(2); print('ok')"
+    )
     assert any_kernel.run(code).stdout == "ok\n"
 
 
@@ -105,6 +107,9 @@ def test_tasks_advance_between_cells_and_keep_their_cell(any_kernel):
         "asyncio.new_event_loop().run_until_complete(asyncio.sleep(0, 7))",
         "await asyncio.sleep(0); asyncio.run(asyncio.sleep(0, 7))",
         "asyncio.get_event_loop().close(); 7",
+        "import threading\nloop = asyncio.get_event_loop()\n"
+        "threading.Thread(target=loop.run_forever, daemon=True).start()\n"
+        "asyncio.run_coroutine_threadsafe(asyncio.sleep(0, 7), loop).result()",
         "await asyncio.to_thread(asyncio.run, asyncio.sleep(0, 7))",
         "async def leave(): raise SystemExit\ngone = asyncio.ensure_future(leave()); 7",
     ],
@@ -113,6 +118,14 @@ def test_ways_to_use_the_loop(any_kernel, code):
     assert any_kernel.run(f"import asyncio\n{code}").ok().value == "7"
     any_kernel.run("future = asyncio.Future()\nfuture.get_loop().call_soon(future.set_result, 8)")
     assert any_kernel.run("await future").value == "8"
+
+
+def test_context_variables_last_beyond_a_cell_that_awaits(any_kernel):
+    any_kernel.run(
+        "import asyncio, contextvars\nsetting = contextvars.ContextVar('setting')\n"
+        "await asyncio.sleep(0); setting.set(4)"
+    ).ok()
+    assert any_kernel.run("setting.get()").value == "4"
 
 
 def test_threads_never_mix_their_writes(any_kernel):

@@ -36,6 +36,33 @@ def test_special_syntax(shared_kernel, code, printed):
     assert printed in result.stdout if printed else result.outputs == []
 
 
+COMPARE_WITH_IPYTHON = r"""
+import random
+from IPython.core import inputtransformer2, prefilter
+shell, draw = get_ipython(), random.Random(3)
+ours = shell.input_transformer_manager.transform_cell, shell.prefilter_manager.prefilter_lines
+theirs = (
+    inputtransformer2.TransformerManager().transform_cell,
+    prefilter.PrefilterManager(shell=shell).prefilter_lines,
+)
+words = ["x", "ls", "exit", "=", " = ", "==", "1", " ", "\t", "\n", "\n", "\r", "\f", "%", "!", "?",
+         ",", ";", "/", "\\", "(", ")", "'", "#", ":", ">>> ", "... ", "In [1]: ", "é"]
+def attempt(transform, cell):
+    try:
+        return transform(cell)
+    except Exception as error:
+        return type(error)
+for _ in range(4000):
+    cell = "".join(draw.choices(words, k=draw.randint(0, 6)))
+    for mine, reference in zip(ours, theirs):
+        assert attempt(mine, cell) == attempt(reference, cell), repr(cell)
+"""
+
+
+def test_the_shortcuts_for_plain_python_agree_with_ipython(kernel):
+    kernel.run("exec(input())", inputs=[COMPARE_WITH_IPYTHON]).ok()
+
+
 def test_help_and_next_input_are_payloads(shared_kernel):
     (page,) = shared_kernel.run("len?").reply["payload"]
     assert page["source"] == "page"
@@ -105,7 +132,9 @@ def test_the_profile_is_read_and_its_output_stays_out_of_the_first_cell(workspac
     (profile / "ipython_config.py").write_text(
         "c.InteractiveShellApp.extensions = ['autoreload']\nc.HistoryManager.enabled = False"
     )
-    (profile / "ipython_kernel_config.py").write_text("c.IPKernelApp.exec_lines = ['from_line = 2']")
+    (profile / "ipython_kernel_config.py").write_text(
+        "c.IPKernelApp.exec_lines = ['from_line = 2']"
+    )
     env = {"IPYTHONDIR": str(workspace.outside), "JPY_SESSION_NAME": "book.ipynb"}
     kernel = workspace.start(env=env)
     result = kernel.run("%autoreload 2\nfrom_file, from_line, __session__")
@@ -127,7 +156,9 @@ def test_autoreload_and_run(kernel):
 def test_debug_and_breakpoint_talk_through_input(kernel):
     kernel.run("def fail(local): raise ValueError\nfail(314)")
     assert "315" in kernel.run("%debug", inputs=["p local + 1", "q"]).ok().stdout
-    result = kernel.run("def stop(v):\n    breakpoint()\n    return v\nstop(6)", inputs=["v * 7", "c"])
+    result = kernel.run(
+        "def stop(v):\n    breakpoint()\n    return v\nstop(6)", inputs=["v * 7", "c"]
+    )
     assert "42" in plain(result.stdout)
     assert result.value == "6"
 

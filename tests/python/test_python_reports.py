@@ -93,7 +93,9 @@ def test_non_finite_floats_are_valid_json(runner):
 
 
 def test_invalid_utf8_is_replaced_and_split_characters_are_joined(any_kernel):
-    code = "import os, time\nos.write(1, b'\\xff\\0\\xc3'); time.sleep(0.05); os.write(1, b'\\xa9');"
+    code = (
+        "import os, time\nos.write(1, b'\\xff\\0\\xc3'); time.sleep(0.05); os.write(1, b'\\xa9');"
+    )
     assert any_kernel.run(code).stdout == "\ufffd\0é"
 
 

@@ -37,6 +37,7 @@ python_runner_modules = \
 	src/runners/python/cellgate_runner/ipy_import.py \
 	src/runners/python/cellgate_runner/ipy_magics.py \
 	src/runners/python/cellgate_runner/ipy_shell.py \
+	src/runners/python/cellgate_runner/ipy_syntax.py \
 	src/runners/python/cellgate_runner/kernel.py \
 	src/runners/python/cellgate_runner/link.py \
 	src/runners/python/cellgate_runner/parents.py \

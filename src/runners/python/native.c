@@ -180,6 +180,24 @@ static object *send_frame(object *module, object *arguments)
     return none();
 }
 
+static object *has_control_byte(object *module, object *bytes)
+{
+    /* A loop of fixed length is one that compilers vectorize. */
+    enum { BLOCK = 64 };
+    char *contents = NULL;
+    ssize_t size = 0;
+    if (PyBytes_AsStringAndSize(bytes, &contents, &size) != 0)
+        return NULL;
+    const unsigned char *at = (const unsigned char *)contents;
+    unsigned char found = 0;
+    for (; size >= BLOCK && !found; at += BLOCK, size -= BLOCK)
+        for (int i = 0; i < BLOCK; i++)
+            found |= at[i] < ' ';
+    for (ssize_t i = 0; i < size && !found; i++)
+        found = at[i] < ' ';
+    return PyBool_FromLong(found);
+}
+
 /* The tracer's, and null when it is not loaded. */
 void cellgate_trace_quiet_begin(void) __attribute__((weak));
 void cellgate_trace_quiet_end(void) __attribute__((weak));
@@ -223,6 +241,7 @@ object *PyInit_cellgate_native(void)
         {"writer", writer, METH_VARARGS, "writer(is_stderr, write_slowly): a stream's write."},
         {"follow", follow, METH_VARARGS, "follow(chosen, latest, transcript, room)"},
         {"quietly", quietly, METH_O, "quietly((when, function)): it, with the tracer hushed."},
+        {"has_control_byte", has_control_byte, METH_O, "Whether any byte is below a space."},
         {"flush", flush, METH_NOARGS, "Does nothing, since nothing is buffered."},
         {NULL, NULL, 0, NULL},
     };

@@ -13,12 +13,20 @@ import os
 import sys
 from _thread import get_ident
 from collections.abc import Callable, Coroutine, Iterator
+from contextvars import Context, copy_context
 from types import FrameType
 from typing import Any
 
 from .engine import is_own
 from .importhooks import when_imported
 from .interrupts import interrupts
+
+
+async def _noting_context(cell: Coroutine[Any, Any, Any], contexts: list[Context]) -> Any:
+    try:
+        return await cell
+    finally:
+        contexts.append(copy_context())
 
 
 class EventLoop:
@@ -45,8 +53,14 @@ class EventLoop:
     def get(self) -> Any:
         if self._loop is None or self._loop.is_closed():
             self._loop = self._asyncio.SelectorEventLoop()
-            self._loop.add_reader(self._requests, self._readable)
+            self._loop.add_reader(self._requests, self._readable, self._loop)
         return self._loop
+
+    def _get_to_run(self) -> Any:
+        # A cell may have handed the loop to a thread of its own, which then keeps it.
+        if self._loop is not None and self._loop.is_running():
+            self._loop = None
+        return self.get()
 
     def make_current(self) -> None:
         self._asyncio.set_event_loop(self.get())
@@ -60,7 +74,7 @@ class EventLoop:
 
     def idle(self, timeout: float | None) -> None:
         """Runs tasks until a request arrives or the time is up."""
-        loop = self.get()
+        loop = self._get_to_run()
         timer = None if timeout is None else loop.call_later(timeout, loop.stop)
         self._idle = True
         try:
@@ -70,10 +84,15 @@ class EventLoop:
             if timer is not None:
                 timer.cancel()
 
-    def _readable(self) -> None:
-        self._on_readable()
-        if self._idle:
-            self._loop.stop()
+    def _readable(self, loop: Any) -> None:
+        if get_ident() == self._thread and loop is self._loop:
+            self._on_readable()
+            if self._idle:
+                loop.stop()
+        elif self._thread is not None:
+            loop.remove_reader(self._requests)
+            if loop is self._loop:
+                self._loop = None
 
     def __str__(self) -> str:
         return "asyncio"
@@ -83,11 +102,11 @@ class EventLoop:
         with interrupts.held():
             import asyncio
 
-            loop = self.get()
             if asyncio._get_running_loop() is not None:
                 cell.close()
                 raise RuntimeError("a cell that awaits cannot be run from inside an event loop")
-            task = self._cell = loop.create_task(cell)
+            loop, contexts = self._get_to_run(), list[Context]()
+            task = self._cell = loop.create_task(_noting_context(cell, contexts))
             task.add_done_callback(lambda _: self._cell is task and loop.stop())
             interrupts.divert = self._cancel_if_waiting
             self.on_awaiting()
@@ -104,6 +123,11 @@ class EventLoop:
             return task.result()
         finally:
             self._cell = interrupts.divert = None
+            if task.done():
+                cell.close()
+            # What a cell sets in context variables, such as numpy's print options, must last.
+            for variable, value in contexts[0].items() if contexts else ():
+                variable.set(value)
 
     def cancel_cell(self) -> None:
         self._loop.call_soon_threadsafe(self._cell.cancel)

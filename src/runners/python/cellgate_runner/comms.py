@@ -43,7 +43,12 @@ class Comm:
             self.open(data, metadata, buffers)
 
     def publish_msg(
-        self, msg_type: str, data: Any = None, metadata: Any = None, buffers: Any = None, **keys: Any
+        self,
+        msg_type: str,
+        data: Any = None,
+        metadata: Any = None,
+        buffers: Any = None,
+        **keys: Any,
     ) -> None:
         content = {"data": {} if data is None else data, "comm_id": self.comm_id, **keys}
         Comm.kernel.link.publish(msg_type, content, metadata, buffers)

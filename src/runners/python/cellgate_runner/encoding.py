@@ -6,8 +6,10 @@ import binascii
 import json
 import math
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
+
+_COMMON_ESCAPES = {b"\\": rb"\\", b'"': rb"\"", b"\n": rb"\n", b"\r": rb"\r", b"\t": rb"\t"}
 
 
 def repair(text: str) -> str:
@@ -25,7 +27,7 @@ def utf8(text: str) -> bytes:
 def safe_text(value: object, convert: Any = str) -> str:
     try:
         return convert(value)
-    except Exception:
+    except (Exception, SystemExit):
         return f"<unprintable {type(value).__name__} object>"
 
 
@@ -81,19 +83,47 @@ def _key(key: Any) -> Any:
     return key if key is None or isinstance(key, (str, bool)) else safe_text(key)
 
 
-_encode = json.JSONEncoder(
-    ensure_ascii=False, allow_nan=False, separators=(",", ":"), default=_substitute
-).encode
-decode = json.JSONDecoder().decode
+def _make_encoder() -> Callable[[Any, int], Iterable[str]]:
+    """JSONEncoder.encode builds its C encoder anew for each value, which costs more than a frame."""
+    make = vars(json.encoder)["c_make_encoder"]
+    if make is not None:
+        quote = json.encoder.encode_basestring
+        return make(None, _substitute, quote, None, ":", ",", False, False, False)
+    options: Any = {"ensure_ascii": False, "allow_nan": False, "default": _substitute}
+    return lambda value, depth: [json.dumps(value, **options)]
+
+
+_encode = _make_encoder()
+_decode = json.JSONDecoder().raw_decode
 
 
 def encode(value: Any) -> bytes:
     try:
-        text = _encode(value)
-    except (TypeError, ValueError):
-        text = _encode(_clean(value, frozenset()))
-    return utf8(text)
+        pieces = _encode(value, 0)
+    except (TypeError, ValueError, RecursionError):
+        pieces = _encode(_clean(value, frozenset()), 0)
+    return utf8("".join(pieces))
+
+
+def encode_display(
+    content: dict[str, Any], has_control_byte: Callable[[bytes], bool]
+) -> list[bytes]:
+    """The pieces of a display's content. Long texts are escaped at the speed of a copy."""
+    pieces = [b'{"data":{']
+    for mime_type, value in content["data"].items():
+        pieces += (b"," if len(pieces) > 1 else b"", encode(str(mime_type)), b":")
+        pieces += _quote(value, has_control_byte) if type(value) is str else [encode(value)]
+    rest = encode({key: value for key, value in content.items() if key != "data"})
+    return [*pieces, b"}}" if rest == b"{}" else b"}," + rest[1:]]
+
+
+def _quote(text: str, has_control_byte: Callable[[bytes], bool]) -> list[bytes]:
+    data = utf8(text)
+    for byte, escape in _COMMON_ESCAPES.items():
+        if byte in data:
+            data = data.replace(byte, escape)
+    return [encode(text)] if has_control_byte(data) else [b'"', data, b'"']
 
 
 def parse(data: bytes) -> Any:
-    return decode(data.decode("utf-8", "replace"))
+    return _decode(data.decode("utf-8", "replace").lstrip())[0]

@@ -16,7 +16,7 @@ class Outcome:
     """How a cell went. `shown` says that the error has been published."""
 
     error: BaseException | None = None
-    traceback: list[str] = []  # noqa: RUF012
+    traceback: list[str] = []
     shown = False
 
 

@@ -36,7 +36,10 @@ def _packages_in(folder: str) -> dict[str, str]:
     for entry in entries:
         if entry.endswith((".dist-info", ".egg-info")):
             name, _, rest = entry.rpartition(".")[0].partition("-")
-            version = rest.partition("-")[0] or _version_in(os.path.join(folder, entry))
+            version = rest.partition("-")[0]
+            # A file opened anywhere else could be taken for one that a cell has read.
+            if not version and folder.endswith("-packages"):
+                version = _version_in(os.path.join(folder, entry))
             packages[name.lower().replace("_", "-")] = version
     return packages
 

@@ -31,8 +31,8 @@ class FrameReader:
             searched = len(self._buffer)
             self._fill()
         self.line = self._take(end + 1)
-        frame = parse(self.line) if self.line.strip() else {"type": ""}
-        return frame, [self._take(size) for size in frame.get("parts", ())]
+        frame = {"type": ""} if self.line.isspace() else parse(self.line)
+        return frame, list(map(self._take, frame.get("parts", ())))
 
     def _take(self, size: int) -> bytes:
         while len(self._buffer) < size:

@@ -13,14 +13,18 @@ from .parents import Request
 from .transport import REQUESTS
 
 CHORE_DELAY = 1.0
+MOST_FAILURES_A_SECOND = 200
 
 
 class Inbox:
-    def __init__(self, while_awaiting: Callable[[Request], None], chores: Callable[[], None]) -> None:
+    def __init__(
+        self, while_awaiting: Callable[[Request], None], chores: Callable[[], None]
+    ) -> None:
         self._reader = FrameReader(REQUESTS)
         self._waiting: deque[Request] = deque()
         self._while_awaiting, self._chores = while_awaiting, chores
         self._chores_due: float | None = None
+        self._failures: deque[float] = deque(maxlen=MOST_FAILURES_A_SECOND)
         self.loop = EventLoop(REQUESTS, self._receive)
         # One of IPython's input hooks, which runs a toolkit until input_is_ready().
         self.gui_hook: Callable[[Inbox], None] | None = None
@@ -40,7 +44,12 @@ class Inbox:
             try:
                 self._wait()
             except BaseException:
-                # A task, a toolkit's callback or a signal handler of the user's raised it.
+                # A task, a toolkit's callback or a signal handler of the user's raised it. Without
+                # a pause, it is the waiting itself that fails, as when a cell closes descriptors.
+                self._failures.append(time.monotonic())
+                is_full = len(self._failures) == self._failures.maxlen
+                if is_full and self._failures[-1] - self._failures[0] < 1:
+                    raise
                 sys.__excepthook__(*sys.exc_info())  # type: ignore[arg-type]
         if self.loop.exists:
             self.loop.make_current()

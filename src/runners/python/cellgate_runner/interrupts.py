@@ -34,7 +34,7 @@ class Interrupts:
     def expect(self) -> None:
         """Starts a request: from here on, no signal is lost."""
         self.received = self._pending = False
-        self.mode = PREPARE
+        self.mode = HOLD
 
     def allow(self) -> None:
         if self.mode == PREPARE and get_ident() == self._main_thread:
@@ -49,6 +49,7 @@ class Interrupts:
     def guard(self, work: Callable[..., Any], *arguments: Any) -> Any:
         """Does the work, which calls allow(). Once this returns or raises, signals are ignored."""
         try:
+            self.mode = PREPARE
             return work(*arguments)
         finally:
             self.mode = IGNORE

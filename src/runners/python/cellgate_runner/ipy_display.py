@@ -46,6 +46,8 @@ class ZMQDisplayPublisher(_Publisher, DisplayPublisher):
 class ZMQShellDisplayHook(_Publisher, DisplayHook):
     # True while a result is being formatted.
     formatting = False
+    # Not a trait, as each cell sets it twice.
+    exec_result = None
 
     def start_displayhook(self) -> None:
         self.shell.transcribe()

@@ -20,9 +20,16 @@ def _after_saving(name: str) -> Any:
 class HistoryManager(history.HistoryManager):
     """Opens the database on first need, and writes when asked rather than from a thread."""
 
+    # Plain attributes in place of traits that each cell sets or reads, at many times the cost.
+    _i00 = _i = _ii = _iii = ""
+    db_input_cache: Any = None
+    input_hist_parsed: Any = None
+    input_hist_raw: Any = None
+
     def __init__(self, shell: Any) -> None:
         self._wanted = False
         self._last_saved_line = 0
+        self.db_input_cache, self.input_hist_parsed, self.input_hist_raw = [], [""], [""]
         super().__init__(shell=shell, parent=shell, enabled=False)
         sections = (self.config[name] for name in ("HistoryManager", "HistoryAccessor"))
         self._wanted = next((each.enabled for each in sections if "enabled" in each), True)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import ast
 import contextlib
 import os
-import re
 import sys
 import threading
 from types import CodeType
@@ -15,7 +14,6 @@ from IPython.core import history, page
 from IPython.core.autocall import ZMQExitAutocall
 from IPython.core.compilerop import CachingCompiler
 from IPython.core.error import UsageError
-from IPython.core.inputtransformer2 import TransformerManager
 from IPython.core.interactiveshell import InteractiveShell
 from traitlets import Instance, Type, default, observe
 
@@ -27,6 +25,7 @@ from .interrupts import interrupts
 from .ipy_display import ZMQDisplayPublisher, ZMQShellDisplayHook
 from .ipy_history import HistoryManager
 from .ipy_magics import KernelMagics
+from .ipy_syntax import PrefilterManager, Transformers
 
 if TYPE_CHECKING:
     from .runner import Runner
@@ -49,34 +48,28 @@ class Compiler(CachingCompiler):
         return cellfiles.file_name(raw_code)
 
 
-class Transformers(TransformerManager):
-    """Spares code that can hold no IPython syntax the tokenizer, which is slower than compiling."""
-
-    _may_be_special = re.compile(r"[%!?]|^[\s\\]*[,;/]").search
-
-    def __init__(self) -> None:
-        super().__init__()
-        self._standard = list(self.token_transformers)
-
-    def do_token_transforms(self, lines: list[str]) -> list[str]:
-        if self.token_transformers == self._standard and not any(map(self._may_be_special, lines)):
-            return lines
-        return super().do_token_transforms(lines)
-
-
 class ZMQInteractiveShell(InteractiveShell):
     compiler_class = Type(Compiler)
     displayhook_class = Type(ZMQShellDisplayHook)
     display_pub_class = Type(ZMQDisplayPublisher)
-    input_transformer_manager = Instance(TransformerManager)
     exiter = Instance(ZMQExitAutocall)
     keepkernel_on_exit = None
+    # Plain attributes in place of traits that each cell sets or reads, at many times the cost.
+    last_execution_result = None
+    last_execution_succeeded = True
+    builtin_trap: Any = None
+    display_trap: Any = None
+    history_manager: Any = None
+    input_transformer_manager: Any = None
+    payload_manager: Any = None
+    prefilter_manager: Any = None
 
     def __init__(self, runner: Runner, **options: Any) -> None:
         self._runner = runner
         self.kernel = runner.kernel
         self.kernel.shell = self
         self.loop_runner_map = {**self.loop_runner_map, "asyncio": (runner.inbox.loop, True)}
+        self.input_transformer_manager = Transformers()
         self._completer: Any = None
         self._completer_lock = threading.RLock()
         # What the last error message of this cell held, and the error of a result's own repr.
@@ -87,10 +80,6 @@ class ZMQInteractiveShell(InteractiveShell):
     @default("loop_runner")
     def _default_loop_runner(self) -> Any:
         return self._runner.inbox.loop
-
-    @default("input_transformer_manager")
-    def _default_transformers(self) -> Transformers:
-        return Transformers()
 
     @default("exiter")
     def _exiter_default(self) -> ZMQExitAutocall:
@@ -107,6 +96,10 @@ class ZMQInteractiveShell(InteractiveShell):
     def init_history(self) -> None:
         self.history_manager = HistoryManager(self)
         self.configurables.append(self.history_manager)
+
+    def init_prefilter(self) -> None:
+        self.prefilter_manager = PrefilterManager(shell=self, parent=self)
+        self.configurables.append(self.prefilter_manager)
 
     def init_user_ns(self) -> None:
         """Runs again after %reset."""
@@ -193,7 +186,9 @@ class ZMQInteractiveShell(InteractiveShell):
 
     # What the frontend does in place of a terminal
 
-    def _page(self, text: Any, start: int = 0, screen_lines: int = 0, pager_cmd: Any = None) -> None:
+    def _page(
+        self, text: Any, start: int = 0, screen_lines: int = 0, pager_cmd: Any = None
+    ) -> None:
         data = text if isinstance(text, dict) else {"text/plain": text}
         self.payload_manager.write_payload({"source": "page", "data": data, "start": max(start, 0)})
 

@@ -116,7 +116,9 @@ class IPythonKernel:
     def set_parent(self, ident: object, parent: dict[str, Any], channel: str = "shell") -> None:
         parents.chosen.set(parents.request_for(parent))
 
-    def send_response(self, stream: object, msg_or_type: Any, content: Any = None, **rest: Any) -> Any:
+    def send_response(
+        self, stream: object, msg_or_type: Any, content: Any = None, **rest: Any
+    ) -> Any:
         return self.session.send(stream, msg_or_type, content, **rest)
 
     def do_complete(self, code: str, cursor_pos: int | None = None) -> dict[str, Any]:

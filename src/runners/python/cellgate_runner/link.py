@@ -11,11 +11,12 @@ from collections.abc import Callable, Iterable
 from typing import Any, NoReturn
 
 from . import parents
-from .encoding import encode
+from .encoding import encode, encode_display
 from .frames import FrameReader
 from .parents import Request
 from .transport import CONTROL
 
+LONG_TEXT = 1 << 14
 LONGEST_STREAM_FRAME = 1 << 20
 IMAGE_TYPES = frozenset(("image/png", "image/jpeg", "image/svg+xml", "image/gif", "image/webp"))
 DISPLAY_TYPES = frozenset(("display_data", "update_display_data", "execute_result"))
@@ -37,10 +38,17 @@ def _as_bytes(buffer: Any) -> bytes:
 
 
 class Link:
-    PUBLISHED_TYPES = DISPLAY_TYPES | {"error", "clear_output", "comm_open", "comm_msg", "comm_close"}
+    PUBLISHED_TYPES = DISPLAY_TYPES | {
+        "error",
+        "clear_output",
+        "comm_open",
+        "comm_msg",
+        "comm_close",
+    }
 
     def __init__(self, transport: Any) -> None:
         self.transport = transport
+        self.native = transport if hasattr(transport, "writer") else None
         self._process = os.getpid()
         self._call_numbers = itertools.count(1)
         self._calls: dict[int, SimpleQueue[dict[str, Any]]] = {}
@@ -74,12 +82,18 @@ class Link:
             self._publish_as_text(msg_type, content, parent)
             return
         frame: dict[str, Any] = {"type": "publish", "msg_type": msg_type}
-        if msg_type in DISPLAY_TYPES and not IMAGE_TYPES.isdisjoint(content.get("data", ())):
+        bundle = content.get("data", {}) if msg_type in DISPLAY_TYPES else {}
+        if not IMAGE_TYPES.isdisjoint(bundle):
             frame["figure"] = True
-        parts = [encode(content)]
-        if metadata or buffers:
-            parts += [encode(metadata or {}), *map(_as_bytes, buffers or ())]
-        self._send_output(frame, parent, *parts)
+        if self.native and any(type(v) is str and len(v) > LONG_TEXT for v in bundle.values()):
+            pieces = encode_display(content, self.native.has_control_byte)
+        else:
+            pieces = [encode(content)]
+        more = (
+            [encode(metadata or {}), *map(_as_bytes, buffers or ())] if metadata or buffers else []
+        )
+        frame["parts"] = [sum(map(len, pieces)), *map(len, more)]
+        self._send_output(frame, parent, *pieces, *more)
 
     def _publish_as_text(self, msg_type: str, content: dict[str, Any], cell: Request) -> None:
         """A cell that came as a base frame is answered in base frames."""
@@ -87,10 +101,10 @@ class Link:
             text = content["data"]["text/plain"]
             self.send({"type": "display", "id": cell.frame["id"], "data": text})
 
-    def _send_output(self, frame: dict[str, Any], parent: Request, *parts: bytes) -> None:
+    def _send_output(self, frame: dict[str, Any], parent: Request, *pieces: bytes) -> None:
         if parent is not parents.latest and parent.header:
             frame["parent"] = parent.header
-        self.send(frame, *parts, urgent=False)
+        self.transport.send((encode(frame) + b"\n", *pieces), False)
 
     def call(self, frame: dict[str, Any], *parts: bytes) -> Any:
         """Sends a frame that the gateway answers, and waits. An interrupt ends the wait."""

@@ -81,6 +81,9 @@ class Relay:
             for work in (self._read_gateway, self._write_requests):
                 threading.Thread(target=work, daemon=True).start()
             self._pass_output()
+            # Its children go with it, unless the group may also hold a shell's pipeline.
+            if os.getsid(0) == self._runner:
+                self._signal(signal.SIGKILL)
         except OSError:
             self._signal(signal.SIGKILL)
         finally:

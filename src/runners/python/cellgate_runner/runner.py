@@ -186,7 +186,7 @@ def _failure(outcome: Outcome, file: str, skipped: int, as_text: bool) -> dict[s
     """The members of `done` for a cell that raised."""
     error = outcome.error
     name, value = type(error).__name__, safe_text(error)[:LONGEST_ERROR]
-    traceback = outcome.traceback or ([] if outcome.shown else [f"{name}: {value}"])
+    traceback = list(map(safe_text, outcome.traceback)) if outcome.shown else [f"{name}: {value}"]
     if sum(map(len, traceback)) > LONGEST_ERROR:
         traceback = [entry[: LONGEST_ERROR // len(traceback)] for entry in traceback]
     report: dict[str, Any] = {"name": name, "value": value, "shown": outcome.shown}

@@ -50,7 +50,10 @@ def install(app: type, shell: type, publisher: type, displayhook: type) -> None:
     real = find_installed("ipykernel")
     version = {"__version__": ".".join(map(str, VERSION)), "version_info": VERSION}
     version.update(kernel_protocol_version="5.3", kernel_protocol_version_info=(5, 3))
-    connect = {"get_connection_file": get_connection_file, "get_connection_info": get_connection_info}
+    connect = {
+        "get_connection_file": get_connection_file,
+        "get_connection_info": get_connection_info,
+    }
     top: dict[str, Any] = {**version, **connect, "__file__": real.origin if real else __file__}
     _add("ipykernel", top, list(real and real.submodule_search_locations or ()))
     _add("ipykernel.comm", {"Comm": Comm, "CommManager": CommManager}, [])

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import codecs
-import contextlib
 import io
 import sys
 import threading
@@ -132,7 +131,7 @@ class _Bytes(io.BufferedIOBase):
 class Streams:
     def __init__(self, link: Link) -> None:
         self.link = link
-        self.native = link.transport if hasattr(link.transport, "writer") else None
+        self.native = link.native
         self.keeps_transcript = False
         # Runs of text, each after the _write method of the stream that it went to.
         self._transcript: list[Any] = []
@@ -170,5 +169,7 @@ class Streams:
         """Empties the buffers of the original streams, and of any that a cell put in our place."""
         others = () if (sys.stdout, sys.stderr) == self._own else (sys.stdout, sys.stderr)
         for stream in (*others, *self._originals):
-            with contextlib.suppress(Exception):
+            try:
                 stream.flush()
+            except Exception:
+                continue
