@@ -21,8 +21,12 @@ from . import cellfiles
 from .debugger_engine import DebugError, Engine, Message
 from .debugger_variables import FIRST_REFERENCE, VariableTree, is_shell_name
 
-# What runs a cell. Steps pass through these packages, and stacks leave them out.
-KERNEL_PACKAGES = ("IPython", "traitlets", "decorator", "comm", "matplotlib_inline")
+# Nothing stops in these packages, and stacks leave them out.
+KERNEL_PACKAGES = (
+    *("IPython", "traitlets", "decorator", "comm", "matplotlib_inline"),  # run a cell
+    *("stack_data", "executing", "asttokens", "astroid", "pure_eval", "pygments"),  # show an error
+    *("jedi", "parso", "prompt_toolkit"),  # complete
+)
 
 # The engine never answers a request that it does not know.
 ENGINE_REQUESTS = frozenset(
@@ -42,7 +46,8 @@ handed_over: list[object] = []
 
 
 def _untraced_paths() -> list[str]:
-    files: list[str | None] = [os.path.join(os.path.dirname(__file__), "")]
+    package = os.path.dirname(__file__)
+    files: list[str | None] = [package + os.sep, os.path.join(os.path.dirname(package), "boot.py")]
     for name in KERNEL_PACKAGES:
         spec = None if name in sys.modules else importlib.util.find_spec(name)
         files.append(spec.origin if spec else getattr(sys.modules.get(name), "__file__", None))
@@ -131,7 +136,7 @@ class Debugger:
         }
 
     def attach(self) -> None:
-        """Before a cell. An interrupt at a breakpoint removes the trace function, so set it anew."""
+        """Before a cell. An interrupt at a breakpoint removes the trace function."""
         self._tree.forget()
         if self._engine:
             self._engine.trace_this_thread(self._started)

@@ -95,7 +95,16 @@ class Engine:
         self._pydb = pydevd.get_global_debugger()
         self._threads = importlib.import_module("_pydevd_bundle.pydevd_thread_lifecycle")
         self._constants = importlib.import_module("_pydevd_bundle.pydevd_constants")
+        self._suspend, self._pydb.do_wait_suspend = self._pydb.do_wait_suspend, self._wait_stopped
         os.register_at_fork(after_in_child=self._leave_to_parent)
+
+    def _wait_stopped(self, *arguments: Any, **options: Any) -> None:
+        """An interrupt ends the wait, but would leave every thread marked to stop again."""
+        try:
+            self._suspend(*arguments, **options)
+        except KeyboardInterrupt:
+            self._threads.resume_threads("*")
+            raise KeyboardInterrupt from None
 
     def _leave_to_parent(self) -> None:
         """A forked worker has nobody to resume it, so it must never stop."""
