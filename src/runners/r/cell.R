@@ -8,13 +8,16 @@ run_cell <- function(request) {
   cell$payload <- list()
   cell$line <- NULL
   cell$host_rebound <- FALSE
-  send(list(type = "started", id = request$id, count = request$count, file = cell$file))
+  send(list(type = "started", id = request$id, count = request$count, file = cell$file),
+       urgent = FALSE)
 
   flow <- new_flow()
   failure <- attempt(evaluate_source(request$code, flow))
-  unfinished <- attempt(finish_output())
+  release_message_sink()
+  unfinished <- if (is_sinking() || !is.null(plots$opened)) attempt(finish_output())
   if (is.null(failure)) failure <- unfinished
-  answers <- if (is.null(failure)) lapply(request$user_expressions, answer_expression, flow)
+  asked <- if (is.null(failure)) request$user_expressions
+  answers <- if (!is.null(asked)) lapply(asked, answer_expression, flow)
 
   report_loaded_packages()
   done <- c(list(type = "done", id = request$id), ending(failure))

@@ -17,10 +17,14 @@ new_flow <- function() {
 }
 
 add <- function(flow, set, names) {
-  if (length(names) > 0L) flow[[set]] <- unique(c(flow[[set]], names))
+  if (length(names) > 0L) flow[[set]] <- unique.default(c(flow[[set]], names))
 }
 
-without <- function(names, others) names[!names %in% others]
+without <- function(names, others) {
+  if (length(names) == 0L || length(others) == 0L) names else names[match(names, others, 0L) == 0L]
+}
+
+among <- function(names, others) if (length(names) > 0L) names[match(names, others, 0L) > 0L]
 
 is_global <- function(name) exists(name, globalenv(), inherits = FALSE)
 
@@ -46,7 +50,7 @@ read_step <- function(flow, expression) {
 flow_after <- function(flow, expression) {
   note_randomness(flow, seeded = is.call(expression) && function_name(expression) == "set.seed")
   add(flow, "sure", flow$step$sure)
-  add(flow, "dotted", dotted(flow$step$assigned))
+  for (name in flow$step$assigned) note_possible_method(name)
   flow$step <- NULL
 }
 
@@ -57,12 +61,12 @@ flow_shown <- function(flow, classes) {
 }
 
 absorb <- function(flow, reading) {
-  for (set in names(reading)[names(reading) %in% absorbed_sets]) add(flow, set, reading[[set]])
+  for (set in absorbed_sets) if (!is.null(reading[[set]])) add(flow, set, reading[[set]])
   add(flow, "read", without(reading$read, flow$sure))
-  for (name in unique(c(reading$called, reading$strings))) {
+  for (name in unique.default(c(reading$called, reading$strings))) {
     if (nzchar(name) && may_be_function(name)) follow(flow, name, called = TRUE)
   }
-  for (name in unique(reading$read)) if (is_global(name)) follow(flow, name)
+  for (name in unique.default(reading$read)) if (is_global(name)) follow(flow, name)
   follow_methods(flow)
 }
 
@@ -118,16 +122,16 @@ function_reading <- function(closure) {
 
 # The user's S3 methods are called without being named.
 follow_methods <- function(flow) {
-  candidates <- c(memory$dotted, flow$dotted)
-  if (length(candidates) == 0L) return()
-  for (name in without(candidates, flow$followed)) {
+  for (name in without(memory$methods, flow$followed)) {
     dispatches <- any(startsWith(name, paste0(c(flow$called, flow$qualified), "."))) ||
       any(endsWith(name, paste0(".", flow$classes)))
     if (dispatches && may_be_function(name)) follow(flow, name)
   }
 }
 
-dotted <- function(names) names[grepl(".", names, fixed = TRUE)]
+note_possible_method <- function(name) {
+  if (may_be_function(name) && grepl(".", name, fixed = TRUE)) add(memory, "methods", name)
+}
 
 effect_kinds <- function(names) as.character(mget(as.character(names), effects, ifnotfound = names))
 
@@ -142,40 +146,44 @@ summarise_flow <- function(flow) {
   note_references(flow)
   note_hidden_state(flow)
   note_effects(flow)
-  sets <- mget(c("used", "defined", "mutated", "deleted", "imported", "varies"), flow,
-               ifnotfound = list(NULL))
-  names <- lapply(sets[lengths(sets) > 0L], as.list)
+  names <- empty_object
+  for (set in c("used", "defined", "mutated", "deleted", "imported", "varies")) {
+    if (!is.null(flow[[set]])) names[[set]] <- as.vector(flow[[set]], "list")
+  }
   names$uncertain <- flow$uncertain[1L]
-  if (length(names) > 0L) names else empty_object
+  names
+}
+
+# R's generator keeps its state in a global, which is reported as "<random>" instead.
+compare_globals <- function(before, after) {
+  old <- names(before)
+  now <- names(after)
+  alike <- identical(old, now)
+  moved <- if (alike) after != before else !(after == before[match(now, old)]) %in% TRUE
+  list(
+    moved = without(now[moved], ".Random.seed"),
+    gone = if (!alike) without(old, c(now, ".Random.seed"))
+  )
 }
 
 note_bindings <- function(flow) {
-  before <- flow$before
   after <- .Call(native$global_addresses)
-  present <- without(names(after), ".Random.seed")
-  moved <- without(names(after)[is.na(match(names(after), names(before))) |
-                                  after != before[names(after)]], ".Random.seed")
-  gone <- without(names(before), c(names(after), ".Random.seed"))
-  in_part <- without(flow$changed, flow$assigned)
-  defined <- c(without(moved, in_part[in_part %in% names(before)]), flow$sure)
-  defined <- defined[defined %in% present]
+  flow$present <- names(after)
+  changes <- compare_globals(flow$before, after)
+  in_part <- among(without(flow$changed, flow$assigned), names(flow$before))
+  defined <- among(c(without(changes$moved, in_part), flow$sure), flow$present)
   mutated <- without(c(flow$assigned, flow$changed, flow$in_place), defined)
   # Bound by code that was not read, which may have looked at the old value too.
-  unexplained <- without(moved, c(flow$assigned, flow$changed))
-  used <- c(flow$read, unexplained, gone)
-  add(flow, "used", c(used[used %in% names(before)], flow$probed, unmasked(flow$read)))
+  unexplained <- without(changes$moved, c(flow$assigned, flow$changed))
+  used <- among(c(flow$read, unexplained, changes$gone), names(flow$before))
+  # After `pi <- 3; rm(pi)`, reading `pi` depends on the deletion.
+  add(flow, "used", c(used, flow$probed, among(flow$read, memory$unmasked)))
   add(flow, "defined", defined)
-  add(flow, "mutated", mutated[mutated %in% present])
-  add(flow, "deleted", gone)
-  if (length(gone) > 0L) add(memory, "unmasked", Filter(exists_attached, gone))
-  for (name in dotted(defined)) if (may_be_function(name)) add(memory, "dotted", name)
-  flow$present <- present
+  add(flow, "mutated", among(mutated, flow$present))
+  add(flow, "deleted", changes$gone)
+  for (name in changes$gone) if (exists(name, globalenv())) add(memory, "unmasked", name)
+  for (name in without(defined, flow$sure)) note_possible_method(name)
 }
-
-exists_attached <- function(name) exists(name, parent.env(globalenv()))
-
-# After `pi <- 3; rm(pi)`, reading `pi` depends on the deletion.
-unmasked <- function(names) names[names %in% memory$unmasked]
 
 note_effects <- function(flow) {
   if (length(flow$computed) > 0L) {

@@ -52,7 +52,7 @@ open_recording_device <- function(...) {
 recording_device <- function() {
   if (is.null(plots$opened)) return(NULL)
   is_ours <- function(device) identical(attr(device, "filepath"), recording_file)
-  Position(is_ours, as.list(baseenv()$.Devices), nomatch = NULL)
+  Position(is_ours, as.list(.Devices), nomatch = NULL)
 }
 
 restore_device <- function(device) {

@@ -34,9 +34,13 @@ walk <- function(code, reading) {
     walk_call(code, reading)
   } else if (is.symbol(code)) {
     note_read(reading, as.character(code))
-  } else if (is.character(code) && length(code) == 1L && nchar(code, "bytes") < 100L) {
-    note(reading, "strings", code)
+  } else if (is.character(code)) {
+    note_strings(reading, code)
   }
+}
+
+note_strings <- function(reading, strings) {
+  note(reading, "strings", strings[nchar(strings, "bytes") < 100L])
 }
 
 walk_each <- function(codes, reading) {
@@ -60,7 +64,7 @@ function_name <- function(call) {
 
 walk_call <- function(call, reading) {
   name <- function_name(call)
-  arguments <- as.list(call)[-1L]
+  arguments <- as.vector(call, "list")[-1L]
   form <- forms[[name]]
   if (!is.null(form)) return(form(arguments, reading))
   target <- call[[1L]]
@@ -71,6 +75,15 @@ walk_call <- function(call, reading) {
   if (is.call(target)) walk(target, reading) else note(reading, "called", name)
   if (is_call_to(target, c("::", ":::"))) note(reading, "qualified", name)
   note_special_call(name, arguments, reading)
+  walk_arguments(arguments, reading)
+}
+
+walk_arguments <- function(arguments, reading) {
+  # Pasted data can be a call with thousands of constants.
+  if (length(arguments) > 20L) {
+    note_strings(reading, as.character(unlist(Filter(is.character, arguments))))
+    arguments <- Filter(is.language, arguments)
+  }
   # Arguments are lazy, so none surely runs.
   sure <- reading$sure
   for (i in seq_along(arguments)) {

@@ -1,8 +1,6 @@
 # Dataflow through objects that change in place: environments, R6 and reference classes, closures
 # with state, connections and data tables. Every global that shares one changes with it.
 
-addresses_of <- function(objects) vapply(objects, function(one) .Call(native$address, one), 0)
-
 is_table <- function(object) inherits(object, "data.table")
 
 # Plots and fitted models hold environments that using them leaves alone.
@@ -30,10 +28,10 @@ is_connection_global <- function(name) {
 }
 
 note_references <- function(flow) {
-  touched <- flow$touched[flow$touched %in% flow$present]
-  if (length(touched) == 0L) return()
-  changed <- addresses_of(unlist(lapply(touched, changeable, flow), recursive = FALSE))
-  shares <- function(name) any(addresses_of(.Call(native$global_contents, name)[-1L]) %in% changed)
-  sharing <- if (length(changed) > 0L) Filter(shares, without(flow$present, flow$defined))
-  add(flow, "mutated", without(c(sharing, Filter(is_connection_global, touched)), flow$defined))
+  if (is.null(flow$touched)) return()
+  touched <- among(flow$touched, flow$present)
+  changed <- unlist(lapply(touched, changeable, flow), recursive = FALSE)
+  sharing <- if (length(changed) > 0L) .Call(native$globals_holding, flow$present, changed)
+  connections <- touched[vapply(touched, is_connection_global, NA)]
+  add(flow, "mutated", without(c(sharing, connections), flow$defined))
 }

@@ -110,10 +110,12 @@ read_console <- function(prompt) if (isTRUE(cell$request$allow_stdin)) read_inpu
 
 is_sinking <- function() unclass(stdout()) != 1L
 
+# R cannot split this one, and it would hide every later message and warning.
+release_message_sink <- function() if (sink.number("message") != 2L) sink(type = "message")
+
 # A sink that outlasts its cell keeps its output, and the notebook shows that output too: an error
 # between sink(file) and sink() would otherwise silence every later cell.
 release_sinks <- function() {
-  if (sink.number("message") != 2L) sink(type = "message")
   if (!is_sinking()) return()
   connection <- stdout()
   opened <- summary(connection)

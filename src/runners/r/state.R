@@ -3,7 +3,7 @@
 hidden_state <- function() {
   list(
     search = search(),
-    drawing = sum(nzchar(unlist(baseenv()$.Devices))) > 1L,
+    drawing = .Device != "null device",
     sinking = is_sinking(),
     last_plot = last_plot()
   )

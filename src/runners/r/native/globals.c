@@ -10,6 +10,7 @@
 R_ENTRY SEXP cellgate_address(SEXP value);
 R_ENTRY SEXP cellgate_global_addresses(void);
 R_ENTRY SEXP cellgate_global_contents(SEXP name);
+R_ENTRY SEXP cellgate_globals_holding(SEXP names, SEXP objects);
 
 /* Large objects are never walked whole. */
 enum { MOST_VISITS = 4096, MOST_FOUND = 512, MOST_ELEMENTS = 256, DEEPEST = 5 };
@@ -56,14 +57,19 @@ static bool belongs_to_session(SEXP environment)
            R_IsNamespaceEnv(environment) || R_IsPackageEnv(environment);
 }
 
-/* False when it was found before, or there is no more room. */
-static bool note(struct search *search, SEXP value)
+static bool was_found(const struct search *search, SEXP value)
 {
     for (ptrdiff_t i = 0; i < search->count; i++) {
         if (VECTOR_ELT(search->found, i) == value)
-            return false;
+            return true;
     }
-    if (search->count == MOST_FOUND)
+    return false;
+}
+
+/* False when it was found before, or there is no more room. */
+static bool note(struct search *search, SEXP value)
+{
+    if (search->count == MOST_FOUND || was_found(search, value))
         return false;
     SET_VECTOR_ELT(search->found, search->count++, value);
     return true;
@@ -127,4 +133,24 @@ SEXP cellgate_global_contents(SEXP name)
     SEXP contents = Rf_xlengthgets(search.found, search.count);
     Rf_unprotect(1);
     return contents;
+}
+
+/* Those of the existing globals `names` that are or hold one of `objects`. */
+SEXP cellgate_globals_holding(SEXP names, SEXP objects)
+{
+    SEXP found = Rf_protect(Rf_allocVector(VECSXP, MOST_FOUND));
+    SEXP holders = Rf_protect(Rf_allocVector(STRSXP, Rf_xlength(names)));
+    ptrdiff_t count = 0;
+    for (ptrdiff_t i = 0; i < Rf_xlength(names); i++) {
+        struct search search = {.found = found};
+        visit(&search, binding(R_GlobalEnv, STRING_ELT(names, i)), 0);
+        bool holds = false;
+        for (ptrdiff_t j = 0; j < Rf_xlength(objects) && !holds; j++)
+            holds = was_found(&search, VECTOR_ELT(objects, j));
+        if (holds)
+            SET_STRING_ELT(holders, count++, STRING_ELT(names, i));
+    }
+    holders = Rf_xlengthgets(holders, count);
+    Rf_unprotect(2);
+    return holders;
 }
