@@ -1,0 +1,152 @@
+/* cellgate reproduce: runs the cells behind a file again and compares the result. */
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/fs.h"
+#include "cli/print.h"
+#include "cli/subject.h"
+#include "lineage/reproduction.h"
+
+enum { PACKAGES_SHOWN = 20 };
+
+static void show_progress(const char *line)
+{
+    fprintf(stderr, "%s\n", line);
+}
+
+static void print_json(const struct node *target, const struct reproduction *result, bool confined)
+{
+    struct buf line = {0};
+    buf_putc(&line, '{');
+    subject_add_json(&line, target);
+    json_add_flag_member(&line, "identical", result->identical);
+    json_add_text_member(&line, "reproduced_sha256", result->sha256[0] ? result->sha256 : NULL);
+    json_add_count_member(&line, "cells_run", (long long)result->cells_run);
+    json_add_flag_member(&line, "confined", confined);
+    json_add_text_member(&line, "refused", result->refusal);
+    json_add_strings_member(&line, "missing", &result->missing);
+    json_add_strings_member(&line, "differences", &result->differences);
+    json_add_value_member(&line, "packages", result->packages);
+    json_add_text_member(&line, "scratch", result->scratch);
+    buf_putc(&line, '}');
+    print_line(&line);
+}
+
+static void print_sentences(const char *opening, const struct strv *sentences)
+{
+    for (size_t i = 0; i < sentences->count; i++) {
+        print_styled(STYLE_PLAIN, "  %s%s", opening, sentences->items[i]);
+        putchar('\n');
+    }
+}
+
+static void print_packages(const json_t *packages)
+{
+    for (size_t i = 0; i < json_array_size(packages) && i < PACKAGES_SHOWN; i++) {
+        const json_t *package = json_array_get(packages, i);
+        const char *recorded = json_text(package, "recorded");
+        const char *now = json_text(package, "now");
+        print_styled(STYLE_PLAIN, "  %s was %s and is now %s", json_text(package, "name"),
+                     recorded ? recorded : "absent", now ? now : "absent");
+        putchar('\n');
+    }
+    if (json_array_size(packages) > PACKAGES_SHOWN)
+        printf("  and %zu more packages differ; --json lists them\n",
+               json_array_size(packages) - PACKAGES_SHOWN);
+}
+
+static void print_verdict(const struct node *target, const struct reproduction *result)
+{
+    const char *path = target->file.path;
+    if (result->identical)
+        print_styled(STYLE_GOOD, "%s is identical (sha256 %.12s), from %zu cell%s.", path,
+                     result->sha256, result->cells_run, result->cells_run == 1 ? "" : "s");
+    else if (result->sha256[0] != '\0')
+        print_styled(STYLE_BAD, "%s is not identical.", path);
+    else
+        print_styled(STYLE_BAD, "%s could not be reproduced.", path);
+    putchar('\n');
+    print_sentences("missing: ", &result->missing);
+    print_sentences("", &result->differences);
+    if (!result->identical)
+        print_packages(result->packages);
+    if (result->scratch != NULL) {
+        print_styled(STYLE_PLAIN, "The scratch workspace is %s.", result->scratch);
+        putchar('\n');
+    }
+}
+
+struct request {
+    struct reproduction_options options;
+    const char *version;
+    bool trust;
+};
+
+static enum exit_status reproduce(struct cli *cli, const struct request *request)
+{
+    struct graph *graph = graph_new(cli->ledger);
+    char *path = cli_ledger_path(cli, cli->operands.items[0]);
+    const struct node *target = subject_find(cli, graph, path, request->version);
+    struct reproduction result = {0};
+    if (target != NULL && ledger_problem(cli->ledger) == NULL) {
+        result.refusal = subject_distrust(cli, request->trust);
+        if (result.refusal == NULL)
+            reproduction_run(&result, graph, target, &request->options);
+        else
+            result.packages = json_array();
+        if (result.refusal != NULL)
+            cli_fail("%s is not reproduced. %s", path, result.refusal);
+        if (cli->json)
+            print_json(target, &result, !request->options.unconfined);
+        else if (result.refusal == NULL)
+            print_verdict(target, &result);
+    }
+    enum exit_status status = result.identical ? EXIT_FINE : EXIT_NO;
+    reproduction_free(&result);
+    free(path);
+    graph_destroy(graph);
+    return status;
+}
+
+static enum exit_status check_request(const struct request *request)
+{
+    const struct reproduction_options *options = &request->options;
+    if (cli_is_confined() && (options->unconfined || options->python || options->keep))
+        return cli_fail("A sandboxed kernel cannot use --unconfined, --python or --keep. Run the "
+                        "command in a terminal.");
+    char *python = options->python ? fs_find_program(options->python) : NULL;
+    bool is_missing = options->python != NULL && python == NULL;
+    free(python);
+    return is_missing ? cli_fail("--python %s is not a program.", options->python) : EXIT_FINE;
+}
+
+static enum exit_status run(int argc, char **argv)
+{
+    struct cli cli;
+    struct request request = {.options = {.settings = &cli.settings, .progress = show_progress}};
+    const struct cli_option options[] = {{"version", .value = &request.version},
+                                         {"python", .value = &request.options.python},
+                                         {"keep", .flag = &request.options.keep},
+                                         {"unconfined", .flag = &request.options.unconfined},
+                                         {"trust", .flag = &request.trust},
+                                         {0}};
+    enum exit_status status = cli_begin(&cli, argc, argv, options, 1, 1);
+    if (status == EXIT_FINE)
+        status = check_request(&request);
+    if (status == EXIT_FINE)
+        status = cli_open_ledger(&cli) ? reproduce(&cli, &request) : EXIT_NO;
+    return cli_end(&cli, status);
+}
+
+const struct command command_reproduce = {
+    .name = "reproduce",
+    .arguments = "PATH [--version V] [--python PATH] [--keep] [--unconfined] [--trust]",
+    .summary = "run the cells behind a file again, in a sandbox, and compare",
+    .options = "  --version V    reproduce this version, not the latest that a cell wrote\n"
+               "  --python PATH  use this interpreter, not the recorded one\n"
+               "  --keep         leave the scratch workspace in place\n"
+               "  --unconfined   run a person's cells with no sandbox, `never` cells too\n"
+               "  --trust        run code from a ledger that your own kernels did not make\n",
+    .access = NOTEBOOK_PEOPLE,
+    .run = run,
+};

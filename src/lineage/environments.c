@@ -1,0 +1,91 @@
+#include "lineage/environments.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "ledger/sessions.h"
+
+json_t *environment_of_generation(struct ledger *ledger, const char *generation_id)
+{
+    struct generation generation = {0};
+    json_t *environment = NULL;
+    if (ledger_load_generation(ledger, generation_id, &generation) && generation.environment)
+        environment = json_parse(generation.environment, strlen(generation.environment), NULL);
+    stored_generation_free(&generation);
+    if (json_is_object(environment))
+        return environment;
+    json_decref(environment);
+    return json_object();
+}
+
+json_t *environments_of_graph(const struct graph *graph)
+{
+    json_t *environments = json_array();
+    struct strv seen = {0};
+    struct node **cells = graph_sorted(graph, NODE_CELL);
+    for (struct node **cell = cells; *cell; cell++) {
+        const struct record *record = (*cell)->record;
+        if (record->generation_id[0] == '\0' || strv_contains(&seen, record->generation_id))
+            continue;
+        strv_add(&seen, record->generation_id);
+        json_t *environment = environment_of_generation(graph->ledger, record->generation_id);
+        json_object_set_new(environment, "generation_id", json_from_text(record->generation_id));
+        json_object_set_new(environment, "language", json_string(language_names[record->language]));
+        json_array_append_new(environments, environment);
+    }
+    free((void *)cells);
+    strv_free(&seen);
+    return environments;
+}
+
+void environment_describe(struct buf *out, const json_t *environment)
+{
+    const char *version = json_text(environment, "version");
+    const char *interpreter = json_text(environment, "interpreter");
+    buf_puts(out, text_is(json_text(environment, "language"), "r") ? "R " : "Python ");
+    if (version == NULL || interpreter == NULL) {
+        buf_puts(out, "(its version and packages were not recorded)");
+        return;
+    }
+    text_add_one_line(out, version, strlen(version));
+    buf_puts(out, " (");
+    text_add_one_line(out, interpreter, strlen(interpreter));
+    buf_printf(out, ", %zu packages)", json_object_size(json_object_get(environment, "packages")));
+}
+
+static void compare(const char *name, const char *recorded, const char *now, enum language language,
+                    json_t *differences)
+{
+    if (recorded == NULL ? now == NULL : text_is(now, recorded))
+        return;
+    json_t *difference = json_pack("{s:s, s:o, s:o, s:o}", "language", language_names[language],
+                                   "name", json_from_text(name), "recorded",
+                                   json_from_text(recorded), "now", json_from_text(now));
+    size_t i;
+    json_t *known;
+    json_array_foreach (differences, i, known)
+        if (json_equal(known, difference)) {
+            json_decref(difference);
+            return;
+        }
+    json_array_append_new(differences, difference);
+}
+
+void environment_compare(const json_t *recorded, const json_t *now, enum language language,
+                         json_t *differences)
+{
+    json_t *before = json_object_get(recorded, "packages");
+    json_t *after = json_object_get(now, "packages");
+    if (before == NULL || after == NULL)
+        return;
+    compare(language == LANGUAGE_R ? "R" : "Python", json_text(recorded, "version"),
+            json_text(now, "version"), language, differences);
+    const char *name;
+    json_t *version;
+    json_object_foreach (before, name, version)
+        compare(name, json_string_value(version), json_text(after, name), language, differences);
+    json_object_foreach (after, name, version)
+        if (json_object_get(before, name) == NULL)
+            compare(name, NULL, json_string_value(version), language, differences);
+}

@@ -1,0 +1,18 @@
+/* The interpreters and packages that a graph's cells ran with. */
+#ifndef CELLGATE_LINEAGE_ENVIRONMENTS_H
+#define CELLGATE_LINEAGE_ENVIRONMENTS_H
+
+#include "lineage/graph.h"
+
+/* With `interpreter`, `version` and `packages`, or empty when none was recorded. */
+NEVER_NULL json_t *environment_of_generation(struct ledger *ledger, const char *generation_id);
+/* An array of those, each with its `generation_id` and `language`, in the order of first use. */
+NEVER_NULL json_t *environments_of_graph(const struct graph *graph);
+
+/* As "python 3.12.1 (/usr/bin/python3, 214 packages)". */
+void environment_describe(struct buf *out, const json_t *environment);
+/* Appends to an array an object with `name`, `recorded` and `now` for each version that differs. */
+void environment_compare(const json_t *recorded, const json_t *now, enum language language,
+                         json_t *differences);
+
+#endif

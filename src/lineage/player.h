@@ -1,0 +1,34 @@
+/* One runner, driven from a command: it runs recorded cells, and nothing is recorded. */
+#ifndef CELLGATE_LINEAGE_PLAYER_H
+#define CELLGATE_LINEAGE_PLAYER_H
+
+#include "base/json.h"
+#include "base/loop.h"
+#include "gate/sandbox.h"
+#include "record/record.h"
+
+struct player;
+
+/* What it points to must outlive the player. */
+struct player_setup {
+    enum language language;
+    const struct settings *settings;
+    const char *python; /* may be NULL */
+    const char *folder; /* where the runner starts, as it sees it */
+    const struct sandbox *sandbox; /* NULL to run unconfined */
+    const struct strv *readable;   /* inputs outside the workspace */
+};
+
+NEVER_NULL struct player *player_new(struct loop *loop, const struct player_setup *setup);
+/* Lets the runner exit in good order, so that the files it holds open are flushed. */
+void player_retire(struct player *player);
+void player_destroy(struct player *player);
+
+/* Waits for the cell to end. Unless it completed, `*detail` is set to what went wrong. */
+enum state player_run(struct player *player, const struct record *record, char **detail);
+/* From a callback of the loop. */
+void player_interrupt(struct player *player);
+/* Waits a little for the runner to report it. NULL when it has not. */
+json_t *player_environment(struct player *player);
+
+#endif

@@ -1,0 +1,491 @@
+/*
+ * The runners of a notebook, living and gone, are read as one history in which the latest binding
+ * of a name wins. A name comes back when the cell of that binding can replay, and all that it needs.
+ *
+ * A replay also assigns names that nobody asked for. Where one of those is alive, the cell that gave
+ * it its present value replays afterwards; if that cannot be done, the first cell does not replay.
+ */
+#include "lineage/recovery.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "ledger/sessions.h"
+#include "lineage/replayable.h"
+
+enum { SESSIONS_SEARCHED = 50 };
+
+struct variable {
+    char *name;
+    enum language language;
+    struct binding binding;
+    struct node *cell;
+    bool is_alive;
+    bool is_wanted;
+};
+
+/* Of one node. */
+struct verdict {
+    bool is_judged;
+    char *obstacle;             /* its own */
+    const struct node *culprit; /* itself or a cell that it needs, if either has an obstacle */
+    bool is_planned;
+    struct strv variations;
+};
+
+struct planner {
+    struct recovery *recovery;
+    const struct recovery_request *request;
+    struct ledger *ledger;
+    struct graph *graph;
+    struct staleness *staleness;
+    int64_t horizon; /* cells from this row on are not looked at */
+    struct variable *variables;
+    size_t variable_count;
+    json_t *positions[LANGUAGE_COUNT]; /* in `variables`, by name */
+    struct row_list sweeping;          /* lost cells that may have changed anything */
+    struct verdict *verdicts;
+    struct node **cells; /* oldest first, so each comes after those that it needs */
+    json_t *completed;   /* the originals of the replays that completed */
+};
+
+const char *recovery_original_id(const struct record *record)
+{
+    return record->replay_of[0] ? record->replay_of : record->cell_id;
+}
+
+static bool is_variable(const char *name)
+{
+    return name[0] != '<' && !text_is(name, ANY_NAME);
+}
+
+static struct variable *find_variable(const struct planner *planner, enum language language,
+                                      const char *name)
+{
+    json_int_t position = json_count(planner->positions[language], name, -1);
+    return position < 0 ? NULL : &planner->variables[position];
+}
+
+static void add_variable(struct planner *planner, struct variable variable)
+{
+    size_t position = planner->variable_count++;
+    planner->variables = xreallocarray(planner->variables, position + 1, sizeof variable);
+    planner->variables[position] = variable;
+    json_object_set_new(planner->positions[variable.language], variable.name,
+                        json_integer((json_int_t)position));
+}
+
+static void add_sweeping_cells(struct planner *planner, const char *generation_id)
+{
+    int64_t cell = planner->horizon;
+    while ((cell = ledger_binding(planner->ledger, generation_id, ANY_NAME, cell).cell) != 0)
+        row_list_add(&planner->sweeping, cell);
+}
+
+/* Returns how many variables it held, if it is gone. */
+static size_t read_generation(struct planner *planner, const struct generation *generation,
+                              bool is_alive)
+{
+    struct strv names = {0};
+    size_t lost = 0;
+    ledger_list_names(planner->ledger, generation->id, &names);
+    for (size_t i = 0; i < names.count; i++) {
+        const char *name = names.items[i];
+        struct binding binding =
+            ledger_binding(planner->ledger, generation->id, name, planner->horizon);
+        lost += binding.cell != 0 && !is_alive && is_variable(name);
+        if (binding.cell == 0 || find_variable(planner, generation->language, name))
+            continue;
+        if (text_is(name, ANY_NAME) && !is_alive)
+            add_sweeping_cells(planner, generation->id);
+        add_variable(planner, (struct variable){.name = xstrdup(name),
+                                                .language = generation->language,
+                                                .binding = binding,
+                                                .is_alive = is_alive});
+    }
+    strv_free(&names);
+    return lost;
+}
+
+static size_t read_session(struct planner *planner, int64_t session, bool is_live)
+{
+    struct strv ids = {0};
+    size_t lost = 0;
+    bool has_later[LANGUAGE_COUNT] = {false};
+    ledger_list_generations(planner->ledger, session, &ids);
+    for (size_t i = ids.count; i-- > 0;) {
+        struct generation generation = {0};
+        if (ledger_load_generation(planner->ledger, ids.items[i], &generation)) {
+            bool is_alive = is_live && generation.ended == 0 && !has_later[generation.language];
+            lost += read_generation(planner, &generation, is_alive);
+            has_later[generation.language] = true;
+        }
+        stored_generation_free(&generation);
+    }
+    strv_free(&ids);
+    return lost;
+}
+
+static bool knows_name(const struct planner *planner, const char *name)
+{
+    return find_variable(planner, LANGUAGE_PYTHON, name) || find_variable(planner, LANGUAGE_R, name);
+}
+
+static bool knows_requested_names(const struct planner *planner)
+{
+    const struct strv *names = planner->request->names;
+    for (size_t i = 0; i < names->count; i++)
+        if (!knows_name(planner, names->items[i]))
+            return false;
+    return true;
+}
+
+/* A restart is often meant as a clean slate, so earlier sessions count only when they must. */
+static void read_history(struct planner *planner)
+{
+    const struct recovery_request *request = planner->request;
+    int64_t session = request->session;
+    for (int i = 0; session != 0 && i < SESSIONS_SEARCHED; i++) {
+        size_t lost = read_session(planner, session, i == 0 && request->is_live);
+        if (request->names->count > 0 ? knows_requested_names(planner) : lost > 0)
+            break;
+        session = ledger_previous_session(planner->ledger, session);
+    }
+    for (size_t i = 0; i < planner->variable_count; i++) {
+        struct variable *variable = &planner->variables[i];
+        variable->cell = graph_add_cell(planner->graph, variable->binding.cell);
+        variable->is_wanted =
+            !variable->is_alive && variable->binding.kind != BINDING_DELETED &&
+            (request->names->count == 0 || strv_contains(request->names, variable->name));
+    }
+    for (size_t i = 0; i < planner->sweeping.count; i++)
+        graph_add_cell(planner->graph, planner->sweeping.rows[i]);
+}
+
+static struct verdict *verdict_of(const struct planner *planner, const struct node *cell)
+{
+    return &planner->verdicts[cell->number];
+}
+
+/* It only may have changed things, or it failed on the way: later cells are tried without it. */
+static bool is_dispensable(const struct planner *planner, const struct node *cell)
+{
+    return verdict_of(planner, cell)->culprit != NULL &&
+           (cell->names == NULL || cell->record->state != STATE_COMPLETED);
+}
+
+static const struct node *state_before(const struct node *cell)
+{
+    for (size_t i = 0; i < cell->link_count; i++)
+        if (cell->links[i].kind == LINK_STATE)
+            return cell->links[i].source;
+    return NULL;
+}
+
+/* The cell that must replay first for the sake of a link, or NULL. */
+static const struct node *needed_for(const struct planner *planner, const struct link *link)
+{
+    const struct node *source = link->source;
+    if (source->kind != NODE_CELL || link->kind == LINK_CALLBACK)
+        return NULL;
+    if (link->kind == LINK_STATE && link->names.count == 0)
+        while (source != NULL && is_dispensable(planner, source))
+            source = state_before(source);
+    return source;
+}
+
+static void judge(struct planner *planner, const struct node *cell)
+{
+    struct verdict *verdict = verdict_of(planner, cell);
+    if (!verdict->is_judged)
+        verdict->obstacle = replay_obstacle(planner->ledger, planner->staleness, cell);
+    verdict->is_judged = true;
+    verdict->is_planned = false;
+    verdict->culprit = verdict->obstacle ? cell : NULL;
+    strv_free(&verdict->variations);
+    replay_list_variations(cell, &verdict->variations);
+    for (size_t i = 0; i < cell->link_count; i++) {
+        const struct node *needed = needed_for(planner, &cell->links[i]);
+        if (needed == NULL)
+            continue;
+        const struct verdict *other = verdict_of(planner, needed);
+        if (verdict->culprit == NULL)
+            verdict->culprit = other->culprit;
+        for (size_t j = 0; cell->links[i].kind != LINK_IMPORT && j < other->variations.count; j++)
+            if (!strv_contains(&verdict->variations, other->variations.items[j]))
+                strv_add(&verdict->variations, other->variations.items[j]);
+    }
+}
+
+static void plan_cell(struct planner *planner, const struct node *cell, struct row_list *planned)
+{
+    struct verdict *verdict = cell ? verdict_of(planner, cell) : NULL;
+    if (verdict != NULL && verdict->culprit == NULL && !verdict->is_planned) {
+        verdict->is_planned = true;
+        row_list_add(planned, (int64_t)cell->number);
+    }
+}
+
+/* Calls `visit` for each known variable that the cell binds, until one returns false. */
+typedef bool bound_fn(struct planner *planner, const struct node *cell, struct variable *variable,
+                      void *context);
+static bool each_bound(struct planner *planner, const struct node *cell, bound_fn *visit,
+                       void *context)
+{
+    static const char *const members[] = {"defined", "mutated", "deleted"};
+    for (size_t member = 0; member < COUNT_OF(members); member++) {
+        size_t i;
+        json_t *item;
+        json_array_foreach (json_object_get(cell->names, members[member]), i, item) {
+            const char *name = json_string_value(item);
+            struct variable *variable = find_variable(planner, cell->record->language, name);
+            if (variable && variable->cell && is_variable(name) &&
+                !visit(planner, cell, variable, context))
+                return false;
+        }
+    }
+    return true;
+}
+
+/* Plans what undoes the cell's effect on a name that it must not bring back or set back. */
+static bool mend(struct planner *planner, const struct node *cell, struct variable *variable,
+                 void *planned)
+{
+    bool is_same_library = variable->binding.imported && node_lists(cell, "imported", variable->name);
+    if (variable->binding.kind == BINDING_DELETED) {
+        plan_cell(planner, variable->cell, planned);
+    } else if (variable->is_alive && !is_same_library) {
+        const struct verdict *latest = verdict_of(planner, variable->cell);
+        if (latest->culprit != NULL || latest->variations.count > 0) {
+            verdict_of(planner, cell)->obstacle =
+                xasprintf("would overwrite %s, which has been set since", variable->name);
+            return false;
+        }
+        plan_cell(planner, variable->cell, planned);
+    }
+    return true;
+}
+
+/* False when it has found a new obstacle, and must be tried again. */
+static bool try_plan(struct planner *planner)
+{
+    struct row_list planned = {0};
+    for (struct node **cell = planner->cells; *cell; cell++)
+        judge(planner, *cell);
+    for (size_t i = 0; i < planner->variable_count; i++)
+        if (planner->variables[i].is_wanted)
+            plan_cell(planner, planner->variables[i].cell, &planned);
+    for (size_t i = 0; planner->request->names->count == 0 && i < planner->sweeping.count; i++)
+        plan_cell(planner, graph_find(planner->graph, NODE_CELL, planner->sweeping.rows[i]),
+                  &planned);
+    bool holds = true;
+    for (size_t i = 0; i < planned.count; i++) {
+        const struct node *cell = planner->graph->nodes[planned.rows[i]];
+        for (size_t j = 0; j < cell->link_count; j++)
+            plan_cell(planner, needed_for(planner, &cell->links[j]), &planned);
+        holds &= each_bound(planner, cell, mend, &planned);
+    }
+    row_list_free(&planned);
+    return holds;
+}
+
+static bool is_still_alive(struct ledger *ledger, const char *generation_id)
+{
+    struct generation generation = {0};
+    bool is_alive = ledger_load_generation(ledger, generation_id, &generation) && !generation.ended;
+    stored_generation_free(&generation);
+    return is_alive;
+}
+
+/* What the plan did is read from the record, since running it may have changed what it rests on. */
+static void read_replays(struct planner *planner)
+{
+    struct recovery *recovery = planner->recovery;
+    for (int64_t index = planner->request->first_replay; recovery->failure == NULL; index++) {
+        struct record *record = ledger_load_cell(
+            planner->ledger, ledger_cell_by_index(planner->ledger, planner->request->session, index));
+        bool is_replay = record != NULL && record->replay_of[0] != '\0';
+        if (is_replay && record->state != STATE_COMPLETED) {
+            recovery->failure = xasprintf("The replay of %s ended as %s; `%%cellgate show %s` has "
+                                          "its output.",
+                                          record->replay_of, state_names[record->state],
+                                          record->cell_id);
+        } else if (is_replay) {
+            recovery->replayed++;
+            if (is_still_alive(planner->ledger, record->generation_id))
+                json_object_set_new(planner->completed, record->replay_of, json_true());
+        }
+        record_unref(record);
+        if (!is_replay)
+            break;
+    }
+}
+
+static bool is_replayed(const struct planner *planner, const struct node *cell)
+{
+    if (planner->request->first_replay == 0)
+        return verdict_of(planner, cell)->is_planned;
+    return json_flag(planner->completed, recovery_original_id(cell->record), false);
+}
+
+static char *why_missing(const struct planner *planner, const struct variable *variable)
+{
+    const struct node *culprit = verdict_of(planner, variable->cell)->culprit;
+    const char *cell_id = recovery_original_id(variable->cell->record);
+    if (culprit != NULL)
+        return xasprintf("%s%s %s", culprit == variable->cell ? "" : "it needs a cell that cannot replay: ",
+                         recovery_original_id(culprit->record),
+                         verdict_of(planner, culprit)->obstacle);
+    if (variable->binding.kind == BINDING_DELETED)
+        return xasprintf("%s deleted it", cell_id);
+    if (verdict_of(planner, variable->cell)->is_planned)
+        return xasprintf("the replay did not get through %s", cell_id);
+    return xasprintf("%s changed it later, and was not asked for", cell_id);
+}
+
+static char *why_it_may_differ(const struct planner *planner, const struct variable *variable)
+{
+    const struct strv *reasons = &verdict_of(planner, variable->cell)->variations;
+    if (reasons->count == 0 || variable->binding.imported)
+        return NULL;
+    struct buf text = {0};
+    for (size_t i = 0; i < reasons->count; i++)
+        buf_printf(&text, "%s%s", i ? ", " : "may differ: ", reasons->items[i]);
+    return buf_take(&text);
+}
+
+static void add_name(struct recovery *recovery, struct recovered_name name)
+{
+    recovery->names = xreallocarray(recovery->names, recovery->name_count + 1, sizeof name);
+    recovery->names[recovery->name_count++] = name;
+}
+
+static void tell_of(struct planner *planner, const struct variable *variable, bool is_touched)
+{
+    struct recovered_name name = {
+        .cell = variable->cell,
+        .is_requested = strv_contains(planner->request->names, variable->name)};
+    bool is_deleted = variable->binding.kind == BINDING_DELETED;
+    bool is_restored = is_replayed(planner, variable->cell);
+    if (is_deleted) {
+        name.fate = is_touched && !is_restored ? FATE_OUTDATED : FATE_MISSING;
+    } else if (variable->is_alive) {
+        bool is_set_back = is_touched && !is_restored && !variable->binding.imported;
+        name.fate = is_set_back ? FATE_OUTDATED : FATE_PRESENT;
+    } else {
+        name.fate = is_restored ? FATE_RECOVERED : is_touched ? FATE_OUTDATED : FATE_MISSING;
+    }
+    if (!name.is_requested && !variable->is_wanted && name.fate != FATE_RECOVERED &&
+        name.fate != FATE_OUTDATED)
+        return;
+    if (name.fate == FATE_RECOVERED)
+        name.remark = why_it_may_differ(planner, variable);
+    else if (name.fate != FATE_PRESENT)
+        name.remark = why_missing(planner, variable);
+    name.name = xstrdup(variable->name);
+    add_name(planner->recovery, name);
+}
+
+static bool touch(struct planner *planner, const struct node *cell, struct variable *variable,
+                  void *touched)
+{
+    ((bool *)touched)[variable - planner->variables] = true;
+    return true;
+}
+
+static void tell_of_names(struct planner *planner)
+{
+    const struct strv *requested = planner->request->names;
+    bool *touched = xcalloc(planner->variable_count + 1, sizeof(bool));
+    for (struct node **cell = planner->cells; *cell; cell++)
+        if (is_replayed(planner, *cell))
+            each_bound(planner, *cell, touch, touched);
+    for (size_t i = 0; i < planner->variable_count; i++)
+        if (planner->variables[i].cell && is_variable(planner->variables[i].name))
+            tell_of(planner, &planner->variables[i], touched[i]);
+    free(touched);
+    for (size_t i = 0; i < requested->count; i++)
+        if (!knows_name(planner, requested->items[i]) || !is_variable(requested->items[i]))
+            add_name(planner->recovery,
+                     (struct recovered_name){xstrdup(requested->items[i]), NULL, FATE_MISSING, true,
+                                             xstrdup("no recorded cell of this notebook defined it")});
+}
+
+/* Attached packages, options and seeds have no name to be listed under. */
+static void tell_of_state(struct planner *planner)
+{
+    struct strv *notices = &planner->recovery->notices;
+    for (size_t i = 0; i < planner->variable_count; i++) {
+        const struct variable *variable = &planner->variables[i];
+        if (!variable->is_wanted || is_variable(variable->name) || variable->cell == NULL ||
+            !verdict_of(planner, variable->cell)->culprit || variable->cell->names == NULL)
+            continue;
+        char *reason = why_missing(planner, variable);
+        strv_push(notices, xasprintf("Not restored: %s, since %s.",
+                                     variable->name[0] == '<' ? variable->name
+                                                              : "the state of the process",
+                                     reason));
+        free(reason);
+    }
+}
+
+static void planner_free(struct planner *planner)
+{
+    for (size_t i = 0; i < planner->graph->count; i++) {
+        free(planner->verdicts[i].obstacle);
+        strv_free(&planner->verdicts[i].variations);
+    }
+    for (size_t i = 0; i < planner->variable_count; i++)
+        free(planner->variables[i].name);
+    for (size_t i = 0; i < LANGUAGE_COUNT; i++)
+        json_decref(planner->positions[i]);
+    json_decref(planner->completed);
+    free(planner->verdicts);
+    free(planner->variables);
+    free((void *)planner->cells);
+    row_list_free(&planner->sweeping);
+    staleness_destroy(planner->staleness);
+}
+
+void recovery_plan(struct recovery *recovery, struct ledger *ledger,
+                   const struct recovery_request *request)
+{
+    *recovery = (struct recovery){.graph = graph_new(ledger)};
+    recovery->graph->stops_at_files = true;
+    int64_t first_replay = ledger_cell_by_index(ledger, request->session, request->first_replay);
+    struct planner planner = {.recovery = recovery,
+                              .request = request,
+                              .ledger = ledger,
+                              .graph = recovery->graph,
+                              .staleness = staleness_new(recovery->graph),
+                              .horizon = first_replay ? first_replay : INT64_MAX,
+                              .positions = {json_object(), json_object()},
+                              .completed = json_object()};
+    read_history(&planner);
+    planner.cells = graph_sorted(planner.graph, NODE_CELL);
+    planner.verdicts = xcalloc(planner.graph->count + 1, sizeof(struct verdict));
+    while (!try_plan(&planner))
+        continue;
+    for (struct node **cell = planner.cells; *cell; cell++)
+        if (verdict_of(&planner, *cell)->is_planned)
+            row_list_add(&recovery->steps, (int64_t)(*cell)->number);
+    if (request->first_replay != 0)
+        read_replays(&planner);
+    tell_of_names(&planner);
+    tell_of_state(&planner);
+    planner_free(&planner);
+}
+
+void recovery_free(struct recovery *recovery)
+{
+    for (size_t i = 0; i < recovery->name_count; i++) {
+        free(recovery->names[i].name);
+        free(recovery->names[i].remark);
+    }
+    free(recovery->names);
+    free(recovery->failure);
+    strv_free(&recovery->notices);
+    row_list_free(&recovery->steps);
+    graph_destroy(recovery->graph);
+}

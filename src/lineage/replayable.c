@@ -1,0 +1,77 @@
+#include "lineage/replayable.h"
+
+#include "cell/source.h"
+
+struct replay_labels replay_labels_of(struct ledger *ledger, const struct record *record)
+{
+    struct record *original =
+        record->replay_of[0] ? ledger_load_cell(ledger, ledger_cell_by_id(ledger, record->replay_of))
+                             : NULL;
+    const struct record *labelled = original ? original : record;
+    struct replay_labels labels = {labelled->replay_policy, labelled->origin == ORIGIN_AGENT};
+    record_unref(original);
+    return labels;
+}
+
+const char *replay_code(const struct record *record)
+{
+    struct language_line line = source_language_line(record->code, record->code_size);
+    return record->code + line.start + line.size;
+}
+
+static char *side_effect(const struct capture *capture)
+{
+    if (capture->written.count > 0)
+        return xasprintf("wrote %s", capture->written.items[0]);
+    if (capture->deleted.count > 0)
+        return xasprintf("deleted %s", capture->deleted.items[0]);
+    if (capture->started_process)
+        return xstrdup("started a process");
+    if (capture->sent_on_socket)
+        return xstrdup("sent on a socket");
+    if (capture->evidence != EVIDENCE_COMPLETE)
+        return xstrdup("has no complete evidence of what it did");
+    return NULL;
+}
+
+static char *changed_input(struct staleness *staleness, const struct node *cell)
+{
+    for (size_t i = 0; i < cell->link_count; i++) {
+        const struct node *file = cell->links[i].source;
+        enum likeness likeness =
+            file->kind == NODE_FILE ? staleness_compare(staleness, file) : CONTENT_SAME;
+        if (likeness != CONTENT_SAME)
+            return xasprintf("read %s, which %s", file->file.path, likeness_phrase(likeness));
+    }
+    return NULL;
+}
+
+char *replay_obstacle(struct ledger *ledger, struct staleness *staleness, const struct node *cell)
+{
+    const struct record *record = cell->record;
+    enum replay_policy policy = replay_labels_of(ledger, record).policy;
+    if (cell->place.forgotten != 0)
+        return xstrdup("was forgotten");
+    if (policy == REPLAY_NEVER)
+        return xstrdup("has the replay policy never");
+    if (policy == REPLAY_SAFE)
+        return NULL;
+    if (record->state != STATE_COMPLETED)
+        return xasprintf("did not complete (%s)", state_names[record->state]);
+    char *effect = side_effect(&record->capture);
+    return effect ? effect : changed_input(staleness, cell);
+}
+
+static void add_once(struct strv *reasons, bool applies, const char *reason)
+{
+    if (applies && !strv_contains(reasons, reason))
+        strv_add(reasons, reason);
+}
+
+void replay_list_variations(const struct node *cell, struct strv *reasons)
+{
+    add_once(reasons, node_lists(cell, "varies", "randomness"), "randomness");
+    add_once(reasons, node_lists(cell, "varies", "clock"), "the clock");
+    add_once(reasons, cell->follows_callback, "a widget's callback");
+    add_once(reasons, cell->record->capture.sent_on_socket, "the network");
+}

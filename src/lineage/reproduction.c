@@ -1,0 +1,371 @@
+#include "lineage/reproduction.h"
+
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/fs.h"
+#include "base/notebook.h"
+#include "base/text.h"
+#include "files/digest.h"
+#include "files/place.h"
+#include "gate/selftest.h"
+#include "ledger/sessions.h"
+#include "lineage/drawing.h"
+#include "lineage/environments.h"
+#include "lineage/player.h"
+#include "lineage/replayable.h"
+#include "lineage/stage.h"
+
+/* A recorded generation, and the runner that stands in for it. */
+struct seat {
+    const struct node *first_cell;
+    json_t *environment;
+    char *python;
+    char *folder;
+    struct sandbox sandbox;
+    struct player *player;
+    struct seat *next;
+};
+
+struct run {
+    struct reproduction *result;
+    const struct reproduction_options *options;
+    struct graph *graph;
+    const struct workspace *workspace;
+    const struct node *target;
+    struct node **cells;
+    struct stage stage;
+    struct strv outside; /* the inputs that stay where they are */
+    struct loop *loop;
+    struct seat *seats;
+    struct player *playing;
+    bool is_interrupted;
+};
+
+static const int stop_signals[] = {SIGINT, SIGTERM, SIGHUP};
+
+static char *refusal_of_cell(const struct run *run, const struct node *cell)
+{
+    const char *cell_id = cell->record->cell_id;
+    struct replay_labels labels = replay_labels_of(run->graph->ledger, cell->record);
+    if (cell->place.forgotten != 0)
+        return xasprintf("It needs %s, whose code was forgotten.", cell_id);
+    if (run->options->unconfined && labels.is_agents)
+        return xasprintf("It needs %s, which an agent wrote, and --unconfined is for a person's "
+                         "cells only.",
+                         cell_id);
+    if (!run->options->unconfined && labels.policy == REPLAY_NEVER)
+        return xasprintf("It needs %s, whose replay policy is never.%s", cell_id,
+                         labels.is_agents ? "" : " To run it anyway, outside the sandbox, add "
+                                                 "--unconfined.");
+    return NULL;
+}
+
+static char *refusal_of_slice(const struct run *run)
+{
+    if (node_maker(run->target)->kind != NODE_CELL)
+        return xstrdup("It was written between cells, by a thread, a child process or a widget's "
+                       "callback, and that cannot be replayed.");
+    if (run->target->file.path[0] == '/')
+        return xstrdup("It is outside the workspace, where a reproduction writes nothing.");
+    if (run->options->settings->remote)
+        return xstrdup("The runner is set to be remote, where it cannot be given recorded inputs.");
+    char *refusal = NULL;
+    for (struct node **cell = run->cells; *cell && refusal == NULL; cell++)
+        refusal = refusal_of_cell(run, *cell);
+    return refusal;
+}
+
+static struct sandbox sandbox_of(const struct run *run, const char *python)
+{
+    return (struct sandbox){.settings = run->options->settings,
+                            .workspace = run->workspace,
+                            .python = python,
+                            .stand_in = run->stage.top,
+                            .offline = true};
+}
+
+static char *refusal_of_sandbox(const struct run *run)
+{
+    struct sandbox sandbox = sandbox_of(run, NULL);
+    struct measurement measurement = {0};
+    selftest_run(&sandbox, &measurement);
+    char *refusal = measurement.problem
+                        ? xasprintf("%s A person's cells can run without the sandbox, and may then "
+                                    "change real files and use the network: add --unconfined.",
+                                    measurement.problem)
+                        : NULL;
+    measurement_free(&measurement);
+    return refusal;
+}
+
+static char *choose_python(const struct run *run, const struct seat *seat)
+{
+    const char *recorded = seat->first_cell->record->language == LANGUAGE_PYTHON
+                               ? json_text(seat->environment, "interpreter")
+                               : NULL;
+    const char *const choices[] = {run->options->python, recorded,
+                                   getenv(NOTEBOOK_PYTHON_VARIABLE), "python3"};
+    char *python = NULL;
+    for (size_t i = 0; i < COUNT_OF(choices) && python == NULL; i++)
+        python = choices[i] && *choices[i] ? fs_find_program(choices[i]) : NULL;
+    return python;
+}
+
+static char *enter_folder(const struct run *run, const struct node *cell)
+{
+    struct stored_session session = {0};
+    ledger_load_session(run->graph->ledger, cell->place.session, &session);
+    const char *folder = session.folder ? session.folder : "";
+    stage_make_folder(&run->stage, folder);
+    char *path = xasprintf("%s%s%s", run->options->unconfined ? run->stage.top : run->workspace->root,
+                           *folder ? "/" : "", folder);
+    stored_session_free(&session);
+    return path;
+}
+
+static struct seat *seat_for(struct run *run, const struct node *cell)
+{
+    const struct record *record = cell->record;
+    struct seat **link = &run->seats;
+    for (; *link != NULL; link = &(*link)->next)
+        if (strcmp((*link)->first_cell->record->generation_id, record->generation_id) == 0)
+            return *link;
+    struct seat *seat = *link = xcalloc(1, sizeof *seat);
+    seat->first_cell = cell;
+    seat->environment = environment_of_generation(run->graph->ledger, record->generation_id);
+    seat->python = choose_python(run, seat);
+    seat->folder = enter_folder(run, cell);
+    seat->sandbox = sandbox_of(run, seat->python);
+    seat->player = player_new(
+        run->loop, &(struct player_setup){.language = record->language,
+                                          .settings = run->options->settings,
+                                          .python = seat->python,
+                                          .folder = seat->folder,
+                                          .sandbox = run->options->unconfined ? NULL : &seat->sandbox,
+                                          .readable = &run->outside});
+    return seat;
+}
+
+static void vacate(struct run *run, struct seat *seat)
+{
+    if (seat->player == NULL)
+        return;
+    if (!run->is_interrupted) {
+        json_t *now = player_environment(seat->player);
+        environment_compare(seat->environment, now, seat->first_cell->record->language,
+                            run->result->packages);
+        json_decref(now);
+        player_retire(seat->player);
+    }
+    player_destroy(seat->player);
+    seat->player = NULL;
+}
+
+static bool is_last_of_generation(struct node *const *cell)
+{
+    for (struct node *const *later = cell + 1; *later; later++)
+        if (strcmp((*later)->record->generation_id, (*cell)->record->generation_id) == 0)
+            return false;
+    return true;
+}
+
+static void interrupt(void *context)
+{
+    struct run *run = context;
+    run->is_interrupted = true;
+    if (run->playing != NULL)
+        player_interrupt(run->playing);
+}
+
+static void tell_progress(const struct run *run, const struct node *cell)
+{
+    size_t total = 0;
+    while (run->cells[total] != NULL)
+        total++;
+    struct buf line = {0};
+    buf_printf(&line, "[%zu/%zu] ", run->result->cells_run + 1, total);
+    drawing_add_label(&line, run->graph, cell);
+    run->options->progress(line.data);
+    buf_free(&line);
+}
+
+/* A cell that failed at the time has to fail again, having done what it did before that. */
+static bool play(struct run *run, struct node *const *cell)
+{
+    const struct record *record = (*cell)->record;
+    stage_prepare(&run->stage, *cell, &run->result->missing);
+    if (run->result->missing.count > 0)
+        return false;
+    tell_progress(run, *cell);
+    struct seat *seat = seat_for(run, *cell);
+    char *detail = NULL;
+    run->playing = seat->player;
+    enum state state = player_run(seat->player, record, &detail);
+    run->playing = NULL;
+    run->result->cells_run++;
+    if (state != record->state)
+        strv_push(&run->result->differences,
+                  xasprintf("%s ended as %s, and is recorded as %s%s%s", record->cell_id,
+                            state_names[state], state_names[record->state],
+                            detail && *detail ? ": " : "", detail ? detail : ""));
+    free(detail);
+    bool goes_on = !run->is_interrupted &&
+                   (state == record->state || state == STATE_COMPLETED);
+    if (goes_on && is_last_of_generation(cell) && *cell != node_maker(run->target))
+        vacate(run, seat);
+    return goes_on;
+}
+
+static bool hash_file(const char *top, const char *path, char sha256[SHA256_TEXT_SIZE])
+{
+    struct place place;
+    struct buf target = {0};
+    int fd = place_find(&place, top, path) ? place_open(&place) : -1;
+    bool is_link = S_ISLNK(place.status.st_mode) && place_read_link(&place, &target);
+    if (is_link)
+        digest_bytes(target.data, target.size, sha256);
+    bool is_hashed = is_link || (fd >= 0 && digest_file(fd, place.status.st_size, sha256));
+    fs_close(&fd);
+    buf_free(&target);
+    place_close(&place);
+    return is_hashed;
+}
+
+/* A file that was too large to hash when it was written can be, if it is still as it was. */
+static bool recorded_hash(const struct run *run, const struct stored_version *file,
+                          char sha256[SHA256_TEXT_SIZE])
+{
+    memcpy(sha256, file->version.sha256, SHA256_TEXT_SIZE);
+    return sha256[0] != '\0' ||
+           (content_compare(run->workspace, file->path, &file->version) == CONTENT_SAME &&
+            hash_file(run->workspace->root, file->path, sha256));
+}
+
+static void compare(struct run *run, const struct node *file)
+{
+    struct reproduction *result = run->result;
+    const char *path = file->file.path;
+    char recorded[SHA256_TEXT_SIZE];
+    char made[SHA256_TEXT_SIZE] = "";
+    bool is_same = false;
+    if (!hash_file(run->stage.top, path, made))
+        strv_push(&result->differences, xasprintf("%s was not written", path));
+    else if (!recorded_hash(run, &file->file, recorded))
+        strv_push(&result->differences,
+                  xasprintf("%s has no recorded hash to compare with, and has changed since", path));
+    else if (!(is_same = strcmp(recorded, made) == 0))
+        strv_push(&result->differences, xasprintf("%s differs: sha256 %.12s, and %.12s is recorded",
+                                                  path, made, recorded));
+    if (file == run->target) {
+        result->identical = is_same;
+        memcpy(result->sha256, made, sizeof made);
+    }
+}
+
+static void play_all(struct run *run)
+{
+    struct node **files = graph_sorted(run->graph, NODE_FILE);
+    for (struct node **cell = run->cells; *cell && play(run, cell); cell++)
+        for (struct node **file = files; *file; file++)
+            if (node_maker(*file) == *cell && (*file)->file.path[0] != '/')
+                compare(run, *file);
+    free((void *)files);
+}
+
+static void find_outside_inputs(struct run *run)
+{
+    for (size_t i = 0; i < run->graph->count; i++) {
+        const struct node *file = run->graph->nodes[i];
+        const char *path = file->file.path;
+        if (file->kind != NODE_FILE || path[0] != '/' || node_maker(file) != NULL ||
+            strv_contains(&run->outside, path))
+            continue;
+        strv_add(&run->outside, path);
+        enum likeness likeness = content_compare(run->workspace, path, &file->file.version);
+        if (likeness == CONTENT_MISSING)
+            strv_push(&run->result->missing,
+                      xasprintf("%s: outside the workspace, so not kept, and now gone", path));
+        else if (likeness != CONTENT_SAME)
+            strv_push(&run->result->differences,
+                      xasprintf("%s is outside the workspace, so it was not kept, and it %s", path,
+                                likeness_phrase(likeness)));
+    }
+}
+
+static void list_suspects(const struct run *run)
+{
+    for (struct node **cell = run->cells; *cell; cell++) {
+        struct strv reasons = {0};
+        const char *cell_id = (*cell)->record->cell_id;
+        replay_list_variations(*cell, &reasons);
+        for (size_t i = 0; i < reasons.count; i++)
+            strv_push(&run->result->differences,
+                      xasprintf("%s depends on %s", cell_id, reasons.items[i]));
+        if ((*cell)->record->capture.evidence != EVIDENCE_COMPLETE)
+            strv_push(&run->result->differences,
+                      xasprintf("%s may have read files that are not in the record", cell_id));
+        strv_free(&reasons);
+    }
+}
+
+static void perform(struct run *run)
+{
+    run->loop = loop_new();
+    for (size_t i = 0; i < COUNT_OF(stop_signals); i++)
+        loop_on_signal(run->loop, stop_signals[i], interrupt, run);
+    play_all(run);
+    while (run->seats != NULL) {
+        struct seat *seat = run->seats;
+        run->seats = seat->next;
+        vacate(run, seat);
+        json_decref(seat->environment);
+        free(seat->python);
+        free(seat->folder);
+        free(seat);
+    }
+    for (size_t i = 0; i < COUNT_OF(stop_signals); i++)
+        loop_forget_signal(run->loop, stop_signals[i], run);
+    loop_destroy(run->loop);
+    if (!run->result->identical && !run->is_interrupted)
+        list_suspects(run);
+}
+
+void reproduction_run(struct reproduction *result, struct graph *graph, const struct node *target,
+                      const struct reproduction_options *options)
+{
+    *result = (struct reproduction){.packages = json_array()};
+    struct run run = {.result = result,
+                      .options = options,
+                      .graph = graph,
+                      .workspace = ledger_workspace(graph->ledger),
+                      .target = target,
+                      .cells = graph_sorted(graph, NODE_CELL)};
+    const char *temporary = getenv("TMPDIR");
+    result->refusal = refusal_of_slice(&run);
+    if (result->refusal == NULL)
+        result->refusal = stage_open(&run.stage, graph, temporary && *temporary ? temporary : "/tmp");
+    if (result->refusal == NULL && !options->unconfined)
+        result->refusal = refusal_of_sandbox(&run);
+    if (result->refusal == NULL) {
+        find_outside_inputs(&run);
+        stage_furnish(&run.stage, run.cells, &result->missing);
+        if (result->missing.count == 0)
+            perform(&run);
+        result->scratch = options->keep ? xstrdup(run.stage.top) : NULL;
+    }
+    stage_close(&run.stage, result->scratch != NULL);
+    strv_free(&run.outside);
+    free((void *)run.cells);
+}
+
+void reproduction_free(struct reproduction *result)
+{
+    free(result->refusal);
+    free(result->scratch);
+    strv_free(&result->missing);
+    strv_free(&result->differences);
+    json_decref(result->packages);
+}

@@ -1,0 +1,268 @@
+/*
+ * Replayed code owns the scratch folder, and a ledger may name any path. So every path is checked,
+ * and nothing here follows a link below the top.
+ */
+#include "lineage/stage.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/fs.h"
+#include "base/log.h"
+#include "files/content.h"
+#include "files/place.h"
+
+enum { ENTRIES_SEARCHED = 20000, DEPTH_SEARCHED = 3, FOLDER_MODE = 0777, FILE_MODE = 0666 };
+
+static const struct workspace *workspace_of(const struct stage *stage)
+{
+    return ledger_workspace(stage->graph->ledger);
+}
+
+char *stage_open(struct stage *stage, const struct graph *graph, const char *parent)
+{
+    *stage = (struct stage){.graph = graph, .present = json_object(), .made = json_object()};
+    char *pattern = xasprintf("%s/cellgate-reproduce-XXXXXX", parent);
+    if (mkdtemp(pattern) != NULL)
+        stage->top = realpath(pattern, NULL);
+    char *problem = stage->top ? NULL
+                               : xasprintf("No scratch folder could be made in %s: %s. Set TMPDIR "
+                                           "to a folder with room.",
+                                           parent, strerror(errno));
+    free(pattern);
+    return problem;
+}
+
+void stage_close(struct stage *stage, bool keep)
+{
+    if (stage->top != NULL && !keep)
+        fs_remove_tree(stage->top);
+    free(stage->top);
+    json_decref(stage->present);
+    json_decref(stage->made);
+}
+
+/* Makes the folders on the way, but stops at one that a cell is to make. Close the place. */
+static bool reach(const struct stage *stage, const char *path, struct place *place)
+{
+    *place = (struct place){.folder = -1};
+    if (!place_is_plain(path))
+        return false;
+    char *part = xstrdup(path);
+    for (char *slash = part; (slash = strchr(slash, '/')) != NULL; *slash++ = '/') {
+        *slash = '\0';
+        if (json_object_get(stage->made, part) != NULL)
+            break;
+    }
+    place_make(place, stage->top, part, FOLDER_MODE);
+    place_close(place);
+    free(part);
+    place_find(place, stage->top, path);
+    return place->folder >= 0;
+}
+
+static void make_parents(const struct stage *stage, const char *path)
+{
+    struct place place;
+    reach(stage, path, &place);
+    place_close(&place);
+}
+
+void stage_make_folder(const struct stage *stage, const char *folder)
+{
+    char *inside = xasprintf("%s/file", folder);
+    make_parents(stage, inside);
+    free(inside);
+}
+
+static void set_present(struct stage *stage, const char *path, int64_t version)
+{
+    json_object_set_new_nocheck(stage->present, path, json_integer(version));
+}
+
+static bool is_present(const struct stage *stage, const struct stored_version *file)
+{
+    int64_t present = json_count(stage->present, file->path, 0);
+    return present != 0 &&
+           (present == file->id || present == ledger_made_version(stage->graph->ledger, file->id));
+}
+
+static void put(struct stage *stage, const struct stored_version *file, struct strv *missing)
+{
+    if (file->path[0] == '/' || is_present(stage, file))
+        return;
+    char *problem = content_copy_out(workspace_of(stage), file->path, &file->version, stage->top);
+    if (problem != NULL)
+        strv_push(missing,
+                  xasprintf("%s (version %lld): %s", file->path, (long long)file->id, problem));
+    free(problem);
+    set_present(stage, file->path, file->id);
+}
+
+/* A cell that removes or replaces a file may need it to exist, whatever it holds. */
+static void stand_in_for(struct stage *stage, const struct stored_version *file)
+{
+    struct place place;
+    bool is_reached = reach(stage, file->path, &place);
+    if (is_reached && S_ISDIR(file->version.mode)) {
+        mkdirat(place.folder, place.name, FOLDER_MODE);
+    } else if (is_reached) {
+        int fd = openat(place.folder, place.name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, FILE_MODE);
+        fs_close(&fd);
+    }
+    place_close(&place);
+}
+
+static void clear_way_for(struct stage *stage, const struct stored_version *file)
+{
+    struct place place;
+    if (reach(stage, file->path, &place))
+        unlinkat(place.folder, place.name, S_ISDIR(file->version.mode) ? AT_REMOVEDIR : 0);
+    place_close(&place);
+}
+
+/* One of the two may have no path: the change is then a creation or a deletion. */
+typedef void change_fn(struct stage *stage, const struct stored_version *before,
+                       const struct stored_version *after);
+
+static void each_change(struct stage *stage, const struct node *cell, change_fn *visit)
+{
+    struct ledger *ledger = stage->graph->ledger;
+    struct row_list befores = {0};
+    struct row_list afters = {0};
+    ledger_list_all_changes(ledger, cell->capture, &befores, &afters);
+    for (size_t i = 0; i < befores.count; i++) {
+        struct stored_version before = {0};
+        struct stored_version after = {0};
+        bool had = ledger_load_version(ledger, befores.rows[i], &before);
+        if (ledger_load_version(ledger, afters.rows[i], &after) || had)
+            visit(stage, &before, &after);
+        stored_version_free(&before);
+        stored_version_free(&after);
+    }
+    row_list_free(&befores);
+    row_list_free(&afters);
+}
+
+static void note_made_folder(struct stage *stage, const struct stored_version *before,
+                             const struct stored_version *after)
+{
+    if (before->path == NULL && S_ISDIR(after->version.mode))
+        json_object_set_new_nocheck(stage->made, after->path, json_true());
+}
+
+/* Version 0 marks a path whose first mention is a change, so that no source is put there yet. */
+static void reserve(struct stage *stage, const struct stored_version *before,
+                    const struct stored_version *after)
+{
+    const char *path = after->path ? after->path : before->path;
+    make_parents(stage, path);
+    if (json_object_get(stage->present, path) == NULL)
+        set_present(stage, path, 0);
+}
+
+static void prepare_change(struct stage *stage, const struct stored_version *before,
+                           const struct stored_version *after)
+{
+    if (before->path == NULL)
+        clear_way_for(stage, after);
+    else if (after->path == NULL)
+        stand_in_for(stage, before);
+    set_present(stage, after->path ? after->path : before->path, after->id);
+}
+
+static void copy_link(const struct stage *stage, const char *path)
+{
+    const char *root = workspace_of(stage)->root;
+    struct place real;
+    struct place copy = {.folder = -1};
+    struct buf target = {0};
+    struct buf way = {0};
+    if (place_find(&real, root, path) && place_read_link(&real, &target) && reach(stage, path, &copy)) {
+        /* Without the sandbox, an absolute link into the workspace would lead to the real one. */
+        const char *inside = fs_path_within(root, target.data);
+        for (const char *slash = path; inside && (slash = strchr(slash, '/')) != NULL; slash++)
+            buf_puts(&way, "../");
+        buf_printf(&way, "%s%s", inside ? "./" : "", inside ? inside : target.data);
+        if (symlinkat(way.data, copy.folder, copy.name) != 0 && errno != EEXIST)
+            log_error("The link %s could not be copied: %s.", path, strerror(errno));
+    }
+    buf_free(&way);
+    buf_free(&target);
+    place_close(&copy);
+    place_close(&real);
+}
+
+static void copy_links_in(const struct stage *stage, const char *prefix, struct strv *folders,
+                          size_t *budget)
+{
+    char *full = xasprintf("%s/%s", workspace_of(stage)->root, prefix);
+    DIR *listing = opendir(full);
+    const struct dirent *entry;
+    while (listing != NULL && *budget > 0 && (entry = readdir(listing)) != NULL) {
+        struct stat status;
+        --*budget;
+        if (entry->d_name[0] == '.' ||
+            fstatat(dirfd(listing), entry->d_name, &status, AT_SYMLINK_NOFOLLOW) != 0)
+            continue;
+        char *path = xasprintf("%s%s", prefix, entry->d_name);
+        if (S_ISLNK(status.st_mode) && json_object_get(stage->present, path) == NULL)
+            copy_link(stage, path);
+        else if (S_ISDIR(status.st_mode))
+            strv_push(folders, xasprintf("%s/", path));
+        free(path);
+    }
+    if (listing != NULL)
+        closedir(listing);
+    free(full);
+}
+
+/* The record names files by where they really are, and the code may reach them through a link. */
+static void copy_links(const struct stage *stage)
+{
+    struct strv level = {0};
+    size_t budget = ENTRIES_SEARCHED;
+    strv_add(&level, "");
+    for (int depth = 0; depth < DEPTH_SEARCHED; depth++) {
+        struct strv next = {0};
+        for (size_t i = 0; i < level.count; i++)
+            copy_links_in(stage, level.items[i], &next, &budget);
+        strv_free(&level);
+        level = next;
+    }
+    strv_free(&level);
+}
+
+static bool is_replayed(const struct node *file)
+{
+    return node_maker(file) != NULL && node_maker(file)->kind == NODE_CELL;
+}
+
+void stage_furnish(struct stage *stage, struct node *const *cells, struct strv *missing)
+{
+    for (struct node *const *cell = cells; *cell; cell++)
+        each_change(stage, *cell, note_made_folder);
+    for (struct node *const *cell = cells; *cell; cell++) {
+        for (size_t i = 0; i < (*cell)->link_count; i++) {
+            const struct node *file = (*cell)->links[i].source;
+            if (file->kind == NODE_FILE && !is_replayed(file) &&
+                json_object_get(stage->present, file->file.path) == NULL)
+                put(stage, &file->file, missing);
+        }
+        each_change(stage, *cell, reserve);
+    }
+    copy_links(stage);
+}
+
+void stage_prepare(struct stage *stage, const struct node *cell, struct strv *missing)
+{
+    for (size_t i = 0; i < cell->link_count; i++)
+        if (cell->links[i].source->kind == NODE_FILE)
+            put(stage, &cell->links[i].source->file, missing);
+    each_change(stage, cell, prepare_change);
+}
