@@ -6,6 +6,9 @@ import pytest
 
 from support import Workspace
 
+# As a free-threaded build of Python does.
+REFUSE_NATIVE_MODULE = "import sys, sysconfig; sysconfig.get_config_vars(); sys.abiflags += 't'"
+
 
 @pytest.fixture(scope="module")
 def start(request):
@@ -16,7 +19,10 @@ def start(request):
         if workspace is None:
             workspace = Workspace().__enter__()
             workspaces.append(workspace)
-        if flavour == "bare":
+        if flavour == "no ring":
+            (workspace.outside / "sitecustomize.py").write_text(REFUSE_NATIVE_MODULE)
+            settings["env"] = {"PYTHONPATH": str(workspace.outside)}
+        if flavour in ("bare", "no ring"):
             settings["python"] = request.getfixturevalue("bare_python")
         elif flavour == "python39":
             settings["python"] = request.getfixturevalue("python39")
@@ -31,11 +37,6 @@ def start(request):
         workspace.__exit__(None, None, None)
 
 
-@pytest.fixture(scope="module", params=["ipython", "bare", "python39", "standalone"])
+@pytest.fixture(scope="module", params=["ipython", "no ring", "python39", "standalone"])
 def any_kernel(request, start):
-    return start(request.param)
-
-
-@pytest.fixture(scope="module", params=["bare", "python39"])
-def plain_kernel(request, start):
     return start(request.param)

@@ -1,7 +1,6 @@
 """What holds with IPython and without, on the oldest Python, and in the standalone runner."""
 
 import json
-import math
 
 import pytest
 
@@ -199,7 +198,7 @@ def test_a_submission_lands_in_the_record_and_the_last_valid_one_wins(any_kernel
 
 @pytest.mark.parametrize(
     "arguments",
-    ["1, 'text'", "1, [' ']", "1, ['a'] * 5", "1, [2]", "{1}, ['a']", f"float('{math.nan}'), ['a']"]
+    ["1, 'text'", "1, [' ']", "1, ['a'] * 5", "1, [2]", "{1}, ['a']", "float('nan'), ['a']"]
     + ["'x' * 16_000_000, ['a']"],
 )
 def test_a_bad_submission_raises(shared_kernel, arguments):
@@ -244,7 +243,8 @@ def test_exit_runs_exit_handlers_and_ends_the_runner(start, workspace, flavour):
     assert (workspace / "farewell").is_dir()
 
 
-def test_without_ipython_the_banner_says_what_it_adds(plain_kernel):
+def test_without_ipython_the_banner_says_what_it_adds(start):
+    plain_kernel = start("python39")
     assert "Installing it adds magics" in plain_kernel.info["banner"]
     assert plain_kernel.run("import sys; 'ipykernel' in sys.modules").value == "False"
 

@@ -1,6 +1,5 @@
 """Comms, widgets, and the ways in which libraries find out that they are in a notebook."""
 
-import sys
 from pathlib import Path
 
 import pytest
@@ -114,7 +113,8 @@ def test_pandas_and_matplotlib_show_richly(notebook):
 def test_completion_from_a_thread_updates_a_display_after_idle(notebook):
     request = notebook.submit(
         "import threading\nhandle = display({'a/b': ''}, raw=True, display_id=True)\n"
-        "work = lambda: handle.update({'a/b': get_ipython().kernel.do_complete('zi', 2)}, raw=True)\n"
+        "complete = get_ipython().kernel.do_complete\n"
+        "work = lambda: handle.update({'a/b': complete('zi', 2)}, raw=True)\n"
         "threading.Timer(0.05, work).start()",
         store_history=False,
     )
@@ -135,7 +135,7 @@ def test_hooks_can_take_displays_and_text(notebook):
 
 def test_the_rest_of_an_installed_ipykernel_can_be_imported(start):
     code = "from jupyter_client.kernelspec import get_kernel_spec\nget_kernel_spec('python3').argv"
-    assert "ipykernel_launcher" in start().run(code).ok().value, sys.executable
+    assert "ipykernel_launcher" in start().run(code).ok().value
 
 
 def model_id(result, name):

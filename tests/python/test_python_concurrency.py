@@ -91,7 +91,8 @@ def test_an_interrupt_before_the_code_starts_is_not_lost(kernel):
 def test_tasks_advance_between_cells_and_keep_their_cell(any_kernel):
     request = any_kernel.submit(
         "import asyncio\ngate = asyncio.Event()\n"
-        "async def later():\n    await gate.wait(); await asyncio.sleep(0.01); print('tick'); return 3\n"
+        "async def later():\n"
+        "    await gate.wait(); await asyncio.sleep(0.01); print('tick'); return 3\n"
         "task = asyncio.create_task(later())"
     )
     any_kernel.finish(request).ok()
@@ -144,7 +145,8 @@ def test_a_pool_of_forks_prints_and_displays_into_the_cell(any_kernel):
     result = any_kernel.run(
         "import multiprocessing, sys\n"
         "def work(n): sys.stdout.write(f'{n}\\n'); display(str(n) * 100_000); return n * n\n"
-        "with multiprocessing.get_context('fork').Pool(3) as pool: squares = pool.map(work, range(6))\n"
+        "with multiprocessing.get_context('fork').Pool(3) as pool:\n"
+        "    squares = pool.map(work, range(6))\n"
         "squares"
     )
     assert result.ok().value == "[0, 1, 4, 9, 16, 25]"

@@ -2,7 +2,6 @@
 
 import json
 import re
-import sys
 from pathlib import Path
 
 import pytest
@@ -27,6 +26,8 @@ def plain(text):
         ("%pip --version", "restart the kernel"),
         ("%config Completer.use_jedi = False\nprint(get_ipython().Completer.use_jedi)", "False"),
         ("def listed():\n    names = %who_ls\n    return names\nprint(listed())", "'listed'"),
+        ("import urllib, xmlrpc; print(urllib.request.quote(' '), xmlrpc.client)", "%20 <module"),
+        ("def down(n): return n and down(n - 1)\nprint(down(2000))", "0"),
         ("%connect_info", "shell_port"),
         ("import IPython; print(IPython.embed.__module__)", "IPython.terminal.embed"),
     ],
@@ -204,7 +205,8 @@ def test_a_gui_loop_runs_between_cells(kernel):
 def test_a_read_only_install_compiles_the_runner_once(unprivileged_workspace):
     workspace = unprivileged_workspace
     kernel = workspace.start(env={"PYTHONDONTWRITEBYTECODE": "1"})
-    code = "import os, sys; print(sys.dont_write_bytecode, os.access(sys.argv[0] + '/..', os.W_OK))"
-    assert kernel.run(code).stdout == "True False\n"
+    assert kernel.run("import sys; sys.dont_write_bytecode, sys.pycache_prefix").value == (
+        "(True, None)"
+    )
     places = [workspace.home, Path(workspace.program).parents[1]]
-    assert [file for place in places for file in place.rglob("ipy_shell.*.pyc")], sys.version
+    assert [file for place in places for file in place.rglob("ipy_shell.*.pyc")]

@@ -84,7 +84,7 @@ def _key(key: Any) -> Any:
 
 
 def _make_encoder() -> Callable[[Any, int], Iterable[str]]:
-    """JSONEncoder.encode builds its C encoder anew for each value, which costs more than a frame."""
+    """Made once: JSONEncoder.encode builds its C encoder anew for each value."""
     make = vars(json.encoder)["c_make_encoder"]
     if make is not None:
         quote = json.encoder.encode_basestring

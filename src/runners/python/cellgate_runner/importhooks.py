@@ -10,7 +10,7 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
-Adapter = Callable[[Any], None]
+Adapter = Callable[[Any], object]
 
 
 class _AdaptingLoader:
@@ -60,7 +60,7 @@ def when_imported(name: str, adapt: Adapter) -> None:
 
 
 def excuse_library_imports(native: Any) -> None:
-    """Tells the tracer that a process which a library starts as it loads is not the cell's doing."""
+    """Tells the tracer that a process which a loading library starts is not the cell's doing."""
     standard_library = os.path.dirname(os.__file__) + os.sep
 
     def is_library(spec: ModuleSpec) -> bool:

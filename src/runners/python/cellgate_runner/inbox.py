@@ -50,7 +50,7 @@ class Inbox:
                 is_full = len(self._failures) == self._failures.maxlen
                 if is_full and self._failures[-1] - self._failures[0] < 1:
                     raise
-                sys.__excepthook__(*sys.exc_info())  # type: ignore[arg-type]
+                sys.__excepthook__(*sys.exc_info())
         if self.loop.exists:
             self.loop.make_current()
         return self._waiting.popleft()

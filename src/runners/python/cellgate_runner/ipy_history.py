@@ -20,6 +20,8 @@ def _after_saving(name: str) -> Any:
 class HistoryManager(history.HistoryManager):
     """Opens the database on first need, and writes when asked rather than from a thread."""
 
+    connection_options: Any
+    db_output_cache: Any
     # Plain attributes in place of traits that each cell sets or reads, at many times the cost.
     _i00 = _i = _ii = _iii = ""
     db_input_cache: Any = None

@@ -1,4 +1,4 @@
-"""Imports IPython without its terminal, which IPython 8 would load with prompt_toolkit and jedi."""
+"""Imports as little as IPython needs, without breaking code that counts on the rest."""
 
 from __future__ import annotations
 
@@ -7,7 +7,26 @@ import sys
 from types import ModuleType
 from typing import Any
 
+from .importhooks import when_imported
+
+# IPython 8 would load it, and with it prompt_toolkit and jedi.
 _TERMINAL = "IPython.terminal.embed"
+# Set by jedi as it loads.
+_RECURSION_LIMIT = 3000
+# Loaded by ipykernel for itself, so that `import urllib` is enough there to use urllib.request.
+_TAKEN_FOR_GRANTED = {
+    "IPython.core": "completer completerlib debugger magics payloadpage",
+    "concurrent": "futures",
+    "dateutil": "parser relativedelta tz",
+    "email": "errors header message parser utils",
+    "html": "entities",
+    "http": "client server",
+    "importlib": "abc metadata resources util",
+    "packaging": "version",
+    "urllib": "error parse request",
+    "xml": "dom parsers",
+    "xmlrpc": "client server",
+}
 
 
 def import_ipython() -> None:
@@ -22,6 +41,19 @@ def import_ipython() -> None:
     if "embed" in vars(ipython):
         del vars(ipython)["embed"]
         vars(ipython).setdefault("__getattr__", _load_terminal)
+    sys.setrecursionlimit(max(sys.getrecursionlimit(), _RECURSION_LIMIT))
+    for package in _TAKEN_FOR_GRANTED:
+        when_imported(package, _load_submodules_on_use)
+
+
+def _load_submodules_on_use(package: ModuleType) -> None:
+    def load(name: str) -> ModuleType:
+        if name not in _TAKEN_FOR_GRANTED[package.__name__].split():
+            raise AttributeError(f"module {package.__name__!r} has no attribute {name!r}")
+        return importlib.import_module(f"{package.__name__}.{name}")
+
+    if hasattr(package, "__path__"):
+        vars(package).setdefault("__getattr__", load)
 
 
 def _load_terminal(name: str) -> Any:

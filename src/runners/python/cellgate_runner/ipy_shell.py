@@ -53,6 +53,7 @@ class ZMQInteractiveShell(InteractiveShell):
     displayhook_class = Type(ZMQShellDisplayHook)
     display_pub_class = Type(ZMQDisplayPublisher)
     exiter = Instance(ZMQExitAutocall)
+    loop_runner_map: dict[str, Any]
     keepkernel_on_exit = None
     # Plain attributes in place of traits that each cell sets or reads, at many times the cost.
     last_execution_result = None

@@ -81,7 +81,7 @@ class IPythonKernel:
         self.no_input_error: type[Exception] = StdinNotImplementedError
         self._allow_stdin = False
         builtins.input = self.raw_input
-        getpass.getpass = self.getpass  # type: ignore[assignment]
+        getpass.getpass = self.getpass
         when_imported("comm", adapt_comm_package)
 
     @classmethod

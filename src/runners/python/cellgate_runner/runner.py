@@ -65,7 +65,7 @@ class Runner:
         return PlainEngine(self, notice if with_ipython else "")
 
     def say_ready(self, remote_hello: bytes | None) -> None:
-        """A remote runner greets in this frame, since a client of the base frames expects it first."""
+        """A remote runner greets in this frame, which a client of base frames expects first."""
         optional = {"debug": self._has_debugger, "interrupt": remote_hello is not None}
         capabilities = [*CAPABILITIES, *(name for name, has in optional.items() if has)]
         greeting = parse(remote_hello) if remote_hello else {}
