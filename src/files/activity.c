@@ -108,7 +108,8 @@ static struct touch *find_touch(struct activity *activity, const char *path, boo
 static struct touch *touch_for(struct activity *activity, const char *path,
                                const struct version *seen, bool may_change)
 {
-    if (!scope_counts(activity->scope, path, S_ISDIR(seen->mode)))
+    bool is_folder = S_ISDIR(seen->mode);
+    if ((is_folder && is_outside(path)) || !scope_counts(activity->scope, path, is_folder))
         return NULL;
     return find_touch(activity, path, may_change);
 }
@@ -399,11 +400,11 @@ bool activity_finish(struct activity *activity, struct capture *capture, struct 
 {
     if (activity->scanning)
         scan_end(activity);
-    conclude(activity, capture, warning);
-    bool has_journal = activity->journal >= 0;
-    /* The stretch may have installed software, or removed some. */
+    /* A folder that the stretch filled may have turned out to be installed software. */
     if (activity->changes.first != NULL)
         scope_forget(activity->scope);
+    conclude(activity, capture, warning);
+    bool has_journal = activity->journal >= 0;
     start_stretch(activity);
     return has_journal;
 }

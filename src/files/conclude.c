@@ -94,6 +94,8 @@ static void add_change(struct activity *activity, const struct touch *touch,
                        struct capture *capture)
 {
     const char *path = map_key(touch);
+    if (touch->before.mode == 0 && !scope_counts(activity->scope, path, S_ISDIR(touch->last.mode)))
+        return;
     struct version after = final_state(activity, touch);
     if (!has_changed(touch, &after))
         return;

@@ -33,13 +33,8 @@ static bool hash_file(const struct receipts *receipts, const char *path, struct 
 /* A hash gives away a guessable secret, so a confined cell gets none of what is hidden from it. */
 static bool is_within_reach(const struct receipts *receipts, const char *path)
 {
-    if (receipts->settings->sandbox == SANDBOX_OFF)
-        return true;
-    struct settings no_patterns = {0};
-    struct scope *scope = scope_new(receipts->workspace, &no_patterns);
-    bool within = path[0] != '/' && !scope_is_credential(path) && scope_counts(scope, path, false);
-    scope_destroy(scope);
-    return within;
+    return receipts->settings->sandbox == SANDBOX_OFF ||
+           (!scope_is_credential(path) && scope_is_workspace_data(receipts->workspace, path, false));
 }
 
 char *receipts_declare(struct receipts *receipts, const char *path, const char *source)

@@ -229,6 +229,15 @@ bool scope_counts(struct scope *scope, const char *path, bool is_folder)
     return counts;
 }
 
+bool scope_is_workspace_data(const struct workspace *workspace, const char *path, bool is_folder)
+{
+    struct settings no_patterns = {0};
+    struct scope *scope = scope_new(workspace, &no_patterns);
+    bool counts = place_is_plain(path) && scope_counts(scope, path, is_folder);
+    scope_destroy(scope);
+    return counts;
+}
+
 char *scope_source_of_bytecode(const char *path)
 {
     static const char cache[] = "__pycache__/";

@@ -14,6 +14,8 @@ void scope_destroy(struct scope *scope);
 const char *scope_spell(const struct scope *scope, const char *absolute);
 /* `path` is in the ledger's spelling. Nothing counts in a folder that does not. */
 bool scope_counts(struct scope *scope, const char *path, bool is_folder);
+/* Whether a path is in the workspace and would count if `ignore` were unset. */
+bool scope_is_workspace_data(const struct workspace *workspace, const char *path, bool is_folder);
 /* Folders are judged partly by what they hold; this has them looked at afresh. */
 void scope_forget(struct scope *scope);
 

@@ -49,8 +49,10 @@ void ledger_list_changes(struct ledger *ledger, int64_t capture, const char *pat
 /* Empty unless the capture is a cell's. */
 void ledger_capture_cell_id(struct ledger *ledger, int64_t capture, char cell_id[SHORT_ID_SIZE]);
 
-/* Each is a transaction of its own. The second is for a cell whose kernel died while it ran. */
+/* Each is a transaction of its own. The first notes only the versions that changes start from. */
+void ledger_record_found(struct ledger *ledger, const struct capture *capture);
 void ledger_record_restore(struct ledger *ledger, const struct capture *capture);
+/* For a cell whose kernel died while it ran. */
 void ledger_record_rescue(struct ledger *ledger, int64_t cell, double time,
                           const struct capture *capture);
 

@@ -210,6 +210,16 @@ static void background(struct ledger *ledger, int64_t session, int64_t activity,
     write_capture((struct writing){ledger, capture, 0, 0}, CAPTURE_BACKGROUND, activity);
 }
 
+void ledger_record_found(struct ledger *ledger, const struct capture *capture)
+{
+    struct writing writing = {ledger, capture, clock_wall(), 0};
+    sql_begin(ledger);
+    for (size_t i = 0; i < capture->change_count; i++)
+        if (capture->changes[i].before.mode != 0)
+            found_version(&writing, capture->changes[i].path, &capture->changes[i].before);
+    sql_commit(ledger);
+}
+
 void ledger_record_restore(struct ledger *ledger, const struct capture *capture)
 {
     sql_begin(ledger);

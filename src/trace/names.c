@@ -1,4 +1,4 @@
-/* Calls that change a file by its name: removing, renaming, linking and truncating. */
+/* Calls that change a file by its name: making, removing, renaming, linking and truncating. */
 #include <fcntl.h>
 #include <stdio.h>
 
@@ -16,7 +16,7 @@ void before_truncate(const char *path, off64_t size)
     report_target(size == 0 ? TRACE_WILL_REPLACE : TRACE_WILL_EDIT, AT_FDCWD, path);
 }
 
-int after_symlink(int result, int folder, const char *path)
+int after_creation(int result, int folder, const char *path)
 {
     if (result == 0)
         report_name(TRACE_CREATED, folder, path);
@@ -27,7 +27,7 @@ int after_link(int result, int from_folder, const char *from, int to_folder, con
 {
     if (result == 0)
         report_name(TRACE_LINKED_FROM, from_folder, from);
-    return after_symlink(result, to_folder, to);
+    return after_creation(result, to_folder, to);
 }
 
 INTERPOSE(int, link, (const char *from, const char *to))
@@ -42,12 +42,29 @@ INTERPOSE(int, linkat, (int from_at, const char *from, int to_at, const char *to
 
 INTERPOSE(int, symlink, (const char *target, const char *path))
 {
-    return after_symlink(NEXT(symlink)(target, path), AT_FDCWD, path);
+    return after_creation(NEXT(symlink)(target, path), AT_FDCWD, path);
 }
 
 INTERPOSE(int, symlinkat, (const char *target, int at, const char *path))
 {
-    return after_symlink(NEXT(symlinkat)(target, at, path), at, path);
+    return after_creation(NEXT(symlinkat)(target, at, path), at, path);
+}
+
+INTERPOSE(int, mkdir, (const char *path, mode_t mode))
+{
+    return after_creation(NEXT(mkdir)(path, mode), AT_FDCWD, path);
+}
+
+INTERPOSE(int, mkdirat, (int at, const char *path, mode_t mode))
+{
+    return after_creation(NEXT(mkdirat)(at, path, mode), at, path);
+}
+
+INTERPOSE(char *, mkdtemp, (char *path))
+{
+    char *made = NEXT(mkdtemp)(path);
+    after_creation(made ? 0 : -1, AT_FDCWD, path);
+    return made;
 }
 
 /* clang-format off */

@@ -51,7 +51,9 @@ static long make_old_call(long number, const union argument *a)
     case SYS_link:
         return after_link((int)make_call(number, a), AT_FDCWD, a[0].path, AT_FDCWD, a[1].path);
     case SYS_symlink:
-        return after_symlink((int)make_call(number, a), AT_FDCWD, a[1].path);
+        return after_creation((int)make_call(number, a), AT_FDCWD, a[1].path);
+    case SYS_mkdir:
+        return after_creation((int)make_call(number, a), AT_FDCWD, a[0].path);
     case SYS_dup2:
         return forget_descriptor((int)make_call(number, a));
     case SYS_unlink:
@@ -125,7 +127,9 @@ static long make_traced_call(long number, const union argument *a)
     case SYS_linkat:
         return after_link((int)make_call(number, a), fd, a[1].path, (int)a[2].number, a[3].path);
     case SYS_symlinkat:
-        return after_symlink((int)make_call(number, a), (int)a[1].number, a[2].path);
+        return after_creation((int)make_call(number, a), (int)a[1].number, a[2].path);
+    case SYS_mkdirat:
+        return after_creation((int)make_call(number, a), fd, a[1].path);
     case SYS_dup3:
         return forget_descriptor((int)make_call(number, a));
     case SYS_execve:

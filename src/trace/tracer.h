@@ -102,7 +102,7 @@ struct opening before_open(int folder, const char *path, int flags);
 /* Each of these passes on the call's result. */
 int after_open(struct opening opening, int fd);
 int after_link(int result, int from_folder, const char *from, int to_folder, const char *to);
-int after_symlink(int result, int folder, const char *path);
+int after_creation(int result, int folder, const char *path);
 void before_rename(int from_folder, const char *from, int to_folder, const char *to,
                    unsigned flags);
 void before_truncate(const char *path, off64_t size);

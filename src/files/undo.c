@@ -1,0 +1,262 @@
+#include "files/undo.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "files/content.h"
+#include "files/keeper.h"
+#include "files/scope.h"
+
+enum { NEW_FOLDER_MODE = 0777, PERMISSIONS = 0777 };
+
+static void add_step(struct undo *undo, const struct stored_version *stored, bool remove)
+{
+    if ((undo->count & (undo->count - 1)) == 0)
+        undo->steps = xreallocarray(undo->steps, undo->count * 2 + 1, sizeof *undo->steps);
+    struct undo_step *step = &undo->steps[undo->count++];
+    *step = (struct undo_step){.path = xstrdup(stored->path)};
+    if (!remove) {
+        step->version = stored->id;
+        step->wanted = stored->version;
+    }
+}
+
+void undo_add_version(struct undo *undo, int64_t version)
+{
+    struct stored_version stored = {0};
+    if (ledger_load_version(undo->ledger, version, &stored))
+        add_step(undo, &stored, false);
+    stored_version_free(&stored);
+}
+
+void undo_add_changes(struct undo *undo, int64_t capture, const char *path)
+{
+    struct row_list before = {0};
+    struct row_list after = {0};
+    struct stored_version stored = {0};
+    ledger_list_changes(undo->ledger, capture, path, &before, &after);
+    for (size_t i = 0; i < before.count; i++) {
+        bool created = before.rows[i] == 0;
+        if (ledger_load_version(undo->ledger, created ? after.rows[i] : before.rows[i], &stored))
+            add_step(undo, &stored, created);
+    }
+    stored_version_free(&stored);
+    row_list_free(&before);
+    row_list_free(&after);
+}
+
+void undo_free(struct undo *undo)
+{
+    for (size_t i = 0; i < undo->count; i++) {
+        free(undo->steps[i].path);
+        free(undo->steps[i].problem);
+        free(undo->steps[i].draft);
+    }
+    free(undo->steps);
+}
+
+/* Takes `problem`. */
+static void fail(struct undo_step *step, char *problem)
+{
+    step->outcome = UNDO_FAILED;
+    step->problem = problem;
+}
+
+static void fail_with_errno(struct undo_step *step)
+{
+    bool blocked = errno == ENOTDIR || errno == ELOOP;
+    fail(step, xstrdup(blocked ? "a file or a symbolic link is where its folder should be"
+                               : strerror(errno)));
+}
+
+/* A mode that someone chose after the latest recorded change is kept. */
+static void keep_chosen_mode(struct undo *undo, struct undo_step *step)
+{
+    struct stored_version latest = {0};
+    if (S_ISREG(step->wanted.mode) && S_ISREG(step->replaced.mode) &&
+        ledger_load_version(undo->ledger, ledger_latest_version(undo->ledger, step->path),
+                            &latest) &&
+        version_looks_same(&latest.version, &step->replaced) &&
+        latest.version.mode != step->replaced.mode)
+        step->wanted.mode = step->replaced.mode;
+    stored_version_free(&latest);
+}
+
+static bool is_in_place(const struct workspace *workspace, const struct undo_step *step)
+{
+    if (step->wanted.mode == 0)
+        return step->replaced.mode == 0;
+    return (S_ISDIR(step->wanted.mode) || step->wanted.mode == step->replaced.mode) &&
+           content_compare(workspace, step->path, &step->wanted) == CONTENT_SAME;
+}
+
+static void examine(struct undo *undo, struct scope *scope, struct undo_step *step)
+{
+    const struct workspace *workspace = ledger_workspace(undo->ledger);
+    /* A ledger that came with a clone could name a hook under .git. */
+    if (!place_is_plain(step->path) || !scope_counts(scope, step->path, false)) {
+        fail(step, xstrdup("it is not a data file in the workspace"));
+        return;
+    }
+    step->replaced = version_on_disk(workspace->root, step->path);
+    keep_chosen_mode(undo, step);
+    const char *absence = step->wanted.mode ? content_absence(workspace, &step->wanted) : NULL;
+    if (is_in_place(workspace, step))
+        step->outcome = UNDO_UNCHANGED;
+    else if (absence != NULL)
+        fail(step, xasprintf("its old bytes were not kept: %s", absence));
+}
+
+/* In the deepest of its folders that exists, which is on the filesystem where it will be. */
+static void write_draft(const struct workspace *workspace, struct undo_step *step)
+{
+    char name[CONTENT_DRAFT_SIZE];
+    content_draft_name(name);
+    struct place place = {.folder = -1};
+    for (int size = (int)strlen(step->path); place.folder < 0 && size > 0;) {
+        do
+            size--;
+        while (size > 0 && step->path[size - 1] != '/');
+        replace_string(&step->draft, xasprintf("%.*s%s", size, step->path, name));
+        place_find(&place, workspace->root, step->draft);
+    }
+    const char *problem =
+        place.folder < 0 ? strerror(errno)
+                         : content_draft(workspace, step->path, &step->wanted, place.folder, name);
+    if (problem != NULL)
+        fail(step, xstrdup(problem));
+    place_close(&place);
+}
+
+static void prepare(const struct undo *undo, struct keeper *keeper, struct undo_step *step)
+{
+    const struct workspace *workspace = keeper->store.workspace;
+    step->replaced = keeper_take(keeper, step->path, KEEP_BEFORE_MOVE, &step->held);
+    if (step->replaced.keeping != KEEPING_STORED && !undo->force)
+        fail(step, xasprintf("what is there now could not be saved first (%s); move it aside, or "
+                             "give --force to lose it",
+                             content_absence(workspace, &step->replaced)));
+    else if (step->wanted.mode != 0 && !S_ISDIR(step->wanted.mode))
+        write_draft(workspace, step);
+}
+
+/* Takes away what must go: a rename replaces a file or a link, but neither is a folder. */
+static void clear_way(const char *root, struct undo_step *step)
+{
+    bool is_folder = S_ISDIR(step->replaced.mode);
+    if (step->replaced.mode == 0 ||
+        (step->wanted.mode != 0 && is_folder == S_ISDIR(step->wanted.mode)))
+        return;
+    struct place place;
+    place_find(&place, root, step->path);
+    if (unlinkat(place.folder, place.name, is_folder ? AT_REMOVEDIR : 0) == 0)
+        step->outcome = step->wanted.mode == 0 ? UNDO_REMOVED : UNDO_PENDING;
+    else if (errno == ENOTEMPTY && step->wanted.mode == 0)
+        step->outcome = UNDO_UNCHANGED;
+    else
+        fail_with_errno(step);
+    place_close(&place);
+}
+
+static void put_back(const char *root, struct undo_step *step)
+{
+    struct place place;
+    struct place draft = {.folder = -1};
+    bool done = place_make(&place, root, step->path, NEW_FOLDER_MODE);
+    if (done && S_ISDIR(step->wanted.mode))
+        done = mkdirat(place.folder, place.name, S_IRWXU) == 0 &&
+               fchmodat(place.folder, place.name, (step->wanted.mode & PERMISSIONS) | S_IRWXU,
+                        AT_SYMLINK_NOFOLLOW) == 0;
+    else if (done)
+        done = place_find(&draft, root, step->draft) &&
+               renameat(draft.folder, draft.name, place.folder, place.name) == 0;
+    if (done)
+        step->outcome = UNDO_RESTORED;
+    else
+        fail_with_errno(step);
+    place_close(&draft);
+    place_close(&place);
+}
+
+static void tidy(struct keeper *keeper, struct undo_step *step)
+{
+    struct place draft = {.folder = -1};
+    if (step->draft != NULL && place_find(&draft, keeper->store.workspace->root, step->draft))
+        unlinkat(draft.folder, draft.name, 0);
+    place_close(&draft);
+    if (step->held)
+        step->replaced.keeping = store_settle(&keeper->store, &step->replaced);
+    if (step->outcome == UNDO_PENDING)
+        fail(step, xstrdup("the ledger could not be written"));
+}
+
+static bool note_what_goes(const struct undo *undo)
+{
+    struct capture capture = {0};
+    for (size_t i = 0; i < undo->count; i++)
+        if (undo->steps[i].outcome == UNDO_PENDING)
+            capture_add_change(&capture, undo->steps[i].path, &undo->steps[i].replaced,
+                               &undo->steps[i].wanted, false);
+    ledger_record_found(undo->ledger, &capture);
+    capture_free(&capture);
+    return ledger_fault(undo->ledger) == FAULT_NONE;
+}
+
+static void record(const struct undo *undo, const char *root)
+{
+    struct capture capture = {0};
+    for (size_t i = 0; i < undo->count; i++) {
+        const struct undo_step *step = &undo->steps[i];
+        if (step->outcome != UNDO_RESTORED && step->outcome != UNDO_REMOVED)
+            continue;
+        struct version now = version_on_disk(root, step->path);
+        memcpy(now.sha256, step->wanted.sha256, sizeof now.sha256);
+        if (S_ISREG(now.mode) && now.sha256[0] == '\0')
+            now.keeping = KEEPING_TOO_LARGE;
+        capture_add_change(&capture, step->path, &step->replaced, &now, false);
+    }
+    ledger_record_restore(undo->ledger, &capture);
+    capture_free(&capture);
+}
+
+/* The steps are in the order of their paths, so a folder comes before what it holds. */
+static void carry_out(struct undo *undo)
+{
+    const struct workspace *workspace = ledger_workspace(undo->ledger);
+    struct keeper keeper;
+    keeper_init(&keeper, workspace, undo->settings);
+    for (size_t i = 0; i < undo->count; i++)
+        if (undo->steps[i].outcome == UNDO_PENDING)
+            prepare(undo, &keeper, &undo->steps[i]);
+    bool noted = note_what_goes(undo);
+    for (size_t i = undo->count; noted && i-- > 0;)
+        if (undo->steps[i].outcome == UNDO_PENDING)
+            clear_way(workspace->root, &undo->steps[i]);
+    for (size_t i = 0; noted && i < undo->count; i++)
+        if (undo->steps[i].outcome == UNDO_PENDING)
+            put_back(workspace->root, &undo->steps[i]);
+    for (size_t i = 0; i < undo->count; i++)
+        tidy(&keeper, &undo->steps[i]);
+    record(undo, workspace->root);
+    keeper_end_round(&keeper);
+    keeper_free(&keeper);
+}
+
+void undo_run(struct undo *undo)
+{
+    struct settings no_patterns = {0};
+    struct scope *scope = scope_new(ledger_workspace(undo->ledger), &no_patterns);
+    for (size_t i = 0; i < undo->count; i++) {
+        struct undo_step *step = &undo->steps[i];
+        examine(undo, scope, step);
+        if (undo->dry_run && step->outcome == UNDO_PENDING)
+            step->outcome = step->wanted.mode ? UNDO_RESTORED : UNDO_REMOVED;
+    }
+    scope_destroy(scope);
+    if (!undo->dry_run)
+        carry_out(undo);
+}

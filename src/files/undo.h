@@ -1,0 +1,41 @@
+/*
+ * Putting files back as they were. Everything that will be replaced is saved and entered in the
+ * ledger, and every file is written in full beside its place, before the first one changes.
+ */
+#ifndef CELLGATE_FILES_UNDO_H
+#define CELLGATE_FILES_UNDO_H
+
+#include "ledger/files.h"
+
+enum undo_outcome { UNDO_PENDING, UNDO_RESTORED, UNDO_REMOVED, UNDO_UNCHANGED, UNDO_FAILED };
+
+struct undo_step {
+    char *path;
+    int64_t version; /* the one to bring back; 0 removes what is there */
+    struct version wanted;
+    struct version replaced;
+    enum undo_outcome outcome;
+    char *problem; /* why it failed */
+    char *draft;
+    bool held;
+};
+
+/* Starts with only its first four members set. */
+struct undo {
+    struct ledger *ledger;
+    const struct settings *settings;
+    bool force; /* replace even what cannot be saved first */
+    bool dry_run;
+    struct undo_step *steps;
+    size_t count;
+};
+
+/* Plans to bring back one version. */
+void undo_add_version(struct undo *undo, int64_t version);
+/* Plans to reverse what a capture did at or below the path. */
+void undo_add_changes(struct undo *undo, int64_t capture, const char *path);
+/* Gives every step its outcome. One that fails does not stop the others. Needs the lease. */
+void undo_run(struct undo *undo);
+void undo_free(struct undo *undo);
+
+#endif
