@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/clock.h"
 #include "base/json.h"
 
 const char *const state_names[STATE_COUNT] = {
@@ -116,6 +117,18 @@ static void add_totals(struct buf *out, const struct record *record)
     buf_putc(out, '}');
 }
 
+static void add_milestones(struct buf *out, const struct record *record)
+{
+    json_add_key(out, "milestones");
+    buf_putc(out, '{');
+    for (size_t i = 0; i < MILESTONE_COUNT; i++) {
+        char time[ISO_TIME_SIZE];
+        clock_format_iso(record->milestones[i], time);
+        json_add_text_member(out, milestone_names[i], record->milestones[i] > 0 ? time : NULL);
+    }
+    buf_putc(out, '}');
+}
+
 void record_add_json(struct buf *out, const struct record *record, size_t path_limit)
 {
     add_id(out, "cell_id", record->cell_id);
@@ -149,4 +162,5 @@ void record_add_json(struct buf *out, const struct record *record, size_t path_l
     add_error(out, &record->error);
     json_add_text_member(out, "reset", reset_names[record->reset]);
     add_totals(out, record);
+    add_milestones(out, record);
 }
