@@ -4,6 +4,7 @@ rrunnerdir = $(pkgdatadir)/runners/r
 dist_rrunner_DATA = \
 	src/runners/r/assist.R \
 	src/runners/r/cell.R \
+	src/runners/r/comms.R \
 	src/runners/r/conditions.R \
 	src/runners/r/dataflow.R \
 	src/runners/r/display.R \

@@ -4,7 +4,7 @@ serve <- function() {
   finish_session()
   jit$level <- compiler::enableJIT(0L)
   send(list(type = "ready", capabilities = list(
-    "execute", "complete", "inspect", "is_complete", "interrupt"
+    "execute", "complete", "inspect", "is_complete", "comms", "interrupt"
   )))
   suspendInterrupts(repeat {
     list_packages_until(function() .Call(native$has_request))
@@ -65,12 +65,17 @@ unhandled_failure <- function() {
 
 answer_request <- function(request) {
   send(list(type = "started", id = request$id), urgent = FALSE)
-  content <- request$content
+  if (!endsWith(request$msg_type, "_request")) {
+    attempt(receive_comm(request$msg_type, request$content_text))
+    return(send(list(type = "reply", id = request$id)))
+  }
+  content <- request[["content"]]
   reply <- NULL
   failure <- attempt(reply <- switch(request$msg_type,
     complete_request = complete(content$code, content$cursor_pos),
     inspect_request = inspect(content$code, content$cursor_pos, content$detail_level),
     is_complete_request = is_complete(content$code),
+    comm_info_request = comm_info(content$target_name),
     stop("R does not answer ", request$msg_type)
   ))
   reply <- if (is.null(failure)) c(list(status = "ok"), reply) else error_reply(failure)

@@ -28,6 +28,7 @@ prepare_session <- function() {
   )
   setHook("before.plot.new", before_new_plot)
   setHook("before.grid.newpage", before_new_page)
+  setHook(packageEvent("IRkernel", "onLoad"), adopt_comm_manager)
   setHook(packageEvent("getPass", "onLoad"), function(...) {
     replace_binding("getPass", read_password, asNamespace("getPass"))
   })

@@ -106,6 +106,17 @@ bool inbox_has_request(void)
            poll(&(struct pollfd){.fd = requests.fd, .events = POLLIN}, 1, 0) != 0;
 }
 
+static void add_content(json_t *request, const char *content, size_t size)
+{
+    const char *type = json_text(request, "msg_type");
+    if (type == NULL)
+        return;
+    if (text_ends_with(type, "_request"))
+        json_object_set_new(request, "content", json_parse(content, size, NULL));
+    else
+        json_object_set_new(request, "content_text", json_from_bytes(content, size));
+}
+
 static void take_parts(json_t *request)
 {
     size_t position;
@@ -116,8 +127,8 @@ static void take_parts(json_t *request)
             read_more(&requests);
         if (requests.ended)
             return;
-        if (position == CONTENT_PART && json_text(request, "msg_type") != NULL)
-            json_object_set_new(request, "content", json_parse(requests.unread.data, size, NULL));
+        if (position == CONTENT_PART)
+            add_content(request, buf_text(&requests.unread), size);
         buf_consume(&requests.unread, size);
     }
     json_object_del(request, "parts");

@@ -13,7 +13,8 @@ bool inbox_open(void);
 bool inbox_has_request(void);
 /*
  * Waits for a request, and forgets every interrupt that came before it. One that has a `msg_type`
- * gets its `content` as a member. NULL when the gateway is gone.
+ * gets its `content` as a member, or `content_text` for a comm message, which is the user's data.
+ * NULL when the gateway is gone.
  */
 json_t *inbox_next_request(void);
 /* Sends the frame and waits for the answer to `call`. NULL when interrupted. */
