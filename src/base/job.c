@@ -26,6 +26,7 @@ struct job {
     struct collector outputs[3];
     struct timer deadline;
     struct job_result result;
+    job_text_fn *text;
     job_done_fn *done;
     void *context;
 };
@@ -43,9 +44,13 @@ static bool collect(struct collector *collector)
     ssize_t got = read(collector->fd, buf_reserve(into, READ_CHUNK), READ_CHUNK);
     if (got < 0)
         return errno == EINTR;
-    buf_resize(into, into->size + (size_t)got);
+    struct job *job = collector->job;
+    if (job->text != NULL && into != &job->result.extra)
+        job->text(job->context, into == &job->result.err, into->data + into->size, (size_t)got);
+    else
+        buf_resize(into, into->size + (size_t)got);
     if (into->size > JOB_OUTPUT_LIMIT)
-        job_cancel(collector->job);
+        job_cancel(job);
     else if (got > 0)
         return true;
     close_collector(collector);
@@ -118,6 +123,11 @@ struct job *job_start(struct loop *loop, struct plan *plan, const struct buf *in
     if (timeout > 0)
         loop_timer_start(loop, &job->deadline, timeout, on_deadline, job);
     return job;
+}
+
+void job_stream(struct job *job, job_text_fn *text)
+{
+    job->text = text;
 }
 
 void job_cancel(struct job *job)

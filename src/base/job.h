@@ -28,6 +28,9 @@ typedef void job_done_fn(void *context, struct job_result *result);
  */
 struct job *job_start(struct loop *loop, struct plan *plan, const struct buf *input, double timeout,
                       job_done_fn *done, void *context);
+/* Hands stdout and stderr to `text` as they come, instead of collecting them. */
+typedef void job_text_fn(void *context, bool is_stderr, const char *bytes, size_t size);
+void job_stream(struct job *job, job_text_fn *text);
 /* Kills the program; `done` follows. */
 void job_cancel(struct job *job);
 /* Kills the program; `done` is never called. Accepts NULL. */

@@ -17,7 +17,7 @@
 
 /*
  * Standard output and error become the cell's streams. Each line written to this descriptor is
- * the content of a display_data, shown after them.
+ * the content of a display_data, shown when the command has ended.
  */
 enum { NOTEBOOK_DISPLAY_FD = 3 };
 

@@ -78,10 +78,14 @@ static void take_extra_line(struct execution *execution, const char *line, size_
     blob_unref(message.content);
 }
 
-static void show_result(struct execution *execution, const struct job_result *result)
+static void show_text(void *context, bool is_stderr, const char *bytes, size_t size)
 {
-    output_text(&execution->audience, NULL, false, buf_text(&result->out), result->out.size);
-    output_text(&execution->audience, NULL, true, buf_text(&result->err), result->err.size);
+    struct execution *execution = context;
+    output_text(&execution->audience, NULL, is_stderr, bytes, size);
+}
+
+static void take_extra_lines(struct execution *execution, const struct job_result *result)
+{
     const char *line = buf_text(&result->extra);
     for (const char *end; (end = strchr(line, '\n')) != NULL; line = end + 1)
         take_extra_line(execution, line, (size_t)(end - line));
@@ -94,7 +98,7 @@ static void on_job_done(void *context, struct job_result *result)
     struct execution *execution = context;
     struct command_run *run = execution->command;
     run->job = NULL;
-    show_result(execution, result);
+    take_extra_lines(execution, result);
     if (job_succeeded(result) && run->first_replay_index == 0 &&
         json_array_size(run->replays) > 0) {
         run->first_replay_index = execution->kernel->session.last_index + 1;
@@ -109,7 +113,7 @@ static void on_job_done(void *context, struct job_result *result)
                "was started from. Restart the kernel.");
     } else if (result->cut_short) {
         finish(execution, STATE_FAILED,
-               "The command ran past the cell's time or printed more "
+               "The command ran past the cell's time or displayed more "
                "than 256 MB. Run it in a terminal.");
     } else {
         char *detail =
@@ -127,8 +131,10 @@ static void start_job(struct execution *execution)
     plan_command(&plan, execution);
     struct job *job = job_start(execution->kernel->loop, &plan, NULL, execution->cell.timeout,
                                 on_job_done, execution);
-    if (job != NULL)
-        execution->command->job = job;
+    if (job == NULL)
+        return;
+    execution->command->job = job;
+    job_stream(job, show_text);
 }
 
 static void on_replayed(struct execution *replay)
