@@ -3,6 +3,7 @@
 #include "base/json.h"
 #include "cli/cli.h"
 #include "cli/print.h"
+#include "files/content.h"
 #include "ledger/sessions.h"
 
 struct findings {
@@ -46,6 +47,7 @@ static enum exit_status check(struct cli *cli)
         return EXIT_NO;
     struct findings findings = {0};
     findings.cells = ledger_check(cli->ledger, &findings.problems);
+    content_verify(cli->ledger, &findings.problems);
     ledger_describe_gaps(cli->ledger, 0, 0, &findings.gaps);
     if (ledger_problem(cli->ledger) != NULL)
         strv_add(&findings.problems, ledger_problem(cli->ledger));

@@ -1,6 +1,7 @@
 #include "cli/cli.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -117,6 +118,8 @@ enum exit_status cli_begin(struct cli *cli, int argc, char **argv, const struct 
                            size_t fewest, size_t most)
 {
     *cli = (struct cli){.name = argv[0]};
+    /* A file size limit is then an error with a cause, and no death. */
+    signal(SIGXFSZ, SIG_IGN);
     enum exit_status status = parse(cli, argc, argv, options);
     if (status != EXIT_FINE)
         return status;

@@ -110,3 +110,26 @@ void allowance_close(struct allowance *allowance, struct entries *queue, bool ha
     add_tails(allowance, queue, has_room);
     *allowance = (struct allowance){.position = allowance->position};
 }
+
+void allowance_shed(struct entries *queue, size_t limit)
+{
+    if (queue->weight <= limit)
+        return;
+    struct entries kept = {0};
+    size_t used = 0;
+    for (struct entry *entry; (entry = entries_take_first(queue)) != NULL;) {
+        bool is_content = entry->type == ENTRY_OUTPUT && entry->kind != OUTPUT_GAP;
+        if (!is_content || used + entry->weight <= limit) {
+            used += is_content ? entry->weight : 0;
+            entries_move(&kept, entry);
+            continue;
+        }
+        const struct entry *last = kept.last;
+        struct allowance owner = {.record = entry->record, .position = entry->position};
+        owner.dropping = last != NULL && last->type == ENTRY_OUTPUT && last->kind == OUTPUT_GAP &&
+                         last->record == entry->record && last->position == entry->position;
+        mark_gap(&owner, &kept, no_room);
+        entry_free(entry);
+    }
+    *queue = kept;
+}

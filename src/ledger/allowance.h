@@ -28,4 +28,7 @@ void allowance_add_content(struct allowance *allowance, struct entries *queue, b
 /* Adds the ends of the streams, if they were cut, and starts afresh. */
 void allowance_close(struct allowance *allowance, struct entries *queue, bool has_room);
 
+/* Leaves a mark in place of the queue's output past its first `limit` bytes of output. */
+void allowance_shed(struct entries *queue, size_t limit);
+
 #endif

@@ -35,7 +35,8 @@ static const struct {
     {"is marked as executed or not against its state",
      ATTEMPTS " WHERE iif(executed, state IN " NEVER_RAN ", state = 'completed')"},
     {"names a generation that is not on record",
-     ATTEMPTS " WHERE generation_id NOT IN (SELECT generation_id FROM generations)"
+     ATTEMPTS " WHERE generation_id IS NOT NULL"
+              " AND generation_id NOT IN (SELECT generation_id FROM generations)"
               " AND NOT EXISTS (SELECT 1 FROM gaps WHERE session = c.session)"},
     {"follows a missing cell, and no gap is marked",
      "SELECT cell_id FROM cells c WHERE position > 1 AND NOT EXISTS (SELECT 1 FROM cells"

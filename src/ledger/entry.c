@@ -60,6 +60,11 @@ static size_t weigh(const struct entry *entry)
 void entries_add(struct entries *entries, struct entry *entry)
 {
     entry->weight = weigh(entry);
+    entries_move(entries, entry);
+}
+
+void entries_move(struct entries *entries, struct entry *entry)
+{
     entry->next = NULL;
     entries_join(entries, &(struct entries){entry, entry, entry->weight});
 }
@@ -117,12 +122,10 @@ void entries_shed_cells(struct entries *entries, size_t limit)
         entries_take_first(entries);
         if (entry->type == ENTRY_GAP && entry->gap_from != 0)
             gap = entry;
-        if (entry->record != NULL && gap != NULL && entry->position == gap->position) {
+        if (entry->record != NULL && gap != NULL && entry->position == gap->position)
             entry_free(entry);
-        } else {
-            entry->next = NULL;
-            entries_join(&kept, &(struct entries){entry, entry, entry->weight});
-        }
+        else
+            entries_move(&kept, entry);
     }
     *entries = kept;
 }

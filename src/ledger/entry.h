@@ -56,6 +56,8 @@ void entry_free(struct entry *entry);
 
 /* Takes the entry, and weighs it. */
 void entries_add(struct entries *entries, struct entry *entry);
+/* The same for one that was taken from a queue. */
+void entries_move(struct entries *entries, struct entry *entry);
 struct entry *entries_take_first(struct entries *entries);
 /* Moves all of `more` to the end. */
 void entries_join(struct entries *entries, struct entries *more);

@@ -20,3 +20,8 @@ libgateway_a_SOURCES += \
 	src/ledger/sessions.c src/ledger/sessions.h \
 	src/ledger/sql.c src/ledger/sql.h \
 	src/ledger/workspace.c src/ledger/workspace.h
+
+unit_tests += tests/unit/recorder
+tests_unit_recorder_SOURCES = tests/unit/recorder.c
+tests_unit_recorder_LDADD = $(unit_test_libraries)
+tests_unit_recorder_LDFLAGS = -Wl,--wrap=platform_is_network_folder

@@ -32,6 +32,8 @@
 #define LAST_RETRY 4.0
 /* Once a lock has been waited out, each further cell is not held up as long again. */
 #define FAILING_PATIENCE 0.1
+/* Clients kill a kernel that takes a few seconds to shut down. */
+#define CLOSING_PATIENCE 1.0
 
 enum {
     INLINE_WEIGHT = 64 << 10,
@@ -161,8 +163,10 @@ static void settle(void *context)
     }
     entries_join(&recorder->batch, &recorder->queue);
     entries_join(&recorder->queue, &recorder->batch);
-    if (recorder->failing)
+    if (recorder->failing) {
+        allowance_shed(&recorder->queue, BACKLOG_OUTPUT_LIMIT);
         entries_shed_cells(&recorder->queue, BACKLOG_LIMIT);
+    }
 
     for (struct entry *entry; (entry = entries_take_first(&answers)) != NULL; entry_free(entry))
         if (entry->done != NULL)
@@ -192,7 +196,8 @@ static void flush(struct recorder *recorder)
 
     recorder->writing = true;
     recorder->batch_weight = recorder->queue.weight;
-    recorder->patience = recorder->failing ? FAILING_PATIENCE : LEDGER_PATIENCE;
+    double usual = recorder->closing ? CLOSING_PATIENCE : LEDGER_PATIENCE;
+    recorder->patience = recorder->failing ? FAILING_PATIENCE : usual;
     entries_join(&recorder->batch, &recorder->queue);
     if (recorder->batch_weight <= INLINE_WEIGHT && recorder->batch.first != NULL &&
         worker_is_idle(recorder->worker) &&
@@ -232,6 +237,15 @@ static void close_outputs(struct recorder *recorder)
     recorder->cell = NULL;
 }
 
+/* There is no later, so a lock is waited for once more, and output gives way to the cells. */
+static void write_last(struct recorder *recorder)
+{
+    if (recorder->scribe.fault == FAULT_NO_ROOM)
+        allowance_shed(&recorder->queue, 0);
+    scribe_write(&recorder->scribe, &recorder->queue, &recorder->written, CLOSING_PATIENCE);
+    entries_free(&recorder->written);
+}
+
 void recorder_destroy(struct recorder *recorder)
 {
     recorder->closing = true;
@@ -241,8 +255,10 @@ void recorder_destroy(struct recorder *recorder)
     worker_destroy(recorder->worker);
     keeper_destroy(recorder->keeper);
     loop_timer_stop(recorder->loop, &recorder->timer);
+    if (recorder->queue.first != NULL)
+        write_last(recorder);
     if (recorder->queue.first == NULL)
-        scribe_end_session(&recorder->scribe);
+        scribe_end_session(&recorder->scribe, CLOSING_PATIENCE);
     else
         log_error("the end of this session is not on record. %s", recorder->scribe.problem);
     entries_free(&recorder->queue);
@@ -292,13 +308,26 @@ void recorder_finish(struct recorder *recorder, struct record *record, bool stri
     commit(recorder, entry, done, context);
 }
 
+/* Leaves one gap for all that a full backlog turns away between cells. */
+static bool admits_activity(struct recorder *recorder)
+{
+    if (has_room(recorder, 0, BACKLOG_LIMIT))
+        return true;
+    if (!recorder->marked_activity)
+        entries_add(&recorder->queue, entry_new(ENTRY_GAP, NULL, 0));
+    recorder->marked_activity = true;
+    return false;
+}
+
 /* NULL for output that is not kept. A finished cell is immutable, so its late output is not its. */
 static struct allowance *allowance_for(struct recorder *recorder, const struct record *record)
 {
     if (!recorder->keeps_outputs || (record != NULL && record->is_command))
         return NULL;
     bool is_running = record != NULL && recorder->cell && recorder->cell->index == record->index;
-    return is_running ? &recorder->output : &recorder->background;
+    if (is_running)
+        return &recorder->output;
+    return admits_activity(recorder) ? &recorder->background : NULL;
 }
 
 void recorder_stream(struct recorder *recorder, const struct record *record, bool is_stderr,
@@ -329,17 +358,18 @@ bool recorder_is_congested(const struct recorder *recorder)
     return !recorder->failing && backlog(recorder) > CONGESTED_WEIGHT;
 }
 
-/* Takes the entry, and leaves one gap for all that a full backlog turns away. */
+bool recorder_is_behind(const struct recorder *recorder)
+{
+    return recorder->failing;
+}
+
+/* Takes the entry. */
 static void add_activity(struct recorder *recorder, struct entry *entry)
 {
-    if (has_room(recorder, 0, BACKLOG_LIMIT)) {
+    if (admits_activity(recorder))
         entries_add(&recorder->queue, entry);
-    } else {
+    else
         entry_free(entry);
-        if (!recorder->marked_activity)
-            entries_add(&recorder->queue, entry_new(ENTRY_GAP, NULL, 0));
-        recorder->marked_activity = true;
-    }
     flush_in_time(recorder);
 }
 

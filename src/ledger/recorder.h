@@ -53,6 +53,12 @@ void recorder_output(struct recorder *recorder, const struct record *record, con
 /* True while so much output waits for a working disk that the caller should hold back more. */
 bool recorder_is_congested(const struct recorder *recorder);
 
+/*
+ * Whether records wait for a ledger that cannot be written. When a `cause` comes and this is false,
+ * the commit was made, into a ledger that replaces a deleted one.
+ */
+bool recorder_is_behind(const struct recorder *recorder);
+
 /* Inserts or updates; read during the call only. */
 void recorder_generation(struct recorder *recorder, const struct generation *generation);
 /*

@@ -132,8 +132,7 @@ static bool commit_slice(struct scribe *scribe, struct entries *batch, struct en
     while (count-- > 0) {
         struct entry *entry = entries_take_first(batch);
         remember(scribe, entry);
-        entry->next = NULL;
-        entries_join(written, &(struct entries){entry, entry, entry->weight});
+        entries_move(written, entry);
     }
     return true;
 }
@@ -196,17 +195,19 @@ bool scribe_write(struct scribe *scribe, struct entries *batch, struct entries *
     return scribe->fault == FAULT_NONE;
 }
 
-void scribe_end_session(struct scribe *scribe)
+void scribe_end_session(struct scribe *scribe, double patience)
 {
     struct ledger *ledger = scribe->ledger;
     if (scribe->session == 0)
         return;
+    ledger->patience = patience;
     ledger_confirm_file(ledger);
     sql_begin(ledger);
     schema_confirm(ledger);
     owner_abandon_attempts(ledger, scribe->session);
     sql_run(ledger, "UPDATE sessions SET state = 'ended', ended = ? WHERE id = ?",
             SQL_REAL(clock_wall()), SQL_INT(scribe->session));
-    if (sql_commit(ledger) && ledger->uses_wal)
+    sql_commit(ledger);
+    if (ledger->uses_wal)
         upkeep_sync(scribe->workspace);
 }

@@ -38,7 +38,7 @@ bool scribe_try(struct scribe *scribe, struct entries *batch, struct entries *wr
 bool scribe_write(struct scribe *scribe, struct entries *batch, struct entries *written,
                   double patience);
 /* Commits the end of the session. */
-void scribe_end_session(struct scribe *scribe);
+void scribe_end_session(struct scribe *scribe, double patience);
 
 /* The statements for one entry, inside a transaction. */
 void scribe_put(struct scribe *scribe, int64_t session, const struct entry *entry);
