@@ -2,7 +2,9 @@
 
 import itertools
 import os
+import random
 import signal
+import time
 
 import pytest
 
@@ -213,3 +215,13 @@ def test_every_name_in_the_runners_source_is_defined(r):
     """lintr sees one file at a time, so this takes the place of its usage check."""
     check = "codetools::checkUsageEnv(environment(readline), suppressLocalUnused = FALSE)"
     assert r.run(check).ok().stdout == ""
+
+
+def test_an_interrupt_at_any_moment_stays_with_its_cell(r):
+    moments = random.Random(6)
+    for _ in range(40):
+        request = r.submit("for (i in 1:3) cat(i); 1", stop_on_error=False)
+        time.sleep(moments.uniform(0, 0.003))
+        r.interrupt()
+        assert r.finish(request).state in ("completed", "interrupted")
+        assert r.run("Sys.sleep(0.001); 2").value == "[1] 2"

@@ -61,3 +61,20 @@ def test_base_r_alone_runs_cells_and_names_what_is_missing(workspace):
     asked = {"code": "mean", "cursor_pos": 4, "detail_level": 0}
     assert "Arithmetic Mean" in kernel.request("inspect_request", asked).reply["data"]["text/plain"]
     assert 'install.packages("jsonlite")' in kernel.run("plot(1)").reply["evalue"]
+
+
+@pytest.mark.parametrize(
+    ("repos", "start"),
+    [("c(CRAN = '@CRAN@')", "https://"), ("c(own = 'file:///own')", "file:///own"), ("NULL", "")],
+)
+def test_packages_install_from_the_profiles_mirror_or_a_default(workspace, repos, start):
+    workspace.write(".Rprofile", f"invisible(loadNamespace('utils')); options(repos = {repos})\n")
+    chosen = workspace.start(language="r").run("cat(getOption('repos'))").ok().stdout
+    assert chosen[: len(start) or None] == start
+
+
+def test_a_broken_profile_is_named_as_the_cause(workspace):
+    workspace.write(".Rprofile", "stop('bad profile')\n")
+    result = workspace.start(language="r").run("1")
+    assert result.state == "prepare_failed"
+    assert "bad profile" in result.reply["evalue"]

@@ -104,11 +104,9 @@ def test_cells_run_on_the_far_side(far, shared_workspace):
     assert shared_workspace.json("log")[-1]["cell_id"] == result.record["cell_id"]
 
 
-def test_reads_are_those_that_the_runner_reports(far, server):
-    data = server.folder / "far.csv"
-    data.write_text("a\n")
-    record = far.run(f"open({str(data)!r}).read()").ok().record
-    assert (record["files_read"], record["evidence"]) == ([str(data)], "partial")
+def test_no_evidence_is_claimed_for_the_far_side(far):
+    record = far.run(f"open({str(far.workspace / 'far.csv')!r}, 'w').close()").ok().record
+    assert (record["files_written"], record["evidence"]) == ([], "none")
 
 
 def test_an_interrupt_crosses_the_link(far):

@@ -51,7 +51,7 @@ is_complete <- function(code) {
   list(status = "incomplete", indent = paste0(indent, if (grepl("[{(]\\s*$", last_line)) "  "))
 }
 
-last_match <- function(pattern, text) {
+matched <- function(pattern, text) {
   c(regmatches(text, regexpr(pattern, text, perl = TRUE)), "")[[1L]]
 }
 
@@ -60,10 +60,10 @@ names_at <- function(code, cursor) {
   before <- text_before(code, cursor)
   after <- substr(code, nchar(before) + 1L, nchar(code))
   name <- "(*UCP)[\\w.]+((:::?|[$@])[\\w.]*)*$"
-  under <- paste0(last_match(name, before), last_match("(*UCP)^[\\w.]*", after))
+  under <- paste0(matched(name, before), matched("(*UCP)^[\\w.]*", after))
   open_calls <- gsub("(\\((?:[^()]++|(?1))*\\))", " ", without_comments(before), perl = TRUE)
   around <- if (grepl("(", open_calls, fixed = TRUE)) sub("\\([^(]*$", "", open_calls) else ""
-  Filter(nzchar, c(under, last_match(name, around)))
+  Filter(nzchar, c(under, matched(name, around)))
 }
 
 help_bundle <- function(name) {

@@ -35,7 +35,8 @@ report_loaded_packages <- function() {
   loaded <- loadedNamespaces()
   if (identical(loaded, inventory$loaded)) return()
   for (name in setdiff(loaded, inventory$loaded)) {
-    inventory$versions[[name]] <- unname(getNamespaceVersion(name))
+    # Tools such as pkgload register namespaces that R did not make.
+    inventory$versions[[name]] <- tryCatch(getNamespaceVersion(name), error = function(error) NULL)
   }
   inventory$loaded <- loaded
   report_environment()

@@ -58,9 +58,9 @@ replace_binding <- function(name, value, environment = baseenv()) {
 choose_mirror <- function() {
   repositories <- getOption("repos")
   mirrors <- file.path(R.home("doc"), "CRAN_mirrors.csv")
-  if (!identical(repositories[["CRAN"]], "@CRAN@") || !file.exists(mirrors)) return()
+  if (!isTRUE(repositories["CRAN"] == "@CRAN@") || !file.exists(mirrors)) return()
   first <- readLines(mirrors, 2L)[[2L]]
-  repositories[["CRAN"]] <- regmatches(first, regexpr("https://[^\",]+", first))
+  repositories[["CRAN"]] <- matched("https://[^\",]+", first)
   options(repos = repositories)
 }
 
