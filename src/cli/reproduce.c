@@ -1,6 +1,9 @@
 /* cellgate reproduce: runs the cells behind a file again and compares the result. */
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
 
 #include "base/fs.h"
 #include "cli/print.h"
@@ -79,6 +82,7 @@ static void print_verdict(const struct node *target, const struct reproduction *
 struct request {
     struct reproduction_options options;
     const char *version;
+    const char *python; /* as it was typed */
     bool trust;
 };
 
@@ -87,6 +91,10 @@ static enum exit_status reproduce(struct cli *cli, const struct request *request
     struct graph *graph = graph_new(cli->ledger);
     char *path = cli_ledger_path(cli, cli->operands.items[0]);
     const struct node *target = subject_find(cli, graph, path, request->version);
+    if (target != NULL && chdir(cli->workspace.root) != 0) {
+        cli_fail("%s cannot be entered: %s.", cli->workspace.root, strerror(errno));
+        target = NULL;
+    }
     struct reproduction result = {0};
     if (target != NULL && ledger_problem(cli->ledger) == NULL) {
         result.refusal = subject_distrust(cli, request->trust);
@@ -111,13 +119,12 @@ static enum exit_status reproduce(struct cli *cli, const struct request *request
 static enum exit_status check_request(const struct request *request)
 {
     const struct reproduction_options *options = &request->options;
-    if (cli_is_confined() && (options->unconfined || options->python || options->keep))
+    if (cli_is_confined() && (options->unconfined || request->python || options->keep))
         return cli_fail("A sandboxed kernel cannot use --unconfined, --python or --keep. Run the "
                         "command in a terminal.");
-    char *python = options->python ? fs_find_program(options->python) : NULL;
-    bool is_missing = options->python != NULL && python == NULL;
-    free(python);
-    return is_missing ? cli_fail("--python %s is not a program.", options->python) : EXIT_FINE;
+    if (request->python != NULL && options->python == NULL)
+        return cli_fail("--python %s is not a program.", request->python);
+    return EXIT_FINE;
 }
 
 static enum exit_status run(int argc, char **argv)
@@ -125,16 +132,19 @@ static enum exit_status run(int argc, char **argv)
     struct cli cli;
     struct request request = {.options = {.settings = &cli.settings, .progress = show_progress}};
     const struct cli_option options[] = {{"version", .value = &request.version},
-                                         {"python", .value = &request.options.python},
+                                         {"python", .value = &request.python},
                                          {"keep", .flag = &request.options.keep},
                                          {"unconfined", .flag = &request.options.unconfined},
                                          {"trust", .flag = &request.trust},
                                          {0}};
     enum exit_status status = cli_begin(&cli, argc, argv, options, 1, 1);
+    char *python = request.python ? fs_find_program(request.python) : NULL;
+    request.options.python = python;
     if (status == EXIT_FINE)
         status = check_request(&request);
     if (status == EXIT_FINE)
         status = cli_open_ledger(&cli) ? reproduce(&cli, &request) : EXIT_NO;
+    free(python);
     return cli_end(&cli, status);
 }
 

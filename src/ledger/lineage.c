@@ -9,6 +9,15 @@ static void collect_rows(struct query *rows, struct row_list *list)
         row_list_add(list, sql_int(rows, 0));
 }
 
+int64_t ledger_original_cell(struct ledger *ledger, int64_t cell)
+{
+    return sql_number(ledger,
+                      "SELECT coalesce(original.id, copy.id) FROM cells copy"
+                      " LEFT JOIN cells original ON original.cell_id = copy.replay_of"
+                      " WHERE copy.id = ?",
+                      SQL_INT(cell));
+}
+
 int64_t ledger_capture_of_cell(struct ledger *ledger, int64_t cell)
 {
     return sql_number(ledger, "SELECT id FROM captures WHERE cell = ?", SQL_INT(cell));

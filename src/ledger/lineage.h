@@ -35,6 +35,9 @@ void ledger_list_names(struct ledger *ledger, const char *generation_id, struct 
 int64_t ledger_cell_before_callback(struct ledger *ledger, const char *generation_id,
                                     int64_t index);
 
+/* The cell that a recovery cell repeats, or else the cell itself. */
+int64_t ledger_original_cell(struct ledger *ledger, int64_t cell);
+
 /* The capture of a cell, or 0 when it touched no file. */
 int64_t ledger_capture_of_cell(struct ledger *ledger, int64_t cell);
 /* The cell after which a capture between cells began. */

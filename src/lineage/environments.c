@@ -83,9 +83,12 @@ void environment_compare(const json_t *recorded, const json_t *now, enum languag
             json_text(now, "version"), language, differences);
     const char *name;
     json_t *version;
+    /* R lists the packages that it has not loaded only when idle, so absence says nothing. */
+    bool is_whole = language != LANGUAGE_R;
     json_object_foreach (before, name, version)
-        compare(name, json_string_value(version), json_text(after, name), language, differences);
+        if (is_whole || json_object_get(after, name) != NULL)
+            compare(name, json_string_value(version), json_text(after, name), language, differences);
     json_object_foreach (after, name, version)
-        if (json_object_get(before, name) == NULL)
+        if (is_whole && json_object_get(before, name) == NULL)
             compare(name, NULL, json_string_value(version), language, differences);
 }

@@ -5,6 +5,7 @@ libgateway_a_SOURCES += \
 	src/lineage/drawing.c src/lineage/drawing.h \
 	src/lineage/environments.c src/lineage/environments.h \
 	src/lineage/graph.c src/lineage/graph.h \
+	src/lineage/history.c src/lineage/history.h \
 	src/lineage/impact.c src/lineage/impact.h \
 	src/lineage/player.c src/lineage/player.h \
 	src/lineage/recovery.c src/lineage/recovery.h \

@@ -94,12 +94,6 @@ struct player *player_new(struct loop *loop, const struct player_setup *setup)
     return player;
 }
 
-void player_retire(struct player *player)
-{
-    supervisor_retire(player->supervisor, EXIT_GRACE, stop_waiting, player);
-    loop_run(player->loop);
-}
-
 void player_destroy(struct player *player)
 {
     supervisor_destroy(player->supervisor);
@@ -174,18 +168,24 @@ void player_interrupt(struct player *player)
     supervisor_interrupt(player->supervisor);
 }
 
-json_t *player_environment(struct player *player)
+static void await_environment(struct player *player)
 {
-    const struct generation *generation = supervisor_generation(player->supervisor);
-    if (supervisor_can(player->supervisor, "execute") && generation->environment == NULL) {
-        struct timer timer = {0};
-        player->awaits_environment = true;
-        loop_timer_start(player->loop, &timer, ENVIRONMENT_PATIENCE, stop_waiting, player);
-        loop_run(player->loop);
-        loop_timer_stop(player->loop, &timer);
-        player->awaits_environment = false;
-        generation = supervisor_generation(player->supervisor);
-    }
+    struct timer timer = {0};
+    player->awaits_environment = true;
+    loop_timer_start(player->loop, &timer, ENVIRONMENT_PATIENCE, stop_waiting, player);
+    loop_run(player->loop);
+    loop_timer_stop(player->loop, &timer);
+    player->awaits_environment = false;
+}
+
+json_t *player_retire(struct player *player)
+{
+    struct supervisor *supervisor = player->supervisor;
+    if (supervisor_can(supervisor, "execute") && !supervisor_generation(supervisor)->environment)
+        await_environment(player);
+    supervisor_retire(supervisor, EXIT_GRACE, stop_waiting, player);
+    loop_run(player->loop);
+    const struct generation *generation = supervisor_generation(supervisor);
     const char *text = generation ? generation->environment : NULL;
     return text ? json_parse(text, strlen(text), NULL) : NULL;
 }

@@ -20,15 +20,13 @@ struct player_setup {
 };
 
 NEVER_NULL struct player *player_new(struct loop *loop, const struct player_setup *setup);
-/* Lets the runner exit in good order, so that the files it holds open are flushed. */
-void player_retire(struct player *player);
+/* Lets the runner exit in good order. Returns the environment that it reported, or NULL. */
+json_t *player_retire(struct player *player);
 void player_destroy(struct player *player);
 
 /* Waits for the cell to end. Unless it completed, `*detail` is set to what went wrong. */
 enum state player_run(struct player *player, const struct record *record, char **detail);
 /* From a callback of the loop. */
 void player_interrupt(struct player *player);
-/* Waits a little for the runner to report it. NULL when it has not. */
-json_t *player_environment(struct player *player);
 
 #endif

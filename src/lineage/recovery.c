@@ -1,6 +1,5 @@
 /*
- * The runners of a notebook, living and gone, are read as one history in which the latest binding
- * of a name wins. A name comes back when the cell of that binding can replay, and all that it needs.
+ * A name comes back when the cell that last bound it can replay, and all that this cell needs.
  *
  * A replay also assigns names that nobody asked for. Where one of those is alive, the cell that gave
  * it its present value replays afterwards; if that cannot be done, the first cell does not replay.
@@ -12,18 +11,8 @@
 
 #include "base/text.h"
 #include "ledger/sessions.h"
+#include "lineage/history.h"
 #include "lineage/replayable.h"
-
-enum { SESSIONS_SEARCHED = 50 };
-
-struct variable {
-    char *name;
-    enum language language;
-    struct binding binding;
-    struct node *cell;
-    bool is_alive;
-    bool is_wanted;
-};
 
 /* Of one node. */
 struct verdict {
@@ -40,11 +29,7 @@ struct planner {
     struct ledger *ledger;
     struct graph *graph;
     struct staleness *staleness;
-    int64_t horizon; /* cells from this row on are not looked at */
-    struct variable *variables;
-    size_t variable_count;
-    json_t *positions[LANGUAGE_COUNT]; /* in `variables`, by name */
-    struct row_list sweeping;          /* lost cells that may have changed anything */
+    struct history history;
     struct verdict *verdicts;
     struct node **cells; /* oldest first, so each comes after those that it needs */
     json_t *completed;   /* the originals of the replays that completed */
@@ -55,112 +40,11 @@ const char *recovery_original_id(const struct record *record)
     return record->replay_of[0] ? record->replay_of : record->cell_id;
 }
 
-static bool is_variable(const char *name)
-{
-    return name[0] != '<' && !text_is(name, ANY_NAME);
-}
-
-static struct variable *find_variable(const struct planner *planner, enum language language,
-                                      const char *name)
-{
-    json_int_t position = json_count(planner->positions[language], name, -1);
-    return position < 0 ? NULL : &planner->variables[position];
-}
-
-static void add_variable(struct planner *planner, struct variable variable)
-{
-    size_t position = planner->variable_count++;
-    planner->variables = xreallocarray(planner->variables, position + 1, sizeof variable);
-    planner->variables[position] = variable;
-    json_object_set_new(planner->positions[variable.language], variable.name,
-                        json_integer((json_int_t)position));
-}
-
-static void add_sweeping_cells(struct planner *planner, const char *generation_id)
-{
-    int64_t cell = planner->horizon;
-    while ((cell = ledger_binding(planner->ledger, generation_id, ANY_NAME, cell).cell) != 0)
-        row_list_add(&planner->sweeping, cell);
-}
-
-/* Returns how many variables it held, if it is gone. */
-static size_t read_generation(struct planner *planner, const struct generation *generation,
-                              bool is_alive)
-{
-    struct strv names = {0};
-    size_t lost = 0;
-    ledger_list_names(planner->ledger, generation->id, &names);
-    for (size_t i = 0; i < names.count; i++) {
-        const char *name = names.items[i];
-        struct binding binding =
-            ledger_binding(planner->ledger, generation->id, name, planner->horizon);
-        lost += binding.cell != 0 && !is_alive && is_variable(name);
-        if (binding.cell == 0 || find_variable(planner, generation->language, name))
-            continue;
-        if (text_is(name, ANY_NAME) && !is_alive)
-            add_sweeping_cells(planner, generation->id);
-        add_variable(planner, (struct variable){.name = xstrdup(name),
-                                                .language = generation->language,
-                                                .binding = binding,
-                                                .is_alive = is_alive});
-    }
-    strv_free(&names);
-    return lost;
-}
-
-static size_t read_session(struct planner *planner, int64_t session, bool is_live)
-{
-    struct strv ids = {0};
-    size_t lost = 0;
-    bool has_later[LANGUAGE_COUNT] = {false};
-    ledger_list_generations(planner->ledger, session, &ids);
-    for (size_t i = ids.count; i-- > 0;) {
-        struct generation generation = {0};
-        if (ledger_load_generation(planner->ledger, ids.items[i], &generation)) {
-            bool is_alive = is_live && generation.ended == 0 && !has_later[generation.language];
-            lost += read_generation(planner, &generation, is_alive);
-            has_later[generation.language] = true;
-        }
-        stored_generation_free(&generation);
-    }
-    strv_free(&ids);
-    return lost;
-}
-
-static bool knows_name(const struct planner *planner, const char *name)
-{
-    return find_variable(planner, LANGUAGE_PYTHON, name) || find_variable(planner, LANGUAGE_R, name);
-}
-
-static bool knows_requested_names(const struct planner *planner)
+static bool is_wanted(const struct planner *planner, const struct variable *variable)
 {
     const struct strv *names = planner->request->names;
-    for (size_t i = 0; i < names->count; i++)
-        if (!knows_name(planner, names->items[i]))
-            return false;
-    return true;
-}
-
-/* A restart is often meant as a clean slate, so earlier sessions count only when they must. */
-static void read_history(struct planner *planner)
-{
-    const struct recovery_request *request = planner->request;
-    int64_t session = request->session;
-    for (int i = 0; session != 0 && i < SESSIONS_SEARCHED; i++) {
-        size_t lost = read_session(planner, session, i == 0 && request->is_live);
-        if (request->names->count > 0 ? knows_requested_names(planner) : lost > 0)
-            break;
-        session = ledger_previous_session(planner->ledger, session);
-    }
-    for (size_t i = 0; i < planner->variable_count; i++) {
-        struct variable *variable = &planner->variables[i];
-        variable->cell = graph_add_cell(planner->graph, variable->binding.cell);
-        variable->is_wanted =
-            !variable->is_alive && variable->binding.kind != BINDING_DELETED &&
-            (request->names->count == 0 || strv_contains(request->names, variable->name));
-    }
-    for (size_t i = 0; i < planner->sweeping.count; i++)
-        graph_add_cell(planner->graph, planner->sweeping.rows[i]);
+    return !variable->is_alive && variable->binding.kind != BINDING_DELETED &&
+           (names->count == 0 || strv_contains(names, variable->name));
 }
 
 static struct verdict *verdict_of(const struct planner *planner, const struct node *cell)
@@ -239,8 +123,8 @@ static bool each_bound(struct planner *planner, const struct node *cell, bound_f
         json_t *item;
         json_array_foreach (json_object_get(cell->names, members[member]), i, item) {
             const char *name = json_string_value(item);
-            struct variable *variable = find_variable(planner, cell->record->language, name);
-            if (variable && variable->cell && is_variable(name) &&
+            struct variable *variable = history_find(&planner->history, cell->record->language, name);
+            if (variable && variable->cell && name_is_variable(name) &&
                 !visit(planner, cell, variable, context))
                 return false;
         }
@@ -273,11 +157,11 @@ static bool try_plan(struct planner *planner)
     struct row_list planned = {0};
     for (struct node **cell = planner->cells; *cell; cell++)
         judge(planner, *cell);
-    for (size_t i = 0; i < planner->variable_count; i++)
-        if (planner->variables[i].is_wanted)
-            plan_cell(planner, planner->variables[i].cell, &planned);
-    for (size_t i = 0; planner->request->names->count == 0 && i < planner->sweeping.count; i++)
-        plan_cell(planner, graph_find(planner->graph, NODE_CELL, planner->sweeping.rows[i]),
+    for (size_t i = 0; i < planner->history.count; i++)
+        if (is_wanted(planner, &planner->history.variables[i]))
+            plan_cell(planner, planner->history.variables[i].cell, &planned);
+    for (size_t i = 0; planner->request->names->count == 0 && i < planner->history.sweeping.count; i++)
+        plan_cell(planner, graph_find(planner->graph, NODE_CELL, planner->history.sweeping.rows[i]),
                   &planned);
     bool holds = true;
     for (size_t i = 0; i < planned.count; i++) {
@@ -376,7 +260,7 @@ static void tell_of(struct planner *planner, const struct variable *variable, bo
     } else {
         name.fate = is_restored ? FATE_RECOVERED : is_touched ? FATE_OUTDATED : FATE_MISSING;
     }
-    if (!name.is_requested && !variable->is_wanted && name.fate != FATE_RECOVERED &&
+    if (!name.is_requested && !is_wanted(planner, variable) && name.fate != FATE_RECOVERED &&
         name.fate != FATE_OUTDATED)
         return;
     if (name.fate == FATE_RECOVERED)
@@ -390,23 +274,23 @@ static void tell_of(struct planner *planner, const struct variable *variable, bo
 static bool touch(struct planner *planner, const struct node *cell, struct variable *variable,
                   void *touched)
 {
-    ((bool *)touched)[variable - planner->variables] = true;
+    ((bool *)touched)[variable - planner->history.variables] = true;
     return true;
 }
 
 static void tell_of_names(struct planner *planner)
 {
     const struct strv *requested = planner->request->names;
-    bool *touched = xcalloc(planner->variable_count + 1, sizeof(bool));
+    bool *touched = xcalloc(planner->history.count + 1, sizeof(bool));
     for (struct node **cell = planner->cells; *cell; cell++)
         if (is_replayed(planner, *cell))
             each_bound(planner, *cell, touch, touched);
-    for (size_t i = 0; i < planner->variable_count; i++)
-        if (planner->variables[i].cell && is_variable(planner->variables[i].name))
-            tell_of(planner, &planner->variables[i], touched[i]);
+    for (size_t i = 0; i < planner->history.count; i++)
+        if (planner->history.variables[i].cell && name_is_variable(planner->history.variables[i].name))
+            tell_of(planner, &planner->history.variables[i], touched[i]);
     free(touched);
     for (size_t i = 0; i < requested->count; i++)
-        if (!knows_name(planner, requested->items[i]) || !is_variable(requested->items[i]))
+        if (!history_knows(&planner->history, requested->items[i]) || !name_is_variable(requested->items[i]))
             add_name(planner->recovery,
                      (struct recovered_name){xstrdup(requested->items[i]), NULL, FATE_MISSING, true,
                                              xstrdup("no recorded cell of this notebook defined it")});
@@ -416,9 +300,9 @@ static void tell_of_names(struct planner *planner)
 static void tell_of_state(struct planner *planner)
 {
     struct strv *notices = &planner->recovery->notices;
-    for (size_t i = 0; i < planner->variable_count; i++) {
-        const struct variable *variable = &planner->variables[i];
-        if (!variable->is_wanted || is_variable(variable->name) || variable->cell == NULL ||
+    for (size_t i = 0; i < planner->history.count; i++) {
+        const struct variable *variable = &planner->history.variables[i];
+        if (!is_wanted(planner, variable) || name_is_variable(variable->name) || variable->cell == NULL ||
             !verdict_of(planner, variable->cell)->culprit || variable->cell->names == NULL)
             continue;
         char *reason = why_missing(planner, variable);
@@ -436,15 +320,10 @@ static void planner_free(struct planner *planner)
         free(planner->verdicts[i].obstacle);
         strv_free(&planner->verdicts[i].variations);
     }
-    for (size_t i = 0; i < planner->variable_count; i++)
-        free(planner->variables[i].name);
-    for (size_t i = 0; i < LANGUAGE_COUNT; i++)
-        json_decref(planner->positions[i]);
+    history_free(&planner->history);
     json_decref(planner->completed);
     free(planner->verdicts);
-    free(planner->variables);
     free((void *)planner->cells);
-    row_list_free(&planner->sweeping);
     staleness_destroy(planner->staleness);
 }
 
@@ -453,16 +332,13 @@ void recovery_plan(struct recovery *recovery, struct ledger *ledger,
 {
     *recovery = (struct recovery){.graph = graph_new(ledger)};
     recovery->graph->stops_at_files = true;
-    int64_t first_replay = ledger_cell_by_index(ledger, request->session, request->first_replay);
     struct planner planner = {.recovery = recovery,
                               .request = request,
                               .ledger = ledger,
                               .graph = recovery->graph,
                               .staleness = staleness_new(recovery->graph),
-                              .horizon = first_replay ? first_replay : INT64_MAX,
-                              .positions = {json_object(), json_object()},
                               .completed = json_object()};
-    read_history(&planner);
+    history_read(&planner.history, planner.graph, request);
     planner.cells = graph_sorted(planner.graph, NODE_CELL);
     planner.verdicts = xcalloc(planner.graph->count + 1, sizeof(struct verdict));
     while (!try_plan(&planner))

@@ -154,11 +154,10 @@ static void vacate(struct run *run, struct seat *seat)
     if (seat->player == NULL)
         return;
     if (!run->is_interrupted) {
-        json_t *now = player_environment(seat->player);
+        json_t *now = player_retire(seat->player);
         environment_compare(seat->environment, now, seat->first_cell->record->language,
                             run->result->packages);
         json_decref(now);
-        player_retire(seat->player);
     }
     player_destroy(seat->player);
     seat->player = NULL;

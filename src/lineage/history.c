@@ -1,0 +1,135 @@
+#include "lineage/history.h"
+
+#include <stdlib.h>
+
+#include "base/text.h"
+#include "ledger/sessions.h"
+
+enum { SESSIONS_SEARCHED = 50 };
+
+struct reading {
+    struct history *history;
+    struct ledger *ledger;
+    int64_t horizon; /* cells from this row on are not looked at */
+    size_t lost;     /* variables in the runners that are gone */
+};
+
+bool name_is_variable(const char *name)
+{
+    return name[0] != '<' && !text_is(name, ANY_NAME);
+}
+
+struct variable *history_find(const struct history *history, enum language language,
+                              const char *name)
+{
+    json_int_t position = json_count(history->positions[language], name, -1);
+    return position < 0 ? NULL : &history->variables[position];
+}
+
+bool history_knows(const struct history *history, const char *name)
+{
+    return history_find(history, LANGUAGE_PYTHON, name) || history_find(history, LANGUAGE_R, name);
+}
+
+static struct variable *add_variable(struct history *history, enum language language,
+                                     const char *name)
+{
+    size_t position = history->count++;
+    history->variables = xreallocarray(history->variables, history->count, sizeof(struct variable));
+    history->variables[position] = (struct variable){.name = xstrdup(name), .language = language};
+    json_object_set_new(history->positions[language], name, json_integer((json_int_t)position));
+    return &history->variables[position];
+}
+
+static void add_sweeping_cells(struct reading *reading, const char *generation_id)
+{
+    int64_t cell = reading->horizon;
+    while ((cell = ledger_binding(reading->ledger, generation_id, ANY_NAME, cell).cell) != 0)
+        row_list_add(&reading->history->sweeping, cell);
+}
+
+/* A replay is as old as its original: a partial recovery does not hide what came after that. */
+static void read_name(struct reading *reading, const struct generation *generation, bool is_alive,
+                      const char *name)
+{
+    struct binding binding = ledger_binding(reading->ledger, generation->id, name, reading->horizon);
+    if (binding.cell == 0)
+        return;
+    reading->lost += !is_alive && name_is_variable(name);
+    int64_t original = ledger_original_cell(reading->ledger, binding.cell);
+    struct variable *variable = history_find(reading->history, generation->language, name);
+    if (variable == NULL)
+        variable = add_variable(reading->history, generation->language, name);
+    if (original > variable->original) {
+        variable->binding = binding;
+        variable->original = original;
+        variable->is_alive = is_alive;
+        if (text_is(name, ANY_NAME) && !is_alive)
+            add_sweeping_cells(reading, generation->id);
+    }
+    variable->is_settled |= original == binding.cell;
+}
+
+/* Newest first. */
+static void read_session(struct reading *reading, int64_t session, bool is_live)
+{
+    struct strv ids = {0};
+    bool has_later[LANGUAGE_COUNT] = {false};
+    ledger_list_generations(reading->ledger, session, &ids);
+    for (size_t i = ids.count; i-- > 0;) {
+        struct generation generation = {0};
+        struct strv names = {0};
+        if (ledger_load_generation(reading->ledger, ids.items[i], &generation))
+            ledger_list_names(reading->ledger, generation.id, &names);
+        bool is_alive = is_live && generation.ended == 0 && !has_later[generation.language];
+        has_later[generation.language] = true;
+        for (size_t j = 0; j < names.count; j++)
+            read_name(reading, &generation, is_alive, names.items[j]);
+        strv_free(&names);
+        stored_generation_free(&generation);
+    }
+    strv_free(&ids);
+}
+
+/* A restart is often meant as a clean slate, so earlier sessions count only when they must. */
+static bool has_read_enough(const struct reading *reading, const struct strv *names)
+{
+    const struct history *history = reading->history;
+    for (size_t i = 0; i < history->count; i++)
+        if (!history->variables[i].is_settled &&
+            (names->count == 0 || strv_contains(names, history->variables[i].name)))
+            return false;
+    for (size_t i = 0; i < names->count; i++)
+        if (!history_knows(history, names->items[i]))
+            return false;
+    return names->count > 0 || reading->lost > 0;
+}
+
+void history_read(struct history *history, struct graph *graph,
+                  const struct recovery_request *request)
+{
+    *history = (struct history){.positions = {json_object(), json_object()}};
+    int64_t session = request->session;
+    int64_t first_replay = ledger_cell_by_index(graph->ledger, session, request->first_replay);
+    struct reading reading = {history, graph->ledger, first_replay ? first_replay : INT64_MAX, 0};
+    for (int i = 0; session != 0 && i < SESSIONS_SEARCHED; i++) {
+        read_session(&reading, session, i == 0 && request->is_live);
+        if (has_read_enough(&reading, request->names))
+            break;
+        session = ledger_previous_session(graph->ledger, session);
+    }
+    for (size_t i = 0; i < history->count; i++)
+        history->variables[i].cell = graph_add_cell(graph, history->variables[i].binding.cell);
+    for (size_t i = 0; i < history->sweeping.count; i++)
+        graph_add_cell(graph, history->sweeping.rows[i]);
+}
+
+void history_free(struct history *history)
+{
+    for (size_t i = 0; i < history->count; i++)
+        free(history->variables[i].name);
+    for (size_t i = 0; i < LANGUAGE_COUNT; i++)
+        json_decref(history->positions[i]);
+    free(history->variables);
+    row_list_free(&history->sweeping);
+}

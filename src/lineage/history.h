@@ -1,0 +1,37 @@
+/* The runners of a notebook, living and gone, as one namespace in which the latest binding wins. */
+#ifndef CELLGATE_LINEAGE_HISTORY_H
+#define CELLGATE_LINEAGE_HISTORY_H
+
+#include "lineage/recovery.h"
+
+struct variable {
+    char *name;
+    enum language language;
+    struct binding binding;
+    int64_t original; /* the binding's cell, or the one that it repeats */
+    bool is_settled;  /* that original has been met, so nothing older can be newer */
+    bool is_alive;
+    struct node *cell;
+};
+
+struct history {
+    struct variable *variables;
+    size_t count;
+    json_t *positions[LANGUAGE_COUNT]; /* in `variables`, by name */
+    struct row_list sweeping;          /* lost cells on which all later ones depend */
+};
+
+/* Adds the cells that it names to the graph. It leaves out the replays of the request itself. */
+void history_read(struct history *history, struct graph *graph,
+                  const struct recovery_request *request);
+void history_free(struct history *history);
+
+struct variable *history_find(const struct history *history, enum language language,
+                              const char *name);
+/* In either language. */
+bool history_knows(const struct history *history, const char *name);
+
+/* False for the names that stand for the state of a library or of the process. */
+bool name_is_variable(const char *name);
+
+#endif
