@@ -23,6 +23,12 @@ static void print_json(struct ledger *ledger, int64_t cell, const struct record 
     struct buf line = {0};
     buf_putc(&line, '{');
     ledger_add_cell_json(ledger, cell, record, &line);
+    struct stored_session session;
+    ledger_load_session(ledger, ledger_cell_place(ledger, cell).session, &session);
+    json_add_text_member(&line, "notebook", session.notebook);
+    stored_session_free(&session);
+    json_add_key(&line, "user_expressions");
+    buf_puts(&line, record->user_expressions ? record->user_expressions : "null");
     struct generation generation;
     bool known = ledger_load_generation(ledger, record->generation_id, &generation);
     json_add_key(&line, "generation");

@@ -237,20 +237,9 @@ void json_add_time_member(struct buf *out, const char *key, double wall)
 void ledger_add_cell_json(struct ledger *ledger, int64_t cell, const struct record *record,
                           struct buf *out)
 {
-    struct cell_place place = ledger_cell_place(ledger, cell);
-    char *notebook =
-        sql_string(ledger, "SELECT notebook FROM sessions WHERE id = ?", SQL_INT(place.session));
     record_add_json(out, record, SIZE_MAX);
     json_add_key(out, "code");
     json_add_string(out, record->code, record->code_size);
-    json_add_key(out, "user_expressions");
-    buf_puts(out, record->user_expressions ? record->user_expressions : "null");
-    json_add_text_member(out, "notebook", notebook);
-    json_add_flag_member(out, "forgotten", place.forgotten != 0);
-    json_add_key(out, "milestones");
-    buf_putc(out, '{');
-    for (size_t i = 0; i < MILESTONE_COUNT; i++)
-        json_add_time_member(out, milestone_names[i], record->milestones[i]);
-    buf_putc(out, '}');
-    free(notebook);
+    if (ledger_cell_place(ledger, cell).forgotten != 0)
+        json_add_flag_member(out, "forgotten", true);
 }

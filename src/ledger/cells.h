@@ -57,7 +57,7 @@ struct cell_place ledger_cell_place(struct ledger *ledger, int64_t cell);
 void ledger_list_cell_versions(struct ledger *ledger, int64_t cell, struct row_list *inputs,
                                struct row_list *outputs);
 
-/* Adds the members of a line of `log --json` to an open object: the record, `code` and more. */
+/* Adds the members of a line of `log --json` to an open object: the record and `code`. */
 void ledger_add_cell_json(struct ledger *ledger, int64_t cell, const struct record *record,
                           struct buf *out);
 /* A member that holds an ISO time, or null for 0. */

@@ -131,7 +131,11 @@ static void detach_callers(struct entries *entries, struct entries *answers)
 
 static void note_failure(struct recorder *recorder, struct entries *answers)
 {
-    blame(&recorder->batch, recorder->scribe.problem);
+    char *cause = xasprintf("This cell is not in the ledger yet. %s Its record waits in memory "
+                            "until the ledger can be written.",
+                            recorder->scribe.problem);
+    blame(&recorder->batch, cause);
+    free(cause);
     detach_callers(&recorder->batch, answers);
     double doubled = recorder->retry_delay * 2;
     recorder->retry_delay = !recorder->failing ? FIRST_RETRY : fmin(doubled, LAST_RETRY);
@@ -356,11 +360,6 @@ void recorder_output(struct recorder *recorder, const struct record *record, con
 bool recorder_is_congested(const struct recorder *recorder)
 {
     return !recorder->failing && backlog(recorder) > CONGESTED_WEIGHT;
-}
-
-bool recorder_is_behind(const struct recorder *recorder)
-{
-    return recorder->failing;
 }
 
 /* Takes the entry. */

@@ -19,7 +19,10 @@ struct session {
     enum language language;
 };
 
-/* `cause` is NULL once committed, else a sentence for the user that says why it is not. */
+/*
+ * `cause` is NULL once committed, else all that the user is to be told of why it is not. The first
+ * commit after the ledger was deleted has one too, though it is made.
+ */
 typedef void recorder_done_fn(void *context, const char *cause);
 
 /* Opens the ledger off the loop. The workspace and the settings must outlive the recorder. */
@@ -52,12 +55,6 @@ void recorder_output(struct recorder *recorder, const struct record *record, con
                      struct blob *content);
 /* True while so much output waits for a working disk that the caller should hold back more. */
 bool recorder_is_congested(const struct recorder *recorder);
-
-/*
- * Whether records wait for a ledger that cannot be written. When a `cause` comes and this is false,
- * the commit was made, into a ledger that replaces a deleted one.
- */
-bool recorder_is_behind(const struct recorder *recorder);
 
 /* Inserts or updates; read during the call only. */
 void recorder_generation(struct recorder *recorder, const struct generation *generation);

@@ -62,8 +62,7 @@ def test_a_line_of_log_is_the_replys_record_with_its_code(ws, ran):
     logged = {cell["cell_id"]: cell for cell in ws.json("log")}
     for name, code in CELLS.items():
         record = getattr(ran, name).record
-        expected = {**record, "code": code, "frontend_cell_id": name}
-        assert expected.items() <= logged[record["cell_id"]].items()
+        assert logged[record["cell_id"]] == {**record, "code": code, "frontend_cell_id": name}
 
 
 def test_filters(ws, ran):
