@@ -44,6 +44,11 @@ CASES = [
     ),
     ("a <- 1", "s <- glue::glue('{a}')", "used a; defined s"),
     ("e <- new.env(); same <- e; box <- list(e)", "e$x <- 1", "used e; mutated box e same"),
+    (
+        "l <- list(e = new.env()); put <- function(to) to$x <- 1",
+        "put(l$e)",
+        "used l put; mutated l",
+    ),
     ("e <- new.env(); e$x <- 1", "y <- e$x", "used e; defined y"),
     ("e <- new.env(); put <- function(to) to$x <- 1", "put(e)", "used e put; mutated e"),
     (

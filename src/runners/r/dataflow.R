@@ -63,16 +63,23 @@ flow_shown <- function(flow, classes) {
 absorb <- function(flow, reading) {
   for (set in absorbed_sets) if (!is.null(reading[[set]])) add(flow, set, reading[[set]])
   add(flow, "read", without(reading$read, flow$sure))
-  for (name in unique.default(c(reading$called, reading$strings))) {
-    if (nzchar(name) && may_be_function(name)) follow(flow, name, called = TRUE)
-  }
+  follow_functions(flow, c(reading$called, reading$strings))
   for (name in unique.default(reading$read)) if (is_global(name)) follow(flow, name)
   follow_methods(flow)
 }
 
+follow_functions <- function(flow, names) {
+  for (name in unique.default(names)) {
+    if (nzchar(name) && may_be_function(name)) {
+      add(flow, "touched", name)
+      follow(flow, name)
+    }
+  }
+}
+
 absorbed_sets <- c(
-  "touched", "called", "qualified", "probed", "assigned", "changed", "in_place", "attached",
-  "effects"
+  "touched", "entered", "called", "qualified", "probed", "assigned", "changed", "in_place",
+  "attached", "effects"
 )
 
 may_be_function <- function(name) {
@@ -81,8 +88,7 @@ may_be_function <- function(name) {
 }
 
 # Takes in the code that a global is or holds.
-follow <- function(flow, name, called = FALSE) {
-  if (called) add(flow, "touched", name)
+follow <- function(flow, name) {
   if (name %in% flow$followed) return()
   flow$followed <- c(flow$followed, name)
   add(flow, "read", without(name, flow$sure))

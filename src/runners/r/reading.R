@@ -3,6 +3,7 @@
 # A reading holds these sets of names:
 #   read      may be read before the code itself assigns it
 #   touched   read as a whole, so that a reference could be changed through it
+#   entered   read with `$` or `@`, so that only what it holds could be
 #   called    stands in a call's place, where only a function counts
 #   qualified called with its package's name
 #   probed    asked about by exists() or get0(), for which its absence matters
@@ -26,7 +27,8 @@ note <- function(reading, set, names) reading[[set]] <- c(reading[[set]], names)
 note_read <- function(reading, name, whole = TRUE) {
   if (!nzchar(name)) return()
   if (!name %in% reading$sure) note(reading, "read", name)
-  if (whole && !(reading$local && name %in% reading$sure)) note(reading, "touched", name)
+  if (reading$local && name %in% reading$sure) return()
+  note(reading, if (whole) "touched" else "entered", name)
 }
 
 walk <- function(code, reading) {

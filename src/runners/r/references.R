@@ -20,6 +20,10 @@ changeable <- function(name, flow) {
   } else {
     any(contents[[1L]] %in% c("ggplot", "lm", "nls", "family", "trellis", "recordedplot"))
   }
+  # Reading a member leaves the environment itself as it is.
+  if (!name %in% flow$touched && exists(name, globalenv(), mode = "environment")) {
+    objects <- objects[-1L]
+  }
   c(tables, if (!is_value) Filter(is_stateful, objects))
 }
 
@@ -28,8 +32,8 @@ is_connection_global <- function(name) {
 }
 
 note_references <- function(flow) {
-  if (is.null(flow$touched)) return()
-  touched <- among(flow$touched, flow$present)
+  touched <- among(c(flow$touched, flow$entered), flow$present)
+  if (length(touched) == 0L) return()
   changed <- unlist(lapply(touched, changeable, flow), recursive = FALSE)
   sharing <- if (length(changed) > 0L) .Call(native$globals_holding, flow$present, changed)
   connections <- touched[vapply(touched, is_connection_global, NA)]
