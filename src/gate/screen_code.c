@@ -404,6 +404,9 @@ static void read_automagic(struct screen *screen, const struct tokens *tokens)
         first->text[first->size] != ' ' || token_is(first + 1, "="))
         return;
     const char *end = tokens->items[tokens->count].text;
+    const char *past = first[1].text + first[1].size;
+    if (first[1].kind == TOKEN_OPERATOR && past < end && *past == ' ')
+        return; /* arithmetic on a variable of that name */
     const char *newline = memchr(first->text, '\n', (size_t)(end - first->text));
     char *line = xasprintf("%%%.*s", (int)((newline ? newline : end) - first->text), first->text);
     screen_escape(screen, line, strlen(line));

@@ -22,7 +22,7 @@ static size_t expand_variable(struct screen *screen, const char *at, struct valu
     const char *name = at + (*at == '$');
     bool braced = *name == '{';
     size_t size = strspn(name += braced, NAME_BYTES);
-    size_t rest = braced ? strcspn(name + size, "}, ") : 0;
+    size_t rest = braced ? strcspn(name + size, "{}, ") : 0;
     if (size == 0 || (braced && name[size + rest] != '}'))
         return 0;
     const struct variable *variable = rest ? NULL : variable_find(screen, name, size);

@@ -79,7 +79,10 @@ def test_the_hook_gets_the_cell_and_the_recent_ones(hooked):
         hooked.run(f"x = {number}").ok()
     record = hooked.run("'é\\n'", user_expressions={"a": "x"}).ok().record
     seen = json.loads((hooked.workspace.outside / "seen.json").read_text())
-    assert (seen["session_id"], seen["cell"]["cell_id"]) == (record["session_id"], record["cell_id"])
+    assert (seen["session_id"], seen["cell"]["cell_id"]) == (
+        record["session_id"],
+        record["cell_id"],
+    )
     assert (seen["cell"]["code"], seen["cell"]["user_expressions"]) == ("'é\\n'", {"a": "x"})
     assert [cell["code"] for cell in seen["recent"]] == [f"x = {n}" for n in range(1, 21)]
     assert seen["recent"][0]["state"] == "completed"

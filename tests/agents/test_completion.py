@@ -33,7 +33,11 @@ def test_a_completion_only_cell_is_bookkeeping(agent, code):
 
     record = hidden.record
     assert record["submission"] == {"output": {"n": 2}, "bullets": ["two"]}
-    assert (record["visibility"], record["pin"], record["replay_policy"]) == ("system", False, "never")
+    assert (record["visibility"], record["pin"], record["replay_policy"]) == (
+        "system",
+        False,
+        "never",
+    )
     assert [message["msg_type"] for message in hidden.iopub] == ["status", "status"]
     assert after.record["index"] == before.record["index"] + 2
     assert after.reply["execution_count"] == before.reply["execution_count"] + 1
@@ -50,7 +54,15 @@ def test_a_completion_only_cell_is_bookkeeping(agent, code):
 
 @pytest.mark.parametrize(
     "arguments",
-    ["1, []", "1, [' ']", "1, ['a'] * 5", "1, 'text'", "{1}, ['a']", "'x' * 16_000_000, ['a']", "absent, ['a']"],
+    [
+        "1, []",
+        "1, [' ']",
+        "1, ['a'] * 5",
+        "1, 'text'",
+        "{1}, ['a']",
+        "'x' * 16_000_000, ['a']",
+        "absent, ['a']",
+    ],
 )
 def test_a_hidden_cell_reports_its_error_in_the_reply_alone(agent, arguments):
     result = agent.run(f"host.submit_output({arguments})")

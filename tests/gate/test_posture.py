@@ -64,7 +64,7 @@ def test_enforce_refuses_and_says_why(each_workspace, script, cause):
     assert (result.state, result.record["executed"]) == ("runtime_unavailable", False)
     assert cause in result.reply["evalue"].replace("ledger_hidden, ", "")
     assert not (each_workspace / "ran").exists()
-    assert posture_of(each_workspace, result)["enforced"] is False
+    assert [cell["state"] for cell in each_workspace.json("log")] == ["runtime_unavailable"]
 
 
 def test_the_next_cell_runs_once_bubblewrap_is_there(workspace):

@@ -104,7 +104,11 @@ def test_a_search_of_everything_finds_no_secret_and_no_key(box):
 
 def test_the_ledger_is_out_of_reach(box):
     assert box.run("os.listdir('.cellgate')").value == "[]"
-    for code in ["open('.cellgate/x', 'w')", "shutil.rmtree('.cellgate')", "os.rename('.cellgate', 'x')"]:
+    for code in [
+        "open('.cellgate/x', 'w')",
+        "shutil.rmtree('.cellgate')",
+        "os.rename('.cellgate', 'x')",
+    ]:
         assert failure(box.run(code)).startswith("OSError")
     box.workspace.cli("check")
 
@@ -165,7 +169,9 @@ def test_workers_with_their_own_sockets_and_locks_run(box):
 
 
 def test_an_interrupt_keeps_variables(box):
-    request = box.kernel.submit("kept = 7; print('go', flush=True); subprocess.run(['sleep', '60'])")
+    request = box.kernel.submit(
+        "kept = 7; print('go', flush=True); subprocess.run(['sleep', '60'])"
+    )
     box.kernel.wait_for_text("go", request)
     box.kernel.interrupt()
     assert box.kernel.finish(request).state == "interrupted"
@@ -210,6 +216,7 @@ def test_a_command_does_no_more_than_a_cell_could(box):
         "gc",
         "install --user --agent --set sandbox=off",
         "uninstall",
+        "doctor",
         f"export -o {home}/out.ipynb",
         "export -o away/out.ipynb",
         "export -o .git/hooks/pre-commit",
@@ -220,7 +227,7 @@ def test_a_command_does_no_more_than_a_cell_could(box):
         assert box.run(f"%cellgate {command}").status == "error", command
     assert not [*home.glob("out.*"), *home.glob(".local/share/jupyter/kernels/*")]
     assert not (box.workspace / ".git/hooks/pre-commit").exists()
-    assert "stays on the record" in box.run(f"%cellgate show {cell}").ok().stdout
+    assert "stays on the record" in box.run(f"%cellgate show {cell} --json").ok().stdout
 
 
 def test_plots_work_without_warnings(box):
@@ -243,16 +250,19 @@ def test_r_is_confined_too(box):
     assert box.run("%%r\ncat(Sys.getenv('SERVICE_TOKEN', 'unset'))").stdout == "unset"
 
 
-def test_limits_and_deaths_are_told_apart(each_workspace):
-    kernel = each_workspace.start(memory_limit="200M", interrupt_grace=0.3, **CONFINED)
-    kernel.run("import os, signal, time; kept = 1").ok()
+def test_limits_stop_a_cell_gently(each_workspace):
+    kernel = each_workspace.start(memory_limit="200M", **CONFINED)
+    kernel.run("import time; kept = 1").ok()
     assert kernel.run("time.sleep(60)", cellgate={"timeout": 0.2}).state == "timed_out"
-    assert kernel.run("kept").value == "1"
     hungry = kernel.run("held = b'x' * (250 << 20); time.sleep(60)")
     assert hungry.state == "memory_exceeded"
     assert hungry.record["peak_rss_kb"] > 200 << 10
-    kernel.run("held = None").ok()
-    deaf = "signal.signal(signal.SIGINT, signal.SIG_IGN); time.sleep(60)"
+    assert kernel.run("held = None; kept").value == "1"
+
+
+def test_a_hard_stop_and_a_crash_are_told_apart(each_workspace):
+    kernel = each_workspace.start(interrupt_grace=0.1, **CONFINED)
+    deaf = "import signal, time; signal.signal(signal.SIGINT, signal.SIG_IGN); time.sleep(60)"
     assert kernel.run(deaf, cellgate={"timeout": 0.2}).record["reset"] == "done"
     died = kernel.run("import ctypes; ctypes.string_at(0)")
     assert died.state == "worker_died"
