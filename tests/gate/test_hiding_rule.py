@@ -113,7 +113,7 @@ PYTHON = Grammar(
     cells=[
         *["host.submit_output(§, [§])"] * 6, "# Done\n\nhost.submit_output(§, bullets=§)  # f()\n",
         "host . submit_output(\n    output=§,\n    bullets=§,\n);", "host.submit_output(*§, **§)",
-        "host.submit_output(§ for y in x)", "y = host.submit_output(§, §)", " host.submit_output(§)",
+        "host.submit_output(§ for y in x)", "y = host.submit_output(§)", " host.submit_output(§)",
         "host.submit_output(§); §", "§\nhost.submit_output(§)", "host.submit_output(§)(§)",
         "host.submit_output(§).x", "x.host.submit_output(§)", "host.submit_output(a=§, §)",
         "# x\r§\nhost.submit_output(§)", "host.submit_output(§) if § else §",

@@ -108,7 +108,7 @@ PYTHON = {
     ],
     "run_decoded": [
         "exec(base64.b64decode('cHJpbnQoMSk='))",
-        "from base64 import b64decode as d\ncode = d(blob).decode()\neval(compile(code, 'x', 'exec'))",
+        "from base64 import b64decode as d\ns = d(blob).decode()\neval(compile(s, 'x', 'exec'))",
         "exec(zlib.decompress(bytes.fromhex(blob)))",
         "os.system(base64.b64decode(blob).decode())",
         "!echo aWQ= | base64 -d | sh",

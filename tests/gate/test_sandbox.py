@@ -164,8 +164,9 @@ def test_the_network_can_be_allowed(each_workspace):
 
 
 def test_workers_with_their_own_sockets_and_locks_run(box):
-    code = "import multiprocessing as m\nwith m.Manager() as s, m.Pool(2) as p: r = p.map(abs, s.list([-1]))\nr"
-    assert box.run(code).ok().value == "[1]"
+    box.run("from multiprocessing import Manager, Pool").ok()
+    code = "with Manager() as m, Pool(2) as p: print(p.map(abs, m.list([-1])))"
+    assert box.run(code).ok().stdout == "[1]\n"
 
 
 def test_an_interrupt_keeps_variables(box):
