@@ -1,4 +1,5 @@
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "base/fs.h"
 #include "base/resources.h"
@@ -21,6 +22,9 @@ char *launch_python(const struct launch *launch, struct plan *plan)
 
     strv_push(&plan->readable, sources);
     strv_push(&plan->readable, library);
+    /* Never writable in a sandbox: a kernel outside it would run what was put there. */
+    if (access(bytecode, F_OK) == 0)
+        strv_add(&plan->readable, bytecode);
     free(bytecode);
     return NULL;
 }

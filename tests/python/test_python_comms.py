@@ -112,6 +112,7 @@ def test_pandas_and_matplotlib_show_richly(notebook):
 
 def test_completion_from_a_thread_updates_a_display_after_idle(notebook):
     request = notebook.submit(
+        "%config Completer.use_jedi = False\n"
         "import threading\nhandle = display({'a/b': ''}, raw=True, display_id=True)\n"
         "complete = get_ipython().kernel.do_complete\n"
         "work = lambda: handle.update({'a/b': complete('zi', 2)}, raw=True)\n"
@@ -152,6 +153,12 @@ def test_moving_a_slider_reruns_interact_inside_its_output(notebook):
     steps = [c.get("text") or c.get("data", {}).get("state", {}).get("msg_id") for c in contents]
     request = messages[0]["parent_header"]["msg_id"]
     assert [step for step in steps if step is not None] == [request, "6\n", ""]
+
+
+@pytest.mark.current
+def test_an_output_widget_works_inside_capture(notebook):
+    notebook.run("%%capture\nimport ipywidgets\nwith ipywidgets.Output(): entered = 1").ok()
+    assert notebook.run("entered").value == "1"
 
 
 @pytest.mark.current

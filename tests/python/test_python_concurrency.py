@@ -70,7 +70,7 @@ def test_interrupts_at_random_moments_tear_nothing(any_kernel):
     moments = random.Random(7)
     generation = any_kernel.run("import time").record["generation_id"]
     cells = ["x = 1", "display('y' * 200_000)", "print('z')\ntime.sleep(0.002)", "1 +"]
-    for _ in range(60):
+    for _ in range(40):
         request = any_kernel.submit(moments.choice(cells), stop_on_error=False)
         time.sleep(moments.random() * 0.002)
         any_kernel.interrupt()

@@ -224,12 +224,12 @@ class ZMQInteractiveShell(InteractiveShell):
         return parents.current().message
 
     def set_parent(self, parent: dict[str, Any]) -> None:
-        self.display_pub.set_parent(parent)
+        self.displayhook.set_parent(parent)
 
     parent_header = property(get_parent, set_parent)
 
     def set_thread_parent(self, parent: dict[str, Any]) -> Any:
-        return self.display_pub.set_thread_parent(parent)
+        return self.displayhook.set_thread_parent(parent)
 
     def reset_thread_parent(self, token: Any) -> None:
-        self.display_pub.reset_thread_parent(token)
+        self.displayhook.reset_thread_parent(token)
