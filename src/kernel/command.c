@@ -111,10 +111,11 @@ static void on_job_done(void *context, struct job_result *result)
         finish(execution, STATE_FAILED,
                "The cellgate program is no longer where this kernel "
                "was started from. Restart the kernel.");
-    } else if (result->cut_short) {
+    } else if (result->extra.size > JOB_OUTPUT_LIMIT) {
         finish(execution, STATE_FAILED,
-               "The command ran past the cell's time or displayed more "
-               "than 256 MB. Run it in a terminal.");
+               "The command shows more than 256 MB. Run it in a terminal.");
+    } else if (result->cut_short) {
+        finish(execution, STATE_TIMED_OUT, NULL);
     } else {
         char *detail =
             WIFEXITED(result->status)

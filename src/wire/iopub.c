@@ -6,7 +6,6 @@
 #include "wire/iopub.h"
 
 #include <inttypes.h>
-#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,9 +13,8 @@
 
 #include "base/clock.h"
 #include "base/json.h"
+#include "wire/roster.h"
 #include "wire/socket.h"
-
-#define MONITOR_ENDPOINT "inproc://iopub-monitor"
 
 enum {
     LAGGING_BYTES = 16 << 20,
@@ -28,7 +26,7 @@ enum {
 };
 
 struct subscriber {
-    int fd; /* its connection's, or SHARED */
+    struct peer peer; /* its fd is SHARED for those with topics */
     char prefix[24];
     uint64_t queued;       /* bytes ever handed to ZeroMQ */
     _Atomic uint64_t gone; /* and those that it is done with */
@@ -41,10 +39,8 @@ struct subscriber {
 };
 
 struct iopub {
-    struct loop *loop;
     void *socket;
-    void *monitor;
-    bool monitor_has_news;
+    struct roster *roster;
     struct sender *sender;
     struct subscriber *subscribers;
     uint64_t subscriber_serial;
@@ -161,63 +157,56 @@ bool iopub_is_congested(struct iopub *iopub)
     return congested;
 }
 
-static struct subscriber **find_subscriber(struct iopub *iopub, int fd)
+static void forget_departed(struct iopub *iopub, bool everyone)
+{
+    for (struct subscriber **link = &iopub->subscribers; *link != NULL;) {
+        struct subscriber *subscriber = *link;
+        if (everyone || roster_has_left(iopub->roster, subscriber->peer)) {
+            *link = subscriber->next;
+            subscriber_unref(subscriber);
+        } else {
+            link = &subscriber->next;
+        }
+    }
+}
+
+static struct subscriber *subscriber_for(struct iopub *iopub, struct peer peer)
 {
     struct subscriber **link = &iopub->subscribers;
-    while (*link != NULL && (*link)->fd != fd)
+    while (*link != NULL && (*link)->peer.fd != peer.fd)
         link = &(*link)->next;
-    return link;
+    if (*link != NULL)
+        return *link;
+    struct subscriber *subscriber = xcalloc(1, sizeof *subscriber);
+    subscriber->peer = peer;
+    atomic_init(&subscriber->references, 1);
+    if (peer.fd != SHARED)
+        snprintf(subscriber->prefix, sizeof subscriber->prefix, "#%" PRIu64 "#",
+                 iopub->subscriber_serial++);
+    *link = subscriber;
+    return subscriber;
 }
 
-static void forget(struct subscriber **link)
+static void welcome(struct iopub *iopub, struct peer peer, const char *asked)
 {
-    struct subscriber *subscriber = *link;
-    if (subscriber == NULL)
+    /* Subscribing a client that has since left makes libzmq 4.3.4 use freed memory. */
+    roster_update(iopub->roster);
+    forget_departed(iopub, false);
+    if (roster_has_left(iopub->roster, peer))
         return;
-    *link = subscriber->next;
-    subscriber_unref(subscriber);
-}
-
-static void read_departures(struct iopub *iopub)
-{
-    iopub->monitor_has_news = false;
-    zmq_msg_t part;
-    zmq_msg_init(&part);
-    /* An event is two parts: its number with the descriptor, then the endpoint. */
-    while (socket_receive_part(iopub->monitor, &part)) {
-        uint32_t fd = 0;
-        if (!zmq_msg_more(&part) || zmq_msg_size(&part) != sizeof(uint16_t) + sizeof fd)
-            continue;
-        memcpy(&fd, (const char *)zmq_msg_data(&part) + sizeof(uint16_t), sizeof fd);
-        forget(find_subscriber(iopub, (int)fd));
-    }
-    zmq_msg_close(&part);
-}
-
-static void welcome(struct iopub *iopub, int fd, const char *topic)
-{
-    /* A descriptor is reused only after its last owner's departure was announced. */
-    read_departures(iopub);
-    struct subscriber **link = find_subscriber(iopub, *topic == '\0' ? fd : SHARED);
-    if (*link == NULL) {
-        *link = xcalloc(1, sizeof **link);
-        (*link)->fd = *topic == '\0' ? fd : SHARED;
-        atomic_init(&(*link)->references, 1);
-        if ((*link)->fd != SHARED)
-            snprintf((*link)->prefix, sizeof(*link)->prefix, "#%" PRIu64 "#",
-                     iopub->subscriber_serial++);
-    }
+    if (*asked != '\0')
+        peer.fd = SHARED;
+    struct subscriber *subscriber = subscriber_for(iopub, peer);
     /* A client with no descriptor to tell it by must not match the others' prefixes. */
-    const char *filter = *topic ? topic : (*link)->prefix;
-    if (*filter == '\0')
-        filter = topic = "kernel.";
+    const char *topic = *asked == '\0' && peer.fd == SHARED ? "kernel." : asked;
+    const char *filter = peer.fd == SHARED ? topic : subscriber->prefix;
     zmq_setsockopt(iopub->socket, ZMQ_SUBSCRIBE, filter, strlen(filter));
 
     struct buf content = {0};
     buf_putc(&content, '{');
-    json_add_text_member(&content, "subscription", fd == SHARED ? "" : topic);
+    json_add_text_member(&content, "subscription", asked);
     buf_putc(&content, '}');
-    tell_one(iopub, *link, topic, (struct outgoing){.type = "iopub_welcome"}, &content);
+    tell_one(iopub, subscriber, topic, (struct outgoing){.type = "iopub_welcome"}, &content);
 }
 
 void iopub_poll(struct iopub *iopub)
@@ -229,42 +218,27 @@ void iopub_poll(struct iopub *iopub)
         if (zmq_msg_size(&part) == 0 || event[0] != '\1')
             continue;
         char *topic = xmemdup(event + 1, zmq_msg_size(&part) - 1);
-        welcome(iopub, zmq_msg_get(&part, ZMQ_SRCFD), topic);
+        welcome(iopub, roster_peer_of(&part), topic);
         free(topic);
     }
     zmq_msg_close(&part);
-    if (iopub->monitor_has_news)
-        read_departures(iopub);
-}
-
-static void on_monitor_news(void *context)
-{
-    struct iopub *iopub = context;
-    iopub->monitor_has_news = true;
+    forget_departed(iopub, false);
 }
 
 struct iopub *iopub_new(struct loop *loop, void *zmq, void *socket, struct sender *sender)
 {
     struct iopub *iopub = xmalloc(sizeof *iopub);
     *iopub =
-        (struct iopub){.loop = loop, .socket = socket, .sender = sender, .monitor_has_news = true};
+        (struct iopub){.socket = socket, .roster = roster_new(loop, zmq, socket), .sender = sender};
     socket_set(socket, ZMQ_XPUB_MANUAL, 1);
     socket_set(socket, ZMQ_SNDHWM, 0);
-    zmq_socket_monitor(socket, MONITOR_ENDPOINT, ZMQ_EVENT_DISCONNECTED);
-    iopub->monitor = socket_new(zmq, ZMQ_PAIR);
-    socket_set(iopub->monitor, ZMQ_RCVHWM, 0);
-    zmq_connect(iopub->monitor, MONITOR_ENDPOINT);
-    loop_watch(loop, socket_fd(iopub->monitor), POLLIN, on_monitor_news, iopub);
     return iopub;
 }
 
 void iopub_destroy(struct iopub *iopub)
 {
-    loop_unwatch(iopub->loop, socket_fd(iopub->monitor));
-    zmq_socket_monitor(iopub->socket, NULL, 0);
-    zmq_close(iopub->monitor);
+    forget_departed(iopub, true);
+    roster_destroy(iopub->roster);
     zmq_close(iopub->socket);
-    while (iopub->subscribers != NULL)
-        forget(&iopub->subscribers);
     free(iopub);
 }

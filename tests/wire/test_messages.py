@@ -101,6 +101,23 @@ def test_every_subscriber_is_welcomed_and_gets_each_message_once(kernel):
     assert not [m for m in kernel.messages if m["msg_type"] == "execute_reply"]
 
 
+def test_subscribers_that_come_and_go_disturb_nobody(workspace):
+    kernel = workspace.start(transport="tcp")
+    request = kernel.submit("import itertools\nfor i in itertools.count(): display(i); input()")
+    kernel.manager.context.setsockopt(zmq.LINGER, 100)
+    for _ in range(300):
+        question = kernel.wait_for("input_request", request)
+        visitors = [kernel.manager.connect_iopub() for _ in range(5)]
+        kernel.answer(question, "")
+        visitors[0].poll(TIMEOUT * 1000)
+        for visitor in visitors:
+            visitor.close()
+    kernel.wait_for("input_request", request)
+    kernel.interrupt()
+    shown = [display["text/plain"] for display in kernel.finish(request).displays]
+    assert shown == [str(i) for i in range(301)]
+
+
 def test_a_subscriber_to_one_topic(kernel):
     socket = kernel.manager.connect_iopub()
     socket.unsubscribe(b"")
