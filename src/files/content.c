@@ -42,14 +42,6 @@ static bool hash_place(struct place *place, char sha256[SHA256_TEXT_SIZE])
     return hashed;
 }
 
-bool content_hash(const char *top, const char *path, char sha256[SHA256_TEXT_SIZE])
-{
-    struct place place;
-    bool hashed = place_find(&place, top, path) && hash_place(&place, sha256);
-    place_close(&place);
-    return hashed;
-}
-
 static enum likeness compare_place(struct place *place, const struct version *version)
 {
     struct version now = version_of_status(&place->status);

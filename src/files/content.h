@@ -18,9 +18,6 @@ enum likeness {
 enum likeness content_compare(const struct workspace *workspace, const char *path,
                               const struct version *version);
 
-/* Hashes a file, or a link's target, below the folder `top`. False when there is neither. */
-bool content_hash(const char *top, const char *path, char sha256[SHA256_TEXT_SIZE]);
-
 /* NULL when the store has the bytes, else a static phrase such as "evicted from the store". */
 const char *content_absence(const struct workspace *workspace, const struct version *version);
 

@@ -68,8 +68,7 @@ static bool make_area(struct feed *feed)
     return feed->area != NULL;
 }
 
-struct feed *feed_new(struct loop *loop, const char *address, const char *workspace,
-                      const char *library)
+struct feed *feed_new(struct loop *loop, const char *address)
 {
     struct feed *feed = xmalloc(sizeof *feed);
     *feed = (struct feed){.loop = loop, .listener = -1, .memory = -1};
@@ -79,11 +78,16 @@ struct feed *feed_new(struct loop *loop, const char *address, const char *worksp
         errno = cause;
         return NULL;
     }
+    loop_watch(loop, feed->listener, POLLIN, on_caller, feed);
+    return feed;
+}
+
+void feed_publish(struct feed *feed, const char *workspace, const char *library)
+{
     feed->area->format = TRACE_FORMAT;
     snprintf(feed->area->workspace, sizeof feed->area->workspace, "%s", workspace);
     snprintf(feed->area->library, sizeof feed->area->library, "%s", library);
-    loop_watch(loop, feed->listener, POLLIN, on_caller, feed);
-    return feed;
+    feed->area->closed = 0;
 }
 
 static void release_writers(struct feed *feed)

@@ -7,9 +7,10 @@
 
 struct feed;
 
-/* `address` is as in TRACE_VARIABLE. NULL leaves the cause in errno. These two are the loop's. */
-struct feed *feed_new(struct loop *loop, const char *address, const char *workspace,
-                      const char *library);
+/* `address` is as in TRACE_VARIABLE. NULL leaves the cause in errno. These three are the loop's. */
+struct feed *feed_new(struct loop *loop, const char *address);
+/* Fills in what a tracer reads as it loads, whatever an earlier generation left there. */
+void feed_publish(struct feed *feed, const char *workspace, const char *library);
 /* Traced processes that live on pass straight through afterwards. Accepts NULL. */
 void feed_destroy(struct feed *feed);
 

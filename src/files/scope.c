@@ -31,7 +31,7 @@ static const char *const software_folders[] = {
 static const char *const scratch_files[] = {".git", "*.pyc", "*-shm", ".nfs????????*", NULL};
 /* Outside the workspace only. */
 static const char *const temporary_folders[] = {
-    "cellgate-*", "pymp-*", "matplotlib-*", "pip-*", "hsperfdata_*", NULL};
+    "ipykernel_[0-9]*", "pymp-*", "pip-*-????????", "hsperfdata_*", NULL};
 static const char *const software_files[] = {
     "*.py", "*.pyi", "*.pth", "*.so", "*.so.[0-9]*", "pyvenv.cfg", "*.ttf", "*.otf", NULL};
 

@@ -206,8 +206,7 @@ void watcher_destroy(struct watcher *watcher)
 static bool start(struct watcher *watcher)
 {
     replace_string(&watcher->address, preload_address(watcher->settings->sandbox != SANDBOX_OFF));
-    watcher->feed =
-        feed_new(watcher->loop, watcher->address, watcher->workspace->root, watcher->library);
+    watcher->feed = feed_new(watcher->loop, watcher->address);
     if (watcher->feed != NULL)
         watcher->thread = thread_start(watch, watcher);
     return watcher->feed != NULL;
@@ -222,8 +221,7 @@ bool watcher_attach(struct watcher *watcher, enum language language, struct plan
         return false;
     struct trace_area *area = feed_area(watcher->feed);
     struct runner_state *runner = &watcher->runners[language];
-    /* Whatever the last generation left in the area must not blind this one. */
-    area->closed = 0;
+    feed_publish(watcher->feed, watcher->workspace->root, watcher->library);
     area->runners[language].quiet = 0;
     if (runner->starting_from == NOT_STARTING) {
         runner->last_effects = atomic_exchange(&area->runners[language].effects, 0);

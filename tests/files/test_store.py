@@ -1,0 +1,171 @@
+"""What is stored, how often, and what goes first when there is too much."""
+
+import hashlib
+import os
+import random
+
+import pytest
+from filing import run, store_size, stored_files
+
+KB = 1024
+
+
+def noise(seed, size):
+    return random.Random(seed).randbytes(size)
+
+
+def stored(workspace, path):
+    return [version["stored"] for version in workspace.json("versions", path)]
+
+
+def test_content_is_stored_once_and_checked(workspace, kernel):
+    content = noise(1, 10 * KB)
+    workspace.write("a", content)
+    run(kernel, "import shutil; shutil.copy('a', 'b')")
+    os.utime(workspace / "a")
+    run(kernel, "open('a', 'rb').read()")
+    sha256 = hashlib.sha256(content).hexdigest()
+    assert [version["sha256"] for version in workspace.json("versions", ".")] == [sha256] * 2
+    (copy,) = (path for path in stored_files(workspace) if path.stat().st_size > KB)
+    assert copy.name == sha256
+    workspace.cli("check")
+
+    run(kernel, "open('a', 'w').close()")
+    copy.chmod(0o600)
+    copy.write_bytes(noise(2, 10 * KB))
+    assert "damaged" in workspace.cli("check", status=1).stdout
+    assert "damaged" in workspace.cli("restore", "a", status=1).stderr
+    assert sorted(os.listdir(workspace.path)) == [".cellgate", "a", "b"]
+    copy.unlink()
+    assert "missing" in workspace.cli("check", status=1).stdout
+
+
+def test_unchanged_files_are_not_read_again_even_by_another_kernel(workspace):
+    def bytes_read_by_gateway(kernel):
+        with open(f"/proc/{kernel.pid}/io") as counters:
+            return int(counters.readline().split()[1])
+
+    size = 8 << 20
+    workspace.write("big", noise(3, size))
+    first, second = workspace.start(), workspace.start()
+    costs = []
+    for kernel in (first, first, second):
+        run(kernel, "pass")
+        start = bytes_read_by_gateway(kernel)
+        run(kernel, "open('big', 'rb').close()")
+        costs.append(bytes_read_by_gateway(kernel) - start >= size)
+    assert costs == [True, False, False]
+
+
+def test_credentials_are_never_copied(workspace, kernel):
+    names = [".env", "id_rsa", "deploy.pem", ".aws/config", "innocent.txt"]
+    for name in names:
+        workspace.write(name, "-----BEGIN RSA PRIVATE KEY-----" * (name == names[-1]) + "hunter2")
+    result = run(kernel, f"for name in {names}: open(name).read(); open(name, 'w').close()")
+    assert result.record["files_read"] == names
+    assert "old bytes of .env were not kept" in result.stderr
+    assert not any(b"hunter2" in path.read_bytes() for path in stored_files(workspace))
+    for name in names:
+        assert "credential" in workspace.json("versions", name)[0]["reason"]
+
+
+def test_past_version_limit_only_deletions_are_kept(workspace):
+    kernel = workspace.start(version_limit="10K", store_limit="100K")
+    for name in ("removed", "replaced", "overwritten", "appended", "moved"):
+        workspace.write(name, noise(name, 20 * KB))
+    workspace.write("huge", noise(0, 200 * KB))
+    inode = (workspace / "removed").stat().st_ino
+
+    run(kernel, "import os; open('removed', 'rb').read()")
+    (version,) = workspace.json("versions", "removed")
+    assert version["sha256"] is None and "version_limit" in version["reason"]
+
+    code = """
+        os.remove('removed')
+        open('draft', 'w').close(); os.replace('draft', 'replaced')
+        with open('appended', 'a') as f: f.write('x')
+        os.rename('moved', 'elsewhere')
+    """
+    assert run(kernel, code).stderr == ""
+    assert inode in [path.stat().st_ino for path in stored_files(workspace)]
+    assert (workspace / "elsewhere").stat().st_nlink == 1
+    for name in ("removed", "replaced"):
+        workspace.cli("restore", name)
+        assert (workspace / name).read_bytes() == noise(name, 20 * KB)
+
+    warning = run(kernel, "open('overwritten', 'w').close(); os.remove('huge')").stderr
+    assert "overwritten were not kept" in warning and "huge were not kept" in warning
+    assert "version_limit" in workspace.cli("restore", "overwritten", status=1).stderr
+    workspace.cli("check")
+
+
+def test_a_deleted_file_that_can_still_change_is_copied(workspace, kernel):
+    workspace.write("open", "old open")
+    os.link(workspace.write("twin", "old twin"), workspace / "other-name")
+    run(kernel, "import os; f = open('open', 'r+'); os.remove('open'); os.remove('twin')")
+    run(kernel, "f.write('NEW'); f.close(); open('other-name', 'w').write('NEW')")
+    for name in ("open", "twin"):
+        workspace.cli("restore", name)
+        assert (workspace / name).read_text() == f"old {name}"
+
+
+def test_a_growing_log_is_stored_once_with_every_version(workspace, kernel):
+    log = workspace.write("run.log", noise(4, 200 * KB))
+    run(kernel, "log = open('run.log', 'a')")
+    states = [log.read_bytes()]
+    for i in range(10):
+        run(kernel, f"print({i}, file=log, flush=True)")
+        states.append(log.read_bytes())
+    assert store_size(workspace) < 210 * KB
+    versions = workspace.json("versions", "run.log")
+    for i in (0, 5):
+        workspace.cli("restore", "run.log", "--version", versions[i]["version"])
+        assert log.read_bytes() == states[i]
+    workspace.cli("check")
+
+
+def test_a_database_keeps_its_first_and_latest_states(workspace, kernel):
+    setup = "import sqlite3; db = sqlite3.connect('d.db'); db.execute('create table t(a)')"
+    run(kernel, f"{setup}; db.execute('insert into t values (randomblob(200000))'); db.commit()")
+    for i in range(8):
+        before = (workspace / "d.db").read_bytes()
+        code = f"db.execute('insert into t values ({i})'); db.commit()"
+        assert run(kernel, code, cellgate={"pin": i == 3}).record["files_written"] == ["d.db"]
+    assert stored(workspace, "d.db") == [bool(n) for n in (1, 0, 0, 1, 1, 0, 0, 1, 1)]
+    workspace.cli("restore", "d.db")
+    assert (workspace / "d.db").read_bytes() == before
+    workspace.cli("check")
+
+
+def test_eviction_takes_what_still_exists_first_and_never_a_pin(workspace):
+    kernel = workspace.start(store_limit="350K")
+    for name in ("pinned", "deleted", "present", "later"):
+        workspace.write(name, noise(name, 100 * KB))
+    run(kernel, "import os; os.remove('pinned')", cellgate={"pin": True})
+    for code in ("os.remove('deleted')", "open('present').close()", "os.remove('later')"):
+        assert run(kernel, code).stderr == ""
+
+    def kept():
+        return {v["path"] for v in workspace.json("versions", ".") if v["stored"]}
+
+    assert kept() == {"pinned", "deleted", "later"} and store_size(workspace) <= 350 * KB
+    assert workspace.json("gc", "--limit", "0", "--dry-run")[0]["evicted"]["sole_copies"] == 2
+    workspace.cli("gc", "--limit", "250K")
+    assert kept() == {"pinned", "later"}
+    assert "pinned" in workspace.cli("gc", "--limit", "0").stdout
+    assert kept() == {"pinned"}
+    workspace.cli("check")
+
+    run(kernel, "open('present', 'w').close()")
+    workspace.cli("restore", "present")
+    assert (workspace / "present").read_bytes() == noise("present", 100 * KB)
+
+
+@pytest.mark.needs("bwrap")
+def test_the_store_leaves_the_disk_its_last_space(workspace):
+    small_disk = ["bwrap", "--dev-bind", "/", "/", "--die-with-parent", "--size", str(20 << 20)]
+    small_disk += ["--tmpfs", workspace.path, "--chdir", workspace.path]
+    kernel = workspace.start(argv=[*small_disk, *workspace.kernel_argv()])
+    run(kernel, "import os, shutil\nwith open('big', 'wb') as f: f.write(os.urandom(9 << 20))")
+    assert int(run(kernel, "shutil.disk_usage('.').free").value) > 9 << 20
+    assert "no room" in run(kernel, "open('big', 'w').close()").stderr
