@@ -3,6 +3,7 @@
  * to these rows only when someone asks, so finishing a cell costs one row for each name it changed.
  *
  * - A cell that ran and reported no names is bound to ANY_NAME: it may have changed anything.
+ * - One that ended its runner binds nothing, since no cell can follow it there.
  * - Frontends run cells of their own, which import modules and search the namespace. Only what
  *   those are seen to assign counts, or every result would hang on a cell that never replays.
  * - A forgotten cell's names are replaced by digests, so that no earlier cell takes its place.
@@ -81,7 +82,8 @@ static void bind(struct ledger *ledger, const struct record *record, const char 
 static void finish(struct ledger *ledger, int64_t session, int64_t cell,
                    const struct record *record)
 {
-    if (!record->executed || record->is_command || record->generation_id[0] == '\0' ||
+    bool is_last = record->state == STATE_WORKER_DIED || record->reset != RESET_NONE;
+    if (!record->executed || record->is_command || record->generation_id[0] == '\0' || is_last ||
         text_is(record->names, "{}"))
         return;
     json_t *names = ledger_parse_names(record);

@@ -16,8 +16,7 @@ struct player {
     struct supervisor *supervisor;
     bool awaits_environment;
     long long count;
-    enum state state;
-    char *detail;
+    struct played played;
 };
 
 static char *plan_command(const struct player_setup *setup, struct plan *plan)
@@ -103,10 +102,10 @@ void player_destroy(struct player *player)
 static void prepared(void *context, enum readiness readiness, const char *detail)
 {
     struct player *player = context;
-    player->state = readiness == RUNNER_READY         ? STATE_RUNNING
+    player->played.state = readiness == RUNNER_READY         ? STATE_RUNNING
                     : readiness == RUNNER_NOT_AWAITED ? STATE_INTERRUPTED
                                                       : STATE_PREPARE_FAILED;
-    player->detail = readiness == RUNNER_READY ? NULL : xstrdup(detail ? detail : "");
+    player->played.detail = readiness == RUNNER_READY ? NULL : xstrdup(detail ? detail : "");
     loop_stop(player->loop);
 }
 
@@ -116,9 +115,10 @@ static void finished(void *context, const struct outcome *outcome)
     const json_t *error = outcome->frame ? json_object_get(outcome->frame->members, "error") : NULL;
     const char *name = json_text(error, "name");
     const char *value = json_text(error, "value");
-    player->state = outcome->state;
+    player->played.state = outcome->state;
+    player->played.line = (int)json_count(error, "line", 0);
     if (outcome->state != STATE_COMPLETED)
-        player->detail =
+        player->played.detail =
             name ? xasprintf("%s: %s", name, value ? value : "") : xstrdup(outcome->explanation);
     loop_stop(player->loop);
 }
@@ -152,15 +152,14 @@ static void run_prepared(struct player *player, const struct record *record)
     free(header);
 }
 
-enum state player_run(struct player *player, const struct record *record, char **detail)
+struct played player_run(struct player *player, const struct record *record)
 {
+    player->played = (struct played){0};
     supervisor_prepare(player->supervisor, prepared, player);
     loop_run(player->loop);
-    if (player->state == STATE_RUNNING)
+    if (player->played.state == STATE_RUNNING)
         run_prepared(player, record);
-    *detail = player->detail;
-    player->detail = NULL;
-    return player->state;
+    return player->played;
 }
 
 void player_interrupt(struct player *player)

@@ -24,8 +24,14 @@ NEVER_NULL struct player *player_new(struct loop *loop, const struct player_setu
 json_t *player_retire(struct player *player);
 void player_destroy(struct player *player);
 
-/* Waits for the cell to end. Unless it completed, `*detail` is set to what went wrong. */
-enum state player_run(struct player *player, const struct record *record, char **detail);
+struct played {
+    enum state state;
+    int line;     /* that raised; 0 when unknown */
+    char *detail; /* what went wrong, for the caller to free; NULL when it completed */
+};
+
+/* Waits for the cell to end. */
+struct played player_run(struct player *player, const struct record *record);
 /* From a callback of the loop. */
 void player_interrupt(struct player *player);
 

@@ -67,11 +67,35 @@ static const struct node *state_before(const struct node *cell)
     return NULL;
 }
 
+/*
+ * Whether the living runner has what a link asks of a lost cell that changed the process. Such a
+ * change may not bear repeating: think of os.chdir("..").
+ */
+static bool is_in_force(const struct planner *planner, const struct link *link)
+{
+    const struct record *lost = link->source->record;
+    const struct variable *state = history_find(&planner->history, lost->language, ANY_NAME);
+    if (state == NULL || !state->is_alive || state->cell == NULL ||
+        !node_lists(link->source, "mutated", ANY_NAME))
+        return false;
+    const struct record *living = state->cell->record;
+    if (text_is(living->generation_id, lost->generation_id) ||
+        (living->replay_of[0] == '\0' && !text_is(living->code, lost->code)))
+        return false;
+    for (size_t i = 0; i < link->names.count; i++) {
+        const struct variable *variable =
+            history_find(&planner->history, lost->language, link->names.items[i]);
+        if (variable == NULL || !variable->is_alive || !variable->binding.imported)
+            return false;
+    }
+    return true;
+}
+
 /* The cell that must replay first for the sake of a link, or NULL. */
 static const struct node *needed_for(const struct planner *planner, const struct link *link)
 {
     const struct node *source = link->source;
-    if (source->kind != NODE_CELL || link->kind == LINK_CALLBACK)
+    if (source->kind != NODE_CELL || link->kind == LINK_CALLBACK || is_in_force(planner, link))
         return NULL;
     if (link->kind == LINK_STATE && link->names.count == 0)
         while (source != NULL && is_dispensable(planner, source))

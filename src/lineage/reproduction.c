@@ -192,6 +192,23 @@ static void tell_progress(const struct run *run, const struct node *cell)
 }
 
 /* A cell that failed at the time has to fail again, having done what it did before that. */
+static bool ends_alike(const struct run *run, const struct record *record,
+                       const struct played *played)
+{
+    const char *detail = played->detail ? played->detail : "";
+    char *difference = NULL;
+    if (played->state != record->state)
+        difference = xasprintf("%s ended as %s, and is recorded as %s%s%s", record->cell_id,
+                               state_names[played->state], state_names[record->state],
+                               *detail ? ": " : "", detail);
+    else if (played->line != 0 && record->error.line != 0 && played->line != record->error.line)
+        difference = xasprintf("%s failed at line %d, and is recorded as failing at line %d: %s",
+                               record->cell_id, played->line, record->error.line, detail);
+    if (difference != NULL)
+        strv_push(&run->result->differences, difference);
+    return difference == NULL;
+}
+
 static bool play(struct run *run, struct node *const *cell)
 {
     const struct record *record = (*cell)->record;
@@ -200,19 +217,13 @@ static bool play(struct run *run, struct node *const *cell)
         return false;
     tell_progress(run, *cell);
     struct seat *seat = seat_for(run, *cell);
-    char *detail = NULL;
     run->playing = seat->player;
-    enum state state = player_run(seat->player, record, &detail);
+    struct played played = player_run(seat->player, record);
     run->playing = NULL;
     run->result->cells_run++;
-    if (state != record->state)
-        strv_push(&run->result->differences,
-                  xasprintf("%s ended as %s, and is recorded as %s%s%s", record->cell_id,
-                            state_names[state], state_names[record->state],
-                            detail && *detail ? ": " : "", detail ? detail : ""));
-    free(detail);
-    bool goes_on = !run->is_interrupted &&
-                   (state == record->state || state == STATE_COMPLETED);
+    bool is_alike = ends_alike(run, record, &played);
+    bool goes_on = !run->is_interrupted && (is_alike || played.state == STATE_COMPLETED);
+    free(played.detail);
     if (goes_on && is_last_of_generation(cell) && *cell != node_maker(run->target))
         vacate(run, seat);
     return goes_on;

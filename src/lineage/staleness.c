@@ -89,10 +89,12 @@ static void reach(struct staleness *staleness, const struct node *node, struct r
 
 static const struct node *next_behind(struct staleness *staleness, const struct node *file)
 {
-    if (node_maker(file) == NULL || staleness_compare(staleness, file) != CONTENT_SAME)
-        return node_maker(file);
+    if (node_maker(file) == NULL)
+        return NULL;
     const struct node *current = current_of(staleness, file);
-    return node_maker(staleness_compare(staleness, current) == CONTENT_SAME ? current : file);
+    const char *sha256 = file->file.version.sha256;
+    bool is_made_again = sha256[0] != '\0' && strcmp(sha256, current->file.version.sha256) == 0;
+    return node_maker(is_made_again ? current : file);
 }
 
 static bool was_removed_by_own_cell(struct staleness *staleness, const struct node *file)
