@@ -267,3 +267,13 @@ def test_the_environment_is_recorded(shared_kernel):
     cell = shared_kernel.run("import IPython; print(IPython.__version__)")
     (shown,) = shared_kernel.workspace.json("show", cell.record["cell_id"])
     assert f'"ipython": "{cell.stdout.strip()}"' in json.dumps(shown)
+
+
+def test_a_process_started_by_a_loading_library_is_not_held_against_the_cell(workspace):
+    site = workspace.outside / "site-packages"
+    site.mkdir()
+    for module in (site / "library.py", workspace / "own.py"):
+        module.write_text("import os; os.system('true')")
+    kernel = workspace.start(env={"PYTHONPATH": str(site)})
+    assert kernel.run("import library").ok().record["started_process"] is False
+    assert kernel.run("import own").ok().record["started_process"] is True
