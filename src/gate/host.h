@@ -8,5 +8,8 @@
 void host_list_sockets(struct strv *paths);
 /* A link that reads the same in exactly those processes that can see one another. */
 #define HOST_PROCESS_SPACE_LINK "/proc/self/ns/pid"
+/* The kernel's settings, and one that its owner, root, may change without any capability. */
+#define HOST_KERNEL_SETTINGS "/proc/sys"
+#define HOST_KERNEL_SETTING HOST_KERNEL_SETTINGS "/kernel/panic"
 
 #endif

@@ -6,6 +6,7 @@
 
 #include "base/alloc.h"
 #include "base/fs.h"
+#include "gate/host.h"
 
 void mounts_add_exact(struct mounts *mounts, enum mount_kind kind, const char *source,
                       const char *path)
@@ -108,6 +109,8 @@ void mounts_add_arguments(struct mounts *mounts, struct strv *arguments)
     struct builder builder = {.arguments = arguments};
     make(&builder, MOUNT_READ_ONLY, "/", "/");
     strv_add_each(arguments, "--dev", "/dev", "--proc", "/proc", NULL);
+    /* bubblewrap does not always cover these itself. */
+    strv_add_each(arguments, "--ro-bind-try", HOST_KERNEL_SETTINGS, HOST_KERNEL_SETTINGS, NULL);
     mounts_add_exact(&builder.made, MOUNT_HIDDEN, "/dev", "/dev");
     qsort(mounts->items, mounts->count, sizeof *mounts->items, compare_entries);
     for (size_t i = 0; i < mounts->count; i++)

@@ -26,6 +26,7 @@ static const struct {
                                "the connection file is hidden"},
     [CHECK_SETTINGS] = {"settings_hidden", "read", false, "cellgate's settings are hidden"},
     [CHECK_GIT] = {"git_read_only", "change", false, ".git is read-only"},
+    [CHECK_KERNEL] = {"sysctl_read_only", "change", false, "the system's settings are read-only"},
     [CHECK_PROCESSES] = {"processes_hidden", "processes", false, "the host's processes are hidden"},
     [CHECK_SOCKETS] = {"sockets_hidden", "socket", false, "the host's sockets are hidden"},
     [CHECK_NETWORK] = {"network_blocked", "port", false, "the network is blocked"},

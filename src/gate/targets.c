@@ -101,6 +101,7 @@ bool targets_make(struct targets *targets, const struct sandbox *sandbox)
     of[CHECK_CONNECTION_FILE] = if_present(xstrdup(sandbox->connection_file));
     of[CHECK_SETTINGS] = if_present(fs_user_path(USER_CONFIG, "config.json"));
     of[CHECK_GIT] = sandbox->stand_in ? NULL : if_present(xasprintf("%s/.git", root));
+    of[CHECK_KERNEL] = if_present(xstrdup(HOST_KERNEL_SETTING));
     of[CHECK_PROCESSES] = process_space();
     of[CHECK_SOCKETS] = make_socket(targets, of[CHECK_HOST_TEMPORARY]);
     of[CHECK_NETWORK] = make_port(targets);

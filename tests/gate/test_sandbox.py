@@ -144,6 +144,12 @@ def test_no_privileges_are_held_or_gained(box):
     assert "NoNewPrivs:\t1" in status
 
 
+def test_the_systems_settings_are_read_only(box):
+    found = box.run("!find /proc/sys/kernel /proc/sys/vm /sys/kernel -type f -writable 2>/dev/null")
+    assert found.stdout == ""
+    assert box.run("os.statvfs('/proc/sys').f_flag & os.ST_RDONLY").value == "1"
+
+
 def test_the_hosts_sockets_are_out_of_reach(box):
     for server in box.sockets:
         failure(box.run(f"socket.socket(socket.AF_UNIX).connect('{server.getsockname()}')"))
@@ -195,10 +201,13 @@ def test_the_gateway_follows_no_link_to_a_secret(box):
     for path in ["key", "keys/id_test", key, ".env"]:
         assert box.run(f"host.save_artifact('{path}')").state == "failed"
         failure(box.run(f"open('{path}', 'w')"))
-    box.run("os.remove('key')").ok()
-    kept = [path for path in (box.workspace / ".cellgate").rglob("*") if path.is_file()]
-    assert len(kept) > 1
-    assert not [path for path in kept if path.read_bytes() == SECRET.encode()]
+    box.workspace.write("plain", "kept before it goes")
+    box.run("os.remove('key'); os.remove('plain')").ok()
+    kept = [
+        path.read_bytes() for path in box.workspace.path.glob(".cellgate/*/**/*") if path.is_file()
+    ]
+    assert b"kept before it goes" in kept
+    assert SECRET.encode() not in kept
 
 
 def test_restore_writes_through_no_link(box):
