@@ -1,6 +1,7 @@
 /*
  * cellgate recover: rebuilds lost variables. Only the gateway can run cells in its kernel, so under
- * %cellgate this is run twice: to name the cells, and then, with --replayed, to tell what came of it.
+ * %cellgate this is run twice: to name the cells, and then, with --replayed, to tell what came of
+ * it.
  */
 #include <stdio.h>
 #include <stdlib.h>
@@ -62,9 +63,9 @@ static void print_json(const struct recovery *recovery, bool has_run)
     }
     for (size_t i = 0; i < recovery->notices.count; i++)
         json_array_append_new(notices, json_from_text(recovery->notices.items[i]));
-    json_t *report = json_pack("{s:b, s:o, s:o, s:o, s:o}", "replayed", has_run, "cells", cells,
-                               "names", names, "notices", notices, "failure",
-                               json_from_text(recovery->failure));
+    json_t *report =
+        json_pack("{s:b, s:o, s:o, s:o, s:o}", "replayed", has_run, "cells", cells, "names", names,
+                  "notices", notices, "failure", json_from_text(recovery->failure));
     struct buf line = {0};
     json_add_value(&line, report);
     print_line(&line);
@@ -95,7 +96,8 @@ static void print_names(const struct recovery *recovery, bool is_plan)
         {"recovered", "already defined", "not recovered", "has an earlier value"},
         {"would be recovered", "already defined", "cannot be recovered",
          "would have an earlier value"}};
-    static const enum style styles[FATE_COUNT] = {STYLE_GOOD, STYLE_PLAIN, STYLE_BAD, STYLE_WARNING};
+    static const enum style styles[FATE_COUNT] = {STYLE_GOOD, STYLE_PLAIN, STYLE_BAD,
+                                                  STYLE_WARNING};
     struct table *table = table_new("NAME", "LANGUAGE", "STATE", "REMARK", NULL);
     for (enum fate fate = 0; fate < FATE_COUNT; fate++)
         for (size_t i = 0; i < recovery->name_count; i++) {
@@ -194,7 +196,8 @@ static enum exit_status run(int argc, char **argv)
                                          {0}};
     enum exit_status status = cli_begin(&cli, argc, argv, options, 0, SIZE_MAX);
     if (status == EXIT_FINE && request.session != NULL && cli_notebook_session() != NULL)
-        status = cli_usage_error(&cli, "A notebook recovers its own variables; leave out --session.");
+        status =
+            cli_usage_error(&cli, "A notebook recovers its own variables; leave out --session.");
     if (status == EXIT_FINE)
         status = cli_open_ledger(&cli) ? recover(&cli, &request) : EXIT_NO;
     return cli_end(&cli, status);

@@ -30,8 +30,9 @@ static void add_reason(struct buf *out, struct survey *survey, const struct row_
 static void print_json(struct survey *survey, const struct node *output, const char *reason,
                        const struct row_list *causes)
 {
-    static const char *const changes[] = {
-        [CONTENT_CHANGED] = "changed", [CONTENT_MISSING] = "missing", [CONTENT_UNKNOWN] = "unknown"};
+    static const char *const changes[] = {[CONTENT_CHANGED] = "changed",
+                                          [CONTENT_MISSING] = "missing",
+                                          [CONTENT_UNKNOWN] = "unknown"};
     struct buf line = {0};
     buf_putc(&line, '{');
     subject_add_json(&line, output);

@@ -24,8 +24,8 @@ struct node *subject_find(struct cli *cli, struct graph *graph, const char *path
         cli_fail("No recorded cell has read or written %s.", path);
         return NULL;
     }
-    int64_t id = version ? named_version(cli, path, version)
-                         : ledger_latest_made_version(cli->ledger, path);
+    int64_t id =
+        version ? named_version(cli, path, version) : ledger_latest_made_version(cli->ledger, path);
     if (version != NULL && id == 0)
         return NULL;
     struct node *file = graph_add_file(graph, id);

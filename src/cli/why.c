@@ -138,7 +138,8 @@ static void add_changes(struct buf *out, const struct question *question)
     struct staleness *staleness = staleness_new(graph);
     struct row_list causes = {0};
     bool is_file = question->root->kind == NODE_FILE;
-    const struct node *root = (is_file ? graph_add_file : graph_add_cell)(graph, question->root->row);
+    const struct node *root =
+        (is_file ? graph_add_file : graph_add_cell)(graph, question->root->row);
     if (root != NULL) {
         if (is_file && staleness_compare(staleness, root) != CONTENT_SAME)
             add_change(out, staleness, "Since this version, ", root);
@@ -162,7 +163,8 @@ static void show_inline(const struct graph *graph, const struct buf *text, size_
 {
     struct buf html = {0};
     buf_puts(&html, "<div class=\"" NO_MATH "\" style=\"overflow:auto;max-height:80em\">");
-    bool is_drawn = graph->count <= DRAWN_NODE_LIMIT && drawing_add_svg(&html, graph, DRAWING_SECONDS);
+    bool is_drawn =
+        graph->count <= DRAWN_NODE_LIMIT && drawing_add_svg(&html, graph, DRAWING_SECONDS);
     buf_puts(&html, is_drawn ? "</div><details><summary>As a tree</summary>" : "</div>");
     add_preformatted(&html, text->data, tree_size);
     buf_puts(&html, is_drawn ? "</details>" : "");
@@ -243,7 +245,8 @@ static enum exit_status read_operands(struct question *question, int argc, char 
 {
     const struct strv *operands = &question->cli.operands;
     if (question->script + question->notebook + question->dot + question->cli.json > 1)
-        return cli_usage_error(&question->cli, "Choose one of --json, --script, --notebook and --dot.");
+        return cli_usage_error(&question->cli,
+                               "Choose one of --json, --script, --notebook and --dot.");
     question->subject = operands->items[0];
     if (operands->count == 1)
         return EXIT_FINE;
@@ -259,12 +262,10 @@ static enum exit_status read_operands(struct question *question, int argc, char 
 static enum exit_status run(int argc, char **argv)
 {
     struct question question = {0};
-    const struct cli_option options[] = {{"script", .flag = &question.script},
-                                         {"notebook", .flag = &question.notebook},
-                                         {"dot", .flag = &question.dot},
-                                         {"output", 'o', .value = &question.output},
-                                         {"version", .value = &question.version},
-                                         {0}};
+    const struct cli_option options[] = {
+        {"script", .flag = &question.script},    {"notebook", .flag = &question.notebook},
+        {"dot", .flag = &question.dot},          {"output", 'o', .value = &question.output},
+        {"version", .value = &question.version}, {0}};
     enum exit_status status = cli_begin(&question.cli, argc, argv, options, 1, 2);
     if (status == EXIT_FINE)
         status = read_operands(&question, argc, argv);

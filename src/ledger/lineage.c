@@ -43,9 +43,9 @@ void ledger_list_inputs(struct ledger *ledger, int64_t capture, struct row_list 
 void ledger_list_all_changes(struct ledger *ledger, int64_t capture, struct row_list *before,
                              struct row_list *after)
 {
-    struct query *rows = sql_query(
-        ledger, "SELECT old, new FROM changes WHERE capture = ? ORDER BY position",
-        SQL_INT(capture));
+    struct query *rows =
+        sql_query(ledger, "SELECT old, new FROM changes WHERE capture = ? ORDER BY position",
+                  SQL_INT(capture));
     while (sql_next(rows)) {
         row_list_add(before, sql_int(rows, 0));
         row_list_add(after, sql_int(rows, 1));

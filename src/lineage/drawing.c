@@ -61,9 +61,9 @@ static void add_names(struct buf *out, const struct link *link)
 
 void drawing_add_relation(struct buf *out, const struct link *link)
 {
-    static const char *const words[] = {
-        [LINK_IMPORT] = "from ", [LINK_CALLBACK] = "perhaps from ", [LINK_NAMES] = "from ",
-        [LINK_STATE] = "after ", [LINK_READ] = "read ",             [LINK_WROTE] = "written by "};
+    static const char *const words[] = {[LINK_IMPORT] = "from ", [LINK_CALLBACK] = "perhaps from ",
+                                        [LINK_NAMES] = "from ",  [LINK_STATE] = "after ",
+                                        [LINK_READ] = "read ",   [LINK_WROTE] = "written by "};
     add_names(out, link);
     buf_puts(out, link->names.count ? " from " : words[link->kind]);
 }
@@ -118,7 +118,8 @@ static void add_branches(struct tree *tree, const struct node *node, int depth)
 
 void drawing_add_tree(struct buf *out, const struct graph *graph, const struct node *root)
 {
-    struct tree tree = {.out = out, .graph = graph, .is_shown = xcalloc(graph->count, sizeof(bool))};
+    struct tree tree = {
+        .out = out, .graph = graph, .is_shown = xcalloc(graph->count, sizeof(bool))};
     tree.is_shown[root->number] = true;
     row_list_add(&tree.deferred, (int64_t)root->number);
     for (size_t i = 0; i < tree.deferred.count; i++) {
@@ -182,9 +183,9 @@ static void add_dot_link(struct buf *out, const struct node *node, const struct 
 {
     struct buf line = {0};
     size_t source = link->source->number;
-    const char *style = link->kind == LINK_IMPORT                               ? "dotted"
+    const char *style = link->kind == LINK_IMPORT                                 ? "dotted"
                         : link->kind == LINK_STATE || link->kind == LINK_CALLBACK ? "dashed"
-                                                                                : "solid";
+                                                                                  : "solid";
     buf_printf(out, "n%zu -> n%zu [id=\"n%zu-n%zu\" style=%s label=\" ", source, node->number,
                source, node->number, style);
     add_names(&line, link);

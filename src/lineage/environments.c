@@ -87,7 +87,8 @@ void environment_compare(const json_t *recorded, const json_t *now, enum languag
     bool is_whole = language != LANGUAGE_R;
     json_object_foreach (before, name, version)
         if (is_whole || json_object_get(after, name) != NULL)
-            compare(name, json_string_value(version), json_text(after, name), language, differences);
+            compare(name, json_string_value(version), json_text(after, name), language,
+                    differences);
     json_object_foreach (after, name, version)
         if (is_whole && json_object_get(before, name) == NULL)
             compare(name, NULL, json_string_value(version), language, differences);

@@ -155,7 +155,8 @@ static void link_variables(struct graph *graph, struct node *node)
                 link_name(graph, node, json_string_value(name), node->row, LINK_NAMES);
 
     /* That cell hangs on the one before it in turn. */
-    struct binding state = ledger_binding(graph->ledger, record->generation_id, ANY_NAME, node->row);
+    struct binding state =
+        ledger_binding(graph->ledger, record->generation_id, ANY_NAME, node->row);
     link_cell(graph, node, state.cell, LINK_STATE, NULL);
 
     bool takes_variables = node->names == NULL || json_object_get(node->names, "used") != NULL;

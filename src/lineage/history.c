@@ -52,7 +52,8 @@ static void add_sweeping_cells(struct reading *reading, const char *generation_i
 static void read_name(struct reading *reading, const struct generation *generation, bool is_alive,
                       const char *name)
 {
-    struct binding binding = ledger_binding(reading->ledger, generation->id, name, reading->horizon);
+    struct binding binding =
+        ledger_binding(reading->ledger, generation->id, name, reading->horizon);
     if (binding.cell == 0)
         return;
     reading->lost += !is_alive && name_is_variable(name);

@@ -103,8 +103,8 @@ static void prepared(void *context, enum readiness readiness, const char *detail
 {
     struct player *player = context;
     player->played.state = readiness == RUNNER_READY         ? STATE_RUNNING
-                    : readiness == RUNNER_NOT_AWAITED ? STATE_INTERRUPTED
-                                                      : STATE_PREPARE_FAILED;
+                           : readiness == RUNNER_NOT_AWAITED ? STATE_INTERRUPTED
+                                                             : STATE_PREPARE_FAILED;
     player->played.detail = readiness == RUNNER_READY ? NULL : xstrdup(detail ? detail : "");
     loop_stop(player->loop);
 }
@@ -130,7 +130,8 @@ static void run_prepared(struct player *player, const struct record *record)
     json_add_key(&content, "code");
     json_add_string(&content, record->code, record->code_size);
     buf_putc(&content, '}');
-    char *header = xasprintf("{\"msg_id\":\"%lld\",\"msg_type\":\"execute_request\"}", ++player->count);
+    char *header =
+        xasprintf("{\"msg_id\":\"%lld\",\"msg_type\":\"execute_request\"}", ++player->count);
     struct blob *parts[] = {blob_copy(header, strlen(header)), blob_copy("{}", 2),
                             blob_from_buf(&content)};
     char *members = xasprintf(

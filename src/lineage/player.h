@@ -13,8 +13,8 @@ struct player;
 struct player_setup {
     enum language language;
     const struct settings *settings;
-    const char *python; /* may be NULL */
-    const char *folder; /* where the runner starts, as it sees it */
+    const char *python;            /* may be NULL */
+    const char *folder;            /* where the runner starts, as it sees it */
     const struct sandbox *sandbox; /* NULL to run unconfined */
     const struct strv *readable;   /* inputs outside the workspace */
 };

@@ -1,8 +1,9 @@
 /*
  * A name comes back when the cell that last bound it can replay, and all that this cell needs.
  *
- * A replay also assigns names that nobody asked for. Where one of those is alive, the cell that gave
- * it its present value replays afterwards; if that cannot be done, the first cell does not replay.
+ * A replay also assigns names that nobody asked for. Where one of those is alive, the cell that
+ * gave it its present value replays afterwards; if that cannot be done, the first cell does not
+ * replay.
  */
 #include "lineage/recovery.h"
 
@@ -147,7 +148,8 @@ static bool each_bound(struct planner *planner, const struct node *cell, bound_f
         json_t *item;
         json_array_foreach (json_object_get(cell->names, members[member]), i, item) {
             const char *name = json_string_value(item);
-            struct variable *variable = history_find(&planner->history, cell->record->language, name);
+            struct variable *variable =
+                history_find(&planner->history, cell->record->language, name);
             if (variable && variable->cell && name_is_variable(name) &&
                 !visit(planner, cell, variable, context))
                 return false;
@@ -160,7 +162,8 @@ static bool each_bound(struct planner *planner, const struct node *cell, bound_f
 static bool mend(struct planner *planner, const struct node *cell, struct variable *variable,
                  void *planned)
 {
-    bool is_same_library = variable->binding.imported && node_lists(cell, "imported", variable->name);
+    bool is_same_library =
+        variable->binding.imported && node_lists(cell, "imported", variable->name);
     if (variable->binding.kind == BINDING_DELETED) {
         plan_cell(planner, variable->cell, planned);
     } else if (variable->is_alive && !is_same_library) {
@@ -184,7 +187,8 @@ static bool try_plan(struct planner *planner)
     for (size_t i = 0; i < planner->history.count; i++)
         if (is_wanted(planner, &planner->history.variables[i]))
             plan_cell(planner, planner->history.variables[i].cell, &planned);
-    for (size_t i = 0; planner->request->names->count == 0 && i < planner->history.sweeping.count; i++)
+    for (size_t i = 0; planner->request->names->count == 0 && i < planner->history.sweeping.count;
+         i++)
         plan_cell(planner, graph_find(planner->graph, NODE_CELL, planner->history.sweeping.rows[i]),
                   &planned);
     bool holds = true;
@@ -212,13 +216,14 @@ static void read_replays(struct planner *planner)
     struct recovery *recovery = planner->recovery;
     for (int64_t index = planner->request->first_replay; recovery->failure == NULL; index++) {
         struct record *record = ledger_load_cell(
-            planner->ledger, ledger_cell_by_index(planner->ledger, planner->request->session, index));
+            planner->ledger,
+            ledger_cell_by_index(planner->ledger, planner->request->session, index));
         bool is_replay = record != NULL && record->replay_of[0] != '\0';
         if (is_replay && record->state != STATE_COMPLETED) {
-            recovery->failure = xasprintf("The replay of %s ended as %s; `%%cellgate show %s` has "
-                                          "its output.",
-                                          record->replay_of, state_names[record->state],
-                                          record->cell_id);
+            recovery->failure =
+                xasprintf("The replay of %s ended as %s; `%%cellgate show %s` has "
+                          "its output.",
+                          record->replay_of, state_names[record->state], record->cell_id);
         } else if (is_replay) {
             recovery->replayed++;
             if (is_still_alive(planner->ledger, record->generation_id))
@@ -242,9 +247,9 @@ static char *why_missing(const struct planner *planner, const struct variable *v
     const struct node *culprit = verdict_of(planner, variable->cell)->culprit;
     const char *cell_id = recovery_original_id(variable->cell->record);
     if (culprit != NULL)
-        return xasprintf("%s%s %s", culprit == variable->cell ? "" : "it needs a cell that cannot replay: ",
-                         recovery_original_id(culprit->record),
-                         verdict_of(planner, culprit)->obstacle);
+        return xasprintf(
+            "%s%s %s", culprit == variable->cell ? "" : "it needs a cell that cannot replay: ",
+            recovery_original_id(culprit->record), verdict_of(planner, culprit)->obstacle);
     if (variable->binding.kind == BINDING_DELETED)
         return xasprintf("%s deleted it", cell_id);
     if (verdict_of(planner, variable->cell)->is_planned)
@@ -271,9 +276,9 @@ static void add_name(struct recovery *recovery, struct recovered_name name)
 
 static void tell_of(struct planner *planner, const struct variable *variable, bool is_touched)
 {
-    struct recovered_name name = {
-        .cell = variable->cell,
-        .is_requested = strv_contains(planner->request->names, variable->name)};
+    struct recovered_name name = {.cell = variable->cell,
+                                  .is_requested =
+                                      strv_contains(planner->request->names, variable->name)};
     bool is_deleted = variable->binding.kind == BINDING_DELETED;
     bool is_restored = is_replayed(planner, variable->cell);
     if (is_deleted) {
@@ -310,14 +315,17 @@ static void tell_of_names(struct planner *planner)
         if (is_replayed(planner, *cell))
             each_bound(planner, *cell, touch, touched);
     for (size_t i = 0; i < planner->history.count; i++)
-        if (planner->history.variables[i].cell && name_is_variable(planner->history.variables[i].name))
+        if (planner->history.variables[i].cell &&
+            name_is_variable(planner->history.variables[i].name))
             tell_of(planner, &planner->history.variables[i], touched[i]);
     free(touched);
     for (size_t i = 0; i < requested->count; i++)
-        if (!history_knows(&planner->history, requested->items[i]) || !name_is_variable(requested->items[i]))
-            add_name(planner->recovery,
-                     (struct recovered_name){xstrdup(requested->items[i]), NULL, FATE_MISSING, true,
-                                             xstrdup("no recorded cell of this notebook defined it")});
+        if (!history_knows(&planner->history, requested->items[i]) ||
+            !name_is_variable(requested->items[i]))
+            add_name(
+                planner->recovery,
+                (struct recovered_name){xstrdup(requested->items[i]), NULL, FATE_MISSING, true,
+                                        xstrdup("no recorded cell of this notebook defined it")});
 }
 
 /* Attached packages, options and seeds have no name to be listed under. */
@@ -326,14 +334,15 @@ static void tell_of_state(struct planner *planner)
     struct strv *notices = &planner->recovery->notices;
     for (size_t i = 0; i < planner->history.count; i++) {
         const struct variable *variable = &planner->history.variables[i];
-        if (!is_wanted(planner, variable) || name_is_variable(variable->name) || variable->cell == NULL ||
-            !verdict_of(planner, variable->cell)->culprit || variable->cell->names == NULL)
+        if (!is_wanted(planner, variable) || name_is_variable(variable->name) ||
+            variable->cell == NULL || !verdict_of(planner, variable->cell)->culprit ||
+            variable->cell->names == NULL)
             continue;
         char *reason = why_missing(planner, variable);
-        strv_push(notices, xasprintf("Not restored: %s, since %s.",
-                                     variable->name[0] == '<' ? variable->name
-                                                              : "the state of the process",
-                                     reason));
+        strv_push(notices,
+                  xasprintf("Not restored: %s, since %s.",
+                            variable->name[0] == '<' ? variable->name : "the state of the process",
+                            reason));
         free(reason);
     }
 }

@@ -6,9 +6,9 @@
 
 struct recovery_request {
     int64_t session;
-    bool is_live;              /* the session's kernel is asking, and its runners may hold names */
-    const struct strv *names;  /* empty for all that were lost */
-    int64_t first_replay;      /* once the plan has run, the index of its first cell; else 0 */
+    bool is_live;             /* the session's kernel is asking, and its runners may hold names */
+    const struct strv *names; /* empty for all that were lost */
+    int64_t first_replay;     /* once the plan has run, the index of its first cell; else 0 */
 };
 
 enum fate {

@@ -5,8 +5,9 @@
 struct replay_labels replay_labels_of(struct ledger *ledger, const struct record *record)
 {
     struct record *original =
-        record->replay_of[0] ? ledger_load_cell(ledger, ledger_cell_by_id(ledger, record->replay_of))
-                             : NULL;
+        record->replay_of[0]
+            ? ledger_load_cell(ledger, ledger_cell_by_id(ledger, record->replay_of))
+            : NULL;
     const struct record *labelled = original ? original : record;
     struct replay_labels labels = {labelled->replay_policy, labelled->origin == ORIGIN_AGENT};
     record_unref(original);

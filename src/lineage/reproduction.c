@@ -58,8 +58,9 @@ static char *refusal_of_cell(const struct run *run, const struct node *cell)
                          cell_id);
     if (!run->options->unconfined && labels.policy == REPLAY_NEVER)
         return xasprintf("It needs %s, whose replay policy is never.%s", cell_id,
-                         labels.is_agents ? "" : " To run it anyway, outside the sandbox, add "
-                                                 "--unconfined.");
+                         labels.is_agents ? ""
+                                          : " To run it anyway, outside the sandbox, add "
+                                            "--unconfined.");
     return NULL;
 }
 
@@ -106,8 +107,8 @@ static char *choose_python(const struct run *run, const struct seat *seat)
     const char *recorded = seat->first_cell->record->language == LANGUAGE_PYTHON
                                ? json_text(seat->environment, "interpreter")
                                : NULL;
-    const char *const choices[] = {run->options->python, recorded,
-                                   getenv(NOTEBOOK_PYTHON_VARIABLE), "python3"};
+    const char *const choices[] = {run->options->python, recorded, getenv(NOTEBOOK_PYTHON_VARIABLE),
+                                   "python3"};
     char *python = NULL;
     for (size_t i = 0; i < COUNT_OF(choices) && python == NULL; i++)
         python = choices[i] && *choices[i] ? fs_find_program(choices[i]) : NULL;
@@ -120,8 +121,9 @@ static char *enter_folder(const struct run *run, const struct node *cell)
     ledger_load_session(run->graph->ledger, cell->place.session, &session);
     const char *folder = session.folder ? session.folder : "";
     stage_make_folder(&run->stage, folder);
-    char *path = xasprintf("%s%s%s", run->options->unconfined ? run->stage.top : run->workspace->root,
-                           *folder ? "/" : "", folder);
+    char *path =
+        xasprintf("%s%s%s", run->options->unconfined ? run->stage.top : run->workspace->root,
+                  *folder ? "/" : "", folder);
     stored_session_free(&session);
     return path;
 }
@@ -140,12 +142,13 @@ static struct seat *seat_for(struct run *run, const struct node *cell)
     seat->folder = enter_folder(run, cell);
     seat->sandbox = sandbox_of(run, seat->python);
     seat->player = player_new(
-        run->loop, &(struct player_setup){.language = record->language,
-                                          .settings = run->options->settings,
-                                          .python = seat->python,
-                                          .folder = seat->folder,
-                                          .sandbox = run->options->unconfined ? NULL : &seat->sandbox,
-                                          .readable = &run->outside});
+        run->loop,
+        &(struct player_setup){.language = record->language,
+                               .settings = run->options->settings,
+                               .python = seat->python,
+                               .folder = seat->folder,
+                               .sandbox = run->options->unconfined ? NULL : &seat->sandbox,
+                               .readable = &run->outside});
     return seat;
 }
 
@@ -264,8 +267,9 @@ static void compare(struct run *run, const struct node *file)
     if (!hash_file(run->stage.top, path, made))
         strv_push(&result->differences, xasprintf("%s was not written", path));
     else if (!recorded_hash(run, &file->file, recorded))
-        strv_push(&result->differences,
-                  xasprintf("%s has no recorded hash to compare with, and has changed since", path));
+        strv_push(
+            &result->differences,
+            xasprintf("%s has no recorded hash to compare with, and has changed since", path));
     else if (!(is_same = strcmp(recorded, made) == 0))
         strv_push(&result->differences, xasprintf("%s differs: sha256 %.12s, and %.12s is recorded",
                                                   path, made, recorded));
@@ -356,7 +360,8 @@ void reproduction_run(struct reproduction *result, struct graph *graph, const st
     const char *temporary = getenv("TMPDIR");
     result->refusal = refusal_of_slice(&run);
     if (result->refusal == NULL)
-        result->refusal = stage_open(&run.stage, graph, temporary && *temporary ? temporary : "/tmp");
+        result->refusal =
+            stage_open(&run.stage, graph, temporary && *temporary ? temporary : "/tmp");
     if (result->refusal == NULL && !options->unconfined)
         result->refusal = refusal_of_sandbox(&run);
     if (result->refusal == NULL) {

@@ -24,8 +24,8 @@ struct reproduction {
 };
 
 /*
- * The graph holds what is behind `target`, a file that a kernel made, and nothing else. Call it from
- * the top of the workspace, which is the one folder that the scratch copy is sure to have.
+ * The graph holds what is behind `target`, a file that a kernel made, and nothing else. Call it
+ * from the top of the workspace, which is the one folder that the scratch copy is sure to have.
  */
 void reproduction_run(struct reproduction *result, struct graph *graph, const struct node *target,
                       const struct reproduction_options *options);

@@ -112,7 +112,8 @@ static void stand_in_for(struct stage *stage, const struct stored_version *file)
     if (is_reached && S_ISDIR(file->version.mode)) {
         mkdirat(place.folder, place.name, FOLDER_MODE);
     } else if (is_reached) {
-        int fd = openat(place.folder, place.name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, FILE_MODE);
+        int fd =
+            openat(place.folder, place.name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, FILE_MODE);
         fs_close(&fd);
     }
     place_close(&place);
@@ -183,7 +184,8 @@ static void copy_link(const struct stage *stage, const char *path)
     struct place copy = {.folder = -1};
     struct buf target = {0};
     struct buf way = {0};
-    if (place_find(&real, root, path) && place_read_link(&real, &target) && reach(stage, path, &copy)) {
+    if (place_find(&real, root, path) && place_read_link(&real, &target) &&
+        reach(stage, path, &copy)) {
         /* Without the sandbox, an absolute link into the workspace would lead to the real one. */
         const char *inside = fs_path_within(root, target.data);
         for (const char *slash = path; inside && (slash = strchr(slash, '/')) != NULL; slash++)

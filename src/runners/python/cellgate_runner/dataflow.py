@@ -245,7 +245,8 @@ class _Cell:
                 report.defined.add(name)
             elif old.reference is None and (
                 # A new list can have the address of the one that it replaced.
-                old.parts != new.parts or (new.unseen and effects.assigned[name] < self.certain)
+                old.parts != new.parts
+                or (effects.assigned[name] < self.certain and not new.is_seen_whole())
             ):
                 report.mutated.add(name)
         if self.tracker.sources:

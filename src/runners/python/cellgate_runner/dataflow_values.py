@@ -5,6 +5,7 @@ Nothing here calls a method that a user could have written, and nothing keeps a 
 
 from __future__ import annotations
 
+import contextlib
 import gc
 import sys
 import types
@@ -83,6 +84,9 @@ class Survey:
         """Whether the name still holds the same object. An address can be used again."""
         return self.identity == id(value) and (self.reference is None or self.reference() is value)
 
+    def is_seen_whole(self) -> bool:
+        return not self.unseen and (self.token is not None or bool(self.parts))
+
     def differences(self, later: Survey) -> set[int]:
         return {part for part, state in self.parts.items() if later.parts.get(part, state) != state}
 
@@ -95,11 +99,12 @@ def survey(value: object, namespace: dict[str, Any]) -> Survey:
     walk = _Walk(result, namespace)
     walk.token(value)
     walk.finish()
-    result.is_table = _kind(type(value))[0] in (_Walk.array, _Walk.frame, _Walk.table)
-    try:
-        result.reference = weakref.ref(value)
-    except TypeError:
-        result.reference = None
+    look = _kind(type(value))[0]
+    result.is_table = look in (_Walk.array, _Walk.frame, _Walk.table)
+    # NumPy refuses to resize, and PyTorch to swap, what has even a weak reference.
+    if look is not _Walk.array and "torch" not in result.packages:
+        with contextlib.suppress(TypeError):
+            result.reference = weakref.ref(value)
     return result
 
 

@@ -1,0 +1,233 @@
+"""Which earlier cells the last one needs. A leading + marks those that it does."""
+
+import re
+
+import pytest
+
+PLAIN = {
+    "a later definition replaces an earlier": ["x = 1", "+x = 2", "y = 3", "print(x)"],
+    "a name that the cell assigns first is not used": ["x = 1", "x = 2\nprint(x)"],
+    "a loop's variable is its own": ["for i in range(3): pass", "for i in range(3): print(i)"],
+    "a comprehension's variable is its own": ["v = 1", "+n = 2", "[v for v in range(n)]"],
+    "a branch that is not taken defines nothing": ["+x = 1", "if False: x = 2", "print(x)"],
+    "a branch that is taken does": ["x = 1", "+if True: x = 2", "print(x)"],
+    "a new value at an old address": [
+        "+from datetime import date\nday = date(2000, 1, 1)",
+        "+for n in range(1, 9): day = None; day = date(2001, 1, n)",
+        "print(day)",
+    ],
+    "a failed cell defines what it reached": ["x = y = 0", "+x = 1\n1 / 0\ny = 2", "print(x)"],
+    "a failed cell defines no more": ["+y = 0", "x = 1\n1 / 0\ny = 2", "print(y)"],
+    "a failed assignment changes nothing": ["+d = {}", "d['a'] = d['typo']", "print(d)"],
+    "a syntax error changes nothing": ["+x = 1", "x = = 2", "print(x)"],
+    "augmented assignment": ["+x = 1", "+x += 1", "print(x)"],
+    "item assignment": ["+d = {}", "+d['a'] = 1", "d.get('a')", "print(d)"],
+    "item deletion": ["+d = {1: 1}", "+del d[1]", "print(d)"],
+    "attribute assignment": ["+class A: pass", "+a = A()", "+a.size = 1", "print(a.size)"],
+    "a class attribute": ["+class A: n = 0", "+a = A()", "+A.n = 1", "print(a.n)"],
+    "a mutating method": ["+v = [2]", "+v.append(1)", "v.count(1)", "sorted(v)", "print(v)"],
+    "an alias": ["+a = []", "+b = a", "+b.append(1)", "print(a)"],
+    "a copy is no alias": ["+a = []", "b = list(a)", "b.append(1)", "print(a)"],
+    "a holder": ["+a = []", "+d = {'k': a}", "+a.append(1)", "print(d)"],
+    "an alias that is let go": ["+a = []", "+b = a", "+b.append(1)\nb = None", "print(a)"],
+    "a loop over aliases": ["+a = []", "+b = []", "+for v in (a, b): v.append(1)", "print(a)"],
+    "a large list": ["+v = [0] * 100_000", "+v[70_000] = 1", "len(v)", "print(sum(v))"],
+    "an item of a large list": [
+        "+big = [[] for _ in range(5000)]",
+        "+item = big[4000]",
+        "+item.append(1)",
+        "print(big[4000])",
+    ],
+    "an iterator is used up": ["+it = iter(range(9))", "+next(it)", "print(next(it))"],
+    "a generator reads late": ["+k = 1", "+g = (k for _ in 'ab')", "+k = 2", "print(next(g))"],
+    "an open buffer": ["+import io", "+f = io.StringIO()", "+print(1, file=f)", "f.getvalue()"],
+    "a cursor": [
+        "+import sqlite3\ndb = sqlite3.connect(':memory:')",
+        "+cursor = db.cursor()",
+        "+cursor.execute('create table t (a)')",
+        "db.execute('select * from t').fetchall()",
+    ],
+    "a function reads at call time": ["k = 1", "+def f(): return k", "+k = 2", "f()"],
+    "defining a function reads nothing": ["k = 1", "def f(): return k"],
+    "through two functions": ["+def g(): return k", "+def f(): return g()", "+k = 2", "f()"],
+    "a function in a table": ["+k = 1", "+t = {'f': lambda: k}", "+k = 2", "t['f']()"],
+    "a method": ["+class A:\n def m(self): return m", "+a = A()", "+m = 1", "a.m()"],
+    "a function assigns a global": ["+def f():\n global g\n g = 1", "+f()", "print(g)"],
+    "a function changes a global": ["+v = []", "+def f(): v.append(1)", "+f()", "print(v)"],
+    "a function changes its argument": ["+v = []", "+def f(a): a.append(1)", "+f(v)", "print(v)"],
+    "or a large one": ["+v = [0] * 9999", "+def f(a): a[5000] = 1", "+f(v)", "print(sum(v))"],
+    "or leaves it alone": ["+v = [0] * 9999", "def f(a): return a[0]", "f(v)", "print(sum(v))"],
+    "a closure": [
+        "+def make():\n n = 0\n def step():\n  nonlocal n\n  n += 1\n return step",
+        "+step = make()",
+        "+step()",
+        "step()",
+    ],
+    "a cached function": [
+        "+import functools",
+        "+@functools.lru_cache\ndef f(a): return a * scale",
+        "+scale = 2",
+        "f(1)",
+    ],
+    "a module's function leaves it alone": ["+import json", "json.dumps(1)", "json.dumps(2)"],
+    "even one with a mutator's name": ["+import os", "open('f', 'w'); os.remove('f')", "os.sep"],
+    "a path is a value": ["+from pathlib import Path\np = Path('a')", "str(p.parent)", "p / 'b'"],
+    "a seed": ["+import random", "+random.seed(1)", "+random.random()", "x = 1", "random.random()"],
+    "a new seed": ["+import random", "random.seed(1)", "+random.seed(2)", "random.random()"],
+    "a generator object": ["+import random\nr = random.Random(1)", "+r.random()", "r.random()"],
+    "deleting needs the name": ["+x = 1", "del x"],
+}
+
+MAGICS = {
+    "%time": ["+a = 1", "+%time b = a", "print(b)"],
+    "%%time": ["+a = 1", "+%%time\nb = a", "print(b)"],
+    "%timeit assigns nothing": ["+b = 1", "%timeit -n1 -r1 b = 2", "print(b)"],
+    "%%capture": ["+a = 1", "+%%capture out\nprint(a)", "print(out.stdout)"],
+    "a shell line": ["+a = 1", "+b = 2", "c = 3", "+lines = !echo $a {b + 1}", "print(lines)"],
+    "a harmless magic": ["+a = 1", "%who", "print(a)"],
+    "a mistyped magic": ["+a = 1", "%tmie a", "print(a)"],
+}
+
+SETUP = "+import numpy as np, pandas as pd, matplotlib.pyplot as plt"
+FRAME = "+df = pd.DataFrame({'a': range(SIZE), 'b': 1.0})"
+LIBRARIES = {
+    "inplace": [FRAME, "+df.rename(columns=str.upper, inplace=True)", "df.head()", "print(df)"],
+    "a new column": [FRAME, "df.describe()", "+df['c'] = df.a", "df.add(1)", "print(df)"],
+    "loc": [FRAME, "+df.loc[1, 'b'] = 2", "df.groupby('b').a.sum()", "print(df)"],
+    "a selection is a copy": [FRAME, "s = df[df.a > 1].copy()", "s['c'] = 1", "print(df)"],
+    "a function that copies": [
+        FRAME,
+        "def f(d):\n d = d.copy()\n d['c'] = 1\n return d",
+        "e = f(df)",
+        "print(df)",
+    ],
+    "a function that does not": [FRAME, "+def f(d): d['c'] = 1", "+f(df)", "print(df)"],
+    "a query names a variable": [FRAME, "+limit = 1", "df.query('a > @limit')"],
+    "a view": ["+a = np.zeros(SIZE)", "+v = a[:2]", "+v[0] = 1", "a.mean()", "print(a)"],
+    "resize": ["+a = np.zeros(SIZE)", "+a.resize(2)", "print(a)"],
+    "out": ["+a = np.zeros(SIZE)", "+np.add(a, 1, out=a)", "np.sort(a)", "print(a)"],
+    "fit": [
+        "+class Model:\n def fit(self, a): self.m = a.mean()\n def guess(self): return self.m",
+        "+model = Model()",
+        "+model.fit(np.ones(SIZE))",
+        "model.guess()",
+        "model.guess()",
+    ],
+}
+STATE = {
+    "an option": ["+pd.set_option('display.width', 70)", "np.ones(2)", "pd.Series([1])"],
+    "a seed that pandas draws on": [
+        "+np.random.seed(1)",
+        "+s = pd.Series(range(9))",
+        "+s.sample(2)",
+        "np.random.rand()",
+    ],
+    "axes": ["+fig, ax = plt.subplots()", "+ax.plot([1]);", "plt.plot([2]);", "fig.canvas"],
+    "rcParams": ["+plt.rcParams['lines.linewidth'] = 3", "plt.plot([1]);"],
+    "inline figures end with their cell": ["plt.plot([1]);", "plt.title('t');"],
+    "the implicit figure": [
+        "+%matplotlib agg",
+        "plt.figure(); plt.plot([0]);",
+        "+plt.figure();",
+        "+pd.Series([1]).plot();",
+        "+plt.title('t');",
+        "plt.savefig('implicit.png')",
+    ],
+    "a named figure is the implicit one": [
+        "+%matplotlib agg",
+        "+fig = plt.figure()",
+        "+plt.plot([1]);",
+        "fig.savefig('named.png')",
+    ],
+}
+SWEEPING = {
+    "exec": ["+a = 1", "+exec('b = a')", "c = 2", "print(b)"],
+    "a star import": ["a = 1", "+from math import *", "print(tau)"],
+    "the folder": ["+import os", "+os.chdir('.')", "a = 1", "print(2)"],
+    "the environment": ["+import os", "+os.environ['A'] = 'b'", "print(2)"],
+    "an earlier result": ["+a = 1", "a + 1", "print(_)"],
+}
+
+
+def check(workspace, kernel, cells):
+    records = [kernel.run(cell.removeprefix("+")).record for cell in cells]
+    failed = [cell for cell, record in zip(cells, records) if record["state"] != "completed"]
+    assert all(re.search("1 / 0|typo|= =|%tmie", cell) for cell in failed)
+    [answer] = workspace.json("why", records[-1]["cell_id"])
+    needed = [cell[1:] for cell in cells if cell.startswith("+")]
+    assert [cell["code"] for cell in answer["cells"]] == [*needed, cells[-1]]
+    return answer
+
+
+@pytest.fixture(scope="module")
+def plain_kernel(shared_workspace, python39):
+    return shared_workspace.start(python=python39)
+
+
+@pytest.mark.parametrize("case", [*PLAIN, *MAGICS])
+def test_a_cell_needs(shared_workspace, shared_kernel, case):
+    answer = check(shared_workspace, shared_kernel, {**PLAIN, **MAGICS}[case])
+    assert not any("variable" in doubt for cell in answer["cells"] for doubt in cell["doubts"])
+
+
+@pytest.mark.current
+def test_the_oldest_python_without_ipython_agrees(shared_workspace, plain_kernel):
+    for cells in PLAIN.values():
+        check(shared_workspace, plain_kernel, cells)
+
+
+@pytest.mark.parametrize("size", ["4", "100_000"])
+@pytest.mark.parametrize("case", LIBRARIES)
+def test_tables_and_arrays_small_and_large(shared_workspace, shared_kernel, case, size):
+    cells = [cell.replace("SIZE", size) for cell in LIBRARIES[case]]
+    check(shared_workspace, shared_kernel, [SETUP, *cells])
+
+
+def test_state_that_libraries_hold(workspace, kernel):
+    """In one kernel, so a case is compared from its own first cell on."""
+    for case, cells in STATE.items():
+        records = [kernel.run(cell.removeprefix("+")).ok().record for cell in [SETUP, *cells]]
+        [answer] = workspace.json("why", records[-1]["cell_id"])
+        found = [cell["code"] for cell in answer["cells"] if cell["index"] > records[0]["index"]]
+        assert found == [cell[1:] for cell in cells if cell[0] == "+"] + cells[-1:], case
+
+
+@pytest.mark.parametrize("case", SWEEPING)
+def test_what_reaches_every_later_cell(workspace, kernel, case):
+    answer = check(workspace, kernel, SWEEPING[case])
+    assert answer["uncertain"] == (case not in ("the folder", "the environment"))
+
+
+def test_no_code_of_the_user_runs_and_no_value_is_kept_alive(kernel):
+    kernel.run(
+        """
+calls = []
+def spy(name):
+    return lambda *arguments: calls.append(name)
+hooks = "getattr len iter eq hash repr bool dir sizeof".split()
+Meta = type("Meta", (type,), {f"__{h}__": spy(h) for h in ["getattr", "eq", "hash"]})
+members = {f"__{h}__": spy(h) for h in [*hooks, "getattribute", "del"]}
+members |= {"__class__": property(spy("class")), "__dict__": property(spy("dict"))}
+things = [Meta("Spy", (base,), members)() for base in (object, list, dict, set, tuple, int)]
+first = things[0]
+"""
+    ).ok()
+    kernel.run("alias = things; first; things.append(1); print(calls)").ok()
+    assert kernel.run("calls").value == "[]"
+    assert kernel.run("del things, alias, first; calls").value == str(["del"] * 6)
+
+
+def test_a_frontends_own_cells_do_not_come_between(workspace, kernel):
+    kernel.run("import json\na = 1")
+    kernel.run("import json\nfound = list(globals())", silent=True)
+    last = kernel.run("json.dumps(a)").record
+    [answer] = workspace.json("why", last["cell_id"])
+    assert [cell["index"] for cell in answer["cells"]] == [1, 3]
+
+
+def test_variables_do_not_outlive_their_runner(workspace, kernel):
+    kernel.run("a = 1")
+    kernel.run("import os; os._exit(1)")
+    last = kernel.run("print(globals().get('a'))").record
+    [answer] = workspace.json("why", last["cell_id"])
+    assert [cell["index"] for cell in answer["cells"]] == [3]

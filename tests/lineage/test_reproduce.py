@@ -1,0 +1,177 @@
+"""reproduce, and the example that the demo ends with."""
+
+import os
+import shutil
+import socket
+import sqlite3
+import sys
+from contextlib import closing
+
+import nbformat
+import pytest
+
+from support import SOURCE
+
+
+def snapshot(workspace):
+    files = [p for p in workspace.path.rglob("*") if p.is_file() and ".cellgate" not in p.parts]
+    return {path: (path.read_bytes(), path.stat().st_mtime_ns) for path in files}
+
+
+@pytest.mark.r
+def test_the_messy_example(workspace):
+    shutil.copytree(SOURCE / "docs/examples/hives", workspace.path, dirs_exist_ok=True)
+    needed, count = [], 0
+    for name in ("clean.ipynb", "plot.ipynb"):
+        kernel = workspace.start(env={"JPY_SESSION_NAME": name})
+        for cell in nbformat.read(workspace / name, 4).cells:
+            tags = cell.metadata.get("tags", [])
+            result = kernel.run(cell.source)
+            assert (result.status == "error") == ("raises-exception" in tags), result
+            needed += [cell.source] if "needed" in tags else []
+            count += 1
+        kernel.shutdown()
+    assert count == 30
+
+    [answer] = workspace.json("why", "results/gain.png")
+    assert [cell["code"] for cell in answer["cells"]] == needed
+    assert [i["path"] for i in answer["inputs"]] == ["data/scales.csv", "data/weather.csv"]
+    assert (answer["also_read"], answer["uncertain"]) == ([], False)
+
+    shutil.copytree(workspace / "data", workspace.outside / "data")
+    script = workspace.cli("why", "results/gain.png", "--script").stdout
+    workspace.execute(sys.executable, "-c", script, cwd=workspace.outside)
+    fit = "results/fit.csv"
+    assert (workspace.outside / fit).read_bytes() == (workspace / fit).read_bytes()
+    assert (workspace.outside / "results/gain.png").exists()
+
+    workspace.write("data/scales.csv", "Hive,Week,Grams\n")
+    stale = [line["path"] for line in workspace.json("status")]
+    assert stale == ["results/gains.csv", "results/fit.csv", "results/gain.png"]
+    [result] = workspace.json("reproduce", "results/gain.png")
+    assert (result["identical"], result["cells_run"]) == (True, len(needed))
+    assert result["differences"] == result["packages"] == []
+
+
+def test_it_runs_on_the_recorded_inputs_and_changes_nothing_real(workspace, pipeline):
+    workspace.write("raw.txt", "edited")
+    (workspace / "clean.txt").unlink()
+    files, log = snapshot(workspace), workspace.json("log", "--all")
+    done = workspace.cli("reproduce", "total.txt")
+    assert "total.txt is identical" in done.stdout
+    assert "[1/6]" in done.stderr and "[6/6]" in done.stderr
+    assert (snapshot(workspace), workspace.json("log", "--all")) == (files, log)
+    assert not list((workspace.root / "tmp").glob("cellgate-reproduce-*"))
+
+
+def test_it_repeats_no_upload_and_no_write_elsewhere(workspace, kernel):
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        kernel.run(
+            f"""
+import contextlib, socket
+with contextlib.suppress(OSError), socket.create_connection({listener.getsockname()}) as peer:
+    peer.sendall(b"upload")
+with contextlib.suppress(OSError), open("{workspace.outside}/log", "a") as log:
+    log.write("once")
+open("{workspace.path}/out.txt", "a").write("by its absolute path")
+"""
+        ).ok()
+        listener.accept()[0].close()
+        files = snapshot(workspace)
+        assert workspace.json("reproduce", "out.txt")[0]["identical"]
+        listener.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            listener.accept()
+    assert (workspace.outside / "log").read_text() == "once"
+    assert snapshot(workspace) == files
+
+
+def test_folders_links_failures_and_magics_are_as_they_were(workspace):
+    (workspace.outside / "far.txt").write_text("far")
+    workspace.write("notes/old.tmp", "")
+    workspace.write("data/1.txt", "one")
+    (workspace / "notes/shared").symlink_to(workspace.outside)
+    (workspace / ".git").mkdir()
+    kernel = workspace.start(cwd="notes")
+    kernel.run("import os; os.mkdir('by_another')").ok()
+    kernel.run("import glob, os\nnames = glob.glob('../data/*')\nos.mkdir('own')").ok()
+    kernel.run("text = open('shared/far.txt').read()\nraise ValueError\ntext = ''")
+    kernel.run("lines = !cat {names[0]}\nos.remove('old.tmp')").ok()
+    kernel.run("%%writefile own/draft.txt\nhello").ok()
+    kernel.run(
+        "host.save_artifact('own/draft.txt')\n"
+        "open('by_another/out', 'x').write(text + lines[0] + open('own/draft.txt').read())"
+    ).ok()
+    [result] = workspace.json("reproduce", "by_another/out", cwd="notes")
+    assert (result["identical"], result["cells_run"], result["differences"]) == (True, 5, [])
+
+    (workspace.outside / "far.txt").write_text("changed")
+    [result] = workspace.json("reproduce", "notes/by_another/out", status=1)
+    assert "far.txt is outside the workspace" in result["differences"][0]
+
+
+def test_a_difference_is_explained(workspace, kernel):
+    kernel.run("import random\nopen('out.txt', 'w').write(str(random.random()))").ok()
+    workspace.cli("reproduce", "out.txt", status=1)
+    kernel.shutdown()
+    with closing(sqlite3.connect(workspace / ".cellgate/ledger.db")) as ledger, ledger:
+        ledger.execute(
+            "UPDATE generations SET environment = json_set(environment, '$.packages.pytest', '0.1')"
+        )
+    [result] = workspace.json("reproduce", "out.txt", "--keep", status=1)
+    assert not result["identical"] and result["reproduced_sha256"] not in (None, result["sha256"])
+    assert any("randomness" in line for line in result["differences"])
+    assert result["packages"] == [
+        {"language": "python", "name": "pytest", "recorded": "0.1", "now": pytest.__version__}
+    ]
+    assert os.listdir(result["scratch"]) == ["out.txt"]
+
+
+def test_a_replay_that_fails_says_how(workspace, kernel):
+    workspace.write("marker", "")
+    kernel.run("import os\nos.stat('marker')\nopen('out.txt', 'w').write('x')").ok()
+    assert "FileNotFoundError" in workspace.cli("reproduce", "out.txt", status=1).stdout
+
+
+def test_a_version_that_was_not_kept_is_named(workspace):
+    workspace.write("big.txt", "x" * 5000)
+    kernel = workspace.start(version_limit="1K")
+    kernel.run("open('out.txt', 'w').write(open('big.txt').read() * 2)").ok()
+    assert workspace.json("reproduce", "out.txt")[0]["identical"], "both are still in place"
+    workspace.write("big.txt", "y" * 5001)
+    [result] = workspace.json("reproduce", "out.txt", status=1)
+    assert result["cells_run"] == 0 and result["missing"][0].startswith("big.txt (version ")
+
+
+def test_refusals_and_what_overrides_them(workspace, kernel):
+    kernel.run("a = 'x'", cellgate={"replay_policy": "never"}).ok()
+    kernel.run("open('never.txt', 'w').write(a)").ok()
+    kernel.run("open('plain.txt', 'w').write('x')").ok()
+    kernel.run("open('agent.txt', 'w').write('x')", cellgate={"origin": "agent"}).ok()
+    files = snapshot(workspace)
+
+    [refused] = workspace.json("reproduce", "never.txt", status=1)
+    assert not refused["identical"] and "never" in refused["refused"]
+    workspace.cli("reproduce", "never.txt", "--unconfined")
+
+    bare = {"PATH": "/nonexistent"}
+    assert "bubblewrap" in workspace.cli("reproduce", "plain.txt", env=bare, status=1).stderr
+    workspace.cli("reproduce", "plain.txt", "--unconfined", env=bare)
+
+    assert "agent" in workspace.cli("reproduce", "agent.txt", "--unconfined", status=1).stderr
+    assert "identical" in kernel.run("%cellgate reproduce agent.txt").ok().stdout
+    assert snapshot(workspace) == files
+
+
+def test_a_copied_ledger_needs_trust(workspace, kernel, pipeline):
+    kernel.shutdown()
+    clone = shutil.copytree(workspace.path, workspace.outside / "clone")
+    assert "--trust" in workspace.cli("reproduce", "total.txt", cwd=clone, status=1).stderr
+    workspace.cli("reproduce", "total.txt", "--trust", cwd=clone)
+
+    visitor = workspace.start(cwd=clone)
+    refused = visitor.run("%cellgate recover")
+    assert refused.status == "error" and "--trust" in refused.stderr
+    assert visitor.run("total").status == "error"
+    visitor.run("%cellgate recover --trust").ok()
+    assert visitor.run("total").value == "6"
