@@ -217,11 +217,16 @@ def test_every_name_in_the_runners_source_is_defined(r):
     assert r.run(check).ok().stdout == ""
 
 
-def test_an_interrupt_at_any_moment_stays_with_its_cell(r):
+@pytest.mark.parametrize(
+    ("code", "longest", "rounds"), [("cat(1); 1; 2", 0.003, 40), ("1:2; plot(1)", 0.05, 8)]
+)
+def test_an_interrupt_at_any_moment_leaves_nothing_behind(r, code, longest, rounds):
+    r.run(code).ok()
     moments = random.Random(6)
-    for _ in range(40):
-        request = r.submit("for (i in 1:3) cat(i); 1", stop_on_error=False)
-        time.sleep(moments.uniform(0, 0.003))
+    for _ in range(rounds):
+        request = r.submit(code, stop_on_error=False)
+        time.sleep(moments.uniform(0, longest))
         r.interrupt()
         assert r.finish(request).state in ("completed", "interrupted")
-        assert r.run("Sys.sleep(0.001); 2").value == "[1] 2"
+        after = r.run("Sys.sleep(0.001); sink.number() + length(dev.list())")
+        assert (after.value, len(after.outputs)) == ("[1] 0", 1)

@@ -14,7 +14,7 @@ run_cell <- function(request) {
   flow <- new_flow()
   failure <- attempt(evaluate_source(request$code, flow))
   release_message_sink()
-  unfinished <- if (is_sinking() || !is.null(plots$opened)) attempt(finish_output())
+  unfinished <- if (is_sinking() || !is.null(plots$opened)) attempt(finish_output(), FALSE)
   if (is.null(failure)) failure <- unfinished
   asked <- if (is.null(failure)) request$user_expressions
   answers <- if (!is.null(asked)) lapply(asked, answer_expression, flow)

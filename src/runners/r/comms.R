@@ -30,7 +30,6 @@ receive_comm <- function(msg_type, text) {
     if (msg_type == "comm_open") publish_comm("comm_close", content = content["comm_id"])
     return()
   }
-  on.exit(finish_output())
   receiver <- do.call(`$`, list(comms$manager, paste0("on_", msg_type)))
-  receiver(list(content = content))
+  bracket(NULL, receiver(list(content = content)), finish_output())
 }

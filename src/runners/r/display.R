@@ -23,16 +23,20 @@ print_value <- function(x) {
   if (isS4(x)) methods::show(x) else print(x)
 }
 
+# Ends every sink that `code` leaves open.
+with_own_sinks <- function(code) {
+  bracket(depth <- sink.number(), code, while (sink.number() > depth) sink())
+}
+
 captured <- function(code) {
-  connection <- rawConnection(raw(), "w")
-  depth <- sink.number()
-  on.exit({
-    while (sink.number() > depth) sink()
-    close(connection)
-  })
-  sink(connection)
-  code
-  sub("\n$", "", rawToChar(rawConnectionValue(connection)), useBytes = TRUE)
+  read <- function(connection) {
+    with_own_sinks({
+      sink(connection)
+      code
+    })
+    sub("\n$", "", rawToChar(rawConnectionValue(connection)), useBytes = TRUE)
+  }
+  bracket(connection <- rawConnection(raw(), "w"), read(connection), close(connection))
 }
 
 # HTML would say nothing more about these than their text does.
@@ -42,7 +46,7 @@ is_bare_scalar <- function(value) {
 
 value_bundle <- function(value) {
   rich <- !is_bare_scalar(value) && requireNamespace("repr", quietly = TRUE)
-  text <- if (rich) repr::repr_text(value) else captured(print_value(value))
+  text <- if (rich) with_own_sinks(repr::repr_text(value)) else captured(print_value(value))
   if (!any(nzchar(text))) return(list(data = empty_object))
   if (inherits(value, "help_files_with_topic")) text <- without_underlining(text)
   data <- list("text/plain" = text)
@@ -56,7 +60,7 @@ value_bundle <- function(value) {
 
 # The value has its text already, so a form that fails is no reason to fail the cell.
 representation <- function(value, type) {
-  form <- tryCatch(repr::mime2repr[[type]](value), error = function(error) {
+  form <- tryCatch(with_own_sinks(repr::mime2repr[[type]](value)), error = function(error) {
     cat("Could not show the value as ", type, ": ", message_of(error), "\n",
         sep = "", file = stderr())
     NULL

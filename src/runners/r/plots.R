@@ -43,9 +43,11 @@ open_recording_device <- function(...) {
   settings <- plot_settings()
   # Only the page's size and the font metrics matter here, and fewer pixels are drawn sooner.
   settings$res <- 72
-  open_device("image/png", recording_file, settings)
-  grDevices::dev.control("enable")
-  plots$opened <- TRUE
+  suspendInterrupts({
+    open_device("image/png", recording_file, settings)
+    grDevices::dev.control("enable")
+    plots$opened <- TRUE
+  })
   invisible()
 }
 
@@ -55,8 +57,13 @@ recording_device <- function() {
   Position(is_ours, as.list(.Devices), nomatch = NULL)
 }
 
-restore_device <- function(device) {
-  if (device %in% grDevices::dev.list()) grDevices::dev.set(device)
+# Makes the current device current again afterwards.
+keeping_device <- function(code) {
+  restore <- function(device) if (device %in% grDevices::dev.list()) grDevices::dev.set(device)
+  suspendInterrupts({
+    current <- grDevices::dev.cur()
+    tryCatch(code, finally = restore(current))
+  })
 }
 
 entry_name <- function(entry) {
@@ -69,10 +76,10 @@ entry_name <- function(entry) {
 note_plot <- function() {
   device <- recording_device()
   if (is.null(device) || in_forked_child()) return()
-  current <- grDevices::dev.cur()
-  on.exit(restore_device(current))
-  grDevices::dev.set(device)
-  page <- grDevices::recordPlot()
+  page <- keeping_device({
+    grDevices::dev.set(device)
+    grDevices::recordPlot()
+  })
   entries <- length(page[[1L]])
   if (identical(entries, plots$entries)) return()
   plots$entries <- entries
@@ -85,13 +92,12 @@ note_plot <- function() {
 render_plot <- function(type, page, settings) {
   if (type == "text/plain") return(plot_text(page))
   file <- tempfile("plot")
-  current <- grDevices::dev.cur()
-  on.exit({
-    unlink(file)
-    restore_device(current)
-  })
-  open_device(type, gsub("%", "%%", file, fixed = TRUE), settings)
-  tryCatch(grDevices::replayPlot(page), finally = grDevices::dev.off())
+  on.exit(unlink(file))
+  keeping_device(bracket(
+    open_device(type, gsub("%", "%%", file, fixed = TRUE), settings),
+    grDevices::replayPlot(page),
+    grDevices::dev.off()
+  ))
   bytes <- readBin(file, raw(), file.size(file))
   if (type == "image/svg+xml") rawToChar(bytes) else bytes
 }
@@ -119,26 +125,22 @@ send_plot <- function() {
 
 is_recording <- function() isTRUE(recording_device() == grDevices::dev.cur())
 
-before_new_page <- function() {
-  if (!is_recording()) return()
+send_page <- function() {
   note_plot()
   send_plot()
 }
 
+before_new_page <- function() if (is_recording()) send_page()
+
 # With par(mfrow), a new plot is not always a new page.
 before_new_plot <- function() if (is_recording() && graphics::par("page")) before_new_page()
 
+close_recording_device <- function() {
+  device <- recording_device()
+  plots$opened <- plots$page <- plots$entries <- NULL
+  if (!is.null(device)) keeping_device(grDevices::dev.off(device))
+}
+
 finish_plots <- function() {
-  if (is.null(plots$opened)) return()
-  on.exit({
-    device <- recording_device()
-    plots$opened <- NULL
-    if (!is.null(device)) {
-      current <- grDevices::dev.cur()
-      grDevices::dev.off(device)
-      restore_device(current)
-    }
-  })
-  note_plot()
-  send_plot()
+  if (!is.null(plots$opened)) bracket(NULL, send_page(), close_recording_device())
 }

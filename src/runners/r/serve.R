@@ -20,18 +20,27 @@ serve <- function() {
 # Compiling the runner's own functions would stall the second cell for longer than it ever saves.
 jit <- new.env()
 
-# Runs `code`, which may be interrupted and may end in any way. Returns NULL if it ended well, or a
-# list with the error, `interrupted` or the status given to quit().
-attempt <- function(code) {
+# Only `code` can be interrupted. With on.exit(), an interrupt could cut the other two short and
+# leave a sink or a device open.
+bracket <- function(setup, code, cleanup) {
+  suspendInterrupts({
+    setup
+    tryCatch(allowInterrupts(code), finally = cleanup)
+  })
+}
+
+# Runs `code`, which may end in any way. Returns NULL if it ended well, or a list with the error,
+# `interrupted` or the status given to quit().
+attempt <- function(code, interruptible = TRUE) {
   failure <- NULL
   raised <- NULL
   run <- function() {
     failure <<- tryCatch(
       withCallingHandlers(
-        allowInterrupts({
-          code
+        {
+          if (interruptible) allowInterrupts(code) else code
           NULL
-        }),
+        },
         error = function(error) raised <<- list(error = error, calls = sys.calls()),
         warning = show_warning
       ),

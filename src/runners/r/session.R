@@ -74,12 +74,11 @@ watch_commands <- function() {
 as_command <- function(code) {
   # What a package runs while it loads is no side effect of the cell's.
   loading <- any(vapply(sys.calls(), is_call_to, NA, c("loadNamespace", "attachNamespace")))
-  if (loading) .Call(native$trace_quietly, TRUE)
-  on.exit({
-    if (loading) .Call(native$trace_quietly, FALSE)
-    # R looks for an interrupt only now and then, and would first run what follows the command.
-    check_interrupt()
-  })
+  if (loading) {
+    return(bracket(.Call(native$trace_quietly, TRUE), code, .Call(native$trace_quietly, FALSE)))
+  }
+  # R looks for an interrupt only now and then, and would first run what follows the command.
+  on.exit(check_interrupt())
   code
 }
 
