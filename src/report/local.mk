@@ -1,0 +1,14 @@
+libgateway_a_SOURCES += \
+	src/cli/report.c \
+	src/report/cells.c \
+	src/report/html.c src/report/html.h \
+	src/report/lineage.c \
+	src/report/outputs.c \
+	src/report/overview.c \
+	src/report/page.h \
+	src/report/report.c src/report/report.h \
+	src/report/terminal.c
+
+reportdir = $(pkgdatadir)/report
+dist_report_DATA = \
+	src/report/frames.js src/report/lineage.js src/report/report.css src/report/search.js

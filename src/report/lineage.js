@@ -1,0 +1,123 @@
+// Choosing a file lights up what made it: in the drawing, as a tree, and among the cells.
+// Each of `nodes` has a label, a note, its sources, and for a cell its id.
+
+const OPEN_ROWS = 40;
+const READABLE_ZOOM = 0.7;
+const ZOOM_STEP = 1.4;
+
+const nodes = JSON.parse(byId("graph")?.textContent ?? "[]");
+const drawing = byId("drawing");
+const fileButtons = [...document.querySelectorAll("#files button")];
+const hint = byId("tree")?.firstChild;
+let chosenNode = null;
+
+// A cell that only imported a library was needed, but what else it read or used was not.
+function ancestry(start) {
+  const followed = new Set([start]);
+  const importers = new Set();
+  for (const node of followed) {
+    for (const source of nodes[node].sources) (source.import ? importers : followed).add(source.node);
+  }
+  return new Set([...followed, ...importers]);
+}
+
+function element(tag, text = "") {
+  return Object.assign(document.createElement(tag), { textContent: text });
+}
+
+function describe(row, source, remark) {
+  const node = nodes[source.node];
+  const name = element(node.cell ? "span" : "b", node.label);
+  const link = Object.assign(element("a", node.label), { href: `#${node.cell}` });
+  row.append(source.relation ?? "", byId(node.cell) ? link : name);
+  for (const text of [node.note, remark]) {
+    if (text) row.append(element("small", text));
+  }
+  return row;
+}
+
+// Rows are made as their parent opens, since a history can be thousands of cells deep.
+function branch(source, tree) {
+  const sources = source.import ? [] : nodes[source.node].sources;
+  const repeated = tree.seen.has(source.node);
+  if (!source.import) tree.seen.add(source.node);
+  if (repeated || sources.length === 0) {
+    const leaf = Object.assign(element("div"), { className: "leaf" });
+    return describe(leaf, source, repeated && sources.length > 0 && "opened elsewhere");
+  }
+  const fold = element("details");
+  const fill = () => {
+    if (fold.children.length === 1) fold.append(...sources.map((next) => branch(next, tree)));
+    fold.open = true;
+  };
+  fold.append(describe(element("summary"), source));
+  fold.addEventListener("toggle", fill, { once: true });
+  tree.closed.push(fill);
+  return fold;
+}
+
+function makeTree(start) {
+  const tree = { seen: new Set(), closed: [] };
+  const root = branch({ node: start }, tree);
+  while (tree.closed.length > 0 && tree.seen.size < OPEN_ROWS) tree.closed.shift()();
+  return root;
+}
+
+// The drawing names a node n3, and an edge from it to node 5 n3-n5.
+const nodesOf = (shape) => shape.id.match(/\d+/g).map(Number);
+
+function lightUp(lit) {
+  if (!drawing) return;
+  drawing.classList.toggle("narrowed", lit.size > 0);
+  for (const shape of drawing.querySelectorAll(".node, .edge")) {
+    shape.classList.toggle("lit", nodesOf(shape).every((node) => lit.has(node)));
+  }
+}
+
+function centreOn(shape) {
+  if (!shape) return;
+  const [inner, outer] = [shape, drawing].map((box) => box.getBoundingClientRect());
+  drawing.scrollLeft += inner.x + inner.width / 2 - outer.x - outer.width / 2;
+  drawing.scrollTop += inner.y + inner.height / 2 - outer.y - outer.height / 2;
+}
+
+function choose(node) {
+  chosenNode = node === chosenNode ? null : node;
+  const lit = chosenNode === null ? new Set() : ancestry(node);
+  for (const button of fileButtons) button.ariaPressed = Number(button.value) === chosenNode;
+  lightUp(lit);
+  byId("tree").replaceChildren(chosenNode === null ? hint : makeTree(node));
+  if (chosenNode === null) showOnly(null, "");
+  else showOnly(new Set([...lit].map((each) => nodes[each].cell)), nodes[node].label);
+}
+
+function makeZoomable(picture) {
+  const { width, height } = picture.viewBox.baseVal;
+  const fitting = () => Math.min((drawing.clientWidth - 26) / width, 454 / height, 1.2);
+  let zoom;
+  const setZoom = (wanted) => {
+    zoom = Math.min(Math.max(wanted, fitting()), 3);
+    Object.assign(picture.style, { width: `${width * zoom}px`, height: `${height * zoom}px` });
+    if (chosenNode !== null) centreOn(byId(`n${chosenNode}`));
+  };
+  setZoom(READABLE_ZOOM);
+  byId("zoom").hidden = false;
+  byId("zoom-in").addEventListener("click", () => setZoom(zoom * ZOOM_STEP));
+  byId("zoom-out").addEventListener("click", () => setZoom(zoom / ZOOM_STEP));
+  byId("zoom-fit").addEventListener("click", () => setZoom(0));
+}
+
+for (const button of fileButtons) {
+  button.addEventListener("click", () => {
+    choose(Number(button.value));
+    centreOn(byId(`n${button.value}`));
+  });
+}
+byId("chosen").addEventListener("click", () => chosenNode !== null && choose(null));
+if (drawing) {
+  makeZoomable(drawing.querySelector("svg"));
+  drawing.addEventListener("click", (event) => {
+    const shape = event.target.closest(".node");
+    if (shape) choose(nodesOf(shape)[0]);
+  });
+}
