@@ -19,6 +19,7 @@ struct ledger {
 
     bool on_network;
     bool uses_wal;
+    ino_t wal_inode;
     int wal_frames; /* after this connection's latest commit */
 
     double patience; /* seconds to wait for a lock */
@@ -39,7 +40,7 @@ void ledger_create(struct ledger *ledger);
 
 /* Sleeps a little, and says whether patience remains. `tries` counts from 0. */
 bool ledger_wait(struct ledger *ledger, int tries);
-/* Fails the connection if its file is no longer the one at its path. */
+/* Fails the connection if its files are no longer the ones at their paths. */
 void ledger_confirm_file(struct ledger *ledger);
 
 /* Each fails the connection with the sentence for its cause. */

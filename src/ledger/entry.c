@@ -120,12 +120,13 @@ void entries_shed_cells(struct entries *entries, size_t limit)
         if (sheds)
             gap->position = entry->position;
         entries_take_first(entries);
+        if (entry->record != NULL && gap != NULL && entry->position == gap->position) {
+            entry_free(entry);
+            continue;
+        }
         if (entry->type == ENTRY_GAP && entry->gap_from != 0)
             gap = entry;
-        if (entry->record != NULL && gap != NULL && entry->position == gap->position)
-            entry_free(entry);
-        else
-            entries_move(&kept, entry);
+        entries_move(&kept, entry);
     }
     *entries = kept;
 }

@@ -74,6 +74,12 @@ static bool has_wal_content(const struct ledger *ledger)
     return fstatat(ledger->folder, LEDGER_DATABASE "-wal", &status, 0) == 0 && status.st_size > 0;
 }
 
+static ino_t wal_inode(const struct ledger *ledger)
+{
+    struct stat status;
+    return fstatat(ledger->folder, LEDGER_DATABASE "-wal", &status, 0) == 0 ? status.st_ino : 0;
+}
+
 /* Reading a WAL database needs files beside it, unless SQLite is told that nobody writes it. */
 static void attach_read_only(struct ledger *ledger)
 {
@@ -137,6 +143,7 @@ void ledger_connect(struct ledger *ledger, enum ledger_opening opening)
         ledger_attach(ledger, ledger->path, SQLITE_OPEN_READWRITE);
     schema_upgrade(ledger);
     settle_journal(ledger);
+    ledger->wal_inode = wal_inode(ledger);
 }
 
 struct ledger *ledger_open(const struct workspace *workspace, enum ledger_opening opening)
@@ -149,7 +156,7 @@ struct ledger *ledger_open(const struct workspace *workspace, enum ledger_openin
 
 void ledger_confirm_file(struct ledger *ledger)
 {
-    struct stat now;
+    struct stat now = {.st_size = 1};
     bool gone = lstat(ledger->path, &now) != 0
                     ? errno == ENOENT || errno == ENOTDIR || errno == ESTALE
                     : now.st_ino != ledger->opened.st_ino || now.st_dev != ledger->opened.st_dev;
@@ -157,6 +164,14 @@ void ledger_confirm_file(struct ledger *ledger)
         ledger_fail(ledger, FAULT_REMOVED,
                     "The ledger %s was deleted or replaced while this kernel ran, so earlier "
                     "cells may be missing from it. Recording goes on there, with the gap marked.",
+                    ledger->workspace->ledger);
+    else if (now.st_size == 0)
+        ledger_fail_damaged(ledger, LEDGER_DATABASE " is empty");
+    else if (ledger->uses_wal && wal_inode(ledger) != ledger->wal_inode)
+        ledger_fail(ledger, FAULT_DAMAGED,
+                    "The file " LEDGER_DATABASE "-wal, which is part of the ledger %s, was deleted "
+                    "while in use. Restart the kernels here and run `cellgate check`, or move that "
+                    "folder aside to start afresh.",
                     ledger->workspace->ledger);
 }
 

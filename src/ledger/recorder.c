@@ -48,28 +48,29 @@ struct recorder {
     struct worker *worker;
     struct keeper *keeper;
     struct scribe scribe;
-    bool keeps_outputs;
 
     struct entries queue;
     struct timer timer;
-    bool urgent; /* the queue is to be written as soon as the worker is free */
-    bool closing;
+    double retry_delay;
+    char *notice; /* of a removed ledger, for the next caller */
 
-    bool writing;
     struct entries batch;
     struct entries written;
     size_t batch_weight;
     double patience;
 
-    bool failing;
-    double retry_delay;
-    char *notice;            /* of a removed ledger, for the next caller */
-    bool marked_activity;    /* a gap for dropped background activity is queued */
     struct record *cell;     /* the running cell as it was allocated, or NULL */
     struct record *progress; /* what is newer than that and not yet queued, or NULL */
-    bool cell_started;
     struct allowance output;
     struct allowance background;
+
+    bool keeps_outputs;
+    bool cell_started;
+    bool writing;
+    bool urgent; /* the queue is to be written as soon as the worker is free */
+    bool failing;
+    bool marked_activity; /* a gap for dropped background activity is queued */
+    bool closing;
 };
 
 static void flush(struct recorder *recorder);

@@ -129,7 +129,7 @@ def test_a_deleted_ledger_is_made_anew_with_a_warning_and_a_gap(workspace, start
 
 
 def test_a_cell_that_deletes_the_ledger_is_on_the_new_one(workspace, start):
-    code = "import shutil; shutil.rmtree('.cellgate'); print('gone')"
+    code = "import shutil; shutil.rmtree(shutil.move('.cellgate', 'old')); print('gone')"
     result = start().run(code).ok()
     assert "was deleted" in result.stderr
     assert codes(workspace) == [code] and output_of(workspace, result).startswith("gone\n")
@@ -179,6 +179,25 @@ def test_a_bad_database_is_reported_and_left_as_it_is(workspace, start, damage, 
     (workspace / ".cellgate").rename(workspace.outside / "damaged")
     assert kernel.run("3").ok().stderr == ""
     assert codes(workspace) == ["2", TOUCH, "3"]
+
+
+def test_a_database_emptied_under_a_kernel_is_noticed(workspace, start):
+    kernel = start()
+    kernel.run("1").ok()
+    database(workspace).write_bytes(b"")
+    assert "truncated" in kernel.run("2").ok().stderr
+    kernel.shutdown()
+    assert database(workspace).read_bytes() == b""
+
+
+def test_a_deleted_wal_is_not_written_to_in_silence(workspace, start):
+    kernel = start()
+    kernel.run("1").ok()
+    (workspace / ".cellgate/ledger.db-wal").unlink()
+    assert "ledger.db-wal" in kernel.run("2").ok().stderr
+    kernel.shutdown()
+    assert codes(workspace)[0] == "1"
+    workspace.cli("check")
 
 
 BREAKS = {

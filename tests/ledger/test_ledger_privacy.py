@@ -85,6 +85,11 @@ def test_record_outputs_false_keeps_code_only(workspace, start):
     assert "record_outputs" in workspace.cli("show", cell_id(result)).stdout
 
 
+def test_what_is_typed_at_a_password_prompt_is_not_stored(workspace, start):
+    result = start().run("import getpass; len(getpass.getpass())", inputs=["TYPED"]).ok()
+    assert result.value == "5" and files_holding(workspace.root, "TYPED") == []
+
+
 def test_output_between_cells_is_kept_apart(workspace, start):
     code = "import threading, os; threading.Thread(target=lambda: print(open('go').read())).start()"
     workspace.execute("mkfifo", "go")
