@@ -33,7 +33,7 @@ static const struct {
     {"TMPDIR", "/tmp"},
     {"XDG_CACHE_HOME", "/tmp/.cache"},
     {"MPLCONFIGDIR", "/tmp/.cache/matplotlib"},
-    {"IPYTHONDIR", "/tmp/.cache/ipython"},
+    {"IPYTHONDIR", "/tmp/.ipython"},
     {"NUMBA_CACHE_DIR", "/tmp/.cache/numba"},
     {"R_USER_CACHE_DIR", "/tmp/.cache"},
 };

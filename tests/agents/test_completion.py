@@ -67,7 +67,7 @@ def test_a_completion_only_cell_is_bookkeeping(agent, code):
 def test_a_hidden_cell_reports_its_error_in_the_reply_alone(agent, arguments):
     result = agent.run(f"host.submit_output({arguments})")
     assert (result.state, result.record["submission"]) == ("failed", None)
-    assert is_hidden(result), result.record
+    assert is_hidden(result), json.dumps(result.record)
     assert result.reply["ename"] in ("ValueError", "TypeError", "NameError")
     assert result.outputs == []
 

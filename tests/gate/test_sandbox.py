@@ -244,7 +244,11 @@ def test_plots_work_without_warnings(box):
     result = box.run("import matplotlib.pyplot as plt; plt.plot([1, 2]); plt.savefig('a.png')").ok()
     assert "writable" not in result.stderr
     assert "image/png" in result.displays[0]
-    assert (box.workspace / "a.png").stat().st_size > 0
+    assert result.record["files_written"] == ["a.png"]
+
+
+def test_ipython_keeps_its_history_where_that_is_no_cells_write(box):
+    assert box.run("get_ipython().ipython_dir").value == "'/tmp/.ipython'"
 
 
 @pytest.mark.r
