@@ -31,7 +31,7 @@ def options_in(text):
 @pytest.mark.needs("man")
 def test_the_man_page_covers_everything(shared_workspace, commands):
     man = ["man", "--warnings", "--no-hyphenation", "-l", SOURCE / "docs/cellgate.1"]
-    shown = shared_workspace.execute(*man, env={"LANG": "C", "MANWIDTH": 200})
+    shown = shared_workspace.execute(*man, env={"LANG": "C", "MANWIDTH": 500})
     assert shown.stderr == ""
     entries = {}
     for entry in re.split(r"\n {7}(?=\S)", shown.stdout.partition("\nCOMMANDS")[2]):
