@@ -68,7 +68,9 @@ def installed_program():
     with tempfile.TemporaryDirectory(prefix="cellgate-installed-") as folder:
         os.chmod(folder, 0o755)
         install = ["make", "-s", "install", f"DESTDIR={folder}"]
-        subprocess.run(install, cwd=PROGRAM.parent, check=True, umask=0o022)
+        subprocess.run(
+            install, cwd=PROGRAM.parent, check=True, stdout=subprocess.DEVNULL, umask=0o022
+        )
         yield next(Path(folder).glob("**/bin/cellgate"))
 
 

@@ -24,6 +24,6 @@ EXTRA_DIST += .clang-format .clang-tidy .lintr pyproject.toml tests tools
 # Whole folders are shipped, so what building and running them leaves behind is taken out again.
 dist-hook:
 	find $(distdir) -name __pycache__ -prune -exec rm -rf {} +
-	cd $(distdir) && rm -f $(unit_tests) && find tests \( -name .deps -o -name .libs \
+	cd $(distdir) && rm -f $(unit_tests) $(noinst_PROGRAMS) && find tests \( -name .deps -o -name .libs \
 		-o -name .dirstamp -o -name '*.o' -o -name '*.log' -o -name '*.trs' \) \
 		-prune -exec rm -rf {} +

@@ -1,7 +1,6 @@
 /* cellgate doctor: tries each thing that a kernel depends on, and says what to do about it. */
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "base/fs.h"
@@ -12,6 +11,8 @@
 #include "base/text.h"
 #include "cli/kernelspec.h"
 #include "cli/print.h"
+#include "files/feed.h"
+#include "files/preload.h"
 #include "gate/selftest.h"
 
 enum { TRIAL_SECONDS = 30 };
@@ -208,6 +209,53 @@ static void check_ledger(struct doctor *doctor)
     ledger_close(ledger);
 }
 
+static void end_trial(void *loop, struct job_result *result)
+{
+    loop_stop(loop);
+}
+
+/* Starts the Python under the tracer, as a kernel would, and sees whether the tracer reports in. */
+static bool tracer_loads(const struct doctor *doctor, const char *library)
+{
+    struct loop *loop = loop_new();
+    char *address = preload_address(false);
+    struct feed *feed = feed_new(loop, address);
+    if (feed != NULL) {
+        struct plan plan;
+        plan_init(&plan);
+        strv_add_each(&plan.argv, doctor->python.path, "--version", NULL);
+        preload_amend(&plan, library, address, LANGUAGE_PYTHON);
+        feed_publish(feed, doctor->cli.workspace.root, library);
+        if (job_start(loop, &plan, NULL, TRIAL_SECONDS, end_trial, loop) != NULL)
+            loop_run(loop);
+    }
+    bool loaded = feed != NULL && feed_area(feed)->runners[LANGUAGE_PYTHON].loaded;
+    feed_destroy(feed);
+    free(address);
+    loop_destroy(loop);
+    return loaded;
+}
+
+static void check_tracer(struct doctor *doctor)
+{
+    char *library = preload_library();
+    if (!doctor->cli.settings.trace)
+        tell(doctor, "tracer", HEALTH_NOTE, "trace=false, so files are neither observed nor saved");
+    else if (library == NULL)
+        tell(doctor, "tracer", HEALTH_PROBLEM, "%s is missing; run `make install` again",
+             TRACE_LIBRARY);
+    else if (doctor->python.path == NULL)
+        tell(doctor, "tracer", HEALTH_NOTE, "there is no Python to try it in");
+    else if (tracer_loads(doctor, library))
+        tell(doctor, "tracer", HEALTH_OK, "%s loads into Python", library);
+    else
+        tell(doctor, "tracer", HEALTH_PROBLEM,
+             "%s does not load into this Python, which may be linked statically or to another C "
+             "library; its cells will have no evidence of files",
+             library);
+    free(library);
+}
+
 static void check_sandbox(struct doctor *doctor)
 {
     const struct sandbox sandbox = {.settings = &doctor->cli.settings,
@@ -215,7 +263,11 @@ static void check_sandbox(struct doctor *doctor)
                                     .python = doctor->python.path,
                                     .offline = true};
     struct measurement measured = {0};
+    /* The test needs a ledger folder, but one left behind would make this folder a workspace. */
+    bool had_ledger = access(sandbox.workspace->ledger, F_OK) == 0;
     selftest_run(&sandbox, &measured);
+    if (!had_ledger)
+        rmdir(sandbox.workspace->ledger);
     /* An installed agent kernel is no reason to call the home folder a broken workspace. */
     bool wanted = doctor->cli.settings.sandbox != SANDBOX_OFF ||
                   (doctor->sandbox_wanted && !text_is(doctor->cli.workspace.root, fs_home()));
@@ -248,6 +300,7 @@ static void examine(struct doctor *doctor, const char *python)
     check_r(doctor);
     check_kernelspecs(doctor);
     check_ledger(doctor);
+    check_tracer(doctor);
     check_sandbox(doctor);
     check_graphviz(doctor);
     char *diagnostics = log_diagnostic_path();

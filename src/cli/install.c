@@ -223,6 +223,8 @@ static enum exit_status install(struct installation *job)
         job->kernels = spec_choice_folder(&job->choice, &job->python);
     for (size_t i = 0; fine && i < kinds.count; i++)
         fine = install_spec(job, kinds.items[i]);
+    if (fine && job->python.path != NULL)
+        interpreter_compile_runner(&job->python);
     if (fine)
         describe_python(job);
     strv_free(&kinds);

@@ -5,6 +5,7 @@
 
 #include "base/fs.h"
 #include "base/job.h"
+#include "base/resources.h"
 #include "supervisor/launch.h"
 
 enum { ANSWER_SECONDS = 60, OLDEST_PYTHON_MINOR = 9 };
@@ -13,7 +14,7 @@ enum { ANSWER_SECONDS = 60, OLDEST_PYTHON_MINOR = 9 };
 #define MARK "cellgate-answer"
 enum field { FIELD_PATH, FIELD_VERSION, FIELD_PREFIX, FIELD_PACKAGES };
 
-/* Valid in Python 2 as well, so that its version can be named. It imports nothing of the user's. */
+/* Valid in Python 2 as well, so that its version can be named. */
 static const char python_question[] =
     "import sys\n"
     "sys.path = [folder for folder in sys.path if folder]\n"
@@ -28,15 +29,17 @@ static const char r_question[] =
     "writeLines(c('" MARK "', file.path(R.home('bin'), 'R'), format(getRversion()), R.home(),"
     "             basename(find.package(wanted, quiet = TRUE))))";
 
-static char *ask(struct interpreter *interpreter, const char *program, const char *const *arguments)
+static const char python_compiler[] =
+    "import compileall, os, sys\n"
+    "package, cache = os.path.realpath(sys.argv[1]), sys.argv[2]\n"
+    "sys.pycache_prefix = None if os.access(package, os.W_OK) else cache\n"
+    "compileall.compile_dir(package, quiet=2)\n";
+
+/* Takes the plan. */
+static char *ask(struct interpreter *interpreter, const char *program, struct plan *plan)
 {
-    struct plan plan;
-    plan_init(&plan);
-    strv_add(&plan.argv, program);
-    for (; *arguments != NULL; arguments++)
-        strv_add(&plan.argv, *arguments);
     struct job_result result;
-    job_run(&plan, NULL, ANSWER_SECONDS, &result);
+    job_run(plan, NULL, ANSWER_SECONDS, &result);
 
     const char *answer = strstr(buf_text(&result.out), MARK "\n");
     struct strv fields = {0};
@@ -92,7 +95,12 @@ char *interpreter_ask_python(struct interpreter *python, const char *named)
         return xasprintf("there is no Python at %s", named);
     if (program == NULL)
         return xstrdup("there is no Python on PATH; install python3, or name one with --python");
-    char *problem = ask(python, program, (const char *[]){"-c", python_question, NULL});
+    /* It starts in this folder, where a shim may look, but must run nothing that lies here. */
+    struct plan plan;
+    plan_init(&plan);
+    strv_add_each(&plan.argv, program, "-c", python_question, NULL);
+    plan_setenv(&plan, "PYTHONSAFEPATH", "1");
+    char *problem = ask(python, program, &plan);
     if (python->path != NULL && !is_supported_python(python->version)) {
         problem = xasprintf("%s is Python %s, and cellgate needs 3.%d or later; name another with "
                             "--python",
@@ -113,11 +121,29 @@ char *interpreter_ask_r(struct interpreter *r, const struct interpreter *python)
     struct plan runner;
     plan_init(&runner);
     char *problem = launch_r(&(struct launch){.python = python->path}, &runner);
-    const char *arguments[] = {"--no-echo", "--no-save", "--no-restore", "-e", r_question, NULL};
-    if (problem == NULL)
-        problem = ask(r, runner.argv.items[0], arguments);
+    if (problem == NULL) {
+        const char *program = runner.argv.items[0];
+        struct plan plan;
+        plan_init(&plan);
+        strv_add_each(&plan.argv, program, "--no-echo", "--no-restore", "-e", r_question, NULL);
+        /* R would run this folder's .Rprofile. */
+        plan.folder = xstrdup("/");
+        problem = ask(r, program, &plan);
+    }
     plan_free(&runner);
     return problem;
+}
+
+void interpreter_compile_runner(const struct interpreter *python)
+{
+    struct plan plan;
+    plan_init(&plan);
+    strv_add_each(&plan.argv, python->path, "-I", "-c", python_compiler, NULL);
+    strv_push(&plan.argv, resource_data("src/runners/python/cellgate_runner"));
+    strv_push(&plan.argv, fs_user_path(USER_CACHE, "python"));
+    struct job_result result;
+    job_run(&plan, NULL, ANSWER_SECONDS, &result);
+    job_result_free(&result);
 }
 
 void interpreter_free(struct interpreter *interpreter)

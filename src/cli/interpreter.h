@@ -15,6 +15,11 @@ struct interpreter {
 /* These return NULL, or a sentence. With no `named` Python it is the active environment's. */
 char *interpreter_ask_python(struct interpreter *python, const char *named);
 char *interpreter_ask_r(struct interpreter *r, const struct interpreter *python);
+/*
+ * Leaves the runner's bytecode where boot.py looks, since a sandboxed runner cannot write it and
+ * would compile at every start. A failure costs only that time.
+ */
+void interpreter_compile_runner(const struct interpreter *python);
 void interpreter_free(struct interpreter *interpreter);
 
 #endif

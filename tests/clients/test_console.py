@@ -48,13 +48,18 @@ def test_a_session_in_the_console(workspace, console):
     console.send("ada\r")
     console.expect("ADA")
 
-    enter(console, 5, "import time; print('sle' + 'eping'); time.sleep(600)\r")
+    enter(console, 5, "exit\r")
+    console.expect(pexpect.EOF)
+    assert console.wait() == 0
+    assert [cell["state"] for cell in workspace.json("log")] == ["completed"] * 5
+
+
+# Debian's console loses its event loop after Ctrl-C, on ipykernel too.
+@pytest.mark.current
+def test_control_c_in_the_console(console):
+    enter(console, 1, "import time; kept = 21; print('sle' + 'eping'); time.sleep(600)\r")
     console.expect("sleeping")
     console.sendintr()
     console.expect("KeyboardInterrupt")
-
-    enter(console, 6, "exit\r")
-    console.expect(pexpect.EOF)
-    assert console.wait() == 0
-    states = [cell["state"] for cell in workspace.json("log")]
-    assert states == [*["completed"] * 4, "interrupted", "completed"]
+    enter(console, 2, "kept * 200\r")
+    console.expect("4200")

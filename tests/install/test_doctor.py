@@ -50,3 +50,14 @@ def test_a_sandbox_that_is_asked_for_must_hold(workspace):
     assert ("sandbox", "note") in findings(workspace, cwd=workspace.home)
     found = findings(workspace, "--set", "sandbox=enforce", cwd=workspace.home, status=1)
     assert "home" in found["sandbox", "problem"]["detail"]
+
+
+def test_a_tracer_that_does_not_load(workspace, installed_program):
+    prefix = shutil.copytree(installed_program.parents[1], workspace.outside / "moved prefix")
+    workspace.program = prefix / "bin/cellgate"
+    assert ("tracer", "ok") in findings(workspace)
+    library = next(prefix.glob("lib*/cellgate/*trace.so"))
+    library.write_bytes(b"not a library")
+    assert "does not load" in findings(workspace, status=1)["tracer", "problem"]["detail"]
+    library.unlink()
+    assert "missing" in findings(workspace, status=1)["tracer", "problem"]["detail"]

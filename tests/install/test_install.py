@@ -116,10 +116,19 @@ def test_named_specs_differ_in_menus(workspace):
     assert shown == {"one": "Python (cellgate): One", "two": 'Thesis "2"'}
 
 
-def test_a_module_in_the_current_folder_is_not_run(workspace, python_only):
-    workspace.write("importlib.py", "open('ran', 'w')")
-    workspace.cli("install", env=python_only)
+def test_no_code_in_the_current_folder_is_run(workspace):
+    for module in ("importlib", "linecache", "compileall", "sitecustomize", "IPython"):
+        workspace.write(f"{module}.py", f"open({str(workspace / 'ran')!r}, 'w')")
+    workspace.write(".Rprofile", f"file.create('{workspace / 'ran'}')")
+    workspace.cli("install")
     assert not (workspace / "ran").exists()
+
+
+def test_a_sandboxed_runner_finds_its_bytecode(unprivileged_workspace):
+    user = unprivileged_workspace
+    user.cli("install", "--agent")
+    places = [user.home / ".cache/cellgate", Path(user.program).parents[1]]
+    assert [path for place in places for path in place.glob("**/cellgate_runner/**/start.*.pyc")]
 
 
 @pytest.mark.parametrize(
