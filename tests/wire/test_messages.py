@@ -1,12 +1,15 @@
 """Framing, signing and the sockets."""
 
 import json
+import os
+import signal
 import uuid
 
 import pytest
 import zmq
 from jupyter_client.session import Session
 from support import TIMEOUT
+from support.processes import process_state
 
 
 def signed(kernel, header, content=b"{}", metadata=b"{}"):
@@ -101,21 +104,33 @@ def test_every_subscriber_is_welcomed_and_gets_each_message_once(kernel):
     assert not [m for m in kernel.messages if m["msg_type"] == "execute_reply"]
 
 
-def test_subscribers_that_come_and_go_disturb_nobody(workspace):
+def test_subscribers_that_leave_before_their_welcome_disturb_nobody(workspace):
     kernel = workspace.start(transport="tcp")
-    request = kernel.submit("import itertools\nfor i in itertools.count(): display(i); input()")
-    kernel.manager.context.setsockopt(zmq.LINGER, 100)
-    for _ in range(300):
-        question = kernel.wait_for("input_request", request)
-        visitors = [kernel.manager.connect_iopub() for _ in range(5)]
-        kernel.answer(question, "")
-        visitors[0].poll(TIMEOUT * 1000)
-        for visitor in visitors:
-            visitor.close()
-    kernel.wait_for("input_request", request)
-    kernel.interrupt()
-    shown = [display["text/plain"] for display in kernel.finish(request).displays]
-    assert shown == [str(i) for i in range(301)]
+    os.mkfifo(workspace / "sent")
+    visitors = [kernel.manager.connect_iopub() for _ in range(50)]
+    for visitor in visitors:
+        assert visitor.poll(TIMEOUT * 1000)
+    runner = int(kernel.run("import os, signal; os.getpid()").value)
+    request = kernel.submit(
+        "print('go'); os.kill(os.getpid(), signal.SIGSTOP)\n"
+        "for i in range(2000): display(i)\n"
+        "open('sent', 'w').close()"
+    )
+    kernel.wait_for_text("go", request)
+
+    # The gateway wakes to a backlog of output, and meets each request only after its sender left.
+    kernel.process.send_signal(signal.SIGSTOP)
+    while process_state(runner) != "T":
+        os.sched_yield()
+    os.kill(runner, signal.SIGCONT)
+    (workspace / "sent").read_text()
+    for visitor in visitors:
+        visitor.subscribe(b"kernel.")
+        visitor.close(linger=1000)
+    kernel.process.send_signal(signal.SIGCONT)
+
+    assert len(kernel.finish(request).displays) == 2000
+    assert kernel.connect().run("print('still here')").stdout == "still here\n"
 
 
 def test_a_subscriber_to_one_topic(kernel):
