@@ -167,12 +167,8 @@ static void committed(struct cell *cell, const char *problem)
             record_set_state(cell->record, STATE_RECORD_FAILED);
         replace_string(&cell->detail, xstrdup(problem));
     } else if (!cell->warned_of_ledger) {
-        char *warning = xasprintf("This cell is not in the ledger yet. %s Its record waits in "
-                                  "memory until the ledger can be written.",
-                                  problem);
         cell->warned_of_ledger = true;
-        cell->ports->warn(cell, warning);
-        free(warning);
+        cell->ports->warn(cell, problem);
     }
 }
 
