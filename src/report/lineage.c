@@ -9,10 +9,13 @@
 #include "report/html.h"
 #include "report/page.h"
 
-enum { RESULT_LIMIT = 1000, TREES_LIMIT = 100 << 10, DRAWING_SECONDS = 10 };
+enum { RESULT_LIMIT = 1000, TREES_LIMIT = 100 << 10 };
 
-/* Layout time grows steeply with a tangled graph, so a second try draws less of it. */
-static const size_t drawing_limits[] = {400, 60};
+/* Layout time grows steeply with a tangled graph, so each further try draws less of it. */
+static const struct {
+    size_t nodes;
+    double seconds;
+} tries[] = {{1200, 4}, {250, 4}, {60, 20}};
 
 static int compare_rows(const void *one, const void *other)
 {
@@ -86,7 +89,7 @@ static void add_buttons(struct buf *out, const struct graph *graph, const struct
 }
 
 /* Draws the first nodes, which are the newest results and what lies nearest behind them. */
-static bool draw_part(struct buf *out, const struct graph *graph, size_t count)
+static void draw_part(struct buf *out, const struct graph *graph, size_t count, double seconds)
 {
     struct node *nodes = xcalloc(count, sizeof *nodes);
     struct graph part = *graph;
@@ -101,12 +104,11 @@ static bool draw_part(struct buf *out, const struct graph *graph, size_t count)
             if (whole->links[j].source->number < count)
                 nodes[i].links[nodes[i].link_count++] = whole->links[j];
     }
-    bool drawn = drawing_add_svg(out, &part, DRAWING_SECONDS);
+    drawing_add_svg(out, &part, seconds);
     for (size_t i = 0; i < count; i++)
         free(nodes[i].links);
     free(part.nodes);
     free(nodes);
-    return drawn;
 }
 
 /* Returns how many nodes were drawn. */
@@ -114,9 +116,11 @@ static size_t add_drawing(struct buf *out, const struct graph *graph)
 {
     struct buf svg = {0};
     size_t count = 0;
-    for (size_t i = 0; i < COUNT_OF(drawing_limits) && svg.size == 0; i++) {
-        count = graph->count < drawing_limits[i] ? graph->count : drawing_limits[i];
-        draw_part(&svg, graph, count);
+    for (size_t i = 0; i < COUNT_OF(tries) && svg.size == 0; i++) {
+        if (i + 1 < COUNT_OF(tries) && graph->count <= tries[i + 1].nodes)
+            continue;
+        count = graph->count < tries[i].nodes ? graph->count : tries[i].nodes;
+        draw_part(&svg, graph, count, tries[i].seconds);
     }
     if (svg.size == 0)
         return 0;

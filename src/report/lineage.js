@@ -2,7 +2,7 @@
 // Each of `nodes` has a label, a note, its sources, and for a cell its id.
 
 const OPEN_ROWS = 40;
-const READABLE_ZOOM = 0.7;
+const READABLE_ZOOM = 0.9;
 const ZOOM_STEP = 1.4;
 
 const nodes = JSON.parse(byId("graph")?.textContent ?? "[]");
@@ -87,6 +87,9 @@ function choose(node) {
   for (const button of fileButtons) button.ariaPressed = Number(button.value) === chosenNode;
   lightUp(lit);
   byId("tree").replaceChildren(chosenNode === null ? hint : makeTree(node));
+  if (drawing && chosenNode !== null && !byId(`n${node}`)) {
+    byId("tree").prepend(element("small", "This one is not in the drawing."));
+  }
   if (chosenNode === null) showOnly(null, "");
   else showOnly(new Set([...lit].map((each) => nodes[each].cell)), nodes[node].label);
 }

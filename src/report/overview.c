@@ -7,7 +7,7 @@
 #include "report/page.h"
 
 /* Few cells get narrow bars on the left, not slabs. */
-enum { FEWEST_SLOTS = 40, CHART_HEIGHT = 100, LOWEST_BAR = 3 };
+enum { FEWEST_SLOTS = 20, CHART_HEIGHT = 100, LOWEST_BAR = 3 };
 
 struct measure {
     const char *name;

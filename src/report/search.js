@@ -1,7 +1,7 @@
 // Narrows the cells by words, by state, and to those behind a chosen file.
 
 const MARK_LIMIT = 500;
-const SEARCHED = ".source, .outputs, .paths, header > a, .state, .label";
+const SEARCHED = ".source, .outputs, .paths, .state, .label";
 
 const byId = (id) => document.getElementById(id);
 const cells = [...document.querySelectorAll("article")];
@@ -18,6 +18,10 @@ function textOf(cell) {
     searchable.set(cell, texts.join("\n").toLowerCase());
   }
   return searchable.get(cell);
+}
+
+function holds(cell, word) {
+  return textOf(cell).includes(word) || (word.startsWith("c-") && cell.id.startsWith(word));
 }
 
 function* occurrences(shown, words) {
@@ -54,7 +58,7 @@ function applyFilters() {
     cell.hidden =
       (problems && cell.classList.contains("good")) ||
       (onlyCells !== null && !onlyCells.has(cell.id)) ||
-      !words.every((word) => textOf(cell).includes(word));
+      !words.every((word) => holds(cell, word));
     for (const chart of charts) chart.childNodes[position].classList.toggle("faded", cell.hidden);
   });
   const shown = cells.filter((cell) => !cell.hidden);
