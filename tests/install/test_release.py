@@ -46,7 +46,7 @@ def test_install_then_delete_the_source(workspace, user, fetch):
     options = [f"--prefix={prefix}", "--disable-dependency-tracking", "CFLAGS=-O0"]
     user.execute("./configure", *options, cwd=source)
     user.execute("make", f"-j{os.cpu_count()}", "install", cwd=source, timeout=BUILD_SECONDS)
-    shutil.copytree(source / "docs/example", user.path, dirs_exist_ok=True)
+    shutil.copytree(source / "docs/examples/rainfall", user.path, dirs_exist_ok=True)
     user.hand_over(user.path)
     shutil.rmtree(user.outside)
 
