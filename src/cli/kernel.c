@@ -17,7 +17,7 @@ struct arguments {
 /* The value of `name VALUE` or `name=VALUE` at argv[*at], "" when it lacks one, else NULL. */
 static const char *option_value(int argc, char **argv, int *at, const char *name)
 {
-    if (!text_starts_with(argv[*at], name))
+    if (strncmp(argv[*at], name, strlen(name)) != 0)
         return NULL;
     const char *rest = argv[*at] + strlen(name);
     if (*rest != '\0')

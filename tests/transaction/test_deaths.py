@@ -5,6 +5,7 @@ import signal
 from pathlib import Path
 
 import pytest
+
 from support.processes import wait_until_gone
 
 

@@ -5,6 +5,7 @@ import sqlite3
 import sys
 
 import pytest
+
 from support.client import parent_id
 
 REPORTS_BAD_FILES = """if True:

@@ -7,7 +7,7 @@ import pytest
 
 RECORD_FIELDS = """cell_id attempt_id session_id index generation_id language origin visibility pin
 replay_policy action_group_id title state executed files_read files_written files_deleted figures
-evidence cpu_seconds peak_rss_kb submission receipts network error reset totals""".split()
+evidence cpu_seconds peak_rss_kb submission receipts network error reset totals"""
 
 
 def labels(result):
@@ -16,7 +16,7 @@ def labels(result):
 
 def test_the_reply_holds_the_record_that_is_already_in_the_ledger(kernel):
     result = kernel.run("# Add\n1 + 1")
-    assert set(RECORD_FIELDS) <= set(result.record)
+    assert set(RECORD_FIELDS.split()) <= set(result.record)
     assert re.fullmatch("c-[0-9a-f]{12}", result.record["cell_id"])
     kernel.kill()
     assert kernel.workspace.json("log") == [{**result.record, "code": "# Add\n1 + 1"}]

@@ -3,10 +3,12 @@
 import sys
 
 import pytest
+
 from support.processes import wait_until_gone
 
 SLEEP = "print('go'); import time; time.sleep(999)"
 STUCK = "print('go'); sum(range(10**12))"
+HOG = "import time; x = b'x' * (400 << 20); time.sleep(999)"
 AGENT = {"origin": "agent"}
 
 
@@ -70,9 +72,8 @@ def test_the_clock_stops_for_input_and_then_goes_on(patient, hasty):
 
 
 def test_a_timeout_that_is_ignored_resets(hasty):
-    child = hasty.run(
-        "import subprocess; kept = subprocess.Popen(['sh', '-c', 'trap \"\" INT; sleep 999']); kept.pid"
-    )
+    deaf = ["sh", "-c", "trap '' INT; sleep 999"]
+    child = hasty.run(f"import subprocess; kept = subprocess.Popen({deaf}); kept.pid")
     result = hasty.run(STUCK, cellgate={"timeout": 0.3})
     assert (result.state, result.record["reset"], result.stdout) == ("timed_out", "done", "go\n")
     assert "variables are gone" in result.reply["evalue"]
@@ -89,7 +90,7 @@ def test_memory_first_interrupts_and_a_later_cell_can_free_it(patient):
 
 
 def test_memory_counts_children_and_resets_when_ignored(hasty):
-    child = "import signal, time; signal.signal(2, signal.SIG_IGN); x = b'x' * (400 << 20); time.sleep(999)"
+    child = "import signal; signal.signal(2, signal.SIG_IGN); " + HOG
     result = hasty.run(
         f"import subprocess, sys; subprocess.Popen([sys.executable, '-c', {child!r}]); {STUCK}"
     )
@@ -97,8 +98,7 @@ def test_memory_counts_children_and_resets_when_ignored(hasty):
 
 
 def test_a_later_cell_can_free_what_a_child_holds(patient):
-    child = "import time; x = b'x' * (400 << 20); time.sleep(999)"
-    start = f"hog = subprocess.Popen([sys.executable, '-c', {child!r}], start_new_session=True)"
+    start = f"hog = subprocess.Popen([sys.executable, '-c', {HOG!r}], start_new_session=True)"
     assert patient.run(f"import subprocess, sys; {start}; {SLEEP}").state == "memory_exceeded"
     patient.run("hog.kill(); hog.wait(); time.sleep(0.2)").ok()
 

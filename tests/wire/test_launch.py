@@ -7,6 +7,7 @@ import subprocess
 import sys
 
 import pytest
+
 from support import TIMEOUT
 from support.processes import wait_until_gone
 

@@ -8,6 +8,7 @@ import uuid
 import pytest
 import zmq
 from jupyter_client.session import Session
+
 from support import TIMEOUT
 from support.processes import process_state
 

@@ -1,6 +1,7 @@
 """A slow client costs bounded memory and never loses an idle."""
 
 import zmq
+
 from support.processes import peak_memory_mb
 
 FLOOD = "for i in range(300): print('x' * (1 << 20))"
