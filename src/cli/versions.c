@@ -99,10 +99,10 @@ static enum exit_status list(struct cli *cli, const char *path)
             S_ISDIR(stored->version.mode))
             continue;
         listed.absence = content_absence(&cli->workspace, &stored->version);
-        listed.current = ledger_latest_version(cli->ledger, stored->path) == stored->id &&
-                         !(stored->path[0] == '/' && cli_is_confined()) &&
-                         content_compare(&cli->workspace, stored->path, &stored->version) ==
-                             CONTENT_SAME;
+        listed.current =
+            ledger_latest_version(cli->ledger, stored->path) == stored->id &&
+            !(stored->path[0] == '/' && cli_is_confined()) &&
+            content_compare(&cli->workspace, stored->path, &stored->version) == CONTENT_SAME;
         if (table != NULL)
             add_row(table, &listed, path);
         else

@@ -28,7 +28,7 @@ static void start_stretch(struct activity *activity)
     activity->reads = (struct touch_list){NULL, &activity->reads.first};
     activity->changes = (struct touch_list){NULL, &activity->changes.first};
     replace_string(&activity->doubt, NULL);
-    activity->scanning = activity->pinned = activity->overflowed = false;
+    activity->scanning = activity->pinned = activity->overflowed = activity->wrote_unlisted = false;
     activity->cell_id[0] = '\0';
     fs_close(&activity->journal);
 }
@@ -81,7 +81,7 @@ void activity_go_blind(struct activity *activity, const char *reason)
 
 bool activity_has_news(const struct activity *activity)
 {
-    return activity->touches.count > 0 || activity->doubt != NULL;
+    return activity->touches.count > 0 || activity->doubt != NULL || activity->wrote_unlisted;
 }
 
 bool activity_has_mappings(const struct activity *activity)
@@ -109,9 +109,11 @@ static struct touch *touch_for(struct activity *activity, const char *path,
                                const struct version *seen, bool may_change)
 {
     bool is_folder = S_ISDIR(seen->mode);
-    if ((is_folder && is_outside(path)) || !scope_counts(activity->scope, path, is_folder))
+    if (is_folder && is_outside(path))
         return NULL;
-    return find_touch(activity, path, may_change);
+    enum verdict verdict = scope_judge(activity->scope, path, is_folder);
+    activity->wrote_unlisted |= may_change && verdict == UNLISTED;
+    return verdict == COUNTS ? find_touch(activity, path, may_change) : NULL;
 }
 
 static void nominate(struct activity *activity, struct touch *touch)
@@ -280,11 +282,11 @@ static void move_one(struct activity *activity, const char *from, const char *to
                      const struct version *seen)
 {
     on_removal(activity, from, seen, KEEP_BEFORE_MOVE);
-    if (!scope_counts(activity->scope, to, S_ISDIR(seen->mode)))
-        return;
     struct version there = {0};
     if (!is_outside(to) || !activity->confined)
         there = version_on_disk(activity->workspace->root, to);
+    if (S_ISDIR(seen->mode) && (is_outside(to) || !scope_counts(activity->scope, to, true)))
+        return;
     struct touch *touch = before_change(activity, to, &there, KEEP_BEFORE_REMOVAL);
     if (touch != NULL) {
         touch->replaced = true;

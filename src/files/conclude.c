@@ -39,8 +39,10 @@ static void look_at_mappings(struct activity *activity)
     activity->mappings = lasting;
 }
 
-/* A sandbox has its own /tmp, so the file of that name here may be another, and not its business. */
-static struct version final_state_outside(const struct activity *activity, const struct touch *touch)
+/* A sandbox has its own /tmp, so the file of that name here may be another, and not its business.
+ */
+static struct version final_state_outside(const struct activity *activity,
+                                          const struct touch *touch)
 {
     struct version now = version_on_disk("/", map_key(touch));
     if (activity->confined && now.fingerprint.inode != touch->last.fingerprint.inode)
@@ -145,8 +147,12 @@ static bool sweep_if_full(struct activity *activity, const struct capture *captu
                           .target = limit - limit / SPARE_SHARE,
                           .pending = capture,
                           .pending_is_pinned = activity->pinned};
-    if (ledger != NULL)
-        sweep_store(&keeper->store, ledger, &sweep);
+    if (ledger == NULL)
+        return false;
+    sweep_store(&keeper->store, ledger, &sweep);
+    /* Merely counting the store, as the first time, leaves all that the keeper knows true. */
+    if (sweep.bytes_after == sweep.bytes_before)
+        keeper->era = sweep.era;
     return sweep.evicted[SWEEP_SOLE_COPY] > 0;
 }
 
@@ -203,6 +209,7 @@ void conclude(struct activity *activity, struct capture *capture, struct buf *wa
     for (const struct touch *touch = activity->changes.first; touch; touch = touch->next_changed)
         add_change(activity, touch, capture);
     digest_inputs(capture);
+    capture->wrote_unlisted = activity->wrote_unlisted;
     report_losses(activity, capture, sweep_if_full(activity, capture), warning);
     if (activity->doubt != NULL && capture->evidence != EVIDENCE_NONE) {
         capture->evidence = EVIDENCE_PARTIAL;

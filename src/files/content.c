@@ -9,10 +9,10 @@
 
 #include "base/fs.h"
 #include "base/text.h"
+#include "files/credential.h"
 #include "files/digest.h"
 #include "files/map.h"
 #include "files/platform.h"
-#include "files/scope.h"
 #include "files/store.h"
 
 enum { NEW_FOLDER_MODE = 0777, PERMISSIONS = 0777, LONGEST_LINK = 4096 };
@@ -127,7 +127,7 @@ static int open_bytes(const struct workspace *workspace, const char *path,
 {
     int fd = version->keeping == KEEPING_STORED ? store_open(workspace, version) : -1;
     if (fd >= 0 || path[0] == '/' || version->keeping == KEEPING_CREDENTIAL ||
-        scope_is_credential(path))
+        credential_by_name(path))
         return fd;
     struct place place;
     place_find(&place, workspace->root, path);

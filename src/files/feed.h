@@ -29,7 +29,8 @@ enum feed_progress {
     FEED_STALLED /* an event before `end` is still being written */
 };
 
-/* Reads the events before `end`, a recent value of `head`, and releases writers that wait on them. */
+/* Reads the events before `end`, a recent value of `head`, and releases writers that wait on them.
+ */
 enum feed_progress feed_read(struct feed *feed, uint64_t end, feed_event_fn *handle, void *context);
 bool feed_is_empty(const struct feed *feed);
 /* Whether events were damaged or skipped since the last call. */

@@ -16,9 +16,9 @@ static const struct image_type {
     const char *extension;
     bool is_text;
 } image_types[] = {
-    {"\"image/png\"", "png", false},   {"\"image/jpeg\"", "jpg", false},
+    {"\"image/png\"", "png", false},    {"\"image/jpeg\"", "jpg", false},
     {"\"image/svg+xml\"", "svg", true}, {"\"image/gif\"", "gif", false},
-    {"\"image/webp\"", "webp", false}, {"\"application/pdf\"", "pdf", false},
+    {"\"image/webp\"", "webp", false},  {"\"application/pdf\"", "pdf", false},
 };
 
 /* The opening quote of the key's value. In the metadata the same key has an object instead. */
@@ -46,8 +46,9 @@ static bool decode_base64(const char *text, size_t size, struct buf *bytes)
     int rest = 0;
     EVP_ENCODE_CTX *state = EVP_ENCODE_CTX_new();
     EVP_DecodeInit(state);
-    bool valid = EVP_DecodeUpdate(state, out, &decoded, (const unsigned char *)text, (int)size) >= 0 &&
-                 EVP_DecodeFinal(state, out + decoded, &rest) > 0;
+    bool valid =
+        EVP_DecodeUpdate(state, out, &decoded, (const unsigned char *)text, (int)size) >= 0 &&
+        EVP_DecodeFinal(state, out + decoded, &rest) > 0;
     EVP_ENCODE_CTX_free(state);
     buf_resize(bytes, valid ? (size_t)decoded + (size_t)rest : 0);
     return valid;

@@ -100,7 +100,8 @@ static bool replay_one(void *context, const char *name, const struct place *plac
     int64_t cell = S_ISREG(place->status.st_mode) ? ledger_cell_by_id(ledger, place->name) : 0;
     struct record *record = cell ? ledger_load_cell(ledger, cell) : NULL;
     if (record != NULL && record->state == STATE_ABANDONED)
-        rescue(ledger, cell, name, (double)version_of_status(&place->status).fingerprint.mtime_ns / 1e9);
+        rescue(ledger, cell, name,
+               (double)version_of_status(&place->status).fingerprint.mtime_ns / 1e9);
     if (record != NULL && record->state != STATE_RUNNING && ledger_fault(ledger) == FAULT_NONE)
         unlinkat(place->folder, place->name, 0);
     record_unref(record);

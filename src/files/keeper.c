@@ -5,16 +5,15 @@
 
 #include "base/clock.h"
 #include "base/fs.h"
+#include "files/credential.h"
 #include "files/digest.h"
 #include "files/platform.h"
-#include "files/scope.h"
 #include "ledger/files.h"
 
 enum {
     MOST_KNOWN = 250000,
     SMALLEST_FOLDED = 4096,
     SMALLEST_SUPERSEDED = 32 * 1024,
-    KEY_HEADER_SIZE = 128,
 };
 
 #define CLOCK_TICK 0.02
@@ -118,8 +117,9 @@ bool keeper_recall(struct keeper *keeper, const char *path, struct version *vers
     const struct known *known = known_as(keeper, path, version);
     if (known == NULL)
         return recall_from_ledger(keeper, path, version);
-    if (known->unsure && version_on_disk(keeper->store.workspace->root, path).fingerprint.ctime_ns ==
-                             version->fingerprint.ctime_ns)
+    if (known->unsure &&
+        version_on_disk(keeper->store.workspace->root, path).fingerprint.ctime_ns ==
+            version->fingerprint.ctime_ns)
         return false;
     *version = known->version;
     return true;
@@ -130,13 +130,6 @@ static bool changed_just_now(const struct version *version)
     int64_t ctime_ns = version->fingerprint.ctime_ns;
     double tick = ctime_ns % 1000000000 == 0 ? WHOLE_SECOND_TICK : CLOCK_TICK;
     return clock_wall() - (double)ctime_ns / 1e9 < tick;
-}
-
-static bool starts_like_a_key(int fd)
-{
-    char start[KEY_HEADER_SIZE] = "";
-    return pread(fd, start, sizeof start - 1, 0) > 0 && strncmp(start, "-----BEGIN ", 11) == 0 &&
-           strstr(start, "PRIVATE KEY") != NULL;
 }
 
 /* The sandbox takes root's privileges from a runner, which must not get them back through us. */
@@ -234,7 +227,7 @@ static void take_file(struct taking *taking, const char *path)
     bool unsure = changed_just_now(version);
     if (taking->fd < 0 || is_beyond_runner(keeper, &taking->place.status))
         version->keeping = KEEPING_MISSED;
-    else if (starts_like_a_key(taking->fd))
+    else if (credential_by_content(taking->fd))
         version->keeping = KEEPING_CREDENTIAL;
     else
         version->keeping = keep_bytes(taking, known_as(keeper, path, version) != NULL);
@@ -262,7 +255,7 @@ struct version keeper_take(struct keeper *keeper, const char *path, enum purpose
     taking.version = version_of_status(&taking.place.status);
     if (S_ISLNK(taking.version.mode))
         take_link(&taking);
-    else if (S_ISREG(taking.version.mode) && scope_is_credential(path))
+    else if (S_ISREG(taking.version.mode) && credential_by_name(path))
         taking.version.keeping = KEEPING_CREDENTIAL;
     else if (S_ISREG(taking.version.mode))
         take_file(&taking, path);

@@ -1,4 +1,5 @@
-/* Turns a workspace file into a version: decides whether it is stored, and avoids reading it twice. */
+/* Turns a workspace file into a version: decides whether it is stored, and avoids reading it twice.
+ */
 #ifndef CELLGATE_FILES_KEEPER_H
 #define CELLGATE_FILES_KEEPER_H
 

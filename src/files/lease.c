@@ -38,7 +38,7 @@ static bool is_refused(const struct lease *lease, short type, int first_byte, in
 static enum lease_answer try_for_cell(const struct lease *lease, enum lease_kind kind)
 {
     if (is_refused(lease, F_RDLCK, COMMAND_BYTE, BYTES))
-        return is_refused(lease, F_RDLCK, COMMAND_BYTE, 1) ? LEASE_COMMAND_RUNS
+        return is_refused(lease, F_RDLCK, COMMAND_BYTE, 1)     ? LEASE_COMMAND_RUNS
                : is_refused(lease, F_RDLCK, EXCLUSIVE_BYTE, 1) ? LEASE_CELL_RUNS
                                                                : LEASE_COMMAND_RUNS;
     bool refused = kind == LEASE_EXCLUSIVE_CELL && is_refused(lease, F_WRLCK, EXCLUSIVE_BYTE, 1);

@@ -10,8 +10,8 @@
 enum lease_kind { LEASE_CELL, LEASE_EXCLUSIVE_CELL, LEASE_COMMAND };
 
 enum lease_answer {
-    LEASE_GRANTED,       /* also where there can be no lease, as on a disk with no locks */
-    LEASE_COMMAND_RUNS,  /* worth waiting for */
+    LEASE_GRANTED,      /* also where there can be no lease, as on a disk with no locks */
+    LEASE_COMMAND_RUNS, /* worth waiting for */
     LEASE_CELL_RUNS,
 };
 

@@ -270,7 +270,8 @@ static void end_slowly(void *context)
     struct capture *capture = &task->record->capture;
     strv_extend(&capture->figures, &observer->figures);
     strv_free(&observer->figures);
-    task->has_journal = watcher_end(observer->watcher, task->record, &task->reported, &task->warning);
+    task->has_journal =
+        watcher_end(observer->watcher, task->record, &task->reported, &task->warning);
     if (task->problem == NULL)
         task->problem = receipts_publish(&observer->receipts, capture);
     receipts_clear(&observer->receipts);

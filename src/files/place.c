@@ -81,8 +81,8 @@ int place_open(struct place *place)
 {
     if (!S_ISREG(place->status.st_mode))
         return -1;
-    int fd =
-        openat(place->folder, place->name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    int fd = openat(place->folder, place->name,
+                    O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
     if (fd >= 0 && (fstat(fd, &place->status) != 0 || !S_ISREG(place->status.st_mode)))
         fs_close(&fd);
     return fd;
@@ -101,11 +101,10 @@ struct version version_of_status(const struct stat *status)
     mode_t mode = status->st_mode;
     if (!S_ISREG(mode) && !S_ISLNK(mode) && !S_ISDIR(mode))
         return (struct version){0};
-    return (struct version){.fingerprint = {S_ISDIR(mode) ? 0 : status->st_size,
-                                            trace_nanoseconds(status->st_mtim),
-                                            trace_nanoseconds(status->st_ctim),
-                                            (int64_t)status->st_ino},
-                            .mode = mode};
+    return (struct version){
+        .fingerprint = {S_ISDIR(mode) ? 0 : status->st_size, trace_nanoseconds(status->st_mtim),
+                        trace_nanoseconds(status->st_ctim), (int64_t)status->st_ino},
+        .mode = mode};
 }
 
 struct version version_on_disk(const char *top, const char *path)

@@ -41,7 +41,8 @@ static char *link_without_spaces(const char *library)
     char *link = xasprintf("%s/%.16s-" TRACE_LIBRARY, folder, sha256);
     free(folder);
     errno = EINVAL;
-    if (strpbrk(link, PRELOAD_SEPARATORS) != NULL || (symlink(library, link) != 0 && errno != EEXIST))
+    if (strpbrk(link, PRELOAD_SEPARATORS) != NULL ||
+        (symlink(library, link) != 0 && errno != EEXIST))
         replace_string(&link, NULL);
     return link;
 }

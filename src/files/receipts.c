@@ -5,6 +5,7 @@
 
 #include "base/fs.h"
 #include "base/text.h"
+#include "files/credential.h"
 #include "files/digest.h"
 #include "files/place.h"
 #include "files/scope.h"
@@ -24,7 +25,10 @@ static bool hash_file(const struct receipts *receipts, const char *path, struct 
     place_find(&place, receipts->workspace->root, path);
     int fd = place_open(&place);
     *version = version_of_status(&place.status);
-    bool hashed = fd >= 0 && digest_file(fd, version->fingerprint.size, version->sha256);
+    bool withheld =
+        fd >= 0 && receipts->settings->sandbox != SANDBOX_OFF && credential_by_content(fd);
+    bool hashed =
+        fd >= 0 && !withheld && digest_file(fd, version->fingerprint.size, version->sha256);
     fs_close(&fd);
     place_close(&place);
     return hashed;
@@ -34,7 +38,7 @@ static bool hash_file(const struct receipts *receipts, const char *path, struct 
 static bool is_within_reach(const struct receipts *receipts, const char *path)
 {
     return receipts->settings->sandbox == SANDBOX_OFF ||
-           (!scope_is_credential(path) && scope_is_workspace_data(receipts->workspace, path, false));
+           (!credential_by_name(path) && scope_is_workspace_data(receipts->workspace, path, false));
 }
 
 char *receipts_declare(struct receipts *receipts, const char *path, const char *source)
@@ -70,7 +74,8 @@ static bool is_as_declared(const struct receipts *receipts, const struct version
     struct version now = version_on_disk(receipts->workspace->root, map_key(declared));
     if ((uint64_t)now.fingerprint.size > receipts->settings->version_limit)
         return version_looks_same(&now, declared);
-    return hash_file(receipts, map_key(declared), &now) && strcmp(now.sha256, declared->sha256) == 0;
+    return hash_file(receipts, map_key(declared), &now) &&
+           strcmp(now.sha256, declared->sha256) == 0;
 }
 
 char *receipts_publish(struct receipts *receipts, struct capture *capture)

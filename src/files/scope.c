@@ -41,16 +41,6 @@ static const char *const prefix_marks[] = {"pyvenv.cfg", "conda-meta", "bin/pyth
 static const char *const prefix_parts[] = {
     "bin", "sbin", "lib", "lib64", "libexec", "include", "share", "etc", "ssl", "var", "fonts",
     "pkgs", "library", "modules", NULL};
-
-static const char *const credential_folders[] = {
-    ".ssh", ".aws", ".azure", ".gnupg", ".kube", ".docker", ".secrets", NULL};
-static const char *const credential_files[] = {
-    ".env", ".env.*", "*.env", ".envrc", ".Renviron", ".netrc", ".pgpass", ".my.cnf", ".npmrc",
-    ".pypirc", ".git-credentials", ".htpasswd", ".httr-oauth", "*.pem", "*.key", "*.p12", "*.pfx",
-    "*.ppk", "*.jks", "*.keystore", "*.kdbx", "id_rsa*", "id_dsa*", "id_ecdsa*", "id_ed25519*",
-    "credentials", "credentials.json", "credentials.y*ml", "client_secret*.json",
-    "service[-_]account*.json", "secrets.json", "secrets.toml", "secrets.y*ml", "token.json",
-    "kaggle.json", "kubeconfig", "kernel-*.json", NULL};
 /* clang-format on */
 
 struct scope {
@@ -61,9 +51,7 @@ struct scope {
     struct map folders;  /* of enum verdict */
 };
 
-enum verdict { UNJUDGED, COUNTS, IGNORED };
-
-static bool matches_any(const char *const *patterns, const char *name)
+bool scope_matches(const char *const *patterns, const char *name)
 {
     size_t size = strlen(name);
     for (; *patterns != NULL; patterns++) {
@@ -161,7 +149,7 @@ static bool is_installed_software(const struct scope *scope, const char *folder,
 {
     if (holds(scope, folder, "Meta/package.rds"))
         return true;
-    if (*parent == '\0' || !matches_any(prefix_parts, name))
+    if (*parent == '\0' || !scope_matches(prefix_parts, name))
         return false;
     for (const char *const *mark = prefix_marks; *mark != NULL; mark++)
         if (holds(scope, parent, *mark))
@@ -175,13 +163,15 @@ static bool is_hidden_in_home(const struct scope *scope, const char *parent, con
     return name[0] == '.' && text_is(scope->home, parent);
 }
 
-static bool folder_is_ignored(const struct scope *scope, const char *folder, const char *parent,
-                              const char *name)
+static enum verdict judge_own_name(const struct scope *scope, const char *folder,
+                                   const char *parent, const char *name)
 {
-    return strv_contains(&scope->ignored, folder) || matches_any(software_folders, name) ||
-           (folder[0] == '/' && matches_any(temporary_folders, name)) ||
-           is_hidden_in_home(scope, parent, name) || user_ignores(scope, folder, name, true) ||
-           is_installed_software(scope, folder, parent, name);
+    if (strv_contains(&scope->ignored, folder) || scope_matches(software_folders, name) ||
+        (folder[0] == '/' && scope_matches(temporary_folders, name)) ||
+        is_hidden_in_home(scope, parent, name) ||
+        is_installed_software(scope, folder, parent, name))
+        return SOFTWARE;
+    return user_ignores(scope, folder, name, true) ? UNLISTED : COUNTS;
 }
 
 static const char *name_of(const char *path)
@@ -198,35 +188,48 @@ static char *parent_of(const char *path)
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): once for each component of a path of bounded size. */
-static bool folder_counts(struct scope *scope, const char *folder)
+static enum verdict judge_folder(struct scope *scope, const char *folder)
 {
     if (*folder == '\0')
-        return true;
+        return COUNTS;
     enum verdict *verdict = map_get(&scope->folders, folder, sizeof *verdict);
     if (*verdict == UNJUDGED) {
         char *parent = parent_of(folder);
-        bool counts = folder_counts(scope, parent) &&
-                      !folder_is_ignored(scope, folder, parent, name_of(folder));
-        *verdict = counts ? COUNTS : IGNORED;
+        *verdict = judge_folder(scope, parent);
+        if (*verdict == COUNTS)
+            *verdict = judge_own_name(scope, folder, parent, name_of(folder));
         free(parent);
     }
-    return *verdict == COUNTS;
+    return *verdict;
 }
 
-bool scope_counts(struct scope *scope, const char *path, bool is_folder)
+static enum verdict judge_file(const struct scope *scope, const char *path, const char *parent)
+{
+    const char *name = name_of(path);
+    if (scope_matches(scratch_files, name))
+        return SOFTWARE;
+    bool stray = path[0] == '/' &&
+                 (scope_matches(software_files, name) || is_hidden_in_home(scope, parent, name));
+    return stray || user_ignores(scope, path, name, false) ? UNLISTED : COUNTS;
+}
+
+enum verdict scope_judge(struct scope *scope, const char *path, bool is_folder)
 {
     if (scope->folders.count > MOST_REMEMBERED)
         scope_forget(scope);
     if (*path == '\0' || is_folder)
-        return *path != '\0' && folder_counts(scope, path);
-    const char *name = name_of(path);
+        return *path == '\0' ? SOFTWARE : judge_folder(scope, path);
     char *parent = parent_of(path);
-    bool counts = folder_counts(scope, parent) && !matches_any(scratch_files, name) &&
-                  !(path[0] == '/' &&
-                    (matches_any(software_files, name) || is_hidden_in_home(scope, parent, name))) &&
-                  !user_ignores(scope, path, name, false);
+    enum verdict verdict = judge_folder(scope, parent);
+    if (verdict == COUNTS)
+        verdict = judge_file(scope, path, parent);
     free(parent);
-    return counts;
+    return verdict;
+}
+
+bool scope_counts(struct scope *scope, const char *path, bool is_folder)
+{
+    return scope_judge(scope, path, is_folder) == COUNTS;
 }
 
 bool scope_is_workspace_data(const struct workspace *workspace, const char *path, bool is_folder)
@@ -248,15 +251,4 @@ char *scope_source_of_bytecode(const char *path)
     if (folder_size < 0 || !text_starts_with(path + folder_size, cache))
         return NULL;
     return xasprintf("%.*s%.*s.py", folder_size, path, (int)strcspn(name, "."), name);
-}
-
-bool scope_is_credential(const char *path)
-{
-    struct strv parts = {0};
-    strv_split(&parts, path, '/');
-    bool found = matches_any(credential_files, name_of(path));
-    for (size_t i = 0; i + 1 < parts.count && !found; i++)
-        found = matches_any(credential_folders, parts.items[i]);
-    strv_free(&parts);
-    return found;
 }

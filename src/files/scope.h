@@ -12,7 +12,15 @@ void scope_destroy(struct scope *scope);
 
 /* The ledger's spelling of an absolute path: its own end, or all of it when outside. */
 const char *scope_spell(const struct scope *scope, const char *absolute);
+enum verdict {
+    UNJUDGED,
+    COUNTS,
+    SOFTWARE, /* or its caches, settings and state */
+    UNLISTED  /* it does not count, and yet may be the user's own */
+};
+
 /* `path` is in the ledger's spelling. Nothing counts in a folder that does not. */
+enum verdict scope_judge(struct scope *scope, const char *path, bool is_folder);
 bool scope_counts(struct scope *scope, const char *path, bool is_folder);
 /* Whether a path is in the workspace and would count if `ignore` were unset. */
 bool scope_is_workspace_data(const struct workspace *workspace, const char *path, bool is_folder);
@@ -21,6 +29,7 @@ void scope_forget(struct scope *scope);
 
 /* The source that a file in __pycache__ was compiled from, or NULL. */
 char *scope_source_of_bytecode(const char *path);
-bool scope_is_credential(const char *path);
+/* Whether a name fits any of the shell patterns, which end with NULL. */
+bool scope_matches(const char *const *patterns, const char *name);
 
 #endif

@@ -366,11 +366,13 @@ struct store_usage store_count(struct store *store)
     return usage;
 }
 
-void store_recount(struct store *store, int64_t bytes)
+int64_t store_recount(struct store *store, int64_t bytes)
 {
+    struct store_usage usage = {bytes, (int64_t)(clock_wall() * 1e6)};
     store->growth = 0;
     int fd = open_usage(store);
     if (fd >= 0)
-        write_usage(fd, (struct store_usage){bytes, (int64_t)(clock_wall() * 1e6)});
+        write_usage(fd, usage);
     fs_close(&fd);
+    return usage.era;
 }

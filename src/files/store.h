@@ -45,7 +45,8 @@ void store_name(const struct version *version, char name[STORE_NAME_SIZE]);
 bool store_follow(const struct workspace *workspace, const char *name, char next[STORE_NAME_SIZE]);
 
 enum store_presence { STORE_PRESENT, STORE_DROPPED, STORE_ABSENT };
-enum store_presence store_presence(const struct workspace *workspace, const struct version *version);
+enum store_presence store_presence(const struct workspace *workspace,
+                                   const struct version *version);
 /* A file that starts with the version's bytes and may go on after them, or -1. */
 int store_open(const struct workspace *workspace, const struct version *version);
 
@@ -72,7 +73,7 @@ void store_drop(struct store *store, const char *name, bool noted);
 
 /* Adds the growth to store/usage, and returns what that then says. */
 struct store_usage store_count(struct store *store);
-/* Records a fresh total and starts a new era. */
-void store_recount(struct store *store, int64_t bytes);
+/* Records a fresh total and starts a new era, which it returns. */
+int64_t store_recount(struct store *store, int64_t bytes);
 
 #endif

@@ -38,7 +38,8 @@ static bool note_file(void *context, const char *name, const struct place *place
                        strcmp(name, STORE_FOLDER "/usage") == 0;
     if (S_ISREG(place->status.st_mode) && !bookkeeping) {
         struct item *item = map_get(&survey->items, name, sizeof *item);
-        *item = (struct item){.size = place->status.st_size, .time = (double)place->status.st_ctime, .present = true};
+        *item = (struct item){
+            .size = place->status.st_size, .time = (double)place->status.st_ctime, .present = true};
         survey->bytes += item->size;
     }
     return strcmp(name, JOURNAL_FOLDER) != 0;
@@ -166,6 +167,6 @@ void sweep_store(struct store *store, struct ledger *ledger, struct sweep *sweep
     if (ledger_fault(ledger) == FAULT_NONE)
         evict(store, &survey, sweep);
     if (!sweep->dry_run)
-        store_recount(store, sweep->bytes_after);
+        sweep->era = store_recount(store, sweep->bytes_after);
     map_free(&survey.items);
 }

@@ -24,6 +24,7 @@ struct sweep {
 
     int64_t bytes_before;
     int64_t bytes_after;
+    int64_t era; /* the store's, afterwards */
     size_t evicted[SWEEP_CLASS_COUNT];
 };
 

@@ -47,6 +47,7 @@ struct activity {
     char cell_id[SHORT_ID_SIZE];
     bool pinned;
     int journal;
+    bool wrote_unlisted;
     bool overflowed; /* changes went unsaved */
 };
 

@@ -20,12 +20,13 @@ struct undo_step {
     bool held;
 };
 
-/* Starts with only its first four members set. */
+/* Starts with only its first five members set. */
 struct undo {
     struct ledger *ledger;
     const struct settings *settings;
     bool force; /* replace even what cannot be saved first */
     bool dry_run;
+    bool confined; /* asked for by a sandboxed cell or an agent */
     struct undo_step *steps;
     size_t count;
 };

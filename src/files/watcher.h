@@ -1,7 +1,7 @@
 /*
- * Follows a kernel's traced processes on a thread of its own, so that an overwrite waits for its old
- * bytes to be saved and the loop never does. It cuts their events into stretches: each cell, and
- * the time between. The thread sleeps while nothing happens.
+ * Follows a kernel's traced processes on a thread of its own, so that an overwrite waits for its
+ * old bytes to be saved and the loop never does. It cuts their events into stretches: each cell,
+ * and the time between. The thread sleeps while nothing happens.
  */
 #ifndef CELLGATE_FILES_WATCHER_H
 #define CELLGATE_FILES_WATCHER_H

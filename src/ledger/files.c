@@ -25,11 +25,12 @@ static void read_version(struct query *row, struct version *version)
 bool ledger_load_version(struct ledger *ledger, int64_t id, struct stored_version *stored)
 {
     stored_version_free(stored);
-    struct query *row = sql_query(ledger,
-                                  "SELECT " VERSION_COLUMNS ", path, seen, writer, kind, cell,"
-                                  " cell_id FROM versions LEFT JOIN captures ON captures.id = writer"
-                                  " LEFT JOIN cells ON cells.id = cell WHERE versions.id = ?",
-                                  SQL_INT(id));
+    struct query *row =
+        sql_query(ledger,
+                  "SELECT " VERSION_COLUMNS ", path, seen, writer, kind, cell,"
+                  " cell_id FROM versions LEFT JOIN captures ON captures.id = writer"
+                  " LEFT JOIN cells ON cells.id = cell WHERE versions.id = ?",
+                  SQL_INT(id));
     if (!sql_next(row))
         return false;
     int column = VERSION_COLUMN_COUNT;
@@ -80,7 +81,8 @@ void ledger_list_versions_below(struct ledger *ledger, const char *folder,
 
 void ledger_list_written_versions(struct ledger *ledger, int64_t cell, struct row_list *versions)
 {
-    collect(sql_query(ledger, "SELECT version FROM capture_outputs WHERE cell = ? ORDER BY position",
+    collect(sql_query(ledger,
+                      "SELECT version FROM capture_outputs WHERE cell = ? ORDER BY position",
                       SQL_INT(cell)),
             versions);
 }

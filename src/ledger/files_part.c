@@ -19,7 +19,8 @@ const char *const capture_kind_names[CAPTURE_KIND_COUNT] = {"cell", "background"
 static const char schema[] =
     "CREATE TABLE captures (id INTEGER PRIMARY KEY, kind TEXT NOT NULL,"
     " cell INTEGER UNIQUE REFERENCES cells, background INTEGER REFERENCES background,"
-    " time REAL NOT NULL, input_set INTEGER REFERENCES input_sets, evidence_reason TEXT);"
+    " time REAL NOT NULL, input_set INTEGER REFERENCES input_sets,"
+    " wrote_unlisted INTEGER NOT NULL, evidence_reason TEXT);"
     "CREATE INDEX captures_of_input_set ON captures (input_set) WHERE input_set IS NOT NULL;"
 
     /* `writer` is NULL for a version that was found as it is. A path is raw bytes. */
@@ -183,17 +184,16 @@ static void write_capture(struct writing writing, enum capture_kind kind, int64_
     const struct capture *capture = writing.capture;
     size_t items = capture->input_count + capture->change_count + capture->figures.count +
                    capture->receipt_count;
-    if (items == 0 && capture->evidence_reason == NULL)
+    if (items == 0 && !capture->wrote_unlisted && capture->evidence_reason == NULL)
         return;
     if (writing.time == 0)
         writing.time = clock_wall();
     int64_t set = write_inputs(&writing);
-    writing.row = sql_insert(writing.ledger, "INSERT INTO captures VALUES (NULL, ?, ?, ?, ?, ?, ?)",
-                             SQL_TEXT(capture_kind_names[kind]),
-                             sql_unless_zero(kind == CAPTURE_CELL ? owner : 0),
-                             sql_unless_zero(kind == CAPTURE_BACKGROUND ? owner : 0),
-                             SQL_REAL(writing.time), sql_unless_zero(set),
-                             SQL_TEXT(capture->evidence_reason));
+    writing.row = sql_insert(
+        writing.ledger, "INSERT INTO captures VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)",
+        SQL_TEXT(capture_kind_names[kind]), sql_unless_zero(kind == CAPTURE_CELL ? owner : 0),
+        sql_unless_zero(kind == CAPTURE_BACKGROUND ? owner : 0), SQL_REAL(writing.time),
+        sql_unless_zero(set), SQL_INT(capture->wrote_unlisted), SQL_TEXT(capture->evidence_reason));
     write_changes(&writing);
     write_figures_and_receipts(&writing);
 }
@@ -271,6 +271,8 @@ static void load(struct ledger *ledger, int64_t cell, struct record *record)
     struct capture *capture = &record->capture;
     capture->evidence_reason =
         sql_string(ledger, "SELECT evidence_reason FROM captures WHERE id = ?", SQL_INT(row));
+    capture->wrote_unlisted =
+        sql_number(ledger, "SELECT wrote_unlisted FROM captures WHERE id = ?", SQL_INT(row));
     load_lists(ledger, row, capture);
     struct query *rows = sql_query(
         ledger,

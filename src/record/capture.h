@@ -78,6 +78,7 @@ struct capture {
     struct strv figures;
     bool started_process;
     bool sent_on_socket;
+    bool wrote_unlisted; /* it may have changed a file that `ignore` or the like leaves out */
     struct receipt *receipts;
     size_t receipt_count;
 

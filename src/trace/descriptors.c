@@ -1,7 +1,7 @@
 /*
  * Reading and writing through descriptors, which may be older than the cell or inherited. Nothing
- * is remembered of what a descriptor is, only that its use was reported in this epoch, so an open or
- * a close that no wrapper saw cannot mislead for long.
+ * is remembered of what a descriptor is, only that its use was reported in this epoch, so an open
+ * or a close that no wrapper saw cannot mislead for long.
  */
 #include <errno.h>
 #include <fcntl.h>

@@ -8,7 +8,11 @@
 
 #include "trace/tracer.h"
 
-enum { ATTACH_PATIENCE_S = 30, WAIT_SLICE_NS = 100 * 1000 * 1000, WAKE_EVERY = TRACE_RING_SIZE / 8 };
+enum {
+    ATTACH_PATIENCE_S = 30,
+    WAIT_SLICE_NS = 100 * 1000 * 1000,
+    WAKE_EVERY = TRACE_RING_SIZE / 8
+};
 
 struct link gateway;
 

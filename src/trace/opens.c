@@ -20,7 +20,7 @@ static bool names_no_content(int flags)
 
 struct opening before_open(int folder, const char *path, int flags)
 {
-    struct opening opening = {flags, true};
+    struct opening opening = {folder, path, flags, true};
     if (!is_tracing() || names_no_content(flags))
         return opening;
     if ((flags & O_CREAT) && (flags & O_EXCL)) {
@@ -28,7 +28,8 @@ struct opening before_open(int folder, const char *path, int flags)
     } else if (flags & O_TRUNC) {
         opening.existed = report_target(TRACE_WILL_REPLACE, folder, path);
     } else if ((flags & O_ACCMODE) == O_WRONLY) {
-        opening.existed = report_target(flags & O_APPEND ? TRACE_WILL_APPEND : TRACE_WILL_EDIT, folder, path);
+        opening.existed =
+            report_target(flags & O_APPEND ? TRACE_WILL_APPEND : TRACE_WILL_EDIT, folder, path);
     } else if (flags & O_CREAT) {
         int saved = errno;
         struct stat status;
@@ -53,7 +54,7 @@ int after_open(struct opening opening, int fd)
             report_descriptor(opening.existed ? TRACE_REPLACED : TRACE_CREATED, fd, &status);
     } else if ((opening.flags & O_ACCMODE) == O_RDONLY) {
         if (claim_use(fd, USE_READ) && fstat(fd, &status) == 0)
-            report_descriptor(TRACE_READ, fd, &status);
+            report_opened_to_read(opening.folder, opening.path, fd, &status);
     }
     errno = saved;
     return fd;

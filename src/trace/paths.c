@@ -1,4 +1,5 @@
-/* The kernel resolves every path, through /proc, so that links and `..` mean what they did to it. */
+/* The kernel resolves every path, through /proc, so that links and `..` mean what they did to it.
+ */
 #include <errno.h>
 #include <fcntl.h>
 #include <unistd.h>
@@ -10,7 +11,7 @@ static bool starts_with(const char *text, const char *prefix)
     return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
-static bool in_workspace(const char *path)
+bool in_workspace(const char *path)
 {
     size_t size = strlen(gateway.workspace);
     return strncmp(path, gateway.workspace, size) == 0 &&
@@ -89,13 +90,21 @@ static void report(enum trace_kind kind, const struct stat *status, const char *
     send_event(kind, status, path, NULL, inside && trace_is_held(kind));
 }
 
-SELDOM void report_descriptor(enum trace_kind kind, int fd, const struct stat *status)
+SELDOM bool report_descriptor_as(enum trace_kind kind, int fd, const struct stat *status,
+                                 const char *expected)
 {
     int saved = errno;
     char path[PATH_MAX];
-    if (S_ISREG(status->st_mode) && status->st_nlink > 0 && path_of_descriptor(fd, path))
+    bool named = S_ISREG(status->st_mode) && status->st_nlink > 0 && path_of_descriptor(fd, path);
+    if (named)
         report(kind, status, path);
     errno = saved;
+    return named && strcmp(path, expected) == 0;
+}
+
+void report_descriptor(enum trace_kind kind, int fd, const struct stat *status)
+{
+    report_descriptor_as(kind, fd, status, "");
 }
 
 /* In these three the kernel looks at a path first, so that a bad pointer stays an EFAULT. */
@@ -134,7 +143,9 @@ SELDOM void report_rename(int from_folder, const char *from, int to_folder, cons
     if (is_tracing() &&
         (fstatat(to_folder, to, &status, AT_SYMLINK_NOFOLLOW) == 0 || errno == ENOENT) &&
         fstatat(from_folder, from, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
-        resolve_name(from_folder, from, source) && resolve_name(to_folder, to, target))
+        resolve_name(from_folder, from, source) && resolve_name(to_folder, to, target)) {
         send_event(TRACE_WILL_RENAME, &status, source, target, true);
+        gateway.area->renames++;
+    }
     errno = saved;
 }

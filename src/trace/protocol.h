@@ -2,8 +2,8 @@
  * What the tracer and the gateway share: one area of memory for each kernel.
  *
  * A traced process finds the address of a Unix socket in TRACE_VARIABLE, connects, is handed the
- * area, and keeps no descriptor. It appends events to the ring there. An event that must be acted on
- * first, as before an overwrite, is held: its writer waits until `tail` has passed it.
+ * area, and keeps no descriptor. It appends events to the ring there. An event that must be acted
+ * on first, as before an overwrite, is held: its writer waits until `tail` has passed it.
  *
  * A writer reserves room by moving `head`, fills it, and stamps it last. A stamp names its own
  * position, so nothing is ever cleared, and the reader can find the next event after one whose
@@ -101,6 +101,7 @@ struct trace_area {
     /* A descriptor's use is reported once an epoch, and each cell has its own. */
     _Alignas(64) _Atomic uint32_t epoch;
     _Atomic uint32_t closed;
+    _Atomic uint32_t renames; /* counted by the writers, for each other */
     struct trace_runner runners[TRACE_RUNNERS];
 
     _Alignas(64) _Atomic uint64_t head;

@@ -14,7 +14,8 @@
 #include "trace/protocol.h"
 
 #define EXPORTED __attribute__((visibility("default")))
-/* For a function with a path on its stack, which a small signal stack should rarely have to hold. */
+/* For a function with a path on its stack, which a small signal stack should rarely have to hold.
+ */
 #define SELDOM __attribute__((noinline))
 
 /*
@@ -86,15 +87,25 @@ enum { DESCRIPTOR_NAME_SIZE = 40 };
 /* A path that leads to the open file; it is somewhere in `room`. */
 const char *name_descriptor(int fd, char room[DESCRIPTOR_NAME_SIZE]);
 void report_descriptor(enum trace_kind kind, int fd, const struct stat *status);
+/* The same, and true when its path proved to be `expected`. */
+bool report_descriptor_as(enum trace_kind kind, int fd, const struct stat *status,
+                          const char *expected);
+bool in_workspace(const char *path);
 /* The regular file that the path leads to. False when nothing at all is there. */
 bool report_target(enum trace_kind kind, int folder, const char *path);
 /* The file, link or folder that has this very name. */
 void report_name(enum trace_kind kind, int folder, const char *path);
 void report_rename(int from_folder, const char *from, int to_folder, const char *to);
 
+/* plain.c: as report_descriptor, but quicker for a file that was read before. Sets errno. */
+
+void report_opened_to_read(int folder, const char *path, int fd, const struct stat *status);
+
 /* opens.c and names.c */
 
 struct opening {
+    int folder;
+    const char *path;
     int flags;
     bool existed;
 };

@@ -88,6 +88,16 @@ def test_order_chdir_openat_links_and_threads(here):
     here(code, read=["sub/z", "sub/y", "sub/x", "sub/w"], written=["b", "a"], deleted=["sub/z"])
 
 
+def test_a_path_that_was_plain_may_come_to_hold_a_link(here):
+    code = "os.mkdir('d')\nfor name in 'd/a', 'd/b': open(name, 'w').close()"
+    here(code, written=["d/a", "d/b"])
+    code = "for name in 'd/a', 'd/b': open(name).read()"
+    here(code, read=["d/a", "d/b"])
+    (here.folder / "d").rename(here.folder / "e")
+    (here.folder / "d").symlink_to("e")
+    here(code, read=["e/a", "e/b"])
+
+
 def test_renames(here):
     here("os.mkdir('d'); os.rename('old.txt', 'd/new')", written=["d/new"], deleted=["old.txt"])
     here("os.rename('d', 'e')", written=["e/new"], deleted=["d/new"])

@@ -1,0 +1,116 @@
+/* The ring's reader, against writers that are slow, killed or wrong. */
+#include "files/feed.h"
+
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "files/preload.h"
+#include "unit.h"
+
+struct fixture {
+    struct loop *loop;
+    struct feed *feed;
+    struct trace_area *area;
+    struct strv paths;
+};
+
+static int set_up(void **state)
+{
+    struct fixture *fixture = *state = xcalloc(1, sizeof *fixture);
+    char *address = preload_address(false);
+    fixture->loop = loop_new();
+    fixture->feed = feed_new(fixture->loop, address);
+    fixture->area = feed_area(fixture->feed);
+    free(address);
+    return 0;
+}
+
+static int tear_down(void **state)
+{
+    struct fixture *fixture = *state;
+    feed_destroy(fixture->feed);
+    loop_destroy(fixture->loop);
+    strv_free(&fixture->paths);
+    free(fixture);
+    return 0;
+}
+
+/* Returns its position. It is not stamped yet. */
+static uint64_t write_event(struct trace_area *area, const char *path)
+{
+    struct {
+        struct trace_header header;
+        char paths[24];
+    } event = {.header = {.size = sizeof event, .kind = TRACE_READ, .mode = S_IFREG}};
+    memcpy(event.paths, path, strlen(path) + 1);
+    uint64_t start = atomic_fetch_add(&area->head, sizeof start + sizeof event);
+    for (size_t i = 0; i < sizeof event; i++)
+        area->ring[(start + sizeof start + i) % TRACE_RING_SIZE] = ((unsigned char *)&event)[i];
+    return start;
+}
+
+static void stamp(struct trace_area *area, uint64_t position)
+{
+    *trace_stamp_at(area, position) = trace_stamp(position);
+}
+
+static void note(void *context, const struct event *event, uint64_t position)
+{
+    strv_add(context, event->path);
+}
+
+static enum feed_progress read_all(struct fixture *fixture)
+{
+    return feed_read(fixture->feed, fixture->area->head, note, &fixture->paths);
+}
+
+static void events_survive_the_wrap(void **state)
+{
+    enum { EVENTS = 50000 };
+    struct fixture *fixture = *state;
+    for (int i = 0; i < EVENTS; i++) {
+        stamp(fixture->area, write_event(fixture->area, "/a/path/of/some/size"));
+        assert_int_equal(read_all(fixture), FEED_READ);
+        assert_string_equal(fixture->paths.items[i], "/a/path/of/some/size");
+    }
+    assert_true(fixture->area->tail > (uint64_t)2 * TRACE_RING_SIZE);
+    assert_false(feed_take_loss(fixture->feed));
+}
+
+static void a_slow_writer_keeps_its_place(void **state)
+{
+    struct fixture *fixture = *state;
+    uint64_t slow = write_event(fixture->area, "/first");
+    stamp(fixture->area, write_event(fixture->area, "/second"));
+    assert_int_equal(read_all(fixture), FEED_STALLED);
+    stamp(fixture->area, slow);
+    assert_int_equal(read_all(fixture), FEED_READ);
+    assert_int_equal(fixture->paths.count, 2);
+    assert_string_equal(fixture->paths.items[0], "/first");
+    assert_false(feed_take_loss(fixture->feed));
+}
+
+static void a_killed_or_wrong_writer_loses_only_its_own(void **state)
+{
+    struct fixture *fixture = *state;
+    write_event(fixture->area, "/never/stamped");
+    stamp(fixture->area, write_event(fixture->area, "/work/../etc"));
+    stamp(fixture->area, write_event(fixture->area, "/good"));
+    while (read_all(fixture) == FEED_STALLED)
+        usleep(10000);
+    assert_int_equal(fixture->paths.count, 1);
+    assert_string_equal(fixture->paths.items[0], "/good");
+    assert_true(feed_take_loss(fixture->feed));
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test_setup_teardown(events_survive_the_wrap, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(a_slow_writer_keeps_its_place, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(a_killed_or_wrong_writer_loses_only_its_own, set_up,
+                                        tear_down),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
