@@ -6,6 +6,7 @@ import time
 
 import pytest
 from filing import run, sees, touched
+
 from support import TIMEOUT
 
 

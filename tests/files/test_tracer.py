@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from filing import compile_c, run, sees
+
 from support import Workspace
 
 pytestmark = pytest.mark.debian
@@ -83,7 +84,8 @@ def test_a_sanitized_program_starts(shared_kernel, build):
 
 
 GO_NOTE = """__attribute__((section(".note.go.buildid"), aligned(4), used))
-    static const struct { int name, size, type; char owner[4], id[4]; } n = {4, 4, 4, "Go", "id"};"""
+    static const struct { int name, size, type; char owner[4], id[4]; }
+    note = {4, 4, 4, "Go", "id"};"""
 
 
 @pytest.mark.parametrize(
