@@ -11,14 +11,18 @@ const fileButtons = [...document.querySelectorAll("#files button")];
 const hint = byId("tree")?.firstChild;
 let chosenNode = null;
 
-// A cell that only imported a library was needed, but what else it read or used was not.
-function ancestry(start) {
-  const followed = new Set([start]);
-  const importers = new Set();
-  for (const node of followed) {
-    for (const source of nodes[node].sources) (source.import ? importers : followed).add(source.node);
+function behind(start, follows) {
+  const found = new Set([start]);
+  for (const node of found) {
+    for (const source of nodes[node].sources.filter(follows)) found.add(source.node);
   }
-  return new Set([...followed, ...importers]);
+  return found;
+}
+
+// A cell that only imported a library had to run, but the files that it read are no inputs.
+function ancestry(start) {
+  const needed = [...behind(start, () => true)].filter((node) => nodes[node].cell);
+  return new Set([...needed, ...behind(start, (source) => !source.import)]);
 }
 
 function element(tag, text = "") {
