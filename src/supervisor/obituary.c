@@ -63,7 +63,7 @@ static void add_signal(struct buf *out, int number)
 static void add_cause(struct buf *out, const struct death *death)
 {
     int number = fatal_signal(death);
-    buf_printf(out, "The %s runner ", death->language == LANGUAGE_R ? "R" : "Python");
+    buf_printf(out, "The %s ", death->runner);
     if (death->offence != NULL)
         buf_printf(out, "%s, and was stopped", death->offence);
     else if (number != 0)

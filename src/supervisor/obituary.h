@@ -2,13 +2,13 @@
 #ifndef CELLGATE_SUPERVISOR_OBITUARY_H
 #define CELLGATE_SUPERVISOR_OBITUARY_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "base/buf.h"
-#include "record/record.h"
 
 struct death {
-    enum language language;
+    const char *runner;  /* what to call it, as "Python runner" */
     int status;          /* wait's */
     bool confined;       /* so a signal shows as status 128 + N */
     const char *offence; /* why the gateway ended it; NULL when it died by itself */

@@ -92,8 +92,9 @@ static int describe_death(struct supervisor *supervisor, struct buf *out, int st
                           int64_t peak_kb)
 {
     struct process *process = &supervisor->process;
+    static const char *const names[LANGUAGE_COUNT] = {"Python runner", "R runner"};
     const struct death death = {
-        .language = supervisor->config.language,
+        .runner = supervisor->config.built_in ? names[supervisor->config.language] : "runner",
         .status = status,
         .confined = process->confined,
         .offence = process->offence,
