@@ -16,6 +16,7 @@ struct chosen {
     struct row_list cells;
     struct strv cell_ids;
     struct strv request_ids;
+    bool any_python;
 };
 
 static bool choose(struct cli *cli, const char *argument, struct chosen *chosen)
@@ -26,6 +27,7 @@ static bool choose(struct cli *cli, const char *argument, struct chosen *chosen)
     if (usable) {
         row_list_add(&chosen->cells, cell);
         strv_add(&chosen->cell_ids, record->cell_id);
+        chosen->any_python = chosen->any_python || record->language == LANGUAGE_PYTHON;
         if (record->error.request_id[0] != '\0')
             strv_add(&chosen->request_ids, record->error.request_id);
     } else if (record != NULL) {
@@ -107,6 +109,9 @@ static enum exit_status forget(struct cli *cli)
     done = done && erase(cli, &chosen);
     for (size_t i = 0; done && i < chosen.cell_ids.count; i++)
         announce(cli, chosen.cell_ids.items[i]);
+    if (done && chosen.any_python && !cli->json)
+        print_note(STYLE_WARNING, "IPython keeps a history of its own, which may still hold the "
+                                  "source: ~/.ipython/profile_default/history.sqlite");
     row_list_free(&chosen.cells);
     strv_free(&chosen.cell_ids);
     strv_free(&chosen.request_ids);

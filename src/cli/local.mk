@@ -1,10 +1,5 @@
 bin_PROGRAMS += cellgate
 cellgate_SOURCES = src/cli/main.c
-# A weak reference alone does not pull a command out of the library.
-comma = ,
-cellgate_LDFLAGS = $(foreach name,install uninstall doctor kernel runner log show sessions export \
-	check forget versions restore gc why impact status reproduce recover report,\
-	$(if $(filter src/cli/$(name).c,$(libgateway_a_SOURCES)),-Wl$(comma)-u$(comma)command_$(name)))
 
 libgateway_a_SOURCES += \
 	src/cli/cli.c src/cli/cli.h src/cli/command.h src/cli/operands.c \

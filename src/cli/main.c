@@ -6,16 +6,18 @@
 #include "base/text.h"
 #include "cli/cli.h"
 
-#define COMMANDS(X)                                                                                \
-    X(install)                                                                                     \
-    X(uninstall) X(doctor) X(kernel) X(runner) X(log) X(show) X(sessions) X(export) X(check)       \
-        X(forget) X(versions) X(restore) X(gc) X(why) X(impact) X(status) X(reproduce) X(recover)  \
-            X(report)
-#define DECLARE(name) extern const struct command command_##name __attribute__((weak));
-#define LIST(name) &command_##name,
-COMMANDS(DECLARE)
+extern const struct command command_install, command_uninstall, command_doctor, command_kernel,
+    command_runner, command_log, command_show, command_sessions, command_export, command_check,
+    command_forget, command_versions, command_restore, command_gc, command_why, command_impact,
+    command_status, command_reproduce, command_recover, command_report;
 
-static const struct command *const commands[] = {COMMANDS(LIST)};
+/* In the order of --help. */
+static const struct command *const commands[] = {
+    &command_install, &command_uninstall, &command_doctor,    &command_kernel,  &command_runner,
+    &command_log,     &command_show,      &command_sessions,  &command_export,  &command_check,
+    &command_forget,  &command_versions,  &command_restore,   &command_gc,      &command_why,
+    &command_impact,  &command_status,    &command_reproduce, &command_recover, &command_report,
+};
 
 static const char *invocation(void)
 {
@@ -34,7 +36,7 @@ static void print_overview(FILE *out)
     fprintf(out, "Usage: %s COMMAND [ARGUMENT]...\n\n", invocation());
     fputs("A Jupyter kernel for Python and R that remembers.\n\nCommands:\n", out);
     for (size_t i = 0; i < COUNT_OF(commands); i++)
-        if (commands[i] != NULL && commands[i]->summary != NULL && is_allowed(commands[i]))
+        if (commands[i]->summary != NULL && is_allowed(commands[i]))
             fprintf(out, "  %-10s %s\n", commands[i]->name, commands[i]->summary);
     fprintf(out,
             "\n`%s COMMAND --help` tells more, and `--version` gives the version.\n"
@@ -56,7 +58,7 @@ static void print_help(const struct command *command)
 static const struct command *find_command(const char *name)
 {
     for (size_t i = 0; i < COUNT_OF(commands); i++)
-        if (commands[i] != NULL && text_is(name, commands[i]->name))
+        if (text_is(name, commands[i]->name))
             return commands[i];
     log_error("unknown command '%s'; `%s --help` lists them", name, invocation());
     return NULL;

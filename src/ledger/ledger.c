@@ -1,6 +1,7 @@
 /* Opening and closing a connection. */
 #include <errno.h>
 #include <fcntl.h>
+#include <math.h>
 #include <stdlib.h>
 #include <time.h>
 #include <unistd.h>
@@ -13,7 +14,12 @@
 #include "ledger/platform.h"
 #include "ledger/schema.h"
 
-enum { SHORTEST_WAIT_NS = 50000, LONGEST_WAIT_NS = 4000000, WAL_KEPT_BYTES = 16 << 20 };
+#define SHORTEST_PAUSE 0.00005
+#define LONGEST_PAUSE 0.03
+/* However much the ledger changes meanwhile. */
+#define LONGEST_WAIT 30.0
+
+enum { WAL_KEPT_BYTES = 16 << 20 };
 
 struct ledger *ledger_new(const struct workspace *workspace, double patience)
 {
@@ -25,18 +31,32 @@ struct ledger *ledger_new(const struct workspace *workspace, double patience)
     return ledger;
 }
 
-/* SQLite's own backoff grows to 100 ms, which lets busy kernels starve one that has waited. */
+static bool was_written_lately(const struct ledger *ledger)
+{
+    const char *name = ledger->uses_wal ? LEDGER_DATABASE "-wal" : LEDGER_DATABASE;
+    struct stat status;
+    if (fstatat(ledger->folder, name, &status, 0) != 0)
+        return false;
+    double written = (double)status.st_mtim.tv_sec + (double)status.st_mtim.tv_nsec / 1e9;
+    return fabs(clock_wall() - written) < ledger->patience;
+}
+
+/*
+ * Patience is for one holder: a lock that many kernels pass among them is busy, and not stuck.
+ * Pauses grow with the wait, or a crowd of waiters would take the processor from the holder.
+ */
 bool ledger_wait(struct ledger *ledger, int tries)
 {
     double now = clock_monotonic();
     if (tries == 0)
         ledger->waiting_since = now;
-    if (now - ledger->waiting_since >= ledger->patience)
+    double waited = now - ledger->waiting_since;
+    if (ledger->patience == 0 || waited >= LONGEST_WAIT ||
+        (waited >= ledger->patience && !was_written_lately(ledger)))
         return false;
-    long span = SHORTEST_WAIT_NS * (tries + 1L);
-    span = span < LONGEST_WAIT_NS ? span : LONGEST_WAIT_NS;
-    struct timespec pause = {.tv_nsec = SHORTEST_WAIT_NS + (long)((int64_t)(now * 1e9) % span)};
-    nanosleep(&pause, NULL);
+    double chance = fmod(now * 1e4, 1);
+    double pause = SHORTEST_PAUSE + chance * fmin(waited, LONGEST_PAUSE);
+    nanosleep(&(struct timespec){.tv_nsec = (long)(pause * 1e9)}, NULL);
     return true;
 }
 

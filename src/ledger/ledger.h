@@ -24,7 +24,7 @@ enum ledger_fault {
 
 enum ledger_opening { LEDGER_EXISTING, LEDGER_CREATE };
 
-/* How long a connection waits for another's lock, in seconds. */
+/* How long a connection waits for a lock whose holder writes nothing, in seconds. */
 #define LEDGER_PATIENCE 5.0
 
 /*

@@ -2,6 +2,7 @@
 
 import resource
 import shutil
+import time
 
 import pytest
 from ledgers import (
@@ -109,6 +110,19 @@ def test_a_held_lock_is_waited_for_and_then_named(workspace, start):
     assert kernel.shutdown() == 0
     assert states(workspace) == ["completed"] * 3 + ["record_failed"]
     assert not (workspace / "ran").exists()
+
+
+def test_a_lock_that_keeps_changing_hands_is_not_given_up_on(workspace, start):
+    kernel = start()
+    kernel.run("1").ok()
+    with connect(workspace) as holder:
+        holder.execute("BEGIN IMMEDIATE")
+        waiting = kernel.submit("2")
+        # To the waiter this is what other kernels' commits look like, with no moment between them.
+        for _ in range(60):
+            (workspace / ".cellgate/ledger.db-wal").touch()
+            time.sleep(0.1)
+    assert kernel.finish(waiting).ok().stderr == ""
 
 
 def test_a_deleted_ledger_is_made_anew_with_a_warning_and_a_gap(workspace, start):

@@ -34,12 +34,14 @@ def test_forget_erases_every_byte_while_the_kernel_runs(workspace, start):
         "host.submit_output('SECRET', ['SECRET'])\n'SECRET'",
         user_expressions={"a": "'SECRET'"},
     ).ok()
+    figure = kernel.run("class A: _repr_svg_ = lambda self: '<svg>SECRET</svg>'\nA()").ok()
+    assert figure.record["figures"]
     dying = kernel.run("import os; os.write(2, b'SECRET'); os.abort()")
     for number in range(100):
         last = kernel.run(f"print({number})").ok()
     assert files_holding(workspace.path, "SECRET")
 
-    workspace.cli("forget", cell_id(secret), cell_id(dying))
+    workspace.cli("forget", cell_id(secret), cell_id(figure), cell_id(dying))
     assert files_holding(workspace.root, "SECRET") == []
     marker = workspace.json("log")[30]
     assert (marker["forgotten"], marker["code"], marker["state"]) == (True, "", "completed")

@@ -15,6 +15,7 @@ HERE = Path(__file__).resolve().parent
 sys.path[:0] = [str(HERE.parent), str(HERE.parents[1])]
 
 from ledgers import database, eventually, sql  # noqa: E402
+
 from support import Workspace  # noqa: E402
 
 FIGURE = "class Figure: _repr_svg_ = lambda self: '<svg/>'; __repr__ = lambda self: 'figure'"
