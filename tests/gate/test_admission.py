@@ -59,8 +59,9 @@ def test_a_folder_in_the_workspace_is_no_package(workspace):
     assert workspace.start(require="madeup").run("1").record is None
 
 
-def test_the_look_up_is_confined_like_a_cell(workspace):
+def test_the_look_up_is_confined_like_a_cell(each_workspace):
     """Its interpreter loads start-up files, which an earlier session's cell may have left."""
+    workspace = each_workspace
     left = f"open('{workspace.path}/loaded', 'w')\nopen('{workspace.home}/escaped', 'w')"
     workspace.write("src/sitecustomize.py", f"import sys\nif sys.argv[0] == '-c': exec({left!r})")
     workspace.start(agent=True, require="json", env={"PYTHONPATH": workspace / "src"}).run("1").ok()

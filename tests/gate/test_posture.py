@@ -88,7 +88,8 @@ def test_the_home_folder_is_no_workspace(each_workspace):
     assert "home folder" in result.reply["evalue"]
 
 
-def test_a_bwrap_in_the_workspace_is_never_run(workspace):
+def test_a_bwrap_in_the_workspace_is_never_run(each_workspace):
+    workspace = each_workspace
     env = with_bwrap(workspace, f": > {workspace.outside}/ran", workspace / "bin")
     assert "inside the workspace" in workspace.start(agent=True, env=env).run("1").reply["evalue"]
     assert not (workspace.outside / "ran").exists()

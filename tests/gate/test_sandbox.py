@@ -6,7 +6,6 @@ kernels have no safety rules, which would refuse most of the mistakes before the
 import contextlib
 import os
 import socket
-import sys
 import types
 
 import pytest
@@ -297,11 +296,12 @@ def test_even_a_detached_child_ends_with_the_gateway(each_workspace):
 
 
 def make_environment(workspace, folder):
-    workspace.execute(sys.executable, "-m", "venv", "--without-pip", folder)
+    workspace.execute(workspace.python, "-m", "venv", "--without-pip", folder)
     return folder / "bin/python", next(folder.glob("lib/*/site-packages"))
 
 
-def test_an_interpreter_and_libraries_in_hidden_places_stay_readable(workspace):
+def test_an_interpreter_and_libraries_in_hidden_places_stay_readable(each_workspace):
+    workspace = each_workspace
     python, packages = make_environment(workspace, workspace.outside / "venv")
     for name in ["linked", "searched"]:
         workspace.write(workspace.outside / name / f"{name}.py", f"print('{name}')")
@@ -311,7 +311,8 @@ def test_an_interpreter_and_libraries_in_hidden_places_stay_readable(workspace):
     assert kernel.run("import linked, searched").ok().stdout == "linked\nsearched\n"
 
 
-def test_an_interpreter_in_the_workspace_cannot_be_changed(workspace):
+def test_an_interpreter_in_the_workspace_cannot_be_changed(each_workspace):
+    workspace = each_workspace
     python, packages = make_environment(workspace, workspace / "envs/venv")
     kernel = workspace.start(python=python, **CONFINED)
     assert "Read-only" in failure(kernel.run(f"open('{packages}/later.pth', 'w')"))
@@ -319,6 +320,7 @@ def test_an_interpreter_in_the_workspace_cannot_be_changed(workspace):
     kernel.run("open('envs/notes.txt', 'w').close()").ok()
 
 
-def test_settings_kept_in_the_workspace_cannot_be_made(workspace):
+def test_settings_kept_in_the_workspace_cannot_be_made(each_workspace):
+    workspace = each_workspace
     kernel = workspace.start(env={"XDG_CONFIG_HOME": workspace / "config"}, **CONFINED)
     assert "Read-only" in failure(kernel.run("open('config/cellgate/config.json', 'w')"))
