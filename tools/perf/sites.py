@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import signal
 import subprocess
 import sys
 import tempfile
@@ -37,6 +38,8 @@ class Site:
 
 @contextlib.contextmanager
 def scratch_site():
+    # A run that is told to stop still unwinds, since a site can hold gigabytes.
+    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
     with tempfile.TemporaryDirectory(prefix="cellgate-perf-") as root:
         yield Site(Path(root))
 

@@ -114,6 +114,8 @@ def write_small_files(folder, count):
         path = folder / str(i // 1000) / f"{i}.txt"
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(os.urandom(500).hex().encode())
+    # Writing them back must not fall into someone's turn.
+    os.sync()
 
 
 def crowded_round_trip(site, name):
