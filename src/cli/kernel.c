@@ -88,7 +88,7 @@ static enum exit_status run(int argc, char **argv)
 const struct command command_kernel = {
     .name = "kernel",
     .arguments = "-f FILE [--language python|r] [--python PATH] [--set KEY=VALUE]...",
-    .summary = "run a kernel; Jupyter does this for you",
+    .summary = "Run a kernel; Jupyter does this for you",
     .options = "  -f FILE          the connection file\n"
                "  --language NAME  python, the default, or r\n"
                "  --python PATH    the interpreter; python3 on PATH by default\n"
