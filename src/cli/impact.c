@@ -136,7 +136,7 @@ static enum exit_status run(int argc, char **argv)
 const struct command command_impact = {
     .name = "impact",
     .arguments = "PATH [--figures]",
-    .summary = "list everything that was made from a file or a folder",
+    .summary = "List everything that was made from a file or a folder",
     .options = "  --figures  list the figures that cells showed, too\n",
     .access = NOTEBOOK_AGENTS_TOO,
     .run = run,

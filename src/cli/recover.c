@@ -206,7 +206,7 @@ static enum exit_status run(int argc, char **argv)
 const struct command command_recover = {
     .name = "recover",
     .arguments = "[NAME]... [--dry-run] [--trust] [--session SESSION]",
-    .summary = "in a notebook, rebuild lost variables by replaying their cells",
+    .summary = "In a notebook, rebuild lost variables by replaying their cells",
     .options = "  -n, --dry-run      show the plan and run nothing\n"
                "  --trust            replay from a ledger that your own kernels did not make\n"
                "  --session SESSION  in a terminal, show the plan for this session\n",

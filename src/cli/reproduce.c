@@ -151,7 +151,7 @@ static enum exit_status run(int argc, char **argv)
 const struct command command_reproduce = {
     .name = "reproduce",
     .arguments = "PATH [--version V] [--python PATH] [--keep] [--unconfined] [--trust]",
-    .summary = "run the cells behind a file again, in a sandbox, and compare",
+    .summary = "Run the cells behind a file again, in a sandbox, and compare",
     .options = "  --version V    reproduce this version, not the latest that a cell wrote\n"
                "  --python PATH  use this interpreter, not the recorded one\n"
                "  --keep         leave the scratch workspace in place\n"

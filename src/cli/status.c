@@ -107,7 +107,7 @@ static enum exit_status run(int argc, char **argv)
 const struct command command_status = {
     .name = "status",
     .arguments = "[--check]",
-    .summary = "list the outputs whose inputs have changed",
+    .summary = "List the outputs whose inputs have changed",
     .options = "  --check  exit with 1 if any is stale, or if there is no ledger\n",
     .access = NOTEBOOK_AGENTS_TOO,
     .run = run,

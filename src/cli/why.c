@@ -284,7 +284,7 @@ static enum exit_status run(int argc, char **argv)
 const struct command command_why = {
     .name = "why",
     .arguments = "PATH|CELL [--version V] [--script | --notebook | --dot] [-o FILE]",
-    .summary = "show the inputs, cells and environment behind a result",
+    .summary = "Show the inputs, cells and environment behind a result",
     .options = "  --version V        ask about this version, not the latest that a cell wrote\n"
                "  --script           write just those cells, as a program\n"
                "  --notebook         write just those cells, as a notebook\n"

@@ -140,7 +140,7 @@ static void add_dot_text(struct buf *out, struct buf *line)
 {
     size_t size = text_offset(buf_text(line), line->size, LABEL_CHARACTERS);
     for (size_t i = 0; i < size; i++) {
-        char byte = line->data[i];
+        char byte = buf_text(line)[i];
         if (byte == '"' || byte == '\\')
             buf_putc(out, '\\');
         buf_putc(out, byte);
