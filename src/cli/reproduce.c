@@ -116,17 +116,6 @@ static enum exit_status reproduce(struct cli *cli, const struct request *request
     return status;
 }
 
-static enum exit_status check_request(const struct request *request)
-{
-    const struct reproduction_options *options = &request->options;
-    if (cli_is_confined() && (options->unconfined || request->python || options->keep))
-        return cli_fail("A sandboxed kernel cannot use --unconfined, --python or --keep. Run the "
-                        "command in a terminal.");
-    if (request->python != NULL && options->python == NULL)
-        return cli_fail("--python %s is not a program.", request->python);
-    return EXIT_FINE;
-}
-
 static enum exit_status run(int argc, char **argv)
 {
     struct cli cli;
@@ -140,8 +129,8 @@ static enum exit_status run(int argc, char **argv)
     enum exit_status status = cli_begin(&cli, argc, argv, options, 1, 1);
     char *python = request.python ? fs_find_program(request.python) : NULL;
     request.options.python = python;
-    if (status == EXIT_FINE)
-        status = check_request(&request);
+    if (status == EXIT_FINE && request.python != NULL && python == NULL)
+        status = cli_fail("--python %s is not a program.", request.python);
     if (status == EXIT_FINE)
         status = cli_open_ledger(&cli) ? reproduce(&cli, &request) : EXIT_NO;
     free(python);

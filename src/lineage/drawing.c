@@ -1,5 +1,6 @@
 #include "lineage/drawing.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -7,8 +8,9 @@
 #include "base/job.h"
 #include "base/text.h"
 #include "ledger/sessions.h"
+#include "lineage/replayable.h"
 
-enum { DEPTH_LIMIT = 20, NAMES_SHOWN = 4, LABEL_CHARACTERS = 44 };
+enum { DEPTH_LIMIT = 20, NAMES_SHOWN = 4, LABEL_CHARACTERS = 44, SUMMARY_CHARACTERS = 60 };
 
 static void add_line_of(struct buf *out, const char *text)
 {
@@ -28,9 +30,19 @@ static void add_place(struct buf *out, const struct graph *graph, const struct n
     stored_session_free(&session);
 }
 
-static const char *title_of(const struct node *cell)
+void drawing_add_summary(struct buf *out, const struct record *record)
 {
-    return cell->record->title ? cell->record->title : "";
+    char numbered[32];
+    snprintf(numbered, sizeof numbered, "Cell %lld", (long long)record->index);
+    const char *line = replay_code(record);
+    line += strspn(line, " \t\r\n");
+    if (record->title != NULL && (!text_is(record->title, numbered) || *line == '\0')) {
+        add_line_of(out, record->title);
+        return;
+    }
+    size_t size = text_offset(line, strcspn(line, "\r\n"), SUMMARY_CHARACTERS);
+    text_add_one_line(out, line, size);
+    buf_puts(out, line[size + strspn(line + size, " \t\r\n")] != '\0' ? " …" : "");
 }
 
 void drawing_add_label(struct buf *out, const struct graph *graph, const struct node *node)
@@ -45,7 +57,7 @@ void drawing_add_label(struct buf *out, const struct graph *graph, const struct 
         buf_putc(out, ' ');
         add_place(out, graph, node);
         buf_puts(out, node->record->language == LANGUAGE_R ? " (R)  " : "  ");
-        add_line_of(out, title_of(node));
+        drawing_add_summary(out, node->record);
     }
 }
 
@@ -98,7 +110,7 @@ static void add_branches(struct tree *tree, const struct node *node, int depth)
         drawing_add_relation(tree->out, link);
         drawing_add_label(tree->out, tree->graph, source);
         if (tree->is_shown[source->number]) {
-            buf_puts(tree->out, source->link_count ? "  …\n" : "\n");
+            buf_puts(tree->out, source->link_count ? "  (see above)\n" : "\n");
             continue;
         }
         tree->is_shown[source->number] = true;
@@ -159,7 +171,7 @@ static void add_dot_node(struct buf *out, const struct graph *graph, const struc
     buf_printf(out, "n%zu [id=\"n%zu\" class=\"%s\" label=\"", node->number, node->number,
                classes[node->kind]);
     if (node->kind == NODE_CELL) {
-        add_line_of(&line, title_of(node));
+        drawing_add_summary(&line, node->record);
         add_dot_text(out, &line);
         buf_puts(out, "\\n");
         add_place(&line, graph, node);

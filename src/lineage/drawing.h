@@ -4,6 +4,8 @@
 
 #include "lineage/graph.h"
 
+/* On one line: the title, or the start of the code where that is only "Cell 7". */
+void drawing_add_summary(struct buf *out, const struct record *record);
 /* On one line: `data/raw.csv (version 3)`, or a cell's id, notebook, index and title. */
 void drawing_add_label(struct buf *out, const struct graph *graph, const struct node *node);
 /* What a tree puts before a source's label, as "read ", and after it, as "  [failed]". */

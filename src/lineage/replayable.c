@@ -26,6 +26,8 @@ static char *side_effect(const struct capture *capture)
         return xasprintf("wrote %s", capture->written.items[0]);
     if (capture->deleted.count > 0)
         return xasprintf("deleted %s", capture->deleted.items[0]);
+    if (capture->wrote_unlisted)
+        return xstrdup("wrote a file that the record leaves out");
     if (capture->started_process)
         return xstrdup("started a process");
     if (capture->sent_on_socket)

@@ -217,6 +217,12 @@ first = things[0]
     assert kernel.run("del things, alias, first; calls").value == str(["del"] * 6)
 
 
+def test_reading_a_function_repeats_no_warning(kernel):
+    kernel.run("import warnings; warnings.simplefilter('always')").ok()
+    kernel.run("def f(): return '\\d'").ok()
+    assert kernel.run("f()").ok().stderr == ""
+
+
 def test_a_frontends_own_cells_do_not_come_between(workspace, kernel):
     kernel.run("import json\na = 1")
     kernel.run("import json\nfound = list(globals())", silent=True)

@@ -6,6 +6,8 @@ import sys
 
 import pytest
 
+pytestmark = pytest.mark.debian
+
 VARIABLES = ["a", "b", "c", "d"]
 INPUTS = {f"in{n}.txt": f"{n} {n * 7}\n" for n in range(3)}
 

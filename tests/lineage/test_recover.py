@@ -68,6 +68,7 @@ def test_what_may_not_replay_and_why(workspace, kernel):
             "import socket, subprocess, random, time, uuid, ctypes.util",
             "wrote = open('log.txt', 'a').write('once')",
             f"elsewhere = open('{workspace.outside}/log.txt', 'a').write('once')",
+            f"unlisted = open('{workspace.home}/.myrc', 'a').write('once')",
             "child = subprocess.run(['true']).returncode",
             f"sent = socket.create_connection({listener.getsockname()}).send(b'x')",
             "changed = open('changes.txt').read()",
@@ -87,6 +88,7 @@ def test_what_may_not_replay_and_why(workspace, kernel):
     for name, reason in {
         "wrote": "wrote log.txt",
         "elsewhere": "log.txt",
+        "unlisted": "wrote a file",
         "child": "started a process",
         "sent": "sent on a socket",
         "changed": "read changes.txt, which changed",

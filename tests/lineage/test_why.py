@@ -9,6 +9,8 @@ from xml.etree import ElementTree
 import nbformat
 import pytest
 
+pytestmark = pytest.mark.debian
+
 NEEDED = ["imports", "load", "sort", "save", "sum", "report"]
 
 
@@ -29,6 +31,7 @@ def test_why_joins_files_through_variables(workspace, pipeline):
 
     tree = workspace.cli("why", "total.txt").stdout
     assert f"numbers from {pipeline['sort']['cell_id']}" in tree
+    assert "numbers.sort()" in tree
     assert "read raw.txt" in tree and "other.txt" not in tree
 
     [of_cell] = workspace.json("why", pipeline["sort"]["cell_id"])

@@ -10,6 +10,7 @@ from types import CodeType
 from typing import NamedTuple
 
 from .dataflow_effects import LIKELY, Claim, Effects
+from .dataflow_magics import parse_again
 from .dataflow_scan import scan_function
 
 _CACHE_LIMIT = 2048
@@ -77,7 +78,7 @@ def _sources(code: CodeType) -> list[ast.AST]:
     if len(entry) != 4:
         return []
     try:
-        tree = ast.parse("".join(entry[2]))
+        tree = parse_again("".join(entry[2]))
     except (SyntaxError, ValueError):
         return []
     return [node for node in ast.walk(tree) if _is_source(node, code)]

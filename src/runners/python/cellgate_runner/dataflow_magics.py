@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import re
 import sys
+import warnings
 from typing import NamedTuple
 
 from .dataflow_effects import Effects
@@ -12,6 +13,13 @@ from .dataflow_effects import Effects
 
 def words(text: str) -> frozenset[str]:
     return frozenset(text.split())
+
+
+def parse_again(text: str) -> ast.Module:
+    """The user has had the parser's warnings about this text already."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        return ast.parse(text)
 
 
 _RUN_CODE = words("time timeit prun capture")
@@ -76,7 +84,7 @@ def _read_code(name: str, line: str, cell: str, effects: Effects) -> Magic:
         line = ""
     line = re.sub(r"^\s*(?:(?:-[nrplsTDv] *\S+|--?[a-z][a-z-]*)(?:\s+|$))*", "", line)
     try:
-        body = ast.parse(_transform(line + "\n" + cell if line else cell)).body
+        body = parse_again(_transform(line + "\n" + cell if line else cell)).body
     except (SyntaxError, ValueError):
         effects.give_up("%" + name, reads=True)
         body = []
