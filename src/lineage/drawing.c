@@ -10,7 +10,7 @@
 #include "ledger/sessions.h"
 #include "lineage/replayable.h"
 
-enum { DEPTH_LIMIT = 20, NAMES_SHOWN = 4, LABEL_CHARACTERS = 44, SUMMARY_CHARACTERS = 60 };
+enum { DEPTH_LIMIT = 20, NAMES_SHOWN = 4, LABEL_CHARACTERS = 44, SUMMARY_CHARACTERS = 90 };
 
 static void add_line_of(struct buf *out, const char *text)
 {
