@@ -92,6 +92,7 @@ class Debugger:
         self._link = link
         self._namespace = namespace
         self._shell = shell
+        self._hidden: dict[str, Any] = shell.user_ns_hidden if shell else {}
         self._numbers = itertools.count(1)
         self._tree = VariableTree()
         self._engine: Engine | None = None
@@ -292,12 +293,16 @@ class Debugger:
             page = arguments.get("start", 0), arguments.get("count", 0)
             return {"variables": self._tree.children(reference, *page)}
         variables = self._ask("variables", arguments)["variables"]
-        # A global's expression is its name; an attribute of the same name stays.
-        return {"variables": [v for v in variables if not is_shell_name(v.get("evaluateName", ""))]}
+        return {"variables": [each for each in variables if not self._is_the_shells(each)]}
+
+    def _is_the_shells(self, variable: Message) -> bool:
+        name = variable.get("evaluateName", "")  # an attribute's has a dot, so it stays
+        if is_shell_name(name):
+            return True
+        return name in self._hidden and variable.get("type") == type(self._hidden[name]).__name__
 
     def _inspect_variables(self, _: Message) -> Message:
-        hidden = self._shell.user_ns_hidden if self._shell else {}
-        return {"variables": self._tree.roots(self._namespace, hidden)}
+        return {"variables": self._tree.roots(self._namespace, self._hidden)}
 
     def _value(self, name: str, frame: int | None) -> object:
         if frame is None or not self._stopped:
