@@ -71,7 +71,7 @@ def test_variables_at_a_breakpoint_can_be_read_changed_and_kept(debug):
     local = debug.scope("Locals")
     assert (local["points"]["value"], local["points"]["type"]) == ("7", "int")
     assert debug.children(local["ranks"])["'first'"]["value"] == "[1, 2]"
-    assert not {"In", "Out", "_i1", "_oh"} & debug.scope("Globals").keys()
+    assert not {"In", "Out", "_i1", "_oh", "host"} & debug.scope("Globals").keys()
     rich = debug.ask("richInspectVariables", variableName="badge", frameId=frame)
     assert rich["data"]["text/html"] == "<b>gold</b>"
     debug.ask("copyToGlobals", srcVariableName="ranks", dstVariableName="kept", srcFrameId=frame)
