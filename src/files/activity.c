@@ -15,6 +15,7 @@ static const char *const blindness_phrases[BLIND_END] = {
     [BLIND_GO] = "is a Go program",
     [BLIND_FOREIGN] = "is built for another architecture or C library",
     [BLIND_OTHER_USER] = "runs as another user",
+    [BLIND_CUT_OFF] = "runs where the tracer or the kernel is out of reach",
     [BLIND_UNREADABLE] = "cannot be read",
     [BLIND_CONTAINER] = "runs containers",
     [BLIND_IO_URING] = "uses io_uring",
@@ -141,7 +142,7 @@ struct touch *touch_unannounced(struct activity *activity, const char *path,
     if (touch == NULL || touch->nominated)
         return NULL;
     if (!touch->met)
-        touch->before = from_memory(activity, path, *before);
+        touch->before = before->sha256[0] ? *before : from_memory(activity, path, *before);
     nominate(activity, touch);
     return touch;
 }

@@ -5,13 +5,35 @@
 #include "base/text.h"
 #include "files/content.h"
 #include "files/digest.h"
+#include "files/journal.h"
 #include "files/platform.h"
 #include "files/sweep.h"
 #include "files/touch.h"
 
-enum { MOST_LOSSES_NAMED = 5 };
+enum { MOST_LOSSES_NAMED = 5, LARGEST_MAPPING_REREAD = 1 << 20 };
 
-/* A write through a mapping makes no call, so each mapped file is asked for its times. */
+/*
+ * A write through a mapping makes no call, and on some filesystems it moves no time either. So the
+ * file is read again if it was mapped just now or is small, and otherwise asked for its times.
+ */
+static struct version look_at_mapped(struct activity *activity, const struct version *earlier,
+                                     struct version now)
+{
+    const char *path = map_key(earlier);
+    if (!is_outside(path)) {
+        if (earlier->sha256[0] == '\0' || now.fingerprint.size <= LARGEST_MAPPING_REREAD)
+            keeper_doubt(&activity->keeper, path);
+        now = keeper_take(&activity->keeper, path, activity->pinned ? KEEP_PRESENT : KEEP_EDITED,
+                          NULL);
+    }
+    bool changed = !version_looks_same(earlier, &now) ||
+                   (earlier->sha256[0] != '\0' && strcmp(earlier->sha256, now.sha256) != 0);
+    struct touch *touch = changed ? touch_unannounced(activity, path, earlier) : NULL;
+    if (touch != NULL)
+        touch->edited = true;
+    return now;
+}
+
 static void look_at_mappings(struct activity *activity)
 {
     struct map lasting = {0};
@@ -23,10 +45,7 @@ static void look_at_mappings(struct activity *activity)
         int fd = place_open(&place);
         struct version now = version_of_status(&place.status);
         if (fd >= 0 && now.fingerprint.inode == earlier->fingerprint.inode) {
-            bool changed = !version_looks_same(earlier, &now);
-            struct touch *touch = changed ? touch_unannounced(activity, path, earlier) : NULL;
-            if (touch != NULL)
-                touch->edited = true;
+            now = look_at_mapped(activity, earlier, now);
             if (platform_writers(fd) != WRITERS_NONE) {
                 platform_rearm_mappings(fd);
                 *(struct version *)map_get(&lasting, path, sizeof now) = now;
@@ -127,7 +146,7 @@ static void digest_inputs(struct capture *capture)
     buf_free(&all);
 }
 
-static void protect_pinned(struct activity *activity)
+static void protect_inputs(struct activity *activity)
 {
     for (size_t i = 0; i < activity->touches.count; i++) {
         const struct touch *touch = map_at(&activity->touches, i);
@@ -149,6 +168,7 @@ static bool sweep_if_full(struct activity *activity, const struct capture *captu
                           .pending_is_pinned = activity->pinned};
     if (ledger == NULL)
         return false;
+    journal_replay(ledger);
     sweep_store(&keeper->store, ledger, &sweep);
     /* Merely counting the store, as the first time, leaves all that the keeper knows true. */
     if (sweep.bytes_after == sweep.bytes_before)
@@ -157,14 +177,16 @@ static bool sweep_if_full(struct activity *activity, const struct capture *captu
 }
 
 /* NULL, or why the bytes that the change destroyed are gone for good. */
-static const char *loss_of(struct activity *activity, const struct file_change *change, bool swept)
+static const char *loss_of(struct activity *activity, const struct file_change *change,
+                           const struct map *survivors, bool swept)
 {
     const struct touch *touch = map_find(&activity->touches, change->path);
     const struct version *before = &change->before;
     if (is_outside(change->path) || !S_ISREG(before->mode) || before->fingerprint.size == 0 ||
         (before->keeping == KEEPING_STORED && !swept))
         return NULL;
-    if (touch->moved && before->keeping != KEEPING_MISSED)
+    char look[VERSION_LOOK_SIZE];
+    if (touch->moved && map_find(survivors, version_look(before, look)) != NULL)
         return NULL;
     if (!touch->replaced) {
         /* Appending loses nothing, and of a database it is enough to say so once. */
@@ -178,16 +200,21 @@ static const char *loss_of(struct activity *activity, const struct file_change *
 static void report_losses(struct activity *activity, const struct capture *capture, bool swept,
                           struct buf *warning)
 {
+    struct map survivors = {0};
+    char look[VERSION_LOOK_SIZE];
+    for (size_t i = 0; i < capture->change_count; i++)
+        map_get(&survivors, version_look(&capture->changes[i].after, look), 0);
     size_t losses = 0;
     for (size_t i = 0; i < capture->change_count; i++) {
         const struct file_change *change = &capture->changes[i];
-        const char *cause = loss_of(activity, change, swept);
+        const char *cause = loss_of(activity, change, &survivors, swept);
         if (cause == NULL || ++losses > MOST_LOSSES_NAMED)
             continue;
         buf_puts(warning, "cellgate: the old bytes of ");
         text_add_one_line(warning, change->path, strlen(change->path));
         buf_printf(warning, " were not kept, so this cannot be undone: %s.\n", cause);
     }
+    map_free(&survivors);
     if (losses > MOST_LOSSES_NAMED)
         buf_printf(warning, "cellgate: nor were those of %zu more files.\n",
                    losses - MOST_LOSSES_NAMED);
@@ -202,7 +229,7 @@ void conclude(struct activity *activity, struct capture *capture, struct buf *wa
 {
     look_at_mappings(activity);
     if (activity->pinned)
-        protect_pinned(activity);
+        protect_inputs(activity);
     for (struct touch *touch = activity->changes.first; touch; touch = touch->next_changed)
         touch_settle(activity, touch);
     add_inputs(activity, capture);

@@ -125,6 +125,13 @@ bool keeper_recall(struct keeper *keeper, const char *path, struct version *vers
     return true;
 }
 
+void keeper_doubt(struct keeper *keeper, const char *path)
+{
+    struct known *known = map_find(&keeper->known, path);
+    if (known != NULL)
+        known->unsure = true;
+}
+
 static bool changed_just_now(const struct version *version)
 {
     int64_t ctime_ns = version->fingerprint.ctime_ns;

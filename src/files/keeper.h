@@ -40,6 +40,8 @@ bool keeper_recall(struct keeper *keeper, const char *path, struct version *vers
  */
 struct version keeper_take(struct keeper *keeper, const char *path, enum purpose purpose,
                            bool *held);
+/* The file may have changed without a new fingerprint, so it is read when next taken. */
+void keeper_doubt(struct keeper *keeper, const char *path);
 /* After an edit in place, lets go of copies that a growing log or database would pile up. */
 void keeper_thin(struct keeper *keeper, const char *path, const struct version *before,
                  const struct version *after);

@@ -3,7 +3,9 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <limits.h>
+#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -123,6 +125,14 @@ bool version_looks_same(const struct version *one, const struct version *other)
         return false;
     return one->mode == 0 || S_ISDIR(one->mode) ||
            (a->size == b->size && a->mtime_ns == b->mtime_ns && a->inode == b->inode);
+}
+
+const char *version_look(const struct version *version, char look[VERSION_LOOK_SIZE])
+{
+    const struct fingerprint *print = &version->fingerprint;
+    snprintf(look, VERSION_LOOK_SIZE, "%" PRIu64 "-%" PRId64 "-%" PRId64, (uint64_t)print->inode,
+             print->size, print->mtime_ns);
+    return look;
 }
 
 struct walk {

@@ -37,6 +37,9 @@ struct version version_of_status(const struct stat *status);
 struct version version_on_disk(const char *top, const char *path);
 /* Whether two states look alike, leaving out ctime, which a new link or a rename moves. */
 bool version_looks_same(const struct version *one, const struct version *other);
+/* The same as text, which a file keeps when it is renamed. Returns `look`. */
+enum { VERSION_LOOK_SIZE = 64 };
+const char *version_look(const struct version *version, char look[VERSION_LOOK_SIZE]);
 
 /* `place` is open during the call. For a folder, true asks to go inside. */
 typedef bool place_visit_fn(void *context, const char *path, const struct place *place);

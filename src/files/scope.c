@@ -17,7 +17,7 @@ static const char *const system_folders[] = {
     "/bin", "/boot", "/dev", "/etc", "/gnu", "/lib", "/lib32", "/lib64", "/libx32", "/nix", "/proc",
     "/run/lock", "/run/systemd", "/run/udev", "/run/user", "/sbin", "/snap", "/sys", "/usr",
     "/var/cache", "/var/lib/apt", "/var/lib/dpkg", "/var/lib/rpm", "/var/lib/sss",
-    "/var/lib/texmf", NULL};
+    "/var/lib/dbus", "/var/lib/texmf", NULL};
 static const char *const folder_variables[] = {
     "XDG_CONFIG_HOME", "XDG_CACHE_HOME", "XDG_STATE_HOME", "XDG_DATA_HOME", "XDG_RUNTIME_DIR",
     "IPYTHONDIR", "JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR", "JUPYTER_RUNTIME_DIR", "MPLCONFIGDIR",
@@ -28,12 +28,13 @@ static const char *const software_folders[] = {
     "site-packages", "dist-packages", "*.dist-info", "*.egg-info", "node_modules", "conda-meta",
     ".cache", ".ipython", ".jupyter", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".Rproj.user",
     NULL};
-static const char *const scratch_files[] = {".git", "*.pyc", "*-shm", ".nfs????????*", NULL};
+static const char *const scratch_files[] = {
+    ".git", "pyvenv.cfg", "*.pyc", "*-shm", ".nfs????????*", NULL};
 /* Outside the workspace only. */
 static const char *const temporary_folders[] = {
     "ipykernel_[0-9]*", "pymp-*", "pip-*-????????", "hsperfdata_*", NULL};
 static const char *const software_files[] = {
-    "*.py", "*.pyi", "*.pth", "*.so", "*.so.[0-9]*", "pyvenv.cfg", "*.ttf", "*.otf", NULL};
+    "*.py", "*.pyi", "*.pth", "*.so", "*.so.[0-9]*", "*.ttf", "*.otf", NULL};
 
 /* A folder that holds one of these is an installation, of which the usual parts are software. */
 static const char *const prefix_marks[] = {"pyvenv.cfg", "conda-meta", "bin/python3", "bin/Rscript",
@@ -95,7 +96,7 @@ struct scope *scope_new(const struct workspace *workspace, const struct settings
     scope->patterns = &settings->ignore;
     scope->home = spell_folder(scope, fs_home());
     for (const char *const *folder = system_folders; *folder != NULL; folder++)
-        strv_add(&scope->ignored, *folder);
+        strv_add(&scope->ignored, scope_spell(scope, *folder));
     for (const char *const *name = folder_variables; *name != NULL; name++)
         ignore_folder(scope, getenv(*name));
     ignore_folder(scope, workspace->ledger);

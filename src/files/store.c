@@ -19,7 +19,8 @@ enum {
     PRIVATE_FOLDER = 0700,
     PERMANENT = 0400,
     PROVISIONAL = 0600,
-    LONGEST_CHAIN = 1000000,
+    SHORT_CHAIN = 8,
+    LONGEST_CHAIN = 100000,
     RESERVED_SHARE = 10, /* a tenth of the disk stays free, or LARGEST_RESERVE if that is less */
     LARGEST_RESERVE = 1 << 30,
     NOTE_NAME_SIZE = STORE_NAME_SIZE + sizeof STORE_WITHIN,
@@ -34,9 +35,8 @@ static void name_by_hash(const char *sha256, char name[STORE_NAME_SIZE])
 static void name_by_fingerprint(const char *folder, const struct version *version,
                                 char name[STORE_NAME_SIZE])
 {
-    const struct fingerprint *print = &version->fingerprint;
-    snprintf(name, STORE_NAME_SIZE, STORE_FOLDER "/%s/%" PRIu64 "-%" PRId64 "-%" PRId64, folder,
-             (uint64_t)print->inode, print->size, print->mtime_ns);
+    char look[VERSION_LOOK_SIZE];
+    snprintf(name, STORE_NAME_SIZE, STORE_FOLDER "/%s/%s", folder, version_look(version, look));
 }
 
 void store_name(const struct version *version, char name[STORE_NAME_SIZE])
@@ -74,12 +74,32 @@ bool store_follow(const struct workspace *workspace, const char *name, char next
     return leads;
 }
 
+/* Points each note from `first` on straight at `last`, so that a long log is walked only once. */
+static void shorten_chain(const struct workspace *workspace, const char *first, const char *last,
+                          int length)
+{
+    char name[STORE_NAME_SIZE];
+    snprintf(name, sizeof name, "%s", first);
+    const char *sha256 = strrchr(last, '/') + 1;
+    for (bool more = true; more && --length > 0;) {
+        char *note = xasprintf("%s/%s" STORE_WITHIN, workspace->ledger, name);
+        more = store_follow(workspace, name, name) &&
+               fs_replace_file(note, sha256, strlen(sha256), PERMANENT);
+        free(note);
+    }
+}
+
 /* `name` ends up as the last one tried. */
 static int open_following(const struct workspace *workspace, char name[STORE_NAME_SIZE])
 {
+    char first[STORE_NAME_SIZE];
+    memcpy(first, name, sizeof first);
     int fd = open_name(workspace, name);
-    for (int i = 0; fd < 0 && i < LONGEST_CHAIN && store_follow(workspace, name, name); i++)
+    int length = 0;
+    for (; fd < 0 && length < LONGEST_CHAIN && store_follow(workspace, name, name); length++)
         fd = open_name(workspace, name);
+    if (length > SHORT_CHAIN && length < LONGEST_CHAIN)
+        shorten_chain(workspace, first, name, length);
     return fd;
 }
 

@@ -35,18 +35,71 @@ void undo_add_version(struct undo *undo, int64_t version)
     stored_version_free(&stored);
 }
 
+static void add_reversal(struct undo *undo, int64_t before, int64_t after)
+{
+    struct stored_version stored = {0};
+    if (ledger_load_version(undo->ledger, before ? before : after, &stored))
+        add_step(undo, &stored, before == 0);
+    stored_version_free(&stored);
+}
+
+static int by_path(const void *one, const void *other)
+{
+    return strcmp(((const struct undo_step *)one)->path, ((const struct undo_step *)other)->path);
+}
+
+static struct undo_step *find_step(const struct undo *undo, size_t among, char *path)
+{
+    struct undo_step key = {0};
+    key.path = path;
+    return bsearch(&key, undo->steps, among, sizeof key, by_path);
+}
+
+/* A file that was only renamed needs no stored bytes: it goes back, and leaves its new name. */
+static void follow_renames(struct undo *undo, int64_t capture, const struct map *wanted)
+{
+    struct row_list before = {0};
+    struct row_list after = {0};
+    struct stored_version made = {0};
+    size_t planned = undo->count;
+    ledger_list_changes(undo->ledger, capture, "", &before, &after);
+    for (size_t i = 0; i < after.count; i++) {
+        char look[VERSION_LOOK_SIZE];
+        const size_t *position = ledger_load_version(undo->ledger, after.rows[i], &made)
+                                     ? map_find(wanted, version_look(&made.version, look))
+                                     : NULL;
+        if (position == NULL)
+            continue;
+        struct version now = version_on_disk(ledger_workspace(undo->ledger)->root, made.path);
+        if (!version_looks_same(&now, &made.version))
+            continue;
+        replace_string(&undo->steps[*position].source, xstrdup(made.path));
+        if (find_step(undo, planned, made.path) == NULL)
+            add_reversal(undo, before.rows[i], after.rows[i]);
+    }
+    qsort(undo->steps, undo->count, sizeof *undo->steps, by_path);
+    stored_version_free(&made);
+    row_list_free(&before);
+    row_list_free(&after);
+}
+
 void undo_add_changes(struct undo *undo, int64_t capture, const char *path)
 {
     struct row_list before = {0};
     struct row_list after = {0};
-    struct stored_version stored = {0};
     ledger_list_changes(undo->ledger, capture, path, &before, &after);
-    for (size_t i = 0; i < before.count; i++) {
-        bool created = before.rows[i] == 0;
-        if (ledger_load_version(undo->ledger, created ? after.rows[i] : before.rows[i], &stored))
-            add_step(undo, &stored, created);
+    for (size_t i = 0; i < before.count; i++)
+        add_reversal(undo, before.rows[i], after.rows[i]);
+    struct map unstored = {0};
+    for (size_t i = 0; i < undo->count; i++) {
+        const struct version *wanted = &undo->steps[i].wanted;
+        char look[VERSION_LOOK_SIZE];
+        if (S_ISREG(wanted->mode) && content_absence(ledger_workspace(undo->ledger), wanted))
+            *(size_t *)map_get(&unstored, version_look(wanted, look), sizeof i) = i;
     }
-    stored_version_free(&stored);
+    if (unstored.count > 0)
+        follow_renames(undo, capture, &unstored);
+    map_free(&unstored);
     row_list_free(&before);
     row_list_free(&after);
 }
@@ -56,6 +109,7 @@ void undo_free(struct undo *undo)
     for (size_t i = 0; i < undo->count; i++) {
         free(undo->steps[i].path);
         free(undo->steps[i].problem);
+        free(undo->steps[i].source);
         free(undo->steps[i].draft);
     }
     free(undo->steps);
@@ -92,8 +146,11 @@ static bool is_in_place(const struct workspace *workspace, const struct undo_ste
 {
     if (step->wanted.mode == 0)
         return step->replaced.mode == 0;
-    return (S_ISDIR(step->wanted.mode) || step->wanted.mode == step->replaced.mode) &&
-           content_compare(workspace, step->path, &step->wanted) == CONTENT_SAME;
+    /* With no ctime to go by, the comparison reads the file rather than trust its times. */
+    struct version wanted = step->wanted;
+    wanted.fingerprint.ctime_ns = 0;
+    return (S_ISDIR(wanted.mode) || wanted.mode == step->replaced.mode) &&
+           content_compare(workspace, step->path, &wanted) == CONTENT_SAME;
 }
 
 /* The hook screens this very caller, so not even an earlier state of it is the caller's to choose.
@@ -125,8 +182,17 @@ static void examine(struct undo *undo, struct scope *scope, struct undo_step *st
         step->outcome = UNDO_UNCHANGED;
     else if (undo->confined && is_safety_hook(undo, step->path))
         fail(step, xstrdup("it is this kernel's safety hook"));
-    else if (absence != NULL)
+    else if (absence != NULL && step->source == NULL)
         fail(step, xasprintf("its old bytes were not kept: %s", absence));
+}
+
+static const char *link_source(const char *root, const char *source, const struct place *draft)
+{
+    struct place place;
+    bool linked = place_find(&place, root, source) &&
+                  linkat(place.folder, place.name, draft->folder, draft->name, 0) == 0;
+    place_close(&place);
+    return linked ? NULL : strerror(errno);
 }
 
 /* In the deepest of its folders that exists, which is on the filesystem where it will be. */
@@ -142,9 +208,11 @@ static void write_draft(const struct workspace *workspace, struct undo_step *ste
         replace_string(&step->draft, xasprintf("%.*s%s", size, step->path, name));
         place_find(&place, workspace->root, step->draft);
     }
-    const char *problem =
-        place.folder < 0 ? strerror(errno)
-                         : content_draft(workspace, step->path, &step->wanted, place.folder, name);
+    const char *problem = place.folder < 0 ? strerror(errno) : NULL;
+    if (problem == NULL && step->source != NULL)
+        problem = link_source(workspace->root, step->source, &place);
+    else if (problem == NULL)
+        problem = content_draft(workspace, step->path, &step->wanted, place.folder, name);
     if (problem != NULL)
         fail(step, xstrdup(problem));
     place_close(&place);
@@ -154,12 +222,32 @@ static void prepare(const struct undo *undo, struct keeper *keeper, struct undo_
 {
     const struct workspace *workspace = keeper->store.workspace;
     step->replaced = keeper_take(keeper, step->path, KEEP_BEFORE_MOVE, &step->held);
-    if (step->replaced.keeping != KEEPING_STORED && !undo->force)
+    if (step->replaced.keeping != KEEPING_STORED && !undo->force && !step->survives)
         fail(step, xasprintf("what is there now could not be saved first (%s); move it aside, or "
                              "give --force to lose it",
                              content_absence(workspace, &step->replaced)));
     else if (step->wanted.mode != 0 && !S_ISDIR(step->wanted.mode))
         write_draft(workspace, step);
+}
+
+/* The new name of a renamed file stays unless the file is sure to get its old one back. */
+static void prepare_all(struct undo *undo, struct keeper *keeper)
+{
+    for (size_t i = 0; i < undo->count; i++) {
+        struct undo_step *step = &undo->steps[i];
+        if (step->source == NULL || step->outcome == UNDO_UNCHANGED)
+            continue;
+        if (step->outcome == UNDO_PENDING)
+            prepare(undo, keeper, step);
+        struct undo_step *leaving = find_step(undo, undo->count, step->source);
+        if (leaving != NULL && step->outcome == UNDO_PENDING)
+            leaving->survives = true;
+        else if (leaving != NULL && leaving->outcome == UNDO_PENDING)
+            fail(leaving, xstrdup("it cannot go back to its old name"));
+    }
+    for (size_t i = 0; i < undo->count; i++)
+        if (undo->steps[i].outcome == UNDO_PENDING && undo->steps[i].source == NULL)
+            prepare(undo, keeper, &undo->steps[i]);
 }
 
 /* Takes away what must go: a rename replaces a file or a link, but neither is a folder. */
@@ -203,8 +291,14 @@ static void put_back(const char *root, struct undo_step *step)
 static void tidy(struct keeper *keeper, struct undo_step *step)
 {
     struct place draft = {.folder = -1};
-    if (step->draft != NULL && place_find(&draft, keeper->store.workspace->root, step->draft))
-        unlinkat(draft.folder, draft.name, 0);
+    /* A renamed file's draft is its only name once the new one has gone. */
+    if (step->draft != NULL && place_find(&draft, keeper->store.workspace->root, step->draft)) {
+        if (step->source == NULL || draft.status.st_nlink > 1 || step->problem == NULL)
+            unlinkat(draft.folder, draft.name, 0);
+        else
+            replace_string(&step->problem,
+                           xasprintf("%s; the file is now %s", step->problem, step->draft));
+    }
     place_close(&draft);
     if (step->held)
         step->replaced.keeping = store_settle(&keeper->store, &step->replaced);
@@ -233,7 +327,8 @@ static void record(const struct undo *undo, const char *root)
             continue;
         struct version now = version_on_disk(root, step->path);
         memcpy(now.sha256, step->wanted.sha256, sizeof now.sha256);
-        if (S_ISREG(now.mode) && now.sha256[0] == '\0')
+        now.keeping = step->wanted.keeping;
+        if (S_ISREG(now.mode) && now.keeping == KEEPING_STORED && now.sha256[0] == '\0')
             now.keeping = KEEPING_TOO_LARGE;
         capture_add_change(&capture, step->path, &step->replaced, &now, false);
     }
@@ -247,9 +342,7 @@ static void carry_out(struct undo *undo)
     const struct workspace *workspace = ledger_workspace(undo->ledger);
     struct keeper keeper;
     keeper_init(&keeper, workspace, undo->settings);
-    for (size_t i = 0; i < undo->count; i++)
-        if (undo->steps[i].outcome == UNDO_PENDING)
-            prepare(undo, &keeper, &undo->steps[i]);
+    prepare_all(undo, &keeper);
     bool noted = note_what_goes(undo);
     for (size_t i = undo->count; noted && i-- > 0;)
         if (undo->steps[i].outcome == UNDO_PENDING)

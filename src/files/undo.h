@@ -16,6 +16,8 @@ struct undo_step {
     struct version replaced;
     enum undo_outcome outcome;
     char *problem; /* why it failed */
+    char *source;  /* where the file went, when it was renamed and its bytes are not stored */
+    bool survives; /* what is replaced here is another step's source */
     char *draft;
     bool held;
 };

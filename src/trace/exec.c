@@ -77,7 +77,7 @@ static size_t preload_size(const char *entry)
 /* Such a program's loader would stop at the tracer, or complain of it. */
 static bool refuses_tracer(enum trace_blindness reason)
 {
-    return reason == BLIND_FOREIGN || reason == BLIND_OTHER_USER;
+    return reason == BLIND_FOREIGN || reason == BLIND_OTHER_USER || reason == BLIND_CUT_OFF;
 }
 
 static const char *added_entry(bool had_preload, bool had_trace)

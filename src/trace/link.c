@@ -110,6 +110,8 @@ static void join(struct trace_area *area)
     memcpy(gateway.workspace, area->workspace, strnlen(area->workspace, PATH_MAX - 1));
     memcpy(gateway.library, area->library, strnlen(area->library, PATH_MAX - 1));
     gateway.user = geteuid();
+    if (gateway.library[0] == '\0')
+        return;
     gateway.area = area;
     area->runners[gateway.runner].loaded = 1;
     pthread_atfork(before_fork, NULL, NULL);
@@ -139,12 +141,12 @@ static void ring_doorbell(struct trace_area *area)
 }
 
 /* A killed gateway cannot close the area, but its socket stops answering. */
-static bool gateway_is_gone(void)
+bool gateway_answers(void)
 {
     int fd = connect_to_gateway(SOCK_NONBLOCK);
     if (fd >= 0)
         RAW(SYS_close, fd);
-    return fd < 0 && errno != EAGAIN;
+    return fd >= 0 || errno == EAGAIN;
 }
 
 static bool wait_for_tail(struct trace_area *area, uint64_t position)
@@ -159,9 +161,11 @@ static bool wait_for_tail(struct trace_area *area, uint64_t position)
         /* Signals may cut every wait short, so an interrupted one asks too. */
         struct timespec slice = {.tv_nsec = WAIT_SLICE_NS};
         if (RAW(SYS_futex, &area->progress, FUTEX_WAIT, progress, &slice) != 0 && errno != EAGAIN &&
-            gateway_is_gone()) {
-            report_effect(TRACE_LOST_EVENT);
-            gateway.library[0] = '\0';
+            !gateway_answers()) {
+            /* Being out of descriptors says nothing of the gateway, and costs only this wait. */
+            gateway.given_up = errno != EMFILE && errno != ENFILE;
+            area->runners[gateway.runner].effects |= TRACE_LOST_EVENT;
+            return false;
         }
     }
     return false;

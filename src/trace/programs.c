@@ -76,6 +76,8 @@ static enum trace_blindness inspect_file(int folder, const char *path, char star
         return BLIND_NOT;
     if (geteuid() != gateway.user)
         return BLIND_OTHER_USER;
+    if (RAW(SYS_faccessat, AT_FDCWD, gateway.library, R_OK) != 0 || !gateway_answers())
+        return BLIND_CUT_OFF;
     if (status.st_mode & (S_ISUID | S_ISGID))
         return BLIND_SETUID;
     int fd = (int)RAW(SYS_openat, folder, path, O_RDONLY | O_CLOEXEC);
@@ -100,7 +102,8 @@ static enum trace_blindness judge_by_name(const char *path, enum trace_blindness
     const char *slash = strrchr(path, '/');
     const char *name = slash ? slash + 1 : path;
     for (size_t i = 0; i < sizeof containers / sizeof *containers; i++)
-        if (strcmp(name, containers[i]) == 0 && reason != BLIND_FOREIGN)
+        if (strcmp(name, containers[i]) == 0 &&
+            (reason == BLIND_NOT || reason == BLIND_GO || reason == BLIND_STATIC))
             return BLIND_CONTAINER;
     /* The loader honours a preload, and ldconfig, which ctypes runs, reads only system files. */
     bool harmless = strncmp(name, "ld-linux", strlen("ld-linux")) == 0 ||

@@ -60,6 +60,7 @@ enum trace_blindness {
     BLIND_GO,
     BLIND_FOREIGN,
     BLIND_OTHER_USER,
+    BLIND_CUT_OFF,
     BLIND_UNREADABLE,
     BLIND_CONTAINER,
     BLIND_IO_URING,

@@ -48,6 +48,7 @@
 
 struct link {
     struct trace_area *area; /* NULL while nothing is traced */
+    _Atomic bool given_up;
     unsigned runner;
     uid_t user; /* the gateway admits no other */
     char variable[sizeof TRACE_VARIABLE + sizeof(struct sockaddr_un)]; /* NAME=value */
@@ -58,10 +59,16 @@ extern struct link gateway;
 
 static inline bool is_tracing(void)
 {
-    return gateway.area != NULL &&
-           !atomic_load_explicit(&gateway.area->closed, memory_order_relaxed) && gateway.library[0];
+    if (gateway.area == NULL || atomic_load_explicit(&gateway.area->closed, memory_order_relaxed))
+        return false;
+    /* The gateway may be alive and only out of reach, and then each cell must know. */
+    if (gateway.given_up)
+        gateway.area->runners[gateway.runner].effects |= TRACE_LOST_EVENT;
+    return !gateway.given_up;
 }
 
+/* Sets errno. */
+bool gateway_answers(void);
 void *find_next(void **slot, const char *name);
 /* `second` may be NULL. With `hold`, returns only when the gateway has acted on the event. */
 void send_event(enum trace_kind kind, const struct stat *status, const char *path,

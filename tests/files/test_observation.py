@@ -2,7 +2,9 @@
 
 import base64
 import sqlite3
+import tempfile
 import time
+from pathlib import Path
 
 import pytest
 from filing import run, sees, touched
@@ -25,6 +27,7 @@ def here(request, shared_workspace, shared_kernel):
         }
         return sees(shared_kernel, code, **spelled)
 
+    check.run = lambda code: run(shared_kernel, code)
     check.folder = shared_workspace / name
     return check
 
@@ -140,6 +143,25 @@ def test_a_mapping_counts_for_the_cell_that_writes_it(here):
         here(f"view[0] = {byte}", written=["old.txt"])
         here("pass")
     here("view.close()")
+
+
+def test_a_mapping_that_moves_no_time(workspace):
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as in_memory:
+        kernel = workspace.start(cwd=in_memory)
+        sees(kernel, "with open('m', 'w') as f: f.write('old')", written=["m"])
+        code = "import mmap; f = open('m', 'r+b'); view = mmap.mmap(f.fileno(), 0); view[0] += 1"
+        sees(kernel, code, read=["m"], written=["m"])
+        sees(kernel, "view[0] += 1", written=["m"])
+        sees(kernel, "pass")
+        workspace.cli("restore", "m", cwd=in_memory)
+        assert Path(in_memory, "m").read_text() == "pld"
+        kernel.shutdown()
+
+
+def test_a_virtual_environment_in_the_workspace(here):
+    import_venv = "import venv; venv.create('env', symlinks=True)"
+    assert [p for p in touched(here.run(import_venv))[1] if "env/bin" in p or "env/lib/" in p] == []
+    here("subprocess.run(['env/bin/python', '-c', 'import json'], check=True)")
 
 
 def test_own_modules_count_even_from_bytecode(here):
@@ -286,7 +308,7 @@ def test_more_than_100000_files_is_partial(workspace, kernel):
         os.chdir({str(workspace.outside)!r})
         os.close(os.open('0', os.O_CREAT))
         for i in range(100_001):
-            os.rename(str(i), str(i + 1))
+            os.link('0', str(i + 1)); os.remove(str(i + 1))
     """
     record = run(kernel, code).record
     assert record["evidence"] == "partial" and "100,000 files" in record["evidence_reason"]

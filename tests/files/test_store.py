@@ -5,7 +5,7 @@ import os
 import random
 
 import pytest
-from filing import run, store_size, stored_files
+from filing import run, store_size, stored_files, tree
 
 KB = 1024
 
@@ -69,6 +69,16 @@ def test_credentials_are_never_copied(workspace, kernel):
         assert "credential" in workspace.json("versions", name)[0]["reason"]
 
 
+def test_a_renamed_folder_goes_back_with_what_was_never_copied(workspace, kernel):
+    for name in ("app/.env", "app/main.txt"):
+        workspace.write(name, name)
+    before = tree(workspace.path)
+    assert run(kernel, "import os; os.rename('app', 'old-app')").stderr == ""
+    workspace.cli("restore", ".")
+    assert tree(workspace.path) == before
+    workspace.cli("check")
+
+
 def test_past_version_limit_only_deletions_are_kept(workspace):
     kernel = workspace.start(version_limit="10K", store_limit="100K")
     for name in ("removed", "replaced", "overwritten", "appended", "moved"):
@@ -93,7 +103,12 @@ def test_past_version_limit_only_deletions_are_kept(workspace):
         workspace.cli("restore", name)
         assert (workspace / name).read_bytes() == noise(name, 20 * KB)
 
-    warning = run(kernel, "open('overwritten', 'w').close(); os.remove('huge')").stderr
+    workspace.cli("restore", "moved")
+    assert (workspace / "moved").read_bytes() == noise("moved", 20 * KB)
+    assert (workspace / "moved").stat().st_nlink == 1 and not (workspace / "elsewhere").exists()
+
+    code = "open('overwritten', 'w').close(); os.rename('huge', 'away'); os.remove('away')"
+    warning = run(kernel, code).stderr
     assert "overwritten were not kept" in warning and "huge were not kept" in warning
     assert "version_limit" in workspace.cli("restore", "overwritten", status=1).stderr
     workspace.cli("check")

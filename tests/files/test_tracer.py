@@ -112,6 +112,12 @@ def test_untraceable(shared_kernel, build, kind, reason):
     assert reason in result.record["evidence_reason"]
 
 
+@pytest.mark.needs("unshare")
+def test_a_child_in_a_network_of_its_own(shared_kernel):
+    code = "import subprocess; subprocess.run(['unshare', '-rn', 'touch', 'apart'], check=True)"
+    sees(shared_kernel, code, written=["apart"], evidence="partial")
+
+
 def test_a_scribble_on_the_shared_memory_is_survived(workspace, kernel):
     code = """
         import ctypes
