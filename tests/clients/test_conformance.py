@@ -2,6 +2,7 @@
 
 import jupyter_kernel_test
 import pytest
+
 from support.conformance import InWorkspace
 
 

@@ -2,6 +2,7 @@
 
 import pexpect
 import pytest
+
 from support import TIMEOUT
 
 

@@ -3,6 +3,7 @@
 import base64
 
 import pytest
+
 from support.notebooks import code_outputs, nbconvert, read_notebook, write_notebook
 
 

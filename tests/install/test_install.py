@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from jupyter_client.kernelspec import KernelSpecManager
+
 from support import PROGRAM
 from support.workspace import AGENT_SETTINGS, spell
 

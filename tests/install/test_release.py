@@ -4,6 +4,7 @@ import os
 import shutil
 
 import pytest
+
 from support import PROGRAM, SOURCE, Workspace
 from support.notebooks import code_outputs, nbconvert
 from support.places import SYSTEM_PYTHON
