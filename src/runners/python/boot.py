@@ -9,6 +9,12 @@ import sys
 # The public module would bring in several more before the runner has said hello.
 from _frozen_importlib_external import FileFinder, SourceFileLoader, cache_from_source
 
+if sys.hexversion < 0x03090000:
+    sys.exit(
+        "cellgate needs Python 3.9 or later, and this is " + sys.version.split()[0] + ". "
+        "Name another with cellgate install --python PATH."
+    )
+
 
 class CachingLoader(SourceFileLoader):
     """Keeps the runner's bytecode, despite PYTHONDONTWRITEBYTECODE or a read-only prefix."""

@@ -14,7 +14,7 @@ import sys
 from _thread import get_ident
 from collections.abc import Callable, Coroutine, Iterator
 from contextvars import Context, copy_context
-from types import FrameType
+from types import FrameType, ModuleType
 from typing import Any
 
 from .engine import is_own
@@ -27,6 +27,13 @@ async def _noting_context(cell: Coroutine[Any, Any, Any], contexts: list[Context
         return await cell
     finally:
         contexts.append(copy_context())
+
+
+def _replace(home: ModuleType, function: Callable[..., Any]) -> None:
+    """Puts a function under both of its names, so that it is still pickled by name."""
+    function.__module__ = home.__name__
+    for module in (home, sys.modules["asyncio"]):
+        setattr(module, function.__name__, function)
 
 
 class EventLoop:
@@ -45,6 +52,11 @@ class EventLoop:
     @property
     def exists(self) -> bool:
         return self._asyncio is not None
+
+    @property
+    def can_run(self) -> bool:
+        """Not while a loop is suspended in a greenlet of this thread, as Playwright leaves one."""
+        return self._asyncio is not None and self._asyncio._get_running_loop() is None
 
     @property
     def is_awaiting(self) -> bool:
@@ -166,8 +178,13 @@ class EventLoop:
             with self._set_aside():
                 return really_run(main, **options)
 
-        asyncio.get_running_loop = asyncio.events.get_running_loop = get_running_loop
-        asyncio.run = run
+        def about_this_loop(function: Callable[[Any], Any]) -> Callable[[Any], Any]:
+            return functools.wraps(function)(lambda loop=None: function(loop or get_running_loop()))
+
+        _replace(asyncio.events, get_running_loop)
+        _replace(asyncio.runners, run)
+        for function in (asyncio.current_task, asyncio.all_tasks):
+            _replace(asyncio.tasks, about_this_loop(function))
         if get_ident() == self._thread:
             self.make_current()
 

@@ -24,6 +24,10 @@ class Host:
     def __repr__(self) -> str:
         return "<cellgate host: submit_output(output, bullets), save_artifact(path, source)>"
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A saved session holds `host`. It loads as that of the Python that loads it, if any."""
+        return eval, ("vars(__import__('__main__')).get('host')", {})
+
     def submit_output(self, output: Any, bullets: list[str]) -> None:
         """Puts the task's result in the cell's record. The last valid call in a cell wins.
 

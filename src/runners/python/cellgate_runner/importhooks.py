@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 import _frozen_importlib
+import contextlib
 import os
 import sys
-from collections.abc import Callable
-from importlib.machinery import ModuleSpec
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
+from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
 from typing import Any
 
 Adapter = Callable[[Any], object]
+
+_is_own_import = ContextVar("cellgate_own_import", default=False)
 
 
 class _AdaptingLoader:
@@ -27,6 +31,16 @@ class _AdaptingLoader:
         self._adapt(module)
 
 
+def _search(name: str, path: Any, target: Any) -> ModuleSpec | None:
+    for finder in sys.meta_path:
+        folders = path
+        if path is None and finder is PathFinder and _is_own_import.get():
+            folders = [folder for folder in sys.path if folder != ""]
+        if hasattr(finder, "find_spec") and (spec := finder.find_spec(name, folders, target)):
+            return spec
+    return None
+
+
 class _Finder:
     def __init__(self) -> None:
         self.adapters: dict[str, Adapter] = {}
@@ -34,17 +48,14 @@ class _Finder:
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
         # Another finder that delegates as this one does would lead back here.
-        if name not in self.adapters or name in self._searching:
+        if not (name in self.adapters or _is_own_import.get()) or name in self._searching:
             return None
         self._searching.add(name)
         try:
-            finders = (finder for finder in sys.meta_path if hasattr(finder, "find_spec"))
-            spec = next(
-                filter(None, (each.find_spec(name, path, target) for each in finders)), None
-            )
+            spec = _search(name, path, target)
         finally:
             self._searching.discard(name)
-        if spec is not None and hasattr(spec.loader, "exec_module"):
+        if name in self.adapters and spec is not None and hasattr(spec.loader, "exec_module"):
             spec.loader = _AdaptingLoader(spec.loader, self.adapters[name])  # type: ignore[assignment]
         return spec
 
@@ -73,14 +84,14 @@ def excuse_library_imports(native: Any) -> None:
         machinery["_load_unlocked"] = native.quietly((is_library, machinery["_load_unlocked"]))
 
 
-class own_imports:
-    """While the runner imports late what it needs, a file in the user's folder cannot stand in."""
+@contextlib.contextmanager
+def own_imports() -> Iterator[None]:
+    """While the runner imports late what it needs, a file in the user's folder cannot stand in.
 
-    def __enter__(self) -> None:
-        self._position = sys.path.index("") if "" in sys.path else None
-        if self._position is not None:
-            del sys.path[self._position]
-
-    def __exit__(self, *error: object) -> None:
-        if self._position is not None:
-            sys.path.insert(self._position, "")
+    sys.path stays as it is, since another thread may be importing such a file.
+    """
+    token = _is_own_import.set(True)
+    try:
+        yield
+    finally:
+        _is_own_import.reset(token)

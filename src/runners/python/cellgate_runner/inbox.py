@@ -25,7 +25,7 @@ class Inbox:
         self._while_awaiting, self._chores = while_awaiting, chores
         self._chores_due: float | None = None
         self._failures: deque[float] = deque(maxlen=MOST_FAILURES_A_SECOND)
-        self.loop = EventLoop(REQUESTS, self._receive)
+        self.loop = EventLoop(REQUESTS, self._receive_if_ready)
         # One of IPython's input hooks, which runs a toolkit until input_is_ready().
         self.gui_hook: Callable[[Inbox], None] | None = None
 
@@ -60,16 +60,21 @@ class Inbox:
         if timeout is not None and (timeout <= 0 or self.gui_hook):
             self._chores_due = None
             self._chores()
-        elif self.gui_hook is not None:
+            return
+        if self.gui_hook is not None:
             hook, self.gui_hook = self.gui_hook, None
             hook(self)
             # One that raised stays off, or it would raise without end.
             self.gui_hook = self.gui_hook or hook
-            if self.input_is_ready():
-                self._receive()
-        elif self.loop.exists:
+        # A hook returns at once when its toolkit has no window.
+        if self.loop.can_run:
             self.loop.idle(timeout)
         elif timeout is None or self._reader.is_ready(timeout):
+            self._receive()
+
+    def _receive_if_ready(self) -> None:
+        """A loop that an exception has stopped may tell of the same input twice."""
+        if self.input_is_ready():
             self._receive()
 
     def _receive(self) -> None:

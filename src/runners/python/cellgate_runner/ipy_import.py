@@ -16,15 +16,20 @@ _RECURSION_LIMIT = 3000
 # Loaded by ipykernel for itself, so that `import urllib` is enough there to use urllib.request.
 _TAKEN_FOR_GRANTED = {
     "IPython.core": "completer completerlib debugger magics payloadpage",
+    "IPython.core.magics": "code",
+    "IPython.lib": "clipboard",
+    "IPython.utils": "generics tokenutil",
     "concurrent": "futures",
     "dateutil": "parser relativedelta tz",
-    "email": "errors header message parser utils",
+    "email": "charset encoders errors feedparser header iterators message parser utils",
     "html": "entities",
     "http": "client server",
     "importlib": "abc metadata resources util",
     "packaging": "version",
     "urllib": "error parse request",
     "xml": "dom parsers",
+    "xml.dom": "minidom",
+    "xml.parsers": "expat",
     "xmlrpc": "client server",
 }
 

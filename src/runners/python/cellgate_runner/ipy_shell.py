@@ -15,7 +15,7 @@ from IPython.core.autocall import ZMQExitAutocall
 from IPython.core.compilerop import CachingCompiler
 from IPython.core.error import UsageError
 from IPython.core.interactiveshell import InteractiveShell
-from traitlets import Instance, Type, default, observe
+from traitlets import Bool, Instance, Type, default, observe
 
 from . import cellfiles, parents
 from .encoding import safe_text
@@ -55,6 +55,7 @@ class ZMQInteractiveShell(InteractiveShell):
     exiter = Instance(ZMQExitAutocall)
     loop_runner_map: dict[str, Any]
     keepkernel_on_exit = None
+    autoindent = Bool(False)
     # Plain attributes in place of traits that each cell sets or reads, at many times the cost.
     last_execution_result = None
     last_execution_succeeded = True
@@ -77,6 +78,8 @@ class ZMQInteractiveShell(InteractiveShell):
         self._last_traceback: list[str] | None = None
         self.error_in_result: BaseException | None = None
         super().__init__(**options)
+        # For good: to add and remove builtins at each cell undoes Python's specialized bytecode.
+        self.builtin_trap.__enter__()
 
     @default("loop_runner")
     def _default_loop_runner(self) -> Any:
@@ -114,6 +117,7 @@ class ZMQInteractiveShell(InteractiveShell):
     def init_magics(self) -> None:
         super().init_magics()
         self.register_magics(KernelMagics)
+        self.magics_manager.register_alias("ed", "edit")
 
     def init_completer(self) -> None:
         """Waits for the first use of Completer, since it may import jedi."""

@@ -79,10 +79,14 @@ class IPythonKernel:
             for name in ("comm_open", "comm_msg", "comm_close")
         }
         self.no_input_error: type[Exception] = StdinNotImplementedError
-        self._allow_stdin = False
+        self.forward_input(False)
+        when_imported("comm", adapt_comm_package)
+
+    def forward_input(self, allow_stdin: bool) -> None:
+        """At each cell, as in ipykernel, so a replacement of input() lasts for its own cell."""
+        self._allow_stdin = allow_stdin
         builtins.input = self.raw_input
         getpass.getpass = self.getpass
-        when_imported("comm", adapt_comm_package)
 
     @classmethod
     def instance(cls) -> IPythonKernel:
@@ -112,6 +116,10 @@ class IPythonKernel:
         return parents.current().message
 
     _parent_header = property(get_parent)
+
+    @property
+    def _parent_ident(self) -> dict[str, list[bytes]]:
+        return {"shell": [parents.current().header.get("session", "").encode()]}
 
     def set_parent(self, ident: object, parent: dict[str, Any], channel: str = "shell") -> None:
         parents.chosen.set(parents.request_for(parent))

@@ -8,6 +8,7 @@ import signal
 import threading
 from _queue import SimpleQueue
 from collections.abc import Callable, Iterable
+from os import getpid
 from typing import Any, NoReturn
 
 from . import parents
@@ -49,12 +50,12 @@ class Link:
     def __init__(self, transport: Any) -> None:
         self.transport = transport
         self.native = transport if hasattr(transport, "writer") else None
-        self._process = os.getpid()
+        self._process = getpid()
         self._call_numbers = itertools.count(1)
         self._calls: dict[int, SimpleQueue[dict[str, Any]]] = {}
 
     def is_forked(self) -> bool:
-        return os.getpid() != self._process
+        return getpid() != self._process
 
     def send(self, frame: dict[str, Any], *parts: bytes, urgent: bool = True) -> None:
         if parts:

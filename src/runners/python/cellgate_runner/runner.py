@@ -98,7 +98,7 @@ class Runner:
             done["host_rebound"] = True
         parents.begin_cell(cell)
         self.streams.follow_latest()
-        self.kernel._allow_stdin = frame.get("allow_stdin", False)
+        self.kernel.forward_input(frame.get("allow_stdin", False))
         file, skipped = cellfiles.file_name(code), self.engine.skipped_lines(code)
 
         interrupts.expect()

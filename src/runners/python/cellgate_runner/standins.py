@@ -1,11 +1,15 @@
 """The ipykernel modules that libraries import or look for, in this process only.
 
-Where the real package is installed, its other modules are still found beneath these.
+Where the real package is installed, its other modules are still found beneath these, and a name
+that a stand-in lacks comes from the real module.
 """
 
 from __future__ import annotations
 
+import functools
 import json
+import os
+import re
 import sys
 from importlib.machinery import ModuleSpec
 from types import ModuleType
@@ -20,6 +24,8 @@ from .streams import OutStream
 
 # The last release without subshells, so that no library expects them.
 VERSION = (6, 29, 5)
+# A class, a function, an entry of __all__ or a variable.
+_DEFINITION = r'^(?:class |def |    "|(?=\w+ = ))(?!__)(\w+)'
 
 
 def get_connection_file(app: object = None) -> str:
@@ -33,6 +39,37 @@ def get_connection_info(connection_file: str | None = None, unpack: bool = False
     with open(connection_file or get_connection_file(), encoding="utf-8-sig") as file:
         text = file.read()
     return json.loads(text) if unpack else text
+
+
+class _RealModule:
+    """The module that a stand-in hides, which runs only once one of its own names is wanted."""
+
+    def __init__(self, name: str, path: str) -> None:
+        self._name, self._path = name, path
+
+    @functools.cached_property
+    def _source(self) -> str:
+        try:
+            with open(self._path, encoding="utf-8") as file:
+                return file.read()
+        except OSError:
+            return ""
+
+    @functools.cached_property
+    def _defined(self) -> set[str]:
+        return set(re.findall(_DEFINITION, self._source, re.MULTILINE))
+
+    @functools.cached_property
+    def _members(self) -> dict[str, Any]:
+        members = {"__name__": self._name, "__package__": self._name.rpartition(".")[0]}
+        exec(compile(self._source, self._path, "exec", dont_inherit=True), members)
+        return members
+
+    def member(self, name: str) -> Any:
+        # pickle and others ask every module for names of all sorts.
+        if name not in self._defined or name not in self._members:
+            raise AttributeError(f"module {self._name!r} has no attribute {name!r}")
+        return self._members[name]
 
 
 def _add(name: str, members: dict[str, Any], folders: list[str] | None = None) -> None:
@@ -76,6 +113,12 @@ def install(app: type, shell: type, publisher: type, displayhook: type) -> None:
             "get_tmp_directory": cellfiles.folder,
         }
     for name, members in modules.items():
+        if real is not None:
+            path = os.path.join(os.path.dirname(str(real.origin)), *name.split(".")) + ".py"
+            members = {**members, "__getattr__": _RealModule(f"ipykernel.{name}", path).member}
         _add(f"ipykernel.{name}", members)
+    if real is not None:
+        # The real package exports what its connect module does.
+        vars(sys.modules["ipykernel"])["__getattr__"] = sys.modules["ipykernel.connect"].__getattr__
     for kind, name in ((shell, "zmqshell"), (OutStream, "iostream"), (IPythonKernel, "ipkernel")):
         kind.__module__ = f"ipykernel.{name}"

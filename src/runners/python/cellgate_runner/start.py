@@ -29,7 +29,9 @@ def start(library: str, connection_file: str, for_agent: bool, remote: bool = Fa
     from .runner import Runner
 
     runner = Runner(outlet, connection_file, with_ipython, debugger)
+    # This ages them all without a collection. Left frozen, gc.get_referrers would miss them.
     gc.freeze()
+    gc.unfreeze()
     gc.enable()
     runner.say_ready(hello if remote else None)
     runner.serve()

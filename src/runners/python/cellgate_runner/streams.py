@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 import codecs
+import contextlib
+import fcntl
 import io
+import itertools
 import sys
 import threading
 from collections.abc import Callable, Iterator
+from types import MethodType
 from typing import Any
 
 from . import parents
@@ -14,6 +18,8 @@ from .link import Link
 
 # IPython's %notebook exports what cells printed. The ledger has all of it, so a part is enough.
 TRANSCRIPT_SIZE = 1 << 18
+# High, so that the number of a closed copy does not go to the next file that a cell opens.
+LOWEST_COPY = 100
 
 Hook = Callable[[dict[str, Any]], Any]
 
@@ -71,31 +77,65 @@ class OutStream(Routed, io.TextIOBase):
     encoding = "UTF-8"
     errors = "replace"
     line_buffering = write_through = True
+    _echo: Any = None
 
     def __init__(self, streams: Streams, name: str, descriptor: int) -> None:
         self.name = name
         self.buffer = _Bytes(self)
         self._streams, self._descriptor = streams, descriptor
-        native = streams.native
-        vars(self)["write"] = native.writer(descriptor == 2, self._write) if native else self._write
-        if native:
-            vars(self)["flush"] = native.flush
+        self._copy = self._copy_descriptor()
+        if native := streams.native:
+            vars(self).update(write=native.writer(descriptor == 2, self._write), flush=native.flush)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """By name, as a plain sys.stdout goes with dill. IPython itself keeps this one."""
+        import pkgutil
+
+        return pkgutil.resolve_name, (f"sys:{self.name}",)
 
     def _write(self, text: str) -> int:
         if not isinstance(text, str):
             raise TypeError(f"write() argument must be str, not {type(text)}")
+        if self._echo is not None:
+            with contextlib.suppress(OSError, ValueError):
+                self._echo.write(text)
+                self._echo.flush()
         content = text and self.after_hooks("stream", {"name": self.name, "text": text})
         if content:
             self._streams.link.stream(content["name"], content["text"])
             self._streams.transcribe(self._write, content["text"])
         return len(text)
 
+    write = _write
+
+    def _leave_native_write(self) -> None:
+        if getattr(self.write, "__self__", None) == self._write:
+            del vars(self)["write"]
+
     def register_hook(self, hook: Hook) -> None:
-        vars(self)["write"] = self._write
+        self._leave_native_write()
         super().register_hook(hook)
 
+    @property
+    def echo(self) -> Any:
+        """A file that gets a copy of what is written."""
+        return self._echo
+
+    @echo.setter
+    def echo(self, file: Any) -> None:
+        self._leave_native_write()
+        self._echo = file
+
     def fileno(self) -> int:
-        return self._descriptor
+        """A copy, as in ipykernel: wurlitzer insists on that, and os.fdopen may close it."""
+        try:
+            fcntl.fcntl(self._copy, fcntl.F_GETFD)
+        except OSError:
+            self._copy = self._copy_descriptor()
+        return self._copy
+
+    def _copy_descriptor(self) -> int:
+        return fcntl.fcntl(self._descriptor, fcntl.F_DUPFD_CLOEXEC, LOWEST_COPY)
 
     def writable(self) -> bool:
         return True
@@ -161,9 +201,11 @@ class Streams:
             return
         pieces = self._transcript
         self.follow_latest()
-        starts = [at for at, piece in enumerate(pieces) if not isinstance(piece, str)]
-        for start, end in zip(starts, [*starts[1:], len(pieces)]):
-            yield pieces[start].__self__.name, "".join(pieces[start + 1 : end])
+        for kind, run in itertools.groupby(pieces, type):
+            if kind is MethodType:
+                name = next(run).__self__.name
+            else:
+                yield name, "".join(run)
 
     def flush(self) -> None:
         """Empties the buffers of the original streams, and of any that a cell put in our place."""
