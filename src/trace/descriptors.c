@@ -87,6 +87,12 @@ void before_use(int fd, enum use use)
         report_use(fd, use == USE_READ ? TRACE_READ : TRACE_WILL_EDIT);
 }
 
+void expect_standard_output(void)
+{
+    for (int fd = 1; fd <= 2 && is_tracing(); fd++)
+        report_use(fd, TRACE_WILL_EDIT);
+}
+
 void before_resize(int fd, off64_t size)
 {
     if (size != 0)

@@ -115,6 +115,7 @@ static void join(struct trace_area *area)
     gateway.area = area;
     area->runners[gateway.runner].loaded = 1;
     pthread_atfork(before_fork, NULL, NULL);
+    expect_standard_output();
     /* liburing makes its system calls itself. */
     void *uring = NULL;
     if (find_next(&uring, "io_uring_queue_init") != NULL)

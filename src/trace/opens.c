@@ -27,9 +27,6 @@ struct opening before_open(int folder, const char *path, int flags)
         opening.existed = false;
     } else if (flags & O_TRUNC) {
         opening.existed = report_target(TRACE_WILL_REPLACE, folder, path);
-    } else if ((flags & O_ACCMODE) == O_WRONLY) {
-        opening.existed =
-            report_target(flags & O_APPEND ? TRACE_WILL_APPEND : TRACE_WILL_EDIT, folder, path);
     } else if (flags & O_CREAT) {
         int saved = errno;
         struct stat status;
@@ -39,7 +36,7 @@ struct opening before_open(int folder, const char *path, int flags)
     return opening;
 }
 
-/* A read-write open says nothing yet: what is done with the descriptor will. */
+/* Opening a file to change it in place says nothing yet: what is done with the descriptor will. */
 int after_open(struct opening opening, int fd)
 {
     if (fd < 0 || !is_tracing())
@@ -80,8 +77,12 @@ static int flags_of_mode(const char *mode)
 
 static FILE *after_fopen(struct opening opening, FILE *stream)
 {
-    if (stream != NULL)
-        after_open(opening, fileno(stream));
+    if (stream == NULL)
+        return NULL;
+    after_open(opening, fileno(stream));
+    /* Not all that writes to a stream has a wrapper, so one that is only for writing counts now. */
+    if ((opening.flags & O_ACCMODE) == O_WRONLY)
+        before_use(fileno(stream), USE_WRITE);
     return stream;
 }
 

@@ -130,8 +130,10 @@ enum trace_blindness inspect_program(int folder, const char *path)
         path = interpreter;
         folder = AT_FDCWD;
     }
-    if (reason != BLIND_NOT)
+    if (reason != BLIND_NOT) {
+        expect_standard_output();
         report_blindness(reason, path);
+    }
     errno = saved;
     return reason;
 }

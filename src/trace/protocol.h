@@ -94,6 +94,7 @@ struct trace_runner {
     _Atomic int32_t quiet; /* threads whose children's effects do not count */
 };
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): a cache line for each side. */
 struct trace_area {
     uint32_t format;
     char workspace[PATH_MAX];

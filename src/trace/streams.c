@@ -78,6 +78,14 @@ WRITES(int, vfprintf, (FILE *s, const char *format, va_list rest), (s, format, r
 WRITES(int, __vfprintf_chk, (FILE *s, int level, const char *format, va_list rest),
        (s, level, format, rest), s)
 
+PRECEDE(int, vdprintf, (int fd, const char *format, va_list rest), (fd, format, rest),
+        before_use(fd, USE_WRITE))
+PRECEDE(int, __vdprintf_chk, (int fd, int level, const char *format, va_list rest),
+        (fd, level, format, rest), before_use(fd, USE_WRITE))
+
+PRINTS(dprintf, (int fd, const char *format, ...), vdprintf, (fd, format, rest))
+PRINTS(__dprintf_chk, (int fd, int level, const char *format, ...), __vdprintf_chk,
+       (fd, level, format, rest))
 PRINTS(fprintf, (FILE *s, const char *format, ...), vfprintf, (s, format, rest))
 PRINTS(printf, (const char *format, ...), vfprintf, (stdout, format, rest))
 PRINTS(__fprintf_chk, (FILE *s, int level, const char *format, ...), __vfprintf_chk,

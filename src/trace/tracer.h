@@ -132,6 +132,8 @@ enum use { USE_READ, USE_WRITE, USE_COUNT };
 bool claim_use(int fd, enum use use);
 void before_use(int fd, enum use use);
 void before_transfer(int from, int to);
+/* libc itself writes to standard output and error, as in perror, and so do untraced programs. */
+void expect_standard_output(void);
 void before_resize(int fd, off64_t size);
 void before_map(int fd, int protection, int flags);
 /* The number may come to mean another file. Returns `fd`. */

@@ -136,6 +136,21 @@ def test_handles_count_for_the_cell_that_uses_them(here):
     here("out.close(); source.close()")
 
 
+@pytest.mark.parametrize(
+    "command",
+    [
+        "echo x >> old.txt",
+        "/bin/ls absent 2>> old.txt",
+        "echo x | tee -a old.txt",
+        "date 1<> old.txt",
+    ],
+)
+def test_appending_programs(here, shared_workspace, command):
+    here(f"subprocess.run(['bash', '-c', {command!r}])", written=["old.txt"])
+    shared_workspace.cli("restore", here.folder / "old.txt")
+    assert (here.folder / "old.txt").read_text() == "old"
+
+
 def test_a_mapping_counts_for_the_cell_that_writes_it(here):
     code = "import mmap\nwith open('old.txt', 'r+b') as f: view = mmap.mmap(f.fileno(), 0)"
     here(code, read=["old.txt"])
@@ -236,8 +251,8 @@ def test_two_kernels_and_the_editor_are_not_credited_to_each_other(workspace):
     code = "log = open('shared.log', 'a'); open('one', 'w').close(); input()"
     waiting = one.submit(code, allow_stdin=True)
     prompt = one.wait_for("input_request", waiting)
-    code = "open('other', 'w').close()\nwith open('more.log', 'a') as f: f.write('x')"
-    sees(other, code, written=["other", "more.log"])
+    code = "open('other', 'w').close()\nwith open('shared.log', 'a') as f: f.write('x')"
+    sees(other, code, written=["other", "shared.log"])
     workspace.write("notebook.ipynb", "{}")
     one.answer(prompt, "")
     assert touched(one.finish(waiting)) == ([], ["one"], [])

@@ -45,8 +45,9 @@ static uint64_t write_event(struct trace_area *area, const char *path)
     } event = {.header = {.size = sizeof event, .kind = TRACE_READ, .mode = S_IFREG}};
     memcpy(event.paths, path, strlen(path) + 1);
     uint64_t start = atomic_fetch_add(&area->head, sizeof start + sizeof event);
-    for (size_t i = 0; i < sizeof event; i++)
-        area->ring[(start + sizeof start + i) % TRACE_RING_SIZE] = ((unsigned char *)&event)[i];
+    size_t first = trace_before_wrap(start + sizeof start, sizeof event);
+    memcpy(&area->ring[(start + sizeof start) % TRACE_RING_SIZE], &event, first);
+    memcpy(area->ring, (char *)&event + first, sizeof event - first);
     return start;
 }
 
