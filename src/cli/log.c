@@ -6,8 +6,9 @@
 #include "cli/filter.h"
 #include "cli/table.h"
 #include "ledger/sessions.h"
+#include "lineage/drawing.h"
 
-enum { DEFAULT_CELLS = 50, SUMMARY_CHARACTERS = 90 };
+enum { DEFAULT_CELLS = 50 };
 
 static void print_json(struct ledger *ledger, const struct row_list *cells)
 {
@@ -24,21 +25,12 @@ static void print_json(struct ledger *ledger, const struct row_list *cells)
     }
 }
 
-/* "Cell 7" says nothing that the index does not, so a cell with no comment shows its code. */
 static void add_summary(struct table *table, const struct record *record)
 {
-    char numbered[32];
-    snprintf(numbered, sizeof numbered, "Cell %lld", (long long)record->index);
-    const char *line = record->code + strspn(record->code, " \t\r\n");
-    if (text_starts_with(line, "%%r\n") || text_starts_with(line, "%%py\n"))
-        line += strcspn(line, "\n") + 1;
-    if (record->title != NULL && (!text_is(record->title, numbered) || *line == '\0')) {
-        table_add(table, STYLE_PLAIN, "%s", record->title);
-        return;
-    }
-    size_t size = text_offset(line, strcspn(line, "\r\n"), SUMMARY_CHARACTERS);
-    bool more = line[size + strspn(line + size, " \t\r\n")] != '\0';
-    table_add(table, STYLE_PLAIN, "%.*s%s", (int)size, line, more ? " …" : "");
+    struct buf text = {0};
+    drawing_add_summary(&text, record);
+    table_add(table, STYLE_PLAIN, "%s", buf_text(&text));
+    buf_free(&text);
 }
 
 static void add_remarks(struct table *table, const struct record *record)

@@ -48,7 +48,7 @@ static void add_ending(struct strv *facts, const struct record *record)
     if (error->rule != NULL)
         buf_printf(&text, ", rule %s", error->rule);
     add_fact(facts, "Ending", &text);
-    if (record->state == STATE_ABANDONED && !record->executed)
+    if (!record_knows_if_executed(record))
         add_line(facts, "Ending", "Whether its code had started is not known.");
 }
 

@@ -31,9 +31,9 @@ static const struct handler {
     {"comm_info_request", handle_comm_info, 0, NULL},
     {"history_request", handle_history, 0, NULL},
     {"connect_request", handle_connect, AT_ONCE, NULL},
-    {"kernel_info_request", handle_kernel_info, AT_ONCE | UNPARSED, info_is_known},
+    {"kernel_info_request", handle_kernel_info, AT_ONCE, info_is_known},
     {"debug_request", handle_debug, AT_ONCE, debugger_is_settled},
-    {"interrupt_request", handle_interrupt, AT_ONCE | UNPARSED, NULL},
+    {"interrupt_request", handle_interrupt, AT_ONCE, NULL},
     {"shutdown_request", handle_shutdown, AT_ONCE, NULL},
 };
 

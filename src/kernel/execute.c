@@ -106,7 +106,9 @@ static void screen(struct cell *cell)
 /* Clients discard or parse what their own hidden requests print. */
 static bool is_seen(const struct execution *execution)
 {
-    return execution->cell.store_history && !execution->audience.muted;
+    const struct cell *cell = &execution->cell;
+    bool is_agents = cell->record->origin == ORIGIN_AGENT && !cell->silent;
+    return (cell->store_history || is_agents) && !execution->audience.muted;
 }
 
 static void show_notices(struct execution *execution)
@@ -154,20 +156,27 @@ static void keep_done_frame(struct execution *execution, const struct frame *fra
     }
 }
 
+/* Nobody reads the error of a client's hidden request, yet the variables were the user's. */
+static void pass_on_loss(struct execution *execution, const struct outcome *outcome)
+{
+    if (outcome->frame == NULL && !is_seen(execution) && execution->outer == NULL)
+        keep_notice_of_ending(execution->kernel, "execute_request", outcome);
+}
+
 static void on_ran(void *context, const struct outcome *outcome)
 {
     struct execution *execution = context;
     struct record *record = execution->cell.record;
     execution->running = execution->awaiting = false;
     prompt_withdraw(execution->kernel);
-    /* A runner that never said so may still have begun, unless it is one of ours. */
-    record->executed |= !outcome->started && !execution_runner(execution)->built_in;
+    record->executed = outcome->may_have_run;
     record->reset = outcome->reset;
     record->cpu_seconds = outcome->cpu_seconds;
     record->peak_rss_kb = outcome->peak_kb;
     record->error.line = outcome->line;
     if (outcome->frame != NULL)
         keep_done_frame(execution, outcome->frame);
+    pass_on_loss(execution, outcome);
     cell_ran(&execution->cell, outcome->state, outcome->frame != NULL, outcome->explanation);
 }
 

@@ -58,26 +58,20 @@ static void answer_for_runner(struct request *request)
 }
 
 /* No cell carries the news when a widget's callback or a completion ends badly. */
-static void report_bad_ending(struct request *request, const struct outcome *outcome)
+static bool ended_badly_unseen(const struct request *request, const struct outcome *outcome)
 {
-    bool lost_variables = outcome->frame == NULL;
-    if (!lost_variables && outcome->state != STATE_TIMED_OUT &&
-        outcome->state != STATE_MEMORY_EXCEEDED)
-        return;
-    keep_notice(
-        request->kernel,
-        xasprintf("Code that ran between cells (%s) ended as %s. %s%s", request->message->type,
-                  state_names[outcome->state], outcome->explanation,
-                  lost_variables ? " Variables are gone; %cellgate recover rebuilds them." : ""));
+    bool ended_badly = outcome->frame == NULL || outcome->state == STATE_TIMED_OUT ||
+                       outcome->state == STATE_MEMORY_EXCEEDED;
+    return ended_badly && running_execution(request->runner) == NULL &&
+           !text_is(request->message->type, "debug_request");
 }
 
 static void on_answered(void *context, const struct outcome *outcome)
 {
     struct request *request = context;
     const struct frame *frame = outcome->frame;
-    /* What ends a cell is told by that cell. */
-    if (request == request->kernel->current && !text_is(request->message->type, "debug_request"))
-        report_bad_ending(request, outcome);
+    if (ended_badly_unseen(request, outcome))
+        keep_notice_of_ending(request->kernel, request->message->type, outcome);
     if (frame == NULL ||
         (frame->part_count == 0 && text_ends_with(request->message->type, "_request"))) {
         answer_for_runner(request);

@@ -167,11 +167,15 @@ struct runner *execution_runner(const struct execution *execution);
 struct execution *running_execution(const struct runner *runner);
 /* Takes the sentence, and shows it with the next cell that someone will see. */
 void keep_notice(struct kernel *kernel, char *sentence);
+/* The same for a request of this message type whose bad ending nobody sees. */
+void keep_notice_of_ending(struct kernel *kernel, const char *type, const struct outcome *outcome);
 void runners_apply_back_pressure(void *kernel);
 
 /* prompt.c */
 void prompt_ask(struct runner *runner, const struct frame *frame);
 void prompt_take_reply(struct kernel *kernel, struct message *message);
+/* Restarts the cell's clock, but still takes an answer: input() may outlast an interrupt. */
+void prompt_stop_waiting(struct kernel *kernel);
 void prompt_withdraw(struct kernel *kernel);
 
 /* host.c */

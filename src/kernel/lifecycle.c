@@ -18,7 +18,7 @@ static void cancel_executions(struct kernel *kernel)
         cell_cancel(&each->cell);
         command_interrupt(each);
     }
-    prompt_withdraw(kernel);
+    prompt_stop_waiting(kernel);
 }
 
 static void interrupt(void *context)

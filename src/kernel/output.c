@@ -120,7 +120,7 @@ static void show(struct audience *audience, struct blob *parent, bool is_stderr,
     coalesce(audience->output, parent ? parent : audience->parent, is_stderr, text, size);
 }
 
-/* Cuts a tail to its last characters, from the start of a line where that keeps some. */
+/* Cuts a tail to its last characters, from the start of a line where that keeps half of them. */
 static void shorten(struct tail *tail, size_t characters)
 {
     struct buf *text = &tail->text;
@@ -128,7 +128,7 @@ static void shorten(struct tail *tail, size_t characters)
     if (held <= characters && !tail->skipped)
         return;
     size_t from = text_offset(text->data, text->size, held > characters ? held - characters : 0);
-    const char *newline = memchr(text->data + from, '\n', text->size - from - 1);
+    const char *newline = memchr(text->data + from, '\n', (text->size - from) / 2);
     buf_consume(text, newline ? (size_t)(newline + 1 - text->data) : from);
     tail->skipped = true;
 }
@@ -177,7 +177,8 @@ static void announce_cap(struct audience *audience)
                "\ncellgate: output passed live_output_limit (%" PRIu64 " characters). From here "
                "only the latest lines are shown, once a second.",
                audience->limit);
-    if (audience->record != NULL && !audience->unrecorded)
+    if (audience->record != NULL && !audience->unrecorded &&
+        recorder_keeps_outputs(audience->output->recorder))
         buf_printf(&notice, " To see all of it: cellgate show %s", audience->record->cell_id);
     buf_putc(&notice, '\n');
     show(audience, NULL, true, notice.data, notice.size);

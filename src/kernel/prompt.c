@@ -6,13 +6,19 @@
 
 static const double retry_seconds = 0.05;
 
-void prompt_withdraw(struct kernel *kernel)
+void prompt_stop_waiting(struct kernel *kernel)
 {
     struct prompt *prompt = &kernel->prompt;
     if (prompt->runner == NULL)
         return;
     supervisor_await_input(prompt->runner->supervisor, false);
     loop_timer_stop(kernel->loop, &prompt->retry);
+}
+
+void prompt_withdraw(struct kernel *kernel)
+{
+    struct prompt *prompt = &kernel->prompt;
+    prompt_stop_waiting(kernel);
     blob_unref(prompt->content);
     *prompt = (struct prompt){0};
 }

@@ -23,6 +23,14 @@ void keep_notice(struct kernel *kernel, char *sentence)
         free(sentence);
 }
 
+void keep_notice_of_ending(struct kernel *kernel, const char *type, const struct outcome *outcome)
+{
+    const char *loss =
+        outcome->frame ? "" : " Variables are gone; %cellgate recover rebuilds them.";
+    keep_notice(kernel, xasprintf("Code that ran between cells (%s) ended as %s. %s%s", type,
+                                  state_names[outcome->state], outcome->explanation, loss));
+}
+
 static void on_confined(void *context, const struct posture *posture)
 {
     struct runner *runner = context;

@@ -21,7 +21,7 @@ static const struct {
               " WHERE a.state = 'running' AND s.state != 'running'"},
     {"is still running, though a later cell of its session began",
      ATTEMPTS " WHERE state = 'running' AND EXISTS (SELECT 1 FROM cells WHERE session = c.session"
-              " AND position > c.position) AND NOT EXISTS (SELECT 1 FROM gaps"
+              " AND position > c.position AND replay_of IS NULL) AND NOT EXISTS (SELECT 1 FROM gaps"
               " WHERE session = c.session)"},
     {"has a finishing time that does not fit its state",
      ATTEMPTS " WHERE (finished IS NULL) != (state IN ('running', 'abandoned'))"},

@@ -27,7 +27,7 @@
 
 #define OUTPUT_DELAY 0.25
 /* Soon, so that a cell whose kernel is killed is known to have started. */
-#define PROGRESS_DELAY 0.01
+#define PROGRESS_DELAY 0.002
 #define FIRST_RETRY 0.25
 #define LAST_RETRY 4.0
 /* Once a lock has been waited out, each further cell is not held up as long again. */
@@ -356,6 +356,11 @@ void recorder_output(struct recorder *recorder, const struct record *record, con
     allowance_add_content(allowance, &recorder->queue,
                           has_room(recorder, content->size, BACKLOG_OUTPUT_LIMIT), kind, content);
     flush_in_time(recorder);
+}
+
+bool recorder_keeps_outputs(const struct recorder *recorder)
+{
+    return recorder->keeps_outputs;
 }
 
 bool recorder_is_congested(const struct recorder *recorder)

@@ -53,6 +53,7 @@ void recorder_stream(struct recorder *recorder, const struct record *record, boo
                      const char *text, size_t size);
 void recorder_output(struct recorder *recorder, const struct record *record, const char *msg_type,
                      struct blob *content);
+bool recorder_keeps_outputs(const struct recorder *recorder);
 /* True while so much output waits for a working disk that the caller should hold back more. */
 bool recorder_is_congested(const struct recorder *recorder);
 

@@ -13,7 +13,7 @@ static const struct {
     [STATE_CANCELLED] = {"cell_cancelled", "The cell was cancelled."},
     [STATE_TIMED_OUT] = {"cell_timeout", "The cell ran past its time limit."},
     [STATE_MEMORY_EXCEEDED] = {"cell_memory_exceeded", "The cell used more than its memory limit."},
-    [STATE_WORKER_DIED] = {"kernel_execution_failed", "The runner died while running the cell."},
+    [STATE_WORKER_DIED] = {"kernel_execution_failed", "The runner died before the cell ended."},
     [STATE_SAFETY_REFUSED] = {"safety_refused", "A safety check refused the cell." NO_CODE_RAN},
     [STATE_NETWORK_REFUSED] = {"network_refused",
                                "The kernel's network is not what the cell demands." NO_CODE_RAN},
@@ -42,9 +42,9 @@ static const char *aftermath(const struct record *record)
     }
     bool stopped_gently = record->state == STATE_INTERRUPTED || record->state == STATE_TIMED_OUT ||
                           record->state == STATE_MEMORY_EXCEEDED;
-    if (!stopped_gently)
-        return "";
-    return record->executed ? VARIABLES_KEPT : NO_CODE_RAN;
+    if (!record->executed && (stopped_gently || record->state == STATE_WORKER_DIED))
+        return NO_CODE_RAN;
+    return stopped_gently ? VARIABLES_KEPT : "";
 }
 
 void record_set_state(struct record *record, enum state state)

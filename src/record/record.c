@@ -59,6 +59,11 @@ void record_unref(struct record *record)
     free(record);
 }
 
+bool record_knows_if_executed(const struct record *record)
+{
+    return record->executed || (record->state != STATE_RUNNING && record->state != STATE_ABANDONED);
+}
+
 static void add_id(struct buf *out, const char *key, const char *id)
 {
     json_add_text_member(out, key, *id ? id : NULL);
@@ -147,7 +152,10 @@ void record_add_json(struct buf *out, const struct record *record, size_t path_l
     json_add_text_member(out, "action_group_id", record->action_group_id);
     json_add_text_member(out, "title", record->title);
     json_add_text_member(out, "state", state_names[record->state]);
-    json_add_flag_member(out, "executed", record->executed);
+    if (record_knows_if_executed(record))
+        json_add_flag_member(out, "executed", record->executed);
+    else
+        json_add_text_member(out, "executed", NULL);
     capture_add_json(out, &record->capture, path_limit);
 
     char seconds[32] = "null";

@@ -125,6 +125,9 @@ void record_unref(struct record *record);
  */
 void record_set_state(struct record *record, enum state state);
 
+/* A start reaches the ledger a moment late, so only an ending proves that there was none. */
+bool record_knows_if_executed(const struct record *record);
+
 /* Adds the members of the cell record to an open JSON object. */
 void record_add_json(struct buf *out, const struct record *record, size_t path_limit);
 

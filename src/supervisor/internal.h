@@ -22,6 +22,7 @@ struct pending {
     double timeout;
     bool for_agent;
     bool started;
+    bool may_have_run;    /* without having said that it started */
     bool interrupt_waits; /* for the runner to say that it has started */
     char *file;           /* the cell's name in a crash's stack, */
     int skipped_lines;    /* and the blank lines that its numbering leaves out */

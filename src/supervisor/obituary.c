@@ -74,7 +74,8 @@ static void add_cause(struct buf *out, const struct death *death)
     if (death->offence != NULL || number != SIGKILL)
         return;
     buf_puts(out, death->oom_kill_seen
-                      ? " The system's out-of-memory killer struck in its control group just then."
+                      ? " The likely sender is the system's out-of-memory killer, which has struck in "
+                        "its control group since the latest cell began."
                       : " Nothing shows who sent it.");
 }
 

@@ -78,13 +78,24 @@ static void on_started(struct supervisor *supervisor, const struct frame *frame,
     tasks_started(supervisor, task, frame->members);
 }
 
+/* An exit_code of "1" must not pass for success. */
+static bool has_readable_ending(const json_t *done)
+{
+    const json_t *exit_code = json_object_get(done, "exit_code");
+    const json_t *cancelled = json_object_get(done, "cancelled");
+    return (exit_code == NULL || json_is_null(exit_code) || json_is_number(exit_code)) &&
+           (cancelled == NULL || json_is_null(cancelled) || json_is_boolean(cancelled));
+}
+
 static void on_end_of_task(struct supervisor *supervisor, const struct frame *frame,
                            struct pending *task)
 {
-    if ((task->kind == TASK_CELL) == (strcmp(frame->type, "done") == 0))
-        tasks_finish(supervisor, task, frame);
-    else
+    if ((task->kind == TASK_CELL) != text_is(frame->type, "done"))
         supervisor_reject(supervisor, "answered a request with the wrong kind of frame");
+    else if (!has_readable_ending(frame->members))
+        supervisor_reject(supervisor, "sent an exit_code or a cancelled of the wrong type");
+    else
+        tasks_finish(supervisor, task, frame);
 }
 
 static void on_stream(struct supervisor *supervisor, const struct frame *frame,
@@ -159,6 +170,13 @@ static bool read_id(const struct supervisor *supervisor, const json_t *value, un
     return *id <= supervisor->last_id;
 }
 
+/* That a cell began, and what it printed, stay true when its runner has since been killed. */
+static bool tells_of_work(const struct rule *rule, const struct pending *task)
+{
+    return (rule->handle == on_started && task != NULL) || rule->handle == on_stream ||
+           text_is(rule->type, "publish") || text_is(rule->type, "display");
+}
+
 static void on_frame(void *context, const struct frame *frame)
 {
     struct supervisor *supervisor = context;
@@ -169,10 +187,7 @@ static void on_frame(void *context, const struct frame *frame)
     bool issued = read_id(supervisor, json_object_get(frame->members, "id"), &id);
     struct pending *task = tasks_find(supervisor, id);
     if (supervisor->phase == PHASE_KILLED) {
-        /* What it printed before a hard stop is still the cell's. */
-        bool is_output = rule->handle == on_stream || text_is(rule->type, "publish") ||
-                         text_is(rule->type, "display");
-        if (is_output && issued && supervisor->process.offence == NULL)
+        if (issued && tells_of_work(rule, task) && supervisor->process.offence == NULL)
             rule->handle(supervisor, frame, task);
     } else if (!issued) {
         supervisor_reject(supervisor, "sent a frame with an id that was never issued");

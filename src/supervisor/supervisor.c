@@ -168,7 +168,10 @@ static void end_work(struct supervisor *supervisor, int status, const struct rus
         outcome.line = describe_death(supervisor, &explanation, status, outcome.peak_kb);
     }
     outcome.explanation = buf_text(&explanation);
-    outcome.reset = seen_to_end ? RESET_NONE : RESET_NOT_RESET;
+    if (!seen_to_end)
+        outcome.reset = RESET_NOT_RESET;
+    else if (ended.hard_stopped)
+        outcome.reset = RESET_DONE; /* unless a replacement is tried, and fails */
 
     struct pending *watched = supervisor->watched;
     if (watched != NULL)

@@ -83,7 +83,7 @@ struct task {
 struct outcome {
     enum state state;
     enum reset reset;
-    bool started;
+    bool may_have_run;
     const struct frame *frame; /* the done or reply frame; NULL when there was none */
     const char *explanation;   /* of a death or a limit; "" otherwise */
     int line;                  /* where a dead runner was; 0 when unknown */

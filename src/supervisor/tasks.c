@@ -104,6 +104,8 @@ void supervisor_run(struct supervisor *supervisor, const struct task *task,
     while (*link != NULL)
         link = &(*link)->next;
     *link = pending;
+    /* Only our own runners are known to say so before they begin. */
+    pending->may_have_run = !supervisor->config.built_in;
     watch_oldest(supervisor);
     send_task(supervisor, task, pending->id);
 }
@@ -150,7 +152,7 @@ void pending_free(struct pending *task)
 
 void pending_answer(struct pending *task, struct outcome outcome)
 {
-    outcome.started = task->started;
+    outcome.may_have_run = task->started || task->may_have_run;
     outcome.explanation = outcome.explanation ? outcome.explanation : "";
     task->done(task->context, &outcome);
     pending_free(task);
@@ -213,8 +215,7 @@ void tasks_finish(struct supervisor *supervisor, struct pending *task, const str
     struct outcome outcome = {
         .state = reported_state(frame->members), .frame = frame, .cpu_seconds = -1, .peak_kb = -1};
     struct buf explanation = {0};
-    task->interrupt_waits = false;
-    tasks_started(supervisor, task, NULL);
+    task->may_have_run = true;
     if (task == supervisor->watched)
         stop_watching(supervisor, task, &outcome, &explanation);
     outcome.explanation = buf_text(&explanation);

@@ -48,6 +48,24 @@ static struct message *message_from_header(const struct iovec *part, size_t body
     return message;
 }
 
+/* A client written in Go sends null for a map with nothing in it. */
+static struct blob *copy_object(const struct iovec *part)
+{
+    static const char null[] = "null";
+    bool is_null = part->iov_len == strlen(null) && memcmp(part->iov_base, null, strlen(null)) == 0;
+    return is_null ? blob_copy("{}", 2) : copy_part(part);
+}
+
+static bool is_parent_header(const struct iovec *part)
+{
+    if (part->iov_len > MESSAGE_HEADER_LIMIT)
+        return false;
+    json_t *parent = json_parse(part->iov_base, part->iov_len, NULL);
+    bool valid = json_is_object(parent) || json_is_null(parent);
+    json_decref(parent);
+    return valid;
+}
+
 struct message *message_parse(struct signer *signer, const struct iovec *parts, size_t count,
                               const char **problem)
 {
@@ -60,6 +78,10 @@ struct message *message_parse(struct signer *signer, const struct iovec *parts, 
     *problem = signer_check(signer, rest + AT_HEADER, rest + AT_SIGNATURE);
     if (*problem != NULL)
         return NULL;
+    if (!is_parent_header(rest + AT_PARENT)) {
+        *problem = "its parent header is not a JSON object";
+        return NULL;
+    }
     struct message *message =
         message_from_header(rest + AT_HEADER, BODY_METADATA + count - routing - AT_METADATA);
     if (message == NULL) {
@@ -70,8 +92,10 @@ struct message *message_parse(struct signer *signer, const struct iovec *parts, 
     message->identities = xcalloc(routing, sizeof(struct blob *));
     for (size_t i = 0; i < routing; i++)
         message->identities[i] = copy_part(parts + i);
-    for (size_t i = BODY_METADATA; i < message->body_count; i++)
-        message->body[i] = copy_part(rest + AT_METADATA + i - BODY_METADATA);
+    for (size_t i = BODY_METADATA; i < message->body_count; i++) {
+        const struct iovec *part = rest + AT_METADATA + i - BODY_METADATA;
+        message->body[i] = i < BODY_BUFFERS ? copy_object(part) : copy_part(part);
+    }
     return message;
 }
 

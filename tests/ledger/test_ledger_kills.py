@@ -107,6 +107,20 @@ def test_a_killed_kernels_output_is_kept_and_no_milestone_is_invented(workspace,
     assert workspace.cli("show", cell["cell_id"], "--raw").stdout == "waiting\n"
 
 
+def test_a_cell_that_was_not_seen_to_start_is_not_said_not_to_have_run(workspace, start):
+    kernel = start()
+    runner = int(kernel.run("import os; print(os.getpid())").stdout)
+    os.kill(runner, signal.SIGSTOP)
+    kernel.wait_for("execute_input", kernel.submit("open('ran', 'w')"))
+    kernel.request("kernel_info_request", channel="control")
+    os.kill(kernel.pid, signal.SIGSTOP)
+    os.kill(runner, signal.SIGCONT)
+    eventually((workspace / "ran").exists)
+    kernel.kill()
+    cell = workspace.json("log")[-1]
+    assert (cell["state"], cell["executed"]) == ("abandoned", None)
+
+
 def test_the_next_kernel_abandons_too(workspace, start):
     blocked(workspace, start).kill()
     start().run("1").ok()

@@ -51,6 +51,25 @@ def test_a_death_while_idle_is_told_by_the_next_cell_that_is_seen(kernel):
     assert kernel.run("1").stderr == ""
 
 
+def test_a_death_in_a_hidden_request_is_told_by_the_next_cell_that_is_seen(shared_kernel):
+    assert shared_kernel.run("import os; os._exit(7)", store_history=False).state == "worker_died"
+    told = shared_kernel.run("1", store_history=False, cellgate={"origin": "agent"}).ok().stderr
+    assert "exited with status 7" in told
+    assert "Variables are gone" in told
+
+
+def test_a_cell_that_its_dying_runner_never_began_says_so(kernel):
+    runner = int(kernel.run("import os; os.getpid()").value)
+    os.kill(runner, signal.SIGSTOP)
+    request = kernel.submit("1")
+    kernel.wait_for("execute_input", request)
+    kernel.request("kernel_info_request", channel="control")
+    os.kill(runner, signal.SIGKILL)
+    record = kernel.finish(request).record
+    assert (record["state"], record["executed"]) == ("worker_died", False)
+    assert "None of its code ran" in record["error"]["message"]
+
+
 def test_a_dead_runners_children_go_with_it(shared_kernel):
     child = shared_kernel.run("import os, subprocess; subprocess.Popen(['sleep', '999']).pid").value
     assert shared_kernel.run("os._exit(0)").state == "worker_died"

@@ -8,13 +8,13 @@ import pytest
 
 from support.client import parent_id
 
-REPORTS_BAD_FILES = """if True:
+ANSWERS_WITH_THE_CELL = """if True:
     import json, sys
     print(json.dumps({"type": "ready"}), flush=True)
     for line in sys.stdin:
-        if "id" not in json.loads(line):
+        if "id" not in (request := json.loads(line)):
             break
-        done = {"type": "done", "id": json.loads(line)["id"], "exit_code": 0, "files_read": [""]}
+        done = {"type": "done", "id": request["id"], **json.loads(request["code"])}
         print(json.dumps(done), flush=True)
 """
 AGENT = {"origin": "agent"}
@@ -49,11 +49,11 @@ def only_ending(kernel, code, **fields):
             "runtime_unavailable",
             False,
         ),
-        ({"runner": f"{sys.executable} bad.py"}, "1", {}, "capture_failed", True),
+        ({"runner": f"{sys.executable} answer.py"}, '{"files_read": [""]}', {}, "capture_failed", True),
     ],
 )
 def test_a_failing_step(workspace, settings, code, labels, state, executed):
-    workspace.write("bad.py", REPORTS_BAD_FILES)
+    workspace.write("answer.py", ANSWERS_WITH_THE_CELL)
     record = only_ending(workspace.start(**settings), code, cellgate=labels).record
     assert (record["state"], record["executed"], record["error"]["kind"]) == (
         state,
@@ -96,3 +96,19 @@ def test_detail_goes_to_the_private_log_under_the_request_id(workspace):
     log = workspace.home / ".local/state/cellgate/diagnostic.log"
     assert any(request_id in line and "MARKER" in line for line in log.read_text().splitlines())
     assert log.stat().st_mode & 0o777 == 0o600
+
+
+@pytest.mark.parametrize(
+    ("members", "state"),
+    [
+        ({"exit_code": 0}, "completed"),
+        ({"exit_code": "1"}, "worker_died"),
+        ({"exit_code": 0, "cancelled": "true"}, "worker_died"),
+    ],
+)
+def test_nothing_is_read_into_a_runners_done_frame(workspace, members, state):
+    workspace.write("answer.py", ANSWERS_WITH_THE_CELL)
+    record = workspace.start(runner=f"{sys.executable} answer.py").run(json.dumps(members)).record
+    assert (record["state"], record["executed"]) == (state, True)
+    assert record["milestones"]["started"] is None
+    workspace.cli("check")

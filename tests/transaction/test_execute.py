@@ -133,3 +133,32 @@ def test_input_goes_to_the_client_that_ran_the_cell(kernel):
     assert other.run("input('Name? ')", inputs=["Ada"]).value == "'Ada'"
     kernel.request("kernel_info_request")
     assert not [m for m in kernel.messages if m["msg_type"] == "input_request"]
+
+
+def test_an_input_that_outlasts_an_interrupt_can_still_be_answered(kernel):
+    request = kernel.submit("import signal; signal.signal(2, lambda *_: print('caught')); input()")
+    question = kernel.wait_for("input_request", request)
+    kernel.interrupt()
+    kernel.wait_for_text("caught", request)
+    kernel.answer(question, "typed")
+    assert kernel.finish(request).value == "'typed'"
+
+
+@pytest.mark.parametrize(
+    ("language", "code"),
+    [
+        ("python", "try: input()\nexcept KeyboardInterrupt: print(input())"),
+        pytest.param(
+            "r",
+            "tryCatch(readline(), interrupt = function(e) writeLines(readline()))",
+            marks=pytest.mark.r,
+        ),
+    ],
+)
+def test_a_prompt_after_an_interrupted_one_gets_its_own_answer(workspace, language, code):
+    kernel = workspace.start(language=language)
+    request = kernel.submit(code)
+    kernel.wait_for("input_request", request)
+    kernel.interrupt()
+    kernel.answer(kernel.wait_for("input_request", request), "second")
+    assert kernel.finish(request).ok().stdout == "second\n"

@@ -23,6 +23,18 @@ def test_past_the_cap_the_end_arrives_and_the_ledger_has_it_all(capped):
     assert capped.run("print('a' * 999)").stderr == ""
 
 
+@pytest.mark.parametrize("after", ["\n", "\n\n", "\ndone\n"])
+def test_the_end_of_a_long_line_arrives(capped, after):
+    result = capped.run(f"print('x' * 50000, 'END', end={after!r})")
+    assert result.stdout.endswith("x END" + after)
+
+
+def test_the_notice_promises_no_output_that_is_not_kept(workspace):
+    result = workspace.start(live_output_limit=10, record_outputs=False).run("print('x' * 20)")
+    assert "live_output_limit" in result.stderr
+    assert "cellgate show" not in result.stderr
+
+
 def test_the_cap_counts_characters(capped):
     result = capped.run("print('é' * 999)")
     assert (result.stdout, result.stderr) == ("é" * 999 + "\n", "")

@@ -9,6 +9,10 @@ from support.processes import wait_until_gone
 SLEEP = "print('go'); import time; time.sleep(999)"
 STUCK = "print('go'); sum(range(10**12))"
 HOG = "import time; x = b'x' * (400 << 20); time.sleep(999)"
+DEAF_RUNNER = """trap 'echo go >&2' INT
+echo '{"type": "ready"}'; read -r cell; echo '{"type": "started", "id": "1"}'
+while true; do sleep 0.1; done
+"""
 AGENT = {"origin": "agent"}
 
 
@@ -168,3 +172,13 @@ def test_a_stop_during_preparation_runs_none_of_the_code(workspace, stop):
     if stop == "interrupt":
         kernel.run("pass").ok()
     assert not (workspace / "ran").exists()
+
+
+def test_a_hard_stop_at_shutdown_does_not_claim_that_variables_are_intact(workspace):
+    workspace.write("deaf.sh", DEAF_RUNNER)
+    kernel = workspace.start(runner="sh deaf.sh", interrupt_grace=999)
+    request = running(kernel, "anything", cellgate={"timeout": 0.01})
+    kernel.shutdown()
+    record = kernel.finish(request).record
+    assert (record["state"], record["reset"]) == ("timed_out", "done")
+    assert "variables are gone" in record["error"]["message"]

@@ -13,8 +13,8 @@ from support import TIMEOUT
 from support.processes import process_state
 
 
-def signed(kernel, header, content=b"{}", metadata=b"{}"):
-    parts = [header, b"{}", metadata, content]
+def signed(kernel, header, content=b"{}", metadata=b"{}", parent=b"{}"):
+    parts = [header, parent, metadata, content]
     return [b"<IDS|MSG>", kernel.session.sign(parts), *parts]
 
 
@@ -55,6 +55,7 @@ def test_bad_messages_are_never_run(kernel):
         cell(kernel, "runs.append('no delimiter')")[1:],
         signed(kernel, b"not json", code),
         signed(kernel, b'{"msg_type": "execute_request"}', code),
+        signed(kernel, header("execute_request")[1], code, parent=b"not json"),
         [b""],
     ]:
         kernel.sockets["shell"].send_multipart(parts)
@@ -71,9 +72,10 @@ def test_bad_messages_are_never_run(kernel):
         ("execute_request", b'{"a":' + b"[" * 100000 + b"]" * 100000 + b"}", "2,048 deep"),
         ("execute_request", b'{"code": 5}', "must be a string"),
         ("execute_request", b'{"code": "' + b" " * (65 << 20) + b'"}', "64 MB"),
+        ("kernel_info_request", b"not json", "JSON objects"),
         ("teleport_request", b"{}", "does not know"),
     ],
-    ids=["cut", "array", "deep", "type", "large", "unknown"],
+    ids=["cut", "array", "deep", "type", "large", "unread", "unknown"],
 )
 def test_a_malformed_request_gets_an_error(shared_kernel, msg_type, content, says):
     request, text = header(msg_type)
@@ -92,6 +94,17 @@ def test_metadata_that_jansson_refuses_does_not_stop_a_cell(shared_kernel):
     )
     result = shared_kernel.finish(request)
     assert (result.value, result.record["frontend_cell_id"]) == ("2", "x")
+
+
+@pytest.mark.parametrize(
+    ("msg_type", "content"),
+    [("execute_request", b'{"code": "1"}'), ("kernel_info_request", b"null")],
+)
+def test_null_stands_for_an_empty_object(shared_kernel, msg_type, content):
+    request, text = header(msg_type)
+    parts = signed(shared_kernel, text, content, metadata=b"null", parent=b"null")
+    shared_kernel.sockets["shell"].send_multipart(parts)
+    shared_kernel.finish(request).ok()
 
 
 def test_every_subscriber_is_welcomed_and_gets_each_message_once(kernel):
