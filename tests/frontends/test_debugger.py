@@ -150,6 +150,15 @@ def test_blank_lines_and_magics_do_not_move_a_breakpoint(debug):
     debug.kernel.finish(request).ok()
 
 
+def test_steps_enter_an_installed_package_but_not_the_standard_library(debug):
+    debug.kernel.run("import json, packaging.version").ok()
+    request = run_to_breakpoint(debug, "text = json.dumps(1.5)\npackaging.version.parse(text)", 1)
+    assert debug.step("stepIn")[1] == 2
+    assert debug.step("stepIn")[0] == "parse"
+    debug.resume()
+    debug.kernel.finish(request).ok()
+
+
 def test_stops_in_an_imported_module(debug, shared_workspace):
     module = shared_workspace.write("scaling.py", "def double(x):\n    return 2 * x\n")
     debug.kernel.run("import scaling").ok()

@@ -16,7 +16,8 @@ IPYKERNEL = ["-m", "ipykernel_launcher", "-f", "{connection_file}"]
 ADDRESS = re.compile(r"0x[0-9a-f]{6,}")
 DURATION = re.compile(r"\b\d+(\.\d+)?(e\+\d+)? [nμµm]?s\b")
 CELL_FOLDER = re.compile(r"/tmp/[a-z]+[_-]\w+/")
-RANDOM_ID = re.compile(r"[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}")
+# A message id is a session's id, a process id and a count.
+RANDOM_ID = re.compile(r"[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}(_\d+_\d+)?")
 
 
 class Transcript:
