@@ -174,7 +174,7 @@ static bool adopt(struct store *store, const struct place *from, int64_t size, c
     else
         unlinkat(from->folder, from->name, 0);
     if (taken && (to.status.st_mode & S_IWUSR))
-        fchmodat(to.folder, to.name, PERMANENT, 0);
+        taken = fchmodat(to.folder, to.name, PERMANENT, 0) == 0;
     place_close(&to);
     return taken || moved;
 }
