@@ -1,5 +1,15 @@
-"""Kernels on each way that the Python runner can run, shared by a module's tests."""
+"""Kernels on each way that the Python runner can run.
 
+| Flavour    | Engine  | Output goes through  |
+|------------|---------|----------------------|
+| ipython    | IPython | the ring             |
+| python39   | plain   | the ring             |
+| no ring    | plain   | a pipe               |
+| standalone | IPython | a pipe and the relay |
+"""
+
+import contextlib
+import functools
 import shlex
 
 import pytest
@@ -10,15 +20,13 @@ from support import Workspace
 REFUSE_NATIVE_MODULE = "import sys, sysconfig; sysconfig.get_config_vars(); sys.abiflags += 't'"
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def start(request):
-    """Starts a kernel of one flavour in a workspace of its own."""
-    workspaces = []
+    """Starts a kernel of one flavour. Without a workspace, it gets one that lasts."""
+    workspaces = contextlib.ExitStack()
 
     def start_kernel(flavour="ipython", workspace=None, **settings):
-        if workspace is None:
-            workspace = Workspace().__enter__()
-            workspaces.append(workspace)
+        workspace = workspace or workspaces.enter_context(Workspace())
         if flavour == "no ring":
             (workspace.outside / "sitecustomize.py").write_text(REFUSE_NATIVE_MODULE)
             settings["env"] = {"PYTHONPATH": str(workspace.outside)}
@@ -32,11 +40,27 @@ def start(request):
             settings["runner"] = shlex.join([str(workspace.python), str(script)])
         return workspace.start(**settings)
 
-    yield start_kernel
-    for workspace in workspaces:
-        workspace.__exit__(None, None, None)
+    with workspaces:
+        yield start_kernel
 
 
-@pytest.fixture(scope="module", params=["ipython", "no ring", "python39", "standalone"])
-def any_kernel(request, start):
-    return start(request.param)
+@pytest.fixture(scope="session")
+def lasting(start):
+    """The one kernel of a flavour that all of these tests share."""
+    return functools.cache(start)
+
+
+@pytest.fixture
+def ipython(lasting):
+    return lasting("ipython")
+
+
+@pytest.fixture(params=["ipython", "python39"])
+def any_engine(request, lasting):
+    return lasting(request.param)
+
+
+@pytest.fixture(params=["ipython", "no ring", "python39", "standalone"])
+def any_kernel(request, lasting):
+    """For what depends on how output and signals travel."""
+    return lasting(request.param)

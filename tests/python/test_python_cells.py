@@ -30,14 +30,14 @@ def test_namespace_lasts_and_a_trailing_expression_shows(any_kernel):
     assert any_kernel.run("x", silent=True).ok().outputs == []
 
 
-def test_cells_run_in_a_real_main_module(any_kernel):
+def test_cells_run_in_a_real_main_module(any_engine):
     code = "import pickle\nclass Kept: pass\n__name__, type(pickle.loads(pickle.dumps(Kept())))"
-    assert "('__main__', " in any_kernel.run(code).ok().value
-    assert any_kernel.run("def f(a: int): pass\nf.__annotations__['a'] is int").value == "True"
+    assert "('__main__', " in any_engine.run(code).ok().value
+    assert any_engine.run("def f(a: int): pass\nf.__annotations__['a'] is int").value == "True"
 
 
-def test_an_error_names_its_line_and_none_of_the_runner(any_kernel):
-    result = any_kernel.run("\n\ndef divide():\n    return 1 / 0\ndivide()")
+def test_an_error_names_its_line_and_none_of_the_runner(any_engine):
+    result = any_engine.run("\n\ndef divide():\n    return 1 / 0\ndivide()")
     assert (result.state, result.reply["ename"]) == ("failed", "ZeroDivisionError")
     assert result.record["error"]["line"] == 4
     assert len(result.contents("error")) == 1
@@ -61,11 +61,11 @@ def test_an_error_names_its_line_and_none_of_the_runner(any_kernel):
         ("class Ugly:\n    def __repr__(self): raise KeyError\nUgly()", "KeyError"),
     ],
 )
-def test_any_exception_fails_the_cell_alone(any_kernel, code, name):
-    any_kernel.run("kept = 1").ok()
-    result = any_kernel.run(code)
+def test_any_exception_fails_the_cell_alone(any_engine, code, name):
+    any_engine.run("kept = 1").ok()
+    result = any_engine.run(code)
     assert (result.state, result.reply["ename"]) == ("failed", name)
-    assert any_kernel.run("kept").value == "1"
+    assert any_engine.run("kept").value == "1"
 
 
 def test_outputs_of_every_source_keep_their_order(any_kernel):
@@ -108,15 +108,15 @@ def test_output_larger_than_the_ring_arrives_whole(any_kernel):
 
 
 @pytest.mark.parametrize("piece", ['<a b="c">\\n\n\r\té', "\x1b[0m", "\x1f", "\ud800"])
-def test_a_long_text_is_escaped_as_a_short_one_is(shared_kernel, piece):
+def test_a_long_text_is_escaped_as_a_short_one_is(ipython, piece):
     code = f"display({{'a/b': 'x' * 70_001 + {piece!a}, 'c/d': [1]}}, raw=True, display_id='i');"
-    (content,) = shared_kernel.run(code).contents("display_data")
+    (content,) = ipython.run(code).contents("display_data")
     data = {"a/b": "x" * 70_001 + piece.replace("\ud800", "\ufffd"), "c/d": [1]}
     assert content == {"data": data, "metadata": {}, "transient": {"display_id": "i"}}
 
 
-def test_rich_forms_and_updates(any_kernel):
-    result = any_kernel.run(
+def test_rich_forms_and_updates(any_engine):
+    result = any_engine.run(
         "class Rich:\n"
         "    def __repr__(self): return 'rich'\n"
         "    def _repr_html_(self): return '<b>rich</b>'\n"
@@ -143,17 +143,17 @@ def test_rich_forms_and_updates(any_kernel):
         ("[__import__('datetime').date(2020, 1, 2), 1j]", ["2020-01-02", "1j"]),
     ],
 )
-def test_odd_values_arrive_as_valid_json(any_kernel, source, expected):
-    result = any_kernel.run(f"display({{'application/json': {source}}}, raw=True)")
+def test_odd_values_arrive_as_valid_json(any_engine, source, expected):
+    result = any_engine.run(f"display({{'application/json': {source}}}, raw=True)")
     assert result.ok().displays == [{"application/json": expected}]
 
 
-def test_user_expressions_are_evaluated_only_after_success(any_kernel):
+def test_user_expressions_are_evaluated_only_after_success(any_engine):
     expressions = {"good": "6 * 7", "bad": "1 / 0"}
-    answers = any_kernel.run("pass", user_expressions=expressions).reply["user_expressions"]
+    answers = any_engine.run("pass", user_expressions=expressions).reply["user_expressions"]
     assert answers["good"]["data"] == {"text/plain": "42"}
     assert answers["bad"]["ename"] == "ZeroDivisionError"
-    assert not any_kernel.run("1 / 0", user_expressions=expressions).reply.get("user_expressions")
+    assert not any_engine.run("1 / 0", user_expressions=expressions).reply.get("user_expressions")
 
 
 def test_input_and_getpass_ask_the_frontend(any_kernel):
@@ -168,22 +168,22 @@ def test_input_and_getpass_ask_the_frontend(any_kernel):
     assert refused.reply["ename"] == "StdinNotImplementedError"
 
 
-def test_completion_inspection_and_completeness(any_kernel):
-    any_kernel.run("def documented(first):\n    'Says hello.'").ok()
+def test_completion_inspection_and_completeness(any_engine):
+    any_engine.run("def documented(first):\n    'Says hello.'").ok()
     code = "'😀'; docume"
-    reply = any_kernel.request("complete_request", {"code": code, "cursor_pos": len(code)}).reply
+    reply = any_engine.request("complete_request", {"code": code, "cursor_pos": len(code)}).reply
     assert (reply["matches"], reply["cursor_start"]) == (["documented"], 5)
     question = {"code": "documented(", "cursor_pos": 11, "detail_level": 0}
-    reply = any_kernel.request("inspect_request", question).reply
+    reply = any_engine.request("inspect_request", question).reply
     assert "Says hello." in reply["data"]["text/plain"]
     question = {"code": "absent", "cursor_pos": 3, "detail_level": 0}
-    assert any_kernel.request("inspect_request", question).reply["found"] is False
+    assert any_engine.request("inspect_request", question).reply["found"] is False
     for code, expected in (
         ("x = 1", {"status": "complete"}),
         ("if x:", {"status": "incomplete", "indent": "    "}),
         ("import = 7", {"status": "invalid"}),
     ):
-        assert any_kernel.request("is_complete_request", {"code": code}).reply == expected
+        assert any_engine.request("is_complete_request", {"code": code}).reply == expected
 
 
 def test_a_submission_lands_in_the_record_and_the_last_valid_one_wins(any_kernel):
@@ -201,20 +201,20 @@ def test_a_submission_lands_in_the_record_and_the_last_valid_one_wins(any_kernel
     ["1, 'text'", "1, [' ']", "1, ['a'] * 5", "1, [2]", "{1}, ['a']", "float('nan'), ['a']"]
     + ["'x' * 16_000_000, ['a']"],
 )
-def test_a_bad_submission_raises(shared_kernel, arguments):
-    result = shared_kernel.run(f"host.submit_output({arguments})")
+def test_a_bad_submission_raises(ipython, arguments):
+    result = ipython.run(f"host.submit_output({arguments})")
     assert result.reply["ename"] in ("TypeError", "ValueError")
     assert result.record["submission"] is None
 
 
-def test_save_artifact_makes_a_receipt(shared_kernel):
-    result = shared_kernel.run(
+def test_save_artifact_makes_a_receipt(ipython):
+    result = ipython.run(
         "import pathlib\npath = pathlib.Path('fetched.csv')\npath.write_text('a')\n"
         "host.save_artifact(path, source='doi:10.1/x')"
     )
     (receipt,) = result.ok().record["receipts"]
     assert (receipt["path"], receipt["source"]) == ("fetched.csv", "doi:10.1/x")
-    missing = shared_kernel.run("host.save_artifact('absent.csv', source='x')")
+    missing = ipython.run("host.save_artifact('absent.csv', source='x')")
     assert missing.reply["ename"] == "FileNotFoundError"
 
 
@@ -243,14 +243,14 @@ def test_exit_runs_exit_handlers_and_ends_the_runner(start, workspace, flavour):
     assert (workspace / "farewell").is_dir()
 
 
-def test_without_ipython_the_banner_says_what_it_adds(start):
-    plain_kernel = start("python39")
+def test_without_ipython_the_banner_says_what_it_adds(lasting):
+    plain_kernel = lasting("python39")
     assert "Installing it adds magics" in plain_kernel.info["banner"]
     assert plain_kernel.run("import sys; 'ipykernel' in sys.modules").value == "False"
 
 
-def test_without_ipython_a_future_import_lasts(start):
-    kernel = start("python39")
+def test_without_ipython_a_future_import_lasts(start, workspace):
+    kernel = start("python39", workspace)
     kernel.run("from __future__ import annotations").ok()
     assert kernel.run("def f(a: undefined): pass\nf.__annotations__").value == "{'a': 'undefined'}"
 
@@ -263,9 +263,9 @@ def test_a_broken_ipython_is_named_and_cells_still_run(workspace):
     assert "half installed" in result.stderr
 
 
-def test_the_environment_is_recorded(shared_kernel):
-    cell = shared_kernel.run("import IPython; print(IPython.__version__)")
-    (shown,) = shared_kernel.workspace.json("show", cell.record["cell_id"])
+def test_the_environment_is_recorded(ipython):
+    cell = ipython.run("import IPython; print(IPython.__version__)")
+    (shown,) = ipython.workspace.json("show", cell.record["cell_id"])
     assert f'"ipython": "{cell.stdout.strip()}"' in json.dumps(shown)
 
 

@@ -23,8 +23,8 @@ def tell(kernel, msg_type, comm_id, data=None, buffers=None, **content):
 
 
 @pytest.fixture(scope="module", params=["ipython", "standalone"])
-def echo(request, start):
-    kernel = start(request.param)
+def echo(request, lasting):
+    kernel = lasting(request.param)
     kernel.run(ECHO).ok()
     assert tell(kernel, "comm_open", "e", target_name="echo") == []
     return kernel
@@ -71,20 +71,21 @@ def test_a_cell_can_await_a_comm_message(echo):
     assert echo.finish(request).value == "9"
 
 
-@pytest.fixture(scope="module", params=["with ipykernel", "without ipykernel"])
-def notebook(request, start, tmp_path_factory):
-    if request.param == "with ipykernel":
-        return start()
+@pytest.fixture(scope="module")
+def notebook(start, shared_workspace, tmp_path_factory):
+    """Without ipykernel. The differential tests run these libraries with it."""
     import IPython
 
     site = tmp_path_factory.mktemp("site")
     for entry in Path(IPython.__file__).parents[1].iterdir():
         if not entry.name.startswith(("ipykernel", "zmq", "pyzmq", "jupyter_client")):
             (site / entry.name).symlink_to(entry)
-    return start("bare", env={"PYTHONPATH": str(site)})
+    return start("bare", shared_workspace, env={"PYTHONPATH": str(site)})
 
 
-def test_the_marks_of_a_notebook_are_there(notebook):
+@pytest.mark.parametrize("with_ipykernel", [True, False])
+def test_the_marks_of_a_notebook_are_there(request, with_ipykernel):
+    notebook = request.getfixturevalue("kernel" if with_ipykernel else "notebook")
     notebook.run(
         "import sys, importlib.util, ipykernel\n"
         "from ipykernel.kernelapp import IPKernelApp\n"
@@ -134,9 +135,9 @@ def test_hooks_can_take_displays_and_text(notebook):
     assert (len(result.outputs), result.value) == (1, "['display_data', 'stream']")
 
 
-def test_the_rest_of_an_installed_ipykernel_can_be_imported(start):
+def test_the_rest_of_an_installed_ipykernel_can_be_imported(ipython):
     code = "from jupyter_client.kernelspec import get_kernel_spec\nget_kernel_spec('python3').argv"
-    assert "ipykernel_launcher" in start().run(code).ok().value
+    assert "ipykernel_launcher" in ipython.run(code).ok().value
 
 
 def model_id(result, name):

@@ -15,15 +15,28 @@ def interrupt_once_running(kernel, code):
     return kernel.finish(request)
 
 
+def check_that_an_interrupt_stops(kernel, work):
+    setup = "import asyncio, subprocess, threading, time\nkept = 5\nprint('go')\n"
+    result = interrupt_once_running(kernel, setup + work)
+    assert (result.state, result.reply["ename"]) == ("interrupted", "KeyboardInterrupt")
+    assert "_on_signal" not in "".join(result.reply["traceback"])
+    assert kernel.run("await asyncio.sleep(0); kept").value == "5"
+
+
+@pytest.mark.parametrize(
+    "work",
+    ["while True: display(1); time.sleep(0.001)", "subprocess.run(['sleep', '60'])", "input()"],
+)
+def test_an_interrupt_reaches_the_cell_and_its_children(any_kernel, work):
+    check_that_an_interrupt_stops(any_kernel, work)
+
+
 @pytest.mark.parametrize(
     "work",
     [
         "time.sleep(60)",
         "while True: pass",
-        "while True: display(1); time.sleep(0.001)",
-        "subprocess.run(['sleep', '60'])",
         "threading.Event().wait()",
-        "input()",
         "await asyncio.sleep(60)",
         "await asyncio.sleep(0); time.sleep(60)",
         "while True: await asyncio.sleep(0)",
@@ -31,22 +44,18 @@ def interrupt_once_running(kernel, code):
         "async def block(): time.sleep(60)\nawait asyncio.gather(block(), asyncio.sleep(60))",
     ],
 )
-def test_an_interrupt_stops_the_cell_and_keeps_variables(any_kernel, work):
-    setup = "import asyncio, subprocess, threading, time\nkept = 5\nprint('go')\n"
-    result = interrupt_once_running(any_kernel, setup + work)
-    assert (result.state, result.reply["ename"]) == ("interrupted", "KeyboardInterrupt")
-    assert "_on_signal" not in "".join(result.reply["traceback"])
-    assert any_kernel.run("await asyncio.sleep(0); kept").value == "5"
+def test_an_interrupt_stops_the_cell_and_keeps_variables(any_engine, work):
+    check_that_an_interrupt_stops(any_engine, work)
 
 
-def test_an_interrupted_await_cleans_up(any_kernel):
+def test_an_interrupted_await_cleans_up(any_engine):
     code = "import asyncio\ntry:\n    print('go'); await asyncio.sleep(60)\nfinally: print('tidy')"
-    assert interrupt_once_running(any_kernel, code).stdout == "go\ntidy\n"
+    assert interrupt_once_running(any_engine, code).stdout == "go\ntidy\n"
 
 
-def test_a_cell_that_catches_the_interrupt_completes(any_kernel):
+def test_a_cell_that_catches_the_interrupt_completes(any_engine):
     code = "import time\ntry: print('go'); time.sleep(60)\nexcept KeyboardInterrupt: pass"
-    assert interrupt_once_running(any_kernel, code).state == "completed"
+    assert interrupt_once_running(any_engine, code).state == "completed"
 
 
 def test_a_signal_while_idle_does_nothing(any_kernel):
@@ -54,16 +63,16 @@ def test_a_signal_while_idle_does_nothing(any_kernel):
     assert any_kernel.run("'alive'").ok().value == "'alive'"
 
 
-def test_two_signals_at_once_are_one_interrupt(any_kernel):
+def test_two_signals_at_once_are_one_interrupt(any_engine):
     code = (
         "import signal\ntry: signal.raise_signal(2)\nfinally: signal.raise_signal(2); print('ok')"
     )
-    assert any_kernel.run(code).stdout == "ok\n"
+    assert any_engine.run(code).stdout == "ok\n"
 
 
-def test_a_cell_cannot_leave_interrupts_off(any_kernel):
-    any_kernel.run("import signal, time; signal.signal(signal.SIGINT, signal.SIG_IGN)").ok()
-    assert interrupt_once_running(any_kernel, "print('go'); time.sleep(60)").state == "interrupted"
+def test_a_cell_cannot_leave_interrupts_off(any_engine):
+    any_engine.run("import signal, time; signal.signal(signal.SIGINT, signal.SIG_IGN)").ok()
+    assert interrupt_once_running(any_engine, "print('go'); time.sleep(60)").state == "interrupted"
 
 
 def test_interrupts_at_random_moments_tear_nothing(any_kernel):
@@ -88,17 +97,17 @@ def test_an_interrupt_before_the_code_starts_is_not_lost(kernel):
     assert (result.state, result.stdout) == ("interrupted", "")
 
 
-def test_tasks_advance_between_cells_and_keep_their_cell(any_kernel):
-    request = any_kernel.submit(
+def test_tasks_advance_between_cells_and_keep_their_cell(any_engine):
+    request = any_engine.submit(
         "import asyncio\ngate = asyncio.Event()\n"
         "async def later():\n"
         "    await gate.wait(); await asyncio.sleep(0.01); print('tick'); return 3\n"
         "task = asyncio.create_task(later())"
     )
-    any_kernel.finish(request).ok()
-    any_kernel.run("asyncio.run(asyncio.sleep(0)); gate.set()").ok()
-    any_kernel.wait_for_text("tick", request)
-    assert any_kernel.run("await task").value == "3"
+    any_engine.finish(request).ok()
+    any_engine.run("asyncio.run(asyncio.sleep(0)); gate.set()").ok()
+    any_engine.wait_for_text("tick", request)
+    assert any_engine.run("await task").value == "3"
 
 
 @pytest.mark.parametrize(
@@ -115,18 +124,18 @@ def test_tasks_advance_between_cells_and_keep_their_cell(any_kernel):
         "async def leave(): raise SystemExit\ngone = asyncio.ensure_future(leave()); 7",
     ],
 )
-def test_ways_to_use_the_loop(any_kernel, code):
-    assert any_kernel.run(f"import asyncio\n{code}").ok().value == "7"
-    any_kernel.run("future = asyncio.Future()\nfuture.get_loop().call_soon(future.set_result, 8)")
-    assert any_kernel.run("await future").value == "8"
+def test_ways_to_use_the_loop(any_engine, code):
+    assert any_engine.run(f"import asyncio\n{code}").ok().value == "7"
+    any_engine.run("future = asyncio.Future()\nfuture.get_loop().call_soon(future.set_result, 8)")
+    assert any_engine.run("await future").value == "8"
 
 
-def test_context_variables_last_beyond_a_cell_that_awaits(any_kernel):
-    any_kernel.run(
+def test_context_variables_last_beyond_a_cell_that_awaits(any_engine):
+    any_engine.run(
         "import asyncio, contextvars\nsetting = contextvars.ContextVar('setting')\n"
         "await asyncio.sleep(0); setting.set(4)"
     ).ok()
-    assert any_kernel.run("setting.get()").value == "4"
+    assert any_engine.run("setting.get()").value == "4"
 
 
 def test_threads_never_mix_their_writes(any_kernel):
@@ -154,8 +163,8 @@ def test_a_pool_of_forks_prints_and_displays_into_the_cell(any_kernel):
     assert [len(shown["text/plain"]) for shown in result.displays] == [100_002] * 6
 
 
-def test_a_spawned_process_does_not_start_another_runner(any_kernel):
-    result = any_kernel.run(
+def test_a_spawned_process_does_not_start_another_runner(any_engine):
+    result = any_engine.run(
         "import multiprocessing\n"
         "child = multiprocessing.get_context('spawn').Process(target=print, args=['spawned'])\n"
         "child.start(); child.join(); child.exitcode"

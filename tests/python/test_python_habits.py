@@ -20,30 +20,30 @@ IMPORTS = "import asyncio, builtins, gc, io, os, pickle, subprocess, sys\n"
         "get_ipython().find_line_magic('ed') is not None",
     ],
 )
-def test_what_holds_on_ipykernel(shared_kernel, claim):
-    assert shared_kernel.run(IMPORTS + claim).ok().value == "True"
+def test_what_holds_on_ipykernel(ipython, claim):
+    assert ipython.run(IMPORTS + claim).ok().value == "True"
 
 
-def test_a_saved_session_loads_in_any_python(shared_kernel):
-    result = shared_kernel.run(
+def test_a_saved_session_loads_in_any_python(ipython):
+    result = ipython.run(
         IMPORTS + "load = 'import pickle, sys; print(pickle.load(sys.stdin.buffer))'\n"
         "subprocess.run([sys.executable, '-c', load], input=pickle.dumps({'host': host}))"
     )
     assert result.stdout == "{'host': None}\n"
 
 
-def test_a_file_made_from_stdout_can_be_dropped(shared_kernel):
-    result = shared_kernel.run(
+def test_a_file_made_from_stdout_can_be_dropped(ipython):
+    result = ipython.run(
         IMPORTS + "with os.fdopen(sys.stdout.fileno(), 'w') as file: print('a', file=file)\n"
         "with open('data', 'w'):\n"
         "    os.system('echo b'); subprocess.run(['echo', 'c'], stdout=sys.stdout)"
     )
     assert result.ok().stdout == "a\nb\nc\n"
-    assert (shared_kernel.workspace / "data").read_text() == ""
+    assert (ipython.workspace / "data").read_text() == ""
 
 
-def test_a_stream_writes_through_its_class_and_to_its_echo(shared_kernel):
-    result = shared_kernel.run(
+def test_a_stream_writes_through_its_class_and_to_its_echo(ipython):
+    result = ipython.run(
         IMPORTS + "sys.stderr.echo = log = io.StringIO()\n"
         "print('a', file=sys.stderr); type(sys.stderr).write(sys.stderr, 'b')\n"
         "sys.stderr.echo = None\nlog.getvalue()"
@@ -51,42 +51,42 @@ def test_a_stream_writes_through_its_class_and_to_its_echo(shared_kernel):
     assert (result.stderr, result.value) == ("a\nb", repr("a\nb"))
 
 
-def test_a_replaced_input_lasts_for_its_cell(shared_kernel):
-    assert shared_kernel.run(IMPORTS + "builtins.input = str\ninput('own')").value == "'own'"
-    assert shared_kernel.run("input()", inputs=["typed"]).value == "'typed'"
+def test_a_replaced_input_lasts_for_its_cell(ipython):
+    assert ipython.run(IMPORTS + "builtins.input = str\ninput('own')").value == "'own'"
+    assert ipython.run("input()", inputs=["typed"]).value == "'typed'"
 
 
-def test_a_mocked_process_id_is_not_taken_for_a_fork(shared_kernel):
-    shared_kernel.run(IMPORTS + "real, os.getpid = os.getpid, int").ok()
-    shared_kernel.run("os.getpid = real").ok()
+def test_a_mocked_process_id_is_not_taken_for_a_fork(ipython):
+    ipython.run(IMPORTS + "real, os.getpid = os.getpid, int").ok()
+    ipython.run("os.getpid = real").ok()
 
 
-def test_a_loop_left_suspended_does_not_end_the_runner(shared_kernel):
+def test_a_loop_left_suspended_does_not_end_the_runner(ipython):
     code = "other = asyncio.new_event_loop(); asyncio._set_running_loop(other)"
-    shared_kernel.run(IMPORTS + code).ok()
-    shared_kernel.run("asyncio._set_running_loop(None); other.close()").ok()
+    ipython.run(IMPORTS + code).ok()
+    ipython.run("asyncio._set_running_loop(None); other.close()").ok()
 
 
-def test_a_request_that_meets_a_callback_leaving_the_loop_is_served(shared_kernel):
-    shared_kernel.run(
+def test_a_request_that_meets_a_callback_leaving_the_loop_is_served(ipython):
+    ipython.run(
         IMPORTS + "import time\nsoon = asyncio.get_event_loop().call_soon\n"
         "soon(lambda: (time.sleep(0.1), soon(sys.exit)));"
     ).ok()
-    assert shared_kernel.run("1").value == "1"
+    assert ipython.run("1").value == "1"
 
 
-def test_a_toolkit_without_a_window_is_not_polled(shared_kernel):
-    shared_kernel.run(
+def test_a_toolkit_without_a_window_is_not_polled(ipython):
+    ipython.run(
         "from IPython.terminal import pt_inputhooks\n"
         "calls = []\npt_inputhooks.register('idle', calls.append)\n%gui idle"
     ).ok()
     time.sleep(0.05)
-    assert shared_kernel.run("%gui\nlen(calls)").value == "1"
+    assert ipython.run("%gui\nlen(calls)").value == "1"
 
 
-def test_a_local_module_is_found_while_the_runner_imports_its_own(shared_kernel):
-    shared_kernel.workspace.write("nearby.py", "")
-    shared_kernel.run(
+def test_a_local_module_is_found_while_the_runner_imports_its_own(ipython):
+    ipython.workspace.write("nearby.py", "")
+    ipython.run(
         "from concurrent.futures import ThreadPoolExecutor\n"
         "from cellgate_runner.importhooks import own_imports\n"
         "with own_imports(): ThreadPoolExecutor().submit(__import__, 'nearby').result()"
@@ -99,8 +99,8 @@ def test_an_older_python_is_named(workspace):
     assert "needs Python 3.9 or later" in result.reply["evalue"]
 
 
-def test_names_that_a_stand_in_lacks_come_from_the_real_ipykernel(shared_kernel):
-    shared_kernel.run(
+def test_names_that_a_stand_in_lacks_come_from_the_real_ipykernel(ipython):
+    ipython.run(
         "import ipykernel.inprocess.ipkernel, ipykernel.zmqshell\n"
         "from ipykernel import write_connection_file\n"
         "from ipykernel.zmqshell import KernelMagics\n"

@@ -24,7 +24,11 @@ def plain(text):
         (",print a b", "a b"),
         (">>> print('pasted')", "pasted"),
         ("%pip --version", "restart the kernel"),
-        ("%config Completer.use_jedi = False\nprint(get_ipython().Completer.use_jedi)", "False"),
+        (
+            "%config Completer.use_jedi = False\nprint(get_ipython().Completer.use_jedi)\n"
+            "%config Completer.use_jedi = True",
+            "False",
+        ),
         ("def listed():\n    names = %who_ls\n    return names\nprint(listed())", "'listed'"),
         ("import urllib, xmlrpc; print(urllib.request.quote(' '), xmlrpc.client)", "%20 <module"),
         ("def down(n): return n and down(n - 1)\nprint(down(2000))", "0"),
@@ -32,8 +36,8 @@ def plain(text):
         ("import IPython; print(IPython.embed.__module__)", "IPython.terminal.embed"),
     ],
 )
-def test_special_syntax(shared_kernel, code, printed):
-    result = shared_kernel.run(code).ok()
+def test_special_syntax(ipython, code, printed):
+    result = ipython.run(code).ok()
     assert printed in result.stdout if printed else result.outputs == []
 
 
@@ -60,20 +64,20 @@ for _ in range(4000):
 """
 
 
-def test_the_shortcuts_for_plain_python_agree_with_ipython(kernel):
-    kernel.run("exec(input())", inputs=[COMPARE_WITH_IPYTHON]).ok()
+def test_the_shortcuts_for_plain_python_agree_with_ipython(ipython):
+    ipython.run("exec(input())", inputs=[COMPARE_WITH_IPYTHON]).ok()
 
 
-def test_help_and_next_input_are_payloads(shared_kernel):
-    (page,) = shared_kernel.run("len?").reply["payload"]
+def test_help_and_next_input_are_payloads(ipython):
+    (page,) = ipython.run("len?").reply["payload"]
     assert page["source"] == "page"
     assert "number of items" in page["data"]["text/plain"]
-    (payload,) = shared_kernel.run("get_ipython().set_next_input('x', True)").reply["payload"]
+    (payload,) = ipython.run("get_ipython().set_next_input('x', True)").reply["payload"]
     assert payload == {"source": "set_next_input", "text": "x", "replace": True}
 
 
-def test_cellgate_magic_among_code_says_where_it_belongs(shared_kernel):
-    result = shared_kernel.run("x = 1\n%cellgate log")
+def test_cellgate_magic_among_code_says_where_it_belongs(ipython):
+    result = ipython.run("x = 1\n%cellgate log")
     assert result.status == "error"
     assert "a cell of its own" in result.stderr
 
@@ -104,15 +108,17 @@ def test_reset_keeps_host_and_who_does_not_list_it(kernel):
     assert kernel.run("host.submit_output(1, ['kept'])").record["submission"]["output"] == 1
 
 
-def test_events_fire_once_in_order_with_the_cell_id(kernel):
-    kernel.run(
+def test_events_fire_once_in_order_with_the_cell_id(ipython):
+    ipython.run(
         "seen, events = [], get_ipython().events\n"
-        "events.register('pre_execute', lambda: seen.append('pre'))\n"
-        "events.register('pre_run_cell', lambda info: seen.append(info.cell_id))\n"
-        "events.register('post_execute', lambda: seen.append('post'))"
+        "hooks = [('pre_execute', lambda: seen.append('pre')),\n"
+        "         ('pre_run_cell', lambda info: seen.append(info.cell_id)),\n"
+        "         ('post_execute', lambda: seen.append('post'))]\n"
+        "for hook in hooks: events.register(*hook)"
     ).ok()
-    kernel.run("import asyncio; await asyncio.sleep(0)", metadata={"cellId": "one"}).ok()
-    assert kernel.run("seen", silent=False).value == "['post', 'pre', 'one', 'post', 'pre', None]"
+    ipython.run("import asyncio; await asyncio.sleep(0)", metadata={"cellId": "one"}).ok()
+    result = ipython.run("for hook in hooks: events.unregister(*hook)\nseen")
+    assert result.value == "['post', 'pre', 'one', 'post', 'pre', None]"
 
 
 def test_transformers_of_the_user_are_applied(kernel):
@@ -154,27 +160,27 @@ def test_autoreload_and_run(kernel):
     assert kernel.run("lib.answer(), argument").value == "(22, 'given')"
 
 
-def test_debug_and_breakpoint_talk_through_input(kernel):
-    kernel.run("def fail(local): raise ValueError\nfail(314)")
-    assert "315" in kernel.run("%debug", inputs=["p local + 1", "q"]).ok().stdout
-    result = kernel.run(
+def test_debug_and_breakpoint_talk_through_input(ipython):
+    ipython.run("def fail(local): raise ValueError\nfail(314)")
+    assert "315" in ipython.run("%debug", inputs=["p local + 1", "q"]).ok().stdout
+    result = ipython.run(
         "def stop(v):\n    breakpoint()\n    return v\nstop(6)", inputs=["v * 7", "c"]
     )
     assert "42" in plain(result.stdout)
     assert result.value == "6"
 
 
-def test_a_traceback_shows_the_source_of_an_earlier_cell(shared_kernel):
-    shared_kernel.run("def earlier():\n    return {}['missing key']").ok()
-    assert "return {}[" in plain("".join(shared_kernel.run("earlier()").error["traceback"]))
+def test_a_traceback_shows_the_source_of_an_earlier_cell(ipython):
+    ipython.run("def earlier():\n    return {}['missing key']").ok()
+    assert "return {}[" in plain("".join(ipython.run("earlier()").error["traceback"]))
 
 
-def test_cell_files_are_named_as_ipykernel_names_them(shared_kernel):
+def test_cell_files_are_named_as_ipykernel_names_them(ipython):
     from ipykernel.compiler import get_tmp_hash_seed, murmur2_x86
 
     for padding in ("", "a", "ab", "abc"):
         code = f"print((lambda: 0).__code__.co_filename) #{padding}"
-        name = Path(shared_kernel.run(code).stdout.strip()).name
+        name = Path(ipython.run(code).stdout.strip()).name
         assert name == f"{murmur2_x86(code, get_tmp_hash_seed())}.py"
 
 
@@ -186,20 +192,22 @@ def test_a_first_cell_loads_nothing_that_it_does_not_need(kernel):
 @pytest.mark.current
 def test_notebook_export_has_what_cells_printed(kernel):
     kernel.run("import sys\nprint('out'); print('err', file=sys.stderr)\n5").ok()
-    kernel.run("%notebook copy.ipynb").ok()
+    # jsonschema does without this one, which takes seconds to import.
+    kernel.run("sys.modules['rfc3987_syntax'] = None\n%notebook copy.ipynb").ok()
     outputs = json.loads((kernel.workspace / "copy.ipynb").read_text())["cells"][0]["outputs"]
     assert ["".join(o.get("text", "")) for o in outputs] == ["out\n", "err\n", ""]
 
 
-def test_a_gui_loop_runs_between_cells(kernel):
-    request = kernel.submit(
+def test_a_gui_loop_runs_between_cells(ipython):
+    request = ipython.submit(
         "import select\nfrom IPython.terminal import pt_inputhooks\n"
         "def toolkit(context):\n"
         "    print('pumping'); select.select([context.fileno()], [], [])\n"
         "pt_inputhooks.register('toy', toolkit)\n%gui toy"
     )
-    kernel.wait_for_text("pumping", request)
-    assert kernel.run("get_ipython().active_eventloop").value == "'toy'"
+    ipython.wait_for_text("pumping", request)
+    assert ipython.run("get_ipython().active_eventloop").value == "'toy'"
+    ipython.run("%gui").ok()
 
 
 def test_a_read_only_install_compiles_the_runner_once(unprivileged_workspace):

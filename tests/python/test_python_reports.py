@@ -10,11 +10,10 @@ import pytest
 from support import TIMEOUT
 
 
-@pytest.fixture(scope="module", params=["ipython", "python39"])
-def runner(request, start):
-    kernel = start(request.param)
-    kernel.run("import asyncio, ctypes, math, os, subprocess, sys, threading, time").ok()
-    return kernel
+@pytest.fixture
+def runner(any_engine):
+    any_engine.run("import asyncio, ctypes, math, os, subprocess, sys, threading, time").ok()
+    return any_engine
 
 
 def test_c_output_is_not_lost_or_misordered(runner):
@@ -134,8 +133,9 @@ def test_a_lost_race_for_a_port_fails_at_once_and_names_it(workspace):
 
 
 @pytest.mark.parametrize("flavour", ["ipython", "python39"])
-def test_a_death_has_a_reason(start, flavour):
-    result = start(flavour).run("\nimport ctypes\nprint('last words')\nctypes.string_at(0)")
+def test_a_death_has_a_reason(start, workspace, flavour):
+    kernel = start(flavour, workspace)
+    result = kernel.run("\nimport ctypes\nprint('last words')\nctypes.string_at(0)")
     assert (result.state, result.stdout) == ("worker_died", "last words\n")
     assert "SIGSEGV" in result.reply["evalue"]
     assert result.record["error"]["line"] == 4
@@ -148,5 +148,6 @@ def test_a_local_file_does_not_break_start_up(start, workspace, flavour):
     workspace.write("mine.py", "value = 3")
     kernel = start(flavour, workspace)
     assert kernel.run("import mine, random; random.randrange(mine.value, 4)").value == "3"
-    reply = kernel.request("complete_request", {"code": "mine.va", "cursor_pos": 7}).reply
-    assert [match.rpartition(".")[2] for match in reply["matches"]] == ["value"]
+    if flavour != "standalone":
+        reply = kernel.request("complete_request", {"code": "mine.va", "cursor_pos": 7}).reply
+        assert [match.rpartition(".")[2] for match in reply["matches"]] == ["value"]
