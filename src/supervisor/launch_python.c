@@ -1,9 +1,27 @@
+#include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "base/fs.h"
 #include "base/resources.h"
 #include "supervisor/launch.h"
+
+/*
+ * The order of a set of strings hangs on a seed that Python draws and never tells. One drawn here
+ * is as random, and lets a recovery or a reproduction see the same order.
+ */
+static void choose_hash_seed(struct plan *plan)
+{
+    static char seed[sizeof "4294967295"];
+    uint32_t number;
+    if (seed[0] == '\0' && getentropy(&number, sizeof number) == 0)
+        snprintf(seed, sizeof seed, "%" PRIu32, number | 1);
+    if (seed[0] != '\0' && plan_getenv(plan, "PYTHONHASHSEED") == NULL) {
+        plan_setenv(plan, "PYTHONHASHSEED", seed);
+        plan_setenv(plan, "_CELLGATE_OWN_HASH_SEED", "1");
+    }
+}
 
 char *launch_python(const struct launch *launch, struct plan *plan)
 {
@@ -19,6 +37,7 @@ char *launch_python(const struct launch *launch, struct plan *plan)
     strv_add_each(&plan->argv, library, bytecode,
                   launch->connection_file ? launch->connection_file : "",
                   launch->for_agent ? "agent" : "person", NULL);
+    choose_hash_seed(plan);
 
     strv_push(&plan->readable, sources);
     strv_push(&plan->readable, library);

@@ -49,6 +49,9 @@ class Environment:
         self._link = link
         self._folders: list[tuple[str, int | None]] | None = None
         self._packages: dict[str, str] | None = None
+        self._variables = {name: os.environ.get(name) for name in ("PYTHONPATH", "PYTHONHASHSEED")}
+        if os.environ.pop("_CELLGATE_OWN_HASH_SEED", None):
+            os.environ.pop("PYTHONHASHSEED", None)
 
     def report_changes(self) -> None:
         folders = [(path, _changed_at(path)) for path in sys.path if path and type(path) is str]
@@ -61,4 +64,5 @@ class Environment:
         if packages != self._packages:
             self._packages = packages
             frame = {"type": "environment", "interpreter": sys.executable, "version": VERSION}
-            self._link.send({**frame, "packages": dict(sorted(packages.items()))}, urgent=False)
+            listed = {"packages": dict(sorted(packages.items())), "variables": self._variables}
+            self._link.send({**frame, **listed}, urgent=False)
