@@ -117,6 +117,8 @@ def test_tasks_advance_between_cells_and_keep_their_cell(any_engine):
         "asyncio.new_event_loop().run_until_complete(asyncio.sleep(0, 7))",
         "await asyncio.sleep(0); asyncio.run(asyncio.sleep(0, 7))",
         "asyncio.get_event_loop().close(); 7",
+        "asyncio.set_event_loop_policy(None)\n"
+        "7 * (asyncio.get_event_loop() is asyncio.get_running_loop())",
         "import threading\nloop = asyncio.get_event_loop()\n"
         "threading.Thread(target=loop.run_forever, daemon=True).start()\n"
         "asyncio.run_coroutine_threadsafe(asyncio.sleep(0, 7), loop).result()",

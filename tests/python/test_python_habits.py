@@ -93,6 +93,11 @@ def test_a_local_module_is_found_while_the_runner_imports_its_own(ipython):
     ).ok()
 
 
+def test_a_package_of_the_user_gains_no_submodules(kernel):
+    kernel.workspace.write("packaging/__init__.py", "")
+    assert kernel.run("import packaging; hasattr(packaging, 'version')").value == "False"
+
+
 def test_an_older_python_is_named(workspace):
     (workspace.outside / "sitecustomize.py").write_text("import sys; sys.hexversion = 0x030812F0")
     result = workspace.start(env={"PYTHONPATH": str(workspace.outside)}).run("1")

@@ -75,7 +75,8 @@ class EventLoop:
         return self.get()
 
     def make_current(self) -> None:
-        self._asyncio.set_event_loop(self.get())
+        if get_ident() == self._thread:
+            self._asyncio.set_event_loop(self.get())
 
     def as_tornado_loop(self) -> Any:
         from tornado.ioloop import IOLoop
@@ -185,8 +186,19 @@ class EventLoop:
         _replace(asyncio.runners, run)
         for function in (asyncio.current_task, asyncio.all_tasks):
             _replace(asyncio.tasks, about_this_loop(function))
-        if get_ident() == self._thread:
+        if hasattr(asyncio, "set_event_loop_policy"):
+            _replace(asyncio.events, self._keeping_current(asyncio.set_event_loop_policy))
+        self.make_current()
+
+    def _keeping_current(self, set_policy: Callable[[Any], None]) -> Callable[[Any], None]:
+        """A new policy, such as uvloop's, knows of no loop."""
+
+        @functools.wraps(set_policy)
+        def set_event_loop_policy(policy: Any) -> None:
+            set_policy(policy)
             self.make_current()
+
+        return set_event_loop_policy
 
     @contextlib.contextmanager
     def _set_aside(self) -> Iterator[None]:

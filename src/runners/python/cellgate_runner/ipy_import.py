@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import importlib
 import sys
 from types import ModuleType
@@ -53,9 +54,11 @@ def import_ipython() -> None:
 
 def _load_submodules_on_use(package: ModuleType) -> None:
     def load(name: str) -> ModuleType:
-        if name not in _TAKEN_FOR_GRANTED[package.__name__].split():
-            raise AttributeError(f"module {package.__name__!r} has no attribute {name!r}")
-        return importlib.import_module(f"{package.__name__}.{name}")
+        if name in _TAKEN_FOR_GRANTED[package.__name__].split():
+            # Another version of the package, or one of the user's, may lack it.
+            with contextlib.suppress(ModuleNotFoundError):
+                return importlib.import_module(f"{package.__name__}.{name}")
+        raise AttributeError(f"module {package.__name__!r} has no attribute {name!r}")
 
     if hasattr(package, "__path__"):
         vars(package).setdefault("__getattr__", load)

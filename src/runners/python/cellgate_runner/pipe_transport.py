@@ -47,7 +47,14 @@ def _c_stdout_flusher() -> Callable[[], object]:
     except (ImportError, OSError, ValueError):
         return lambda: None
     libc.setvbuf(stream, None, LINE_BUFFERED, ctypes.c_size_t(0))
-    return lambda: libc.fflush(stream)
+
+    def flush() -> None:
+        # The lock's holder may be waiting for this very thread to empty a pipe on descriptor 1.
+        if libc.ftrylockfile(stream) == 0:
+            libc.fflush(stream)
+            libc.funlockfile(stream)
+
+    return flush
 
 
 class PipeTransport:
