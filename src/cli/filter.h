@@ -38,7 +38,8 @@ struct filter_options {
     "  --group ID         cells of one action group\n"                                             \
     "  --language NAME    python or r\n"                                                           \
     "  --origin NAME      user, agent, system or recovery\n"                                       \
-    "  --since TIME       as 2026-01-31, '2026-01-31 14:00', today, yesterday, 30m, 2h or 7d\n"    \
+    "  --since TIME       as 2026-01-31, '2026-01-31 14:00', today, yesterday,\n"                  \
+    "                     30m, 2h or 7d\n"                                                         \
     "  --until TIME       the same; a day counts to its end\n"                                     \
     "  --grep TEXT        cells whose source holds the text, in any case\n"                        \
     "  -n, --last N       only the latest N cells\n"

@@ -108,6 +108,9 @@ static void begin_run(struct ledger *ledger, struct run *run, int64_t session, c
     *run = (struct run){table_new(">#", "Cell", "Time", "State", ">Took", "In", "Files", "Labels",
                                   "Title or code", NULL),
                         session, day, stored.language};
+    table_offer_column(run->table, "Files");
+    table_offer_column(run->table, "Time");
+    table_offer_column(run->table, "Took");
     stored_session_free(&stored);
 }
 

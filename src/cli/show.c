@@ -213,12 +213,12 @@ const struct command command_show = {
     .name = "show",
     .arguments = "CELL [--raw | --source | --json]",
     .summary = "Show a cell's source, output, files, timeline and environment",
-    .options = CELL_HELP
-    "\n"
-    "  --raw     only its output\n"
-    "  --source  only its source\n"
-    "  --json    its record, with its generation and its outputs as a notebook has them\n"
-    "\nPiped, all output is printed verbatim.\n",
+    .options =
+        CELL_HELP "\n"
+                  "  --raw     only its output\n"
+                  "  --source  only its source\n"
+                  "  --json    its record, its generation, and its outputs as in a notebook\n"
+                  "\nPiped, all output is printed verbatim.\n",
     .access = NOTEBOOK_AGENTS_TOO,
     .run = run,
 };

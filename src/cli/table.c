@@ -6,7 +6,7 @@
 
 #include "base/text.h"
 
-enum { MOST_COLUMNS = 16, COLUMN_GAP = 2, NARROWEST_LAST_COLUMN = 16 };
+enum { MOST_COLUMNS = 16, COLUMN_GAP = 2, NARROWEST_LAST_COLUMN = 20 };
 
 struct field {
     char *text; /* valid UTF-8 on one line */
@@ -19,6 +19,8 @@ struct table {
     size_t widths[MOST_COLUMNS]; /* 0 for a column with nothing under its heading */
     struct field *fields;        /* the headings first */
     size_t count;
+    size_t offered[MOST_COLUMNS];
+    size_t offered_count;
 };
 
 static size_t width_of(const char *text)
@@ -47,6 +49,13 @@ struct table *table_new(const char *heading, ...)
     }
     va_end(arguments);
     return table;
+}
+
+void table_offer_column(struct table *table, const char *heading)
+{
+    for (size_t i = 0; i < table->columns && table->offered_count < MOST_COLUMNS; i++)
+        if (text_is(table->fields[i].text, heading))
+            table->offered[table->offered_count++] = i;
 }
 
 void table_add(struct table *table, enum style style, const char *format, ...)
@@ -98,6 +107,21 @@ static void measure(struct table *table)
         if (width > *widest && (i >= table->columns || *widest > 0))
             *widest = width;
     }
+}
+
+static size_t narrowest_line(const struct table *table)
+{
+    size_t last = table->widths[table->columns - 1];
+    size_t width = last < NARROWEST_LAST_COLUMN ? last : NARROWEST_LAST_COLUMN;
+    for (size_t i = 0; i + 1 < table->columns; i++)
+        width += table->widths[i] > 0 ? table->widths[i] + COLUMN_GAP : 0;
+    return width;
+}
+
+static void fit(struct table *table, size_t line_width)
+{
+    for (size_t i = 0; i < table->offered_count && narrowest_line(table) > line_width; i++)
+        table->widths[table->offered[i]] = 0;
 }
 
 /* With no buffer, to standard output. */
@@ -176,6 +200,8 @@ void table_print(struct table *table)
 {
     measure(table);
     size_t line_width = print_width();
+    if (line_width > 0)
+        fit(table, line_width);
     if (table->count > table->columns && print_is_rich())
         print_rich(table);
     else if (table->count > table->columns)

@@ -8,6 +8,8 @@ struct table;
 
 /* Headings up to a NULL. One that starts with '>' is a column of numbers, aligned right. */
 NEVER_NULL struct table *table_new(const char *heading, ...) __attribute__((sentinel));
+/* Lets a column go when a terminal is too narrow. They go in the order of these calls. */
+void table_offer_column(struct table *table, const char *heading);
 /* Fills the next field, row by row. Any bytes stay text. */
 void table_add(struct table *table, enum style style, const char *format, ...) PRINTF_LIKE(3, 4);
 /* Each leaves the field empty for a time of 0 or a negative amount. */

@@ -3,7 +3,9 @@
 import json
 import os
 import pty
+import re
 import subprocess
+import termios
 from types import SimpleNamespace
 
 import nbformat
@@ -40,8 +42,9 @@ def ws(shared_workspace, ran):
     return shared_workspace
 
 
-def in_terminal(workspace, *arguments):
+def in_terminal(workspace, *arguments, columns=0):
     ours, theirs = pty.openpty()
+    termios.tcsetwinsize(theirs, (24, columns))
     env = workspace.environment({"TERM": "xterm", "NO_COLOR": None})
     command = [workspace.program, *arguments]
     with (
@@ -63,6 +66,14 @@ def test_a_line_of_log_is_the_replys_record_with_its_code(ws, ran):
     for name, code in CELLS.items():
         record = getattr(ran, name).record
         assert logged[record["cell_id"]] == {**record, "code": code, "frontend_cell_id": name}
+
+
+@pytest.mark.parametrize("columns", [70, 80, 120])
+def test_log_fits_the_terminal(ws, ran, columns):
+    shown = re.sub(r"\x1b\[[0-9;]*m", "", in_terminal(ws, "log", "--all", columns=columns))
+    assert max(map(len, shown.splitlines())) <= columns
+    assert "Load the data" in shown
+    assert ("1 written" in shown) or columns < 120
 
 
 def test_filters(ws, ran):
