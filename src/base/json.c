@@ -71,7 +71,7 @@ static json_t *load(const char *text, size_t size, json_error_t *error)
     return value;
 }
 
-json_t *json_parse(const char *text, size_t size, json_error_t *error)
+static json_t *parse(const char *text, size_t size, enum json_reading reading, json_error_t *error)
 {
     static const char byte_order_mark[] = "\xEF\xBB\xBF";
     json_error_t unused;
@@ -81,7 +81,8 @@ json_t *json_parse(const char *text, size_t size, json_error_t *error)
         size -= strlen(byte_order_mark);
     }
     json_t *value = load(text, size, error);
-    if (value != NULL || json_error_code(error) == json_error_stack_overflow)
+    if (value != NULL || reading == JSON_EXACTLY ||
+        json_error_code(error) == json_error_stack_overflow)
         return value;
     struct buf valid = {0};
     struct buf softened = {0};
@@ -93,10 +94,15 @@ json_t *json_parse(const char *text, size_t size, json_error_t *error)
     return value;
 }
 
-json_t *json_parse_file(const char *text, size_t size, char **problem)
+json_t *json_parse(const char *text, size_t size, json_error_t *error)
+{
+    return parse(text, size, JSON_REPAIRING, error);
+}
+
+json_t *json_parse_file(const char *text, size_t size, enum json_reading reading, char **problem)
 {
     json_error_t error;
-    json_t *value = json_parse(text, size, &error);
+    json_t *value = parse(text, size, reading, &error);
     if (json_is_object(value))
         return value;
     if (value != NULL)
@@ -105,6 +111,8 @@ json_t *json_parse_file(const char *text, size_t size, char **problem)
         *problem = xstrdup("it is empty");
     else if (memchr(text, '\0', size) != NULL)
         *problem = xstrdup("it holds NUL bytes, as UTF-16 does; save it as UTF-8");
+    else if (json_error_code(&error) == json_error_invalid_utf8)
+        *problem = xasprintf("line %d is not UTF-8; save it as UTF-8", error.line);
     else
         *problem = xasprintf("it is not valid JSON (line %d: %s)", error.line, error.text);
     json_decref(value);

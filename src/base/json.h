@@ -7,6 +7,9 @@
 
 #include "base/buf.h"
 
+/* Exact reading allows a byte-order mark, but changes no value to make it fit. */
+enum json_reading { JSON_REPAIRING, JSON_EXACTLY };
+
 /*
  * Parses like jansson, and also takes a byte-order mark, NUL, lone surrogates and invalid UTF-8
  * (as U+FFFD), NaN and Infinity (as null) and integers past 64 bits (as reals). That is lossy, so
@@ -14,7 +17,7 @@
  */
 json_t *json_parse(const char *text, size_t size, json_error_t *error);
 /* The same for a file that a person saved and that holds one object; NULL sets `problem`. */
-json_t *json_parse_file(const char *text, size_t size, char **problem);
+json_t *json_parse_file(const char *text, size_t size, enum json_reading reading, char **problem);
 
 /* A member of an object; NULL or `otherwise` when it is absent or of another type. */
 const char *json_text(const json_t *object, const char *key);

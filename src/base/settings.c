@@ -270,7 +270,7 @@ char *settings_apply_json(struct settings *settings, const char *text, size_t si
     if (strspn(text, " \t\r\n\xEF\xBB\xBF") >= size)
         return NULL;
     char *problem = NULL;
-    json_t *config = json_parse_file(text, size, &problem);
+    json_t *config = json_parse_file(text, size, JSON_EXACTLY, &problem);
     const char *name = NULL;
     json_t *value = NULL;
     json_object_foreach (config, name, value)

@@ -63,7 +63,7 @@ char *connection_parse(struct connection *connection, const char *text, size_t s
     *connection = (struct connection){0};
     char *problem = NULL;
     char *transport = NULL;
-    json_t *file = json_parse_file(text, size, &problem);
+    json_t *file = json_parse_file(text, size, JSON_REPAIRING, &problem);
     if (file == NULL)
         return problem;
     const struct {

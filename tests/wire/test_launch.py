@@ -90,6 +90,15 @@ def test_a_bad_setting_is_named_wherever_it_comes_from(workspace):
     assert "config.json: setting sandbox" in refusal(workspace, fields, status=2)
 
 
+@pytest.mark.parametrize(
+    ("saved", "says"),
+    [(b'{"interrupt_grace": Infinity}', "Infinity"), (b'{"ledger": "caf\xe9"}', "as UTF-8")],
+)
+def test_no_setting_is_changed_to_make_it_fit(workspace, saved, says):
+    workspace.write(workspace.home / ".config/cellgate/config.json", saved)
+    assert says in workspace.cli("kernel", "-f", "unread.json", status=2).stderr
+
+
 def test_set_beats_the_environment_which_beats_the_file(workspace):
     workspace.write(workspace.home / ".config/cellgate/config.json", '{"origin": "recovery"}')
     workspace.write(".cellgate/config.json", '{"origin": "agent"}')
