@@ -41,6 +41,8 @@ struct process {
     struct strv capabilities;
     struct buf early_output; /* before ready; it explains a failed start */
     const char *offence;
+    int64_t resident_kb; /* these two as the latest task ended */
+    int64_t children_peak_kb;
     bool was_ready;
     bool confined;
     bool hard_stopped;

@@ -255,6 +255,11 @@ void link_drain(struct link *link)
         read_once(link);
 }
 
+int64_t link_children_peak_kb(const struct link *link)
+{
+    return link->ring ? ring_reader_children_peak_kb(link->ring) : 0;
+}
+
 const char *link_last_words(struct link *link)
 {
     ssize_t got = read(link->last_words_fd, buf_reserve(&link->last_words, READ_CHUNK), READ_CHUNK);

@@ -30,6 +30,8 @@ void link_send(struct link *link, bool on_control, struct buf *line, struct blob
 void link_hold(struct link *link, bool held);
 /* Reads all that a dead runner left. */
 void link_drain(struct link *link);
+/* The peak of the largest child that the runner has ever waited for; 0 when unknown. */
+int64_t link_children_peak_kb(const struct link *link);
 /* What the runner wrote as a fatal signal struck it; "" for nothing. */
 const char *link_last_words(struct link *link);
 

@@ -73,10 +73,11 @@ static void add_cause(struct buf *out, const struct death *death)
     buf_putc(out, '.');
     if (death->offence != NULL || number != SIGKILL)
         return;
-    buf_puts(out, death->oom_kill_seen
-                      ? " The likely sender is the system's out-of-memory killer, which has struck in "
-                        "its control group since the latest cell began."
-                      : " Nothing shows who sent it.");
+    buf_puts(out,
+             death->oom_kill_seen
+                 ? " The likely sender is the system's out-of-memory killer, which has struck in "
+                   "its control group since the latest cell began."
+                 : " Nothing shows who sent it.");
 }
 
 /* The stack of the thread that took the signal, innermost call first. */

@@ -117,3 +117,8 @@ void ring_reader_count_pipe_read(struct ring_reader *reader)
 {
     atomic_fetch_add(&reader->ring->pipe_reads, 1);
 }
+
+int64_t ring_reader_children_peak_kb(const struct ring_reader *reader)
+{
+    return atomic_load(&reader->ring->children_peak_kb);
+}

@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/clock.h"
 #include "base/text.h"
@@ -136,7 +137,9 @@ static struct outcome measure_end(const struct supervisor *supervisor, const str
     double total = (double)(usage->ru_utime.tv_sec + usage->ru_stime.tv_sec) +
                    (double)(usage->ru_utime.tv_usec + usage->ru_stime.tv_usec) / 1e6;
     outcome.cpu_seconds = fmax(0, total - meter_cpu_at_start(meter));
-    outcome.peak_kb = tree_kb > usage->ru_maxrss ? tree_kb : usage->ru_maxrss;
+    /* The system's figure also covers the children of earlier cells. */
+    bool is_older = usage->ru_maxrss <= supervisor->process.children_peak_kb;
+    outcome.peak_kb = MAX(tree_kb, is_older ? supervisor->process.resident_kb : usage->ru_maxrss);
     return outcome;
 }
 

@@ -2,6 +2,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "base/text.h"
 #include "supervisor/internal.h"
@@ -194,18 +195,30 @@ static void warn_if_past_limit(struct supervisor *supervisor, int64_t resident_k
     buf_free(&sentence);
 }
 
+/* The children's peak never falls, so it is this task's only when it has risen. */
+static int64_t take_peak_kb(struct supervisor *supervisor, const struct reading *reading)
+{
+    struct process *process = &supervisor->process;
+    int64_t children_kb = link_children_peak_kb(process->link);
+    int64_t peak_kb = MAX(watchdog_peak_kb(supervisor->watchdog), reading->peak_kb);
+    if (children_kb > process->children_peak_kb)
+        peak_kb = MAX(peak_kb, children_kb);
+    process->children_peak_kb = children_kb;
+    process->resident_kb = reading->resident_kb;
+    return peak_kb;
+}
+
 static void stop_watching(struct supervisor *supervisor, const struct pending *task,
                           struct outcome *outcome, struct buf *explanation)
 {
     struct reading reading = {-1, -1, -1};
     if (supervisor->process.meter != NULL)
         reading = meter_read(supervisor->process.meter);
-    int64_t tree_kb = watchdog_peak_kb(supervisor->watchdog);
     watchdog_stop(supervisor->watchdog, reading.resident_kb);
     watchdog_explain(supervisor->watchdog, explanation);
     outcome->state = tasks_stopped_state(supervisor, outcome->state);
     outcome->cpu_seconds = reading.cpu_seconds;
-    outcome->peak_kb = tree_kb > reading.peak_kb ? tree_kb : reading.peak_kb;
+    outcome->peak_kb = take_peak_kb(supervisor, &reading);
     if (task->kind == TASK_CELL)
         warn_if_past_limit(supervisor, reading.resident_kb);
 }

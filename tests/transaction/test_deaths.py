@@ -34,6 +34,15 @@ def test_a_death_is_explained(shared_kernel, ending, says):
     )
 
 
+def test_a_childs_peak_memory_belongs_to_its_own_cell(kernel):
+    child = "[sys.executable, '-S', '-c', 'b\"x\" * (200 << 20)']"
+    heavy = kernel.run(f"import os, subprocess, sys; subprocess.run({child})").ok().record
+    light = kernel.run("subprocess.run('true')").ok().record
+    dying = kernel.run("os._exit(1)").record
+    assert heavy["peak_rss_kb"] > 200 << 10 > max(light["peak_rss_kb"], dying["peak_rss_kb"])
+    assert dying["peak_rss_kb"] > 0
+
+
 def test_a_crash_names_its_line(shared_kernel):
     result = shared_kernel.run("\n\nimport ctypes\nctypes.string_at(0)  # here")
     assert result.record["error"]["line"] == 4

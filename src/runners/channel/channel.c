@@ -9,6 +9,7 @@
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
@@ -145,7 +146,18 @@ void channel_text(enum ring_kind kind, const void *bytes, size_t size)
     send_pieces(kind, &piece, 1, false);
 }
 
+/* Only a parent can ask this, and the gateway's samples miss a child that is soon over. */
+static void note_children_peak(void)
+{
+    struct rusage usage;
+    if (ring != NULL && getrusage(RUSAGE_CHILDREN, &usage) == 0 &&
+        usage.ru_maxrss > atomic_load(&ring->children_peak_kb))
+        atomic_store(&ring->children_peak_kb, usage.ru_maxrss);
+}
+
 void channel_frame(const struct iovec *pieces, size_t count, bool urgent)
 {
+    if (urgent)
+        note_children_peak();
     send_pieces(RING_FRAME, pieces, count, urgent);
 }
