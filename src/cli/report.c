@@ -79,9 +79,8 @@ static enum exit_status run(int argc, char **argv)
 const struct command command_report = {
     .name = "report",
     .arguments = "[-o FILE.html] [OPTION]...",
-    .summary = "write the record as one HTML page, with search and a lineage graph",
-    .options = "  -o, --output FILE  where to write: " DEFAULT_PATH
-               " by default, - for stdout\n" FILTER_HELP,
+    .summary = "Write the record as one HTML page, with search and a lineage graph",
+    .options = "  -o, --output FILE  by default " DEFAULT_PATH "; - for stdout\n" FILTER_HELP,
     .access = NOTEBOOK_AGENTS_TOO,
     .run = run,
 };
