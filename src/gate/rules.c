@@ -31,6 +31,8 @@ static const struct {
                      "Leave them alone; %cellgate log and %cellgate show read the history."},
     [RULE_TRACER] = {"tamper_tracer", "switches off the tracing of files",
                      "Leave LD_PRELOAD and cellgate's own variables as they are."},
+    [RULE_MACHINE] = {"stop_machine", "stops the machine or all of its processes",
+                      "End only processes that you started, by their id."},
     [RULE_TOO_LARGE] = {"too_large", "is too large or too deeply nested to screen",
                         "Split it into smaller cells, and keep data in files."},
 };

@@ -19,6 +19,7 @@ enum rule {
     RULE_DECODED,
     RULE_LEDGER,
     RULE_TRACER,
+    RULE_MACHINE,
     RULE_TOO_LARGE,
 };
 
@@ -70,7 +71,7 @@ void value_add(struct screen *screen, struct value *value, const char *text, siz
 void value_puts(struct screen *screen, struct value *value, const char *text);
 /* A list becomes unknown inside other text. */
 void value_append(struct screen *screen, struct value *value, const struct value *more);
-/* As os.path.join. */
+/* As os.path.join: an absolute path replaces what came before. */
 void value_join(struct screen *screen, struct value *value, const struct value *more);
 void value_add_item(struct screen *screen, struct value *list, const struct value *item);
 void value_copy(struct screen *screen, struct value *value, const struct value *original);
@@ -93,9 +94,9 @@ void screen_code(struct screen *screen, enum dialect dialect, const struct token
 void screen_shell(struct screen *screen, const struct tokens *tokens);
 void screen_escape(struct screen *screen, const char *text, size_t size);
 
-/* screen_commands.c: one simple command. Returns the taint of its output. */
-enum rule screen_command(struct screen *screen, const struct value *words, size_t count,
-                         const struct value *input);
+/* screen_commands.c: one simple command. Returns its output: a taint, and the paths it lists. */
+struct value screen_command(struct screen *screen, const struct value *words, size_t count,
+                            const struct value *input);
 
 /* screen_calls.c */
 enum { ARGUMENT_LIMIT = 12 };

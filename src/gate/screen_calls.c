@@ -22,8 +22,12 @@ enum effect {
     DECODES,
     DOWNLOADS,
     FETCHES, /* downloads, when given an address */
+    PARSES,  /* its result is data, wherever that came from */
     GIVES_SAME,
+    GIVES_TRIMMED, /* the same, unless an argument says where to cut */
     GIVES_JOINED,
+    GIVES_SLASHED,
+    GIVES_GLUED,
     GIVES_PASTED,
     GIVES_WORDS,
     GIVES_LIST,
@@ -39,7 +43,7 @@ enum effect {
 enum { OBJECT = 1, FIRST = 2, SECOND = 4, ALL = (1 << ARGUMENT_LIMIT) - 2, NAMED = 1 << 15 };
 
 static const char path_keywords[] = "path file filename fname con dst to destfile database dbname "
-                                    "args cmd command text filepath_or_buffer path_or_buf";
+                                    "args cmd command text filepath_or_buffer path_or_buf x expr";
 
 /* ".name" is a function or method of that name on anything; "name*" is a prefix. */
 struct function {
@@ -50,7 +54,7 @@ struct function {
 
 static const struct function python_functions[] = {
     {DELETES, FIRST | NAMED,
-     ".rmtree rmtree os.remove os.unlink os.rmdir os.removedirs os.truncate .remove_tree"},
+     "shutil.rmtree rmtree os.remove os.unlink os.rmdir os.removedirs os.truncate .remove_tree"},
     {DELETES, OBJECT, ".unlink .rmdir"},
     {WRITES, FIRST | SECOND | NAMED, "shutil.move os.rename os.renames os.replace"},
     {WRITES, OBJECT, ".write_text .write_bytes .touch .symlink_to .chmod .rename"},
@@ -58,13 +62,17 @@ static const struct function python_functions[] = {
     {WRITES, FIRST | NAMED, "sqlite3.connect duckdb.connect os.chmod .to_csv .to_json .savetxt"},
     {OPENS, OBJECT | FIRST | NAMED, "open .open"},
     {READS, OBJECT | FIRST | NAMED,
-     ".read* .load .loadtxt .load_dotenv .fromfile .from_private_key_file .listdir .scandir .walk "
-     ".glob .rglob .iglob .iterdir shutil.copy*"},
+     ".read .read_text .read_bytes .read_csv .read_table .read_fwf .read_json .load .loadtxt "
+     ".load_dotenv load_dotenv .dotenv_values dotenv_values .fromfile .from_private_key_file "
+     ".listdir .scandir .walk .glob .rglob .iglob .iterdir shutil.copy*"},
+    {READS, ALL, "shutil.make_archive"},
     {ENTERS, FIRST | NAMED, "os.chdir"},
     {RUNS_COMMAND, FIRST | NAMED,
-     ".system .getoutput os.popen subprocess.run subprocess.call subprocess.check_* "
+     "os.system system get_ipython.system ip.system ipython.system .getoutput os.popen "
+     "subprocess.run subprocess.call subprocess.check_* "
      "subprocess.Popen subprocess.getstatusoutput .create_subprocess_shell pty.spawn"},
     {RUNS_COMMAND, SECOND, "os.execv*"},
+    {RUNS_COMMAND, ALL, "os.execl* .create_subprocess_exec"},
     {RUNS_CODE, FIRST, "exec eval builtins.exec builtins.eval .run_cell types.FunctionType"},
     {RUNS_MAGIC, ALL, ".run_line_magic .run_cell_magic"},
     {SETS_VARIABLE, FIRST, "os.putenv os.unsetenv os.environ.pop os.environ.update"},
@@ -73,14 +81,18 @@ static const struct function python_functions[] = {
      "os.setuid os.seteuid os.setreuid os.setresuid os.setgid os.setegid os.setregid "
      "os.setresgid os.chroot os.setns"},
     {ASKS_KEYRING, 0, "keyring.get_password keyring.get_credential netrc.netrc spwd.get*"},
-    {GIVES_SAME, OBJECT, ".expanduser .resolve .absolute .as_posix .split .strip .encode"},
+    {GIVES_SAME, OBJECT, ".expanduser .resolve .absolute .as_posix .encode"},
+    {GIVES_TRIMMED, OBJECT | ALL, ".split .strip"},
     {GIVES_SAME, FIRST,
      "str list sorted compile os.fspath os.path.expanduser os.path.expandvars os.path.abspath "
-     "os.path.realpath os.path.normpath shlex.split textwrap.dedent glob.glob glob.iglob"},
+     "os.path.realpath os.path.normpath shlex.split shlex.quote textwrap.dedent glob.glob "
+     "glob.iglob"},
     {GIVES_JOINED, ALL, "os.path.join Path pathlib.Path pathlib.PosixPath pathlib.PurePath"},
     {GIVES_JOINED, OBJECT | ALL, ".joinpath"},
+    {GIVES_GLUED, OBJECT | FIRST, ".join"},
     {GIVES_FORMATTED, OBJECT | ALL, ".format"},
     {GIVES_PARENT, FIRST, "os.path.dirname"},
+    {GIVES_CONTENTS, FIRST, "os.scandir os.walk"},
     {GIVES_CONTENTS, OBJECT, ".iterdir .glob .rglob"},
     {GIVES_HOME, 0, "Path.home pathlib.Path.home"},
     {GIVES_FOLDER, 0, "os.getcwd Path.cwd pathlib.Path.cwd"},
@@ -89,6 +101,9 @@ static const struct function python_functions[] = {
      ".b64decode b64decode .urlsafe_b64decode .standard_b64decode .b32decode .b16decode .b85decode "
      ".a85decode .decodebytes .unhexlify .a2b_* .fromhex .decompress codecs.decode marshal.loads"},
     {DOWNLOADS, 0, ".urlopen urlopen requests.get requests.post httpx.get httpx.post"},
+    {PARSES, 0,
+     ".read_csv .read_table .read_json .read_excel .read_parquet .read_html .DataFrame "
+     ".json_normalize .loadtxt .genfromtxt Image.open PIL.Image.open"},
 };
 
 static const struct function r_functions[] = {
@@ -103,25 +118,26 @@ static const struct function r_functions[] = {
     {ENTERS, FIRST, "setwd"},
     {RUNS_COMMAND, FIRST | NAMED, "system shell pipe"},
     {RUNS_COMMAND, FIRST | SECOND | NAMED, "system2"},
-    {RUNS_CODE, FIRST, "eval evalq"},
+    {RUNS_CODE, FIRST | NAMED, "eval evalq"},
     {RUNS_FILE, FIRST | NAMED, "source source_url"},
     {SETS_VARIABLE, ALL, "Sys.setenv Sys.unsetenv"},
     {ESCALATES, 0, "setuid seteuid setgid"},
     {ASKS_KEYRING, 0, "key_get key_get_raw"},
     {GIVES_SAME, FIRST | NAMED, "path.expand normalizePath Sys.glob parse str2lang str2expression"},
-    {GIVES_JOINED, ALL, "file.path path"},
+    {GIVES_SLASHED, ALL, "file.path path"},
     {GIVES_PASTED, ALL, "paste0"},
     {GIVES_WORDS, ALL, "paste"},
-    {GIVES_LIST, ALL, "c"},
+    {GIVES_LIST, ALL, "c list"},
     {GIVES_FORMATTED, ALL, "sprintf"},
     {GIVES_PARENT, FIRST, "dirname"},
-    {GIVES_CONTENTS, FIRST | NAMED, "list.files list.dirs dir_ls"},
+    {GIVES_CONTENTS, FIRST | NAMED, "list.files dir list.dirs dir_ls"},
     {GIVES_HOME, 0, "path_home"},
     {GIVES_FOLDER, 0, "getwd"},
     {GIVES_VARIABLE, FIRST, "Sys.getenv"},
     {DECODES, 0, "base64decode base64_dec base64_decode memDecompress"},
     {DOWNLOADS, 0, "url getURL GET curl curl_fetch_memory"},
     {FETCHES, FIRST | NAMED, "readLines read_lines read_file scan parse"},
+    {PARSES, 0, "read.* read_csv read_tsv read_delim fread data.frame quote bquote substitute"},
 };
 
 static bool is_named(const char *name, const char *names)
@@ -197,7 +213,9 @@ static void run_command(struct screen *screen, const struct call *call, const st
     for (size_t i = 0; i < parts->count; i++)
         add_command_words(&line.text, call->dialect, parts->items[i]);
     /* Downloaded data may be a command's argument; it may not be the command. */
-    if (parts->count > 0 && *buf_text(&parts->items[0]->text) == *UNKNOWN)
+    const char *first = parts->count > 0 ? buf_text(&parts->items[0]->text) : "";
+    if (text_is(first, UNKNOWN) ||
+        text_ends_with(first, "sh" ITEM_END "-c" ITEM_END UNKNOWN ITEM_END))
         line.taint = parts->items[0]->taint;
     char *folder = xstrdup(screen->folder);
     const struct value *elsewhere = keyword_argument(call, "cwd");
@@ -275,6 +293,8 @@ static void act(struct screen *screen, const struct call *call, enum effect effe
         screen_refuse(screen, RULE_CREDENTIALS, call->name);
     else if (effect == DECODES || effect == DOWNLOADS)
         result->taint = effect == DECODES ? RULE_DECODED : RULE_DOWNLOAD;
+    else if (effect == PARSES)
+        result->taint = RULE_NONE;
 }
 
 /* Fills each %s or {} in turn; any other placeholder is unknown. */
@@ -303,6 +323,8 @@ static void combine(struct screen *screen, const struct call *call, enum effect 
     for (size_t i = 0; i < parts->count; i++) {
         if (effect == GIVES_WORDS && i > 0)
             value_puts(screen, out, separator ? buf_text(&separator->text) : " ");
+        if (effect == GIVES_SLASHED && i > 0)
+            value_puts(screen, out, "/");
         if (effect == GIVES_JOINED)
             value_join(screen, out, parts->items[i]);
         else if (effect == GIVES_LIST)
@@ -312,14 +334,37 @@ static void combine(struct screen *screen, const struct call *call, enum effect 
     }
 }
 
+/* As str.join. */
+static void glue(struct screen *screen, const struct chosen *parts, struct value *out)
+{
+    if (parts->count != 2 || !value_is_list(parts->items[1])) {
+        value_forget(out);
+        return;
+    }
+    for (const char *at = buf_text(&parts->items[1]->text); *at != '\0' && !screen->broken;) {
+        size_t size = strcspn(at, ITEM_END);
+        value_add(screen, out, at, size);
+        at += size + (at[size] != '\0');
+        if (*at != '\0')
+            value_append(screen, out, parts->items[0]);
+    }
+}
+
+static bool cuts_at_blanks(const struct chosen *parts)
+{
+    return parts->count == 1 || text_is(buf_text(&parts->items[1]->text), " ");
+}
+
 static void give(struct screen *screen, const struct call *call, enum effect effect,
                  const struct chosen *parts, struct value *out)
 {
     if (effect == GIVES_HOME || effect == GIVES_FOLDER)
         value_add_environment(screen, out, effect == GIVES_HOME ? "HOME" : "PWD");
-    else if (parts->count == 0)
+    else if (parts->count == 0 || (effect == GIVES_TRIMMED && !cuts_at_blanks(parts)))
         value_forget(out);
-    else if (effect == GIVES_SAME)
+    else if (effect == GIVES_GLUED)
+        glue(screen, parts, out);
+    else if (effect == GIVES_SAME || effect == GIVES_TRIMMED)
         value_copy(screen, out, parts->items[0]);
     else if (effect == GIVES_VARIABLE)
         value_add_environment(screen, out, buf_text(&parts->items[0]->text));
@@ -334,7 +379,10 @@ static void give(struct screen *screen, const struct call *call, enum effect eff
 /* list.files gives bare names unless it is asked for whole ones. */
 static bool gives_bare_names(const struct call *call)
 {
-    return text_is(call->name, "list.files") && keyword_argument(call, "full.names") == NULL;
+    for (size_t i = 0; i < call->count; i++)
+        if (call->keywords[i] != NULL && token_is_any(call->keywords[i], "full.names full"))
+            return !token_is_any(call->keywords[i] + 2, "TRUE T");
+    return text_is(call->name, "list.files") || text_is(call->name, "dir");
 }
 
 void screen_call(struct screen *screen, const struct call *call, struct value *result)

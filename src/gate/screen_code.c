@@ -56,9 +56,11 @@ static bool is_name_at(struct span span, size_t ahead)
 
 static void forget_names(const struct reader *reader, struct span span)
 {
-    for (; span.at < span.end; span.at = after(reader, span.at))
+    for (const struct token *first = span.at; span.at < span.end; span.at = after(reader, span.at))
         if (span.at->kind == TOKEN_NAME && !is_at(span, 1, ". $ ["))
             variable_set(reader->screen, span.at->text, span.at->size, NULL, NULL);
+        else if (span.at->kind == TOKEN_OPEN && (span.at == first || token_is(span.at - 1, ",")))
+            forget_names(reader, inside(reader, span.at));
 }
 
 static void bind(const struct reader *reader, struct span target, const struct value *value)
@@ -102,9 +104,10 @@ static void read_string(const struct reader *reader, const struct token *string,
 static void read_item(const struct reader *reader, struct span *items, const struct token **keyword,
                       struct value *out)
 {
-    struct span item = {items->at, find(reader, *items, ",")};
-    *keyword = is_name_at(item, 0) && is_at(item, 1, "=") ? item.at : NULL;
-    item.at += *keyword ? 2 : 0;
+    *keyword = is_name_at(*items, 0) && is_at(*items, 1, "=") ? items->at : NULL;
+    struct span item = {items->at + (*keyword ? 2 : 0), items->end};
+    const struct token *body = is_at(item, 0, "lambda") ? find(reader, item, ":") : item.at;
+    item.end = find(reader, (struct span){body, item.end}, ",");
     read_statement(reader, item, out);
     items->at = item.end + 1;
 }
@@ -137,6 +140,23 @@ struct chain {
     const struct value *piped; /* what R's pipe passes as the first argument of the next call */
 };
 
+/* As in map(os.remove, paths) and sapply(paths, unlink), a function is called on the values. */
+static void read_mapping(const struct reader *reader, struct span items, const struct call *call)
+{
+    size_t values = text_is(call->name, "map") || text_is(call->name, "do.call") ? 2 : 1;
+    if (values == 1)
+        items.at = find(reader, items, ",") + 1;
+    struct buf name = {0};
+    for (; items.at < items.end && !is_at(items, 0, ",") && name.size < LONGEST_NAME; items.at++)
+        buf_add(&name, items.at->text, items.at->size < LONGEST_NAME ? items.at->size : 0);
+    struct call inner = {.dialect = call->dialect, .name = buf_text(&name), .count = 2};
+    inner.arguments[1] = call->arguments[values];
+    struct value result = {0};
+    screen_call(reader->screen, &inner, &result);
+    value_free(&result);
+    buf_free(&name);
+}
+
 static void read_call(const struct reader *reader, const struct token *open, struct chain *chain)
 {
     struct call *call = xcalloc(1, sizeof *call);
@@ -152,8 +172,11 @@ static void read_call(const struct reader *reader, const struct token *open, str
         read_item(reader, &items, &call->keywords[slot], &call->arguments[slot]);
     }
     screen_call(reader->screen, call, &chain->value);
+    if (is_listed(call->name, chain->name.size, "map do.call lapply sapply walk") && !chain->piped)
+        read_mapping(reader, inside(reader, open), call);
     bool imports = text_is(call->name, "__import__") || text_ends_with(call->name, "import_module");
-    buf_free(&chain->name);
+    if (!text_is(call->name, "get_ipython"))
+        buf_free(&chain->name);
     if (imports)
         buf_puts(&chain->name, buf_text(&call->arguments[1].text));
     chain->piped = NULL;
@@ -188,10 +211,15 @@ static void read_attribute(const struct reader *reader, struct span span, struct
     if (!is_at(span, 0, ":: :::"))
         buf_add(&chain->name, span.at->text, 1);
     buf_add(&chain->name, name->text, name->size);
-    if (token_is(name, "parent") && !value_is_list(&chain->value))
+    bool is_entry = token_is(name, "path") && text_ends_with(buf_text(&chain->value.text), "/*");
+    if (token_is(name, "parent") && !value_is_list(&chain->value)) {
         value_puts(reader->screen, &chain->value, "/..");
-    else if (!is_at(span, 2, "("))
+    } else if (text_is(buf_text(&chain->name), "sys.executable")) {
+        value_free(&chain->value);
+        value_add_environment(reader->screen, &chain->value, "sys.executable");
+    } else if (!is_at(span, 2, "(") && !is_entry) {
         value_forget(&chain->value);
+    }
 }
 
 static void read_name(const struct reader *reader, const struct token *name, struct chain *chain)
@@ -287,8 +315,9 @@ static void forget_parameters(const struct reader *reader, struct span span)
         forget_names(reader, inside(reader, span.at + 2));
     else if (is_at(span, 0, "function \\") && is_at(span, 1, "("))
         forget_names(reader, inside(reader, span.at + 1));
-    else if (is_at(span, 0, "lambda") && is_name_at(span, 1))
-        forget_names(reader, (struct span){span.at + 1, span.at + 2});
+    else if (is_at(span, 0, "lambda"))
+        for (; is_name_at(span, 1) && is_at(span, 0, "lambda ,"); span.at += 2)
+            forget_names(reader, (struct span){span.at + 1, span.at + 2});
 }
 
 static void read_expression(const struct reader *reader, struct span span, struct value *out)
@@ -317,6 +346,30 @@ static void read_expression(const struct reader *reader, struct span span, struc
     }
 }
 
+/* `a = b = value`, or in R `value -> a` too. Anything else is an expression. */
+static void read_assignment(const struct reader *reader, struct span span, struct value *out)
+{
+    bool is_r = reader->dialect == DIALECT_R;
+    const char *signs = is_r ? "= <- <<-" : "= := += /=";
+    struct span targets = {span.at, span.at};
+    for (const struct token *sign; (sign = find(reader, span, signs)) < span.end;) {
+        read_expression(reader, (struct span){span.at, sign}, out);
+        value_free(out);
+        span.at = targets.end = sign + 1;
+    }
+    const struct token *arrow = is_r ? find(reader, span, "-> ->>") : span.end;
+    read_expression(reader, (struct span){span.at, arrow}, out);
+    if (arrow < span.end)
+        bind(reader, (struct span){arrow + 1, span.end}, out);
+    while (targets.at < targets.end) {
+        const struct token *sign = find(reader, targets, signs);
+        if (token_is_any(sign, "+= /="))
+            value_forget(out);
+        bind(reader, (struct span){targets.at, sign}, out);
+        targets.at = sign + 1;
+    }
+}
+
 static void read_statement(const struct reader *reader, struct span span, struct value *out)
 {
     bool is_r = reader->dialect == DIALECT_R;
@@ -325,20 +378,15 @@ static void read_statement(const struct reader *reader, struct span span, struct
     if (in < span.end) {
         /* A comprehension uses its variable before it names it. */
         struct value items = {0};
-        read_expression(reader, (struct span){in + 1, span.end}, &items);
+        struct span source = {in + 1, span.end};
+        read_expression(reader, source, &items);
         bind(reader, (struct span){loop + !is_r, in}, &items);
+        if (is_at(source, 0, "os") && is_at(source, 2, "walk"))
+            bind(reader, (struct span){loop + 1, loop + 2}, &items);
         value_free(&items);
         span.end = loop;
     }
-    const struct token *equals = find(reader, span, is_r ? "= <- <<-" : "= := += /=");
-    read_expression(reader, (struct span){span.at, equals}, out);
-    if (equals == span.end)
-        return;
-    value_free(out);
-    read_expression(reader, (struct span){equals + 1, span.end}, out);
-    if (token_is_any(equals, "+= /="))
-        value_forget(out);
-    bind(reader, (struct span){span.at, equals}, out);
+    read_assignment(reader, span, out);
 }
 
 /* Each NAME or NAME as ALIAS in the span is from `module`, which is empty or ends in a dot. */
@@ -380,6 +428,7 @@ static bool ends_statement(const struct reader *reader, const struct token *toke
 
 static void read_block(const struct reader *reader, struct span span)
 {
+    struct span annotated = {span.at, span.at}; /* the name in `name: type = value` */
     while (span.at < span.end && reader->screen->broken == RULE_NONE) {
         struct span statement = {span.at, span.at};
         while (statement.end < span.end && !ends_statement(reader, statement.end))
@@ -389,7 +438,10 @@ static void read_block(const struct reader *reader, struct span span)
             read_import(reader, statement);
         else
             read_statement(reader, statement, &value);
+        bind(reader, annotated, &value);
         value_free(&value);
+        bool annotates = is_name_at(span, 0) && is_at(span, 1, ":") && statement.end == span.at + 1;
+        annotated = (struct span){span.at, span.at + annotates};
         span.at = statement.end + 1;
     }
 }

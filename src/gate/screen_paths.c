@@ -137,7 +137,8 @@ static enum rule rule_against_deleting(const struct bounds *bounds, const char *
 {
     const char *inside = fs_path_within(bounds->workspace, path);
     if (inside != NULL)
-        return text_is(inside, ".git") ? RULE_REPOSITORY : RULE_NONE;
+        return is_within(".git", inside) && !text_ends_with(inside, ".lock") ? RULE_REPOSITORY
+                                                                             : RULE_NONE;
     size_t known = strcspn(path, UNKNOWN);
     bool may_lead_inside = path[known] != '\0' && strncmp(path, bounds->workspace, known) == 0;
     return may_lead_inside || is_scratch(bounds, path) ? RULE_NONE : RULE_WIPE;

@@ -79,14 +79,23 @@ static void redirect(struct screen *screen, const struct token *sign, const stru
     }
 }
 
+static void drop_words(struct command *command)
+{
+    while (command->count > 0)
+        value_free(&command->words[--command->count]);
+}
+
 /* Runs the command, and leaves it empty but for what a pipe would carry to the next. */
 static enum rule finish(struct screen *screen, struct command *command, bool piped)
 {
-    enum rule taint = screen_command(screen, command->words, command->count, &command->input);
-    while (command->count > 0)
-        value_free(&command->words[--command->count]);
+    struct value output = screen_command(screen, command->words, command->count, &command->input);
+    enum rule taint = output.taint;
+    drop_words(command);
     value_free(&command->input);
-    command->input.taint = piped ? taint : RULE_NONE;
+    if (piped)
+        command->input = output;
+    else
+        value_free(&output);
     return taint;
 }
 
@@ -105,6 +114,26 @@ static bool is_redirection(const struct token *token)
            (memchr(token->text, '<', token->size) || memchr(token->text, '>', token->size));
 }
 
+static bool starts_case(const struct command *command, const struct token *token)
+{
+    return command->count == 3 && token_is(token, "in") &&
+           text_is(buf_text(&command->words->text), "case");
+}
+
+/* The brackets of a function's definition, of an array or of a subshell. */
+static void read_brackets(struct screen *screen, const struct token *items,
+                          const struct token *open, struct command *command)
+{
+    const char *before = command->count ? buf_text(&command->words[command->count - 1].text) : "";
+    if (open[1].kind == TOKEN_CLOSE) {
+        if (text_is(before, ":"))
+            screen_refuse(screen, RULE_MACHINE, "a fork bomb");
+        drop_words(command);
+    } else if (!text_ends_with(before, "=")) {
+        value_taint(&command->input, read_script(screen, items, open + 1, &items[open->next]));
+    }
+}
+
 /* Returns the taint of the script's output. A change of folder ends with it. */
 static enum rule read_script(struct screen *screen, const struct token *items,
                              const struct token *at, const struct token *end)
@@ -112,9 +141,12 @@ static enum rule read_script(struct screen *screen, const struct token *items,
     char *folder = xstrdup(screen->folder);
     struct command command = {0};
     struct value output = {0};
+    bool in_pattern = false; /* of a case */
     for (const struct token *before = NULL; at < end && screen->broken == RULE_NONE;
          before = at, at = &items[at->next]) {
         struct value word = {0};
+        if (in_pattern && !token_is_any(at, ") esac"))
+            continue;
         if (at->kind == TOKEN_WORD) {
             read_word(screen, items, at, &word);
             if (before != NULL && is_redirection(before))
@@ -124,10 +156,11 @@ static enum rule read_script(struct screen *screen, const struct token *items,
         } else if (at->kind == TOKEN_STRING) {
             value_add(screen, &command.input, at->text, at->size);
         } else if (at->kind == TOKEN_OPEN) {
-            value_taint(&command.input, read_script(screen, items, at + 1, &items[at->next]));
+            read_brackets(screen, items, at, &command);
         } else if (!is_redirection(at) && !(before && token_is(before, "|"))) {
             value_taint(&output, finish(screen, &command, token_is_any(at, "| |&")));
         }
+        in_pattern = token_is(at, ";;") || starts_case(&command, at);
         value_free(&word);
     }
     value_taint(&output, finish(screen, &command, false));

@@ -55,6 +55,8 @@ void value_join(struct screen *screen, struct value *value, const struct value *
 {
     if (value_is_list(value))
         value_forget(value);
+    if (*buf_text(&more->text) == '/')
+        buf_free(&value->text);
     if (value->text.size > 0)
         value_puts(screen, value, "/");
     value_append(screen, value, more);
@@ -88,6 +90,8 @@ void value_add_environment(struct screen *screen, struct value *value, const cha
         known = screen->bounds->home;
     else if (text_is(name, "PWD"))
         known = screen->folder;
+    else if (text_is(name, "sys.executable")) /* IPython fills this into a shell escape */
+        known = "python3";
     value_puts(screen, value, known ? known : UNKNOWN);
 }
 
