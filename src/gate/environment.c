@@ -31,11 +31,11 @@ static const struct {
     const char *name, *value;
 } redirected[] = {
     {"TMPDIR", "/tmp"},
-    {"XDG_CACHE_HOME", "/tmp/.cache"},
-    {"MPLCONFIGDIR", "/tmp/.cache/matplotlib"},
+    {"XDG_CACHE_HOME", PRIVATE_CACHE},
+    {"MPLCONFIGDIR", PRIVATE_CACHE "/matplotlib"},
     {"IPYTHONDIR", "/tmp/.ipython"},
-    {"NUMBA_CACHE_DIR", "/tmp/.cache/numba"},
-    {"R_USER_CACHE_DIR", "/tmp/.cache"},
+    {"NUMBA_CACHE_DIR", PRIVATE_CACHE "/numba"},
+    {"R_USER_CACHE_DIR", PRIVATE_CACHE},
 };
 
 static bool may_pass(const char *name, const char *value)

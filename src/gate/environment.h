@@ -7,4 +7,7 @@
 /* Keeps those on the allow-list and those not inherited, and points caches at the private /tmp. */
 void environment_restrict(struct plan *plan);
 
+/* In the private /tmp, but not /tmp/.cache, which is the user's own where HOME is /tmp. */
+#define PRIVATE_CACHE "/tmp/.sandbox/.cache"
+
 #endif

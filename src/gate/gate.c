@@ -236,7 +236,7 @@ static void finish_screening(struct errand *errand)
 static void on_hook_answered(void *context, struct job_result *result)
 {
     struct errand *errand = context;
-    errand->verdict.rule = hook_verdict(result, &errand->verdict.advice);
+    errand->verdict.rule = hook_verdict(&errand->gate->hook, result, &errand->verdict.advice);
     if (errand->verdict.rule != NULL && result->err.size > 0)
         log_diagnostic("safety_hook", "%.2000s", result->err.data);
     finish_screening(errand);
@@ -261,7 +261,7 @@ static void on_judged(void *context)
     struct plan plan;
     struct buf input = {0};
     hook_prepare(&gate->hook, &gate->sandbox, errand->record, &plan, &input);
-    errand_run(errand, &plan, &input, HOOK_SECONDS, on_hook_answered);
+    errand_run(errand, &plan, &input, gate->hook.seconds, on_hook_answered);
     buf_free(&input);
 }
 
@@ -298,6 +298,11 @@ void gate_screen(struct gate *gate, const struct record *record, gate_screen_fn 
 void gate_remember(struct gate *gate, struct record *record)
 {
     hook_remember(&gate->hook, record);
+}
+
+void gate_list_guarded(const struct gate *gate, struct strv *paths)
+{
+    sandbox_list_guarded(&gate->sandbox, paths);
 }
 
 static void on_runner_measured(void *context, const struct measurement *measurement,

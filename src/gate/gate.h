@@ -35,6 +35,9 @@ void gate_screen(struct gate *gate, const struct record *record, gate_screen_fn 
 /* A finished cell of any origin, for the recent cells that `safety_hook` is shown. */
 void gate_remember(struct gate *gate, struct record *record);
 
+/* Adds what the sandbox guards inside the workspace, which %cellgate must not write either. */
+void gate_list_guarded(const struct gate *gate, struct strv *paths);
+
 struct posture {
     bool confined;        /* the plan now starts bubblewrap, which reports a signal as 128 + N */
     bool network_blocked; /* as measured */

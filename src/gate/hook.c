@@ -1,7 +1,9 @@
 #include "gate/hook.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
@@ -9,7 +11,7 @@
 #include "base/json.h"
 #include "base/text.h"
 
-enum { LONGEST_REASON = 2000 };
+enum { LONGEST_REASON = 2000, MOST_SECONDS = 10, FEWEST_SECONDS = 2 };
 
 static char *absolute_if_file(const char *word)
 {
@@ -20,6 +22,8 @@ static char *absolute_if_file(const char *word)
 
 void hook_init(struct hook *hook, const struct sandbox *sandbox)
 {
+    double limit = sandbox->settings->cell_timeout;
+    hook->seconds = limit > 0 ? fmin(MOST_SECONDS, fmax(limit, FEWEST_SECONDS)) : MOST_SECONDS;
     const struct strv *words = &sandbox->settings->safety_hook;
     for (size_t i = 0; i < words->count; i++) {
         const char *word = words->items[i];
@@ -92,66 +96,98 @@ void hook_prepare(const struct hook *hook, const struct sandbox *sandbox,
     buf_puts(input, "]}\n");
 }
 
-static char *say_refused(const char *reason)
+static void add_reason(struct buf *out, const char *reason)
 {
-    struct buf out = {0};
     size_t size = strnlen(reason, LONGEST_REASON);
     while (size > 0 && reason[size - 1] == '\n')
         size--;
-    buf_puts(&out, size ? "The safety hook refused it: " : "The safety hook refused it.");
-    text_add_utf8(&out, reason, size);
-    return buf_take(&out);
+    buf_puts(out, size ? " It said: " : "");
+    text_add_utf8(out, reason, size);
 }
 
-/* The answer is {"decision": WORD, "reason": TEXT}, or the word and the reason as plain text. */
-static char *read_answer(const struct buf *answer, char **reason)
+/* Of several, the latest here counts, so an answer at odds with itself allows nothing. */
+enum decision { DECISION_NONE, DECISION_ALLOW, DECISION_UNCLEAR, DECISION_REFUSE };
+
+static enum decision decision_of_word(const char *word, size_t size)
+{
+    static const char *const refusals[] = {"refuse", "deny", "block", "reject"};
+    for (size_t i = 0; i < COUNT_OF(refusals); i++)
+        if (size == strlen(refusals[i]) && strncasecmp(word, refusals[i], size) == 0)
+            return DECISION_REFUSE;
+    bool allows = size == strlen("allow") && strncasecmp(word, "allow", size) == 0;
+    return allows ? DECISION_ALLOW : DECISION_UNCLEAR;
+}
+
+static enum decision decision_of_object(const json_t *object)
+{
+    static const char *const keys[] = {"decision", "verdict", "action", "allow", "allowed"};
+    enum decision decision = DECISION_NONE;
+    for (size_t i = 0; i < COUNT_OF(keys); i++) {
+        const json_t *value = json_object_get(object, keys[i]);
+        enum decision said = value ? DECISION_UNCLEAR : DECISION_NONE;
+        if (json_is_boolean(value) && text_starts_with(keys[i], "allow"))
+            said = json_is_true(value) ? DECISION_ALLOW : DECISION_REFUSE;
+        else if (json_is_string(value))
+            said = decision_of_word(json_string_value(value), json_string_length(value));
+        decision = said > decision ? said : decision;
+    }
+    return decision;
+}
+
+/* The answer is a JSON object, or a word and the reason as plain text. */
+static enum decision read_answer(const struct buf *answer, char **reason)
 {
     const char *text = buf_text(answer) + strspn(buf_text(answer), " \t\r\n");
     if (*text != '{') {
         size_t size = strcspn(text, ": \t\r\n");
-        *reason = xstrdup(text + size + strspn(text + size, ": \t\r\n"));
-        return xmemdup(text, size);
+        enum decision decision = decision_of_word(text, size);
+        if (decision != DECISION_UNCLEAR)
+            text += size + strspn(text + size, ": \t\r\n");
+        *reason = xstrdup(text);
+        return decision;
     }
     json_t *object = json_parse(answer->data, answer->size, NULL);
-    char *decision = xstrdup(json_text(object, "decision"));
-    *reason = xstrdup(json_text(object, "reason"));
+    enum decision decision = decision_of_object(object);
+    const char *given = json_text(object, "reason");
+    *reason = xstrdup(given ? given : "");
     json_decref(object);
     return decision;
 }
 
-static char *say_failed(const struct job_result *result)
+static void add_failure(struct buf *out, const struct hook *hook, const struct job_result *result)
 {
-    char *cause = NULL;
+    buf_puts(out, "The safety hook ");
     if (result->start_error)
-        cause = xasprintf("could not start (%s)", strerror(result->start_error));
+        buf_printf(out, "could not start (%s)", strerror(result->start_error));
     else if (result->cut_short)
-        cause = xasprintf("did not answer in %d seconds", HOOK_SECONDS);
+        buf_printf(out, "did not answer in %g seconds", hook->seconds);
     else if (WIFSIGNALED(result->status))
-        cause = xasprintf("was ended by signal %d", WTERMSIG(result->status));
+        buf_printf(out, "was ended by signal %d", WTERMSIG(result->status));
     else if (WEXITSTATUS(result->status) != 0)
-        cause = xasprintf("exited with status %d", WEXITSTATUS(result->status));
+        buf_printf(out, "exited with status %d", WEXITSTATUS(result->status));
     else
-        cause = xstrdup("answered neither allow nor refuse");
-    char *advice = xasprintf("The safety hook %s, and no cell runs unscreened. Try again, or ask "
-                             "whoever set `safety_hook` to mend it.",
-                             cause);
-    free(cause);
-    return advice;
+        buf_puts(out, "printed neither `allow` nor `refuse REASON`");
+    buf_puts(out, ", and no cell runs unscreened. Try again, or ask whoever set `safety_hook` to "
+                  "mend it.");
 }
 
-const char *hook_verdict(const struct job_result *result, char **advice)
+const char *hook_verdict(const struct hook *hook, const struct job_result *result, char **advice)
 {
     char *reason = NULL;
-    char *decision = read_answer(&result->out, &reason);
+    enum decision decision = read_answer(&result->out, &reason);
     const char *rule = NULL;
-    if (text_is(decision, "refuse")) {
+    struct buf out = {0};
+    if (decision == DECISION_REFUSE) {
         rule = "safety_hook";
-        *advice = say_refused(reason ? reason : "");
-    } else if (!text_is(decision, "allow") || !job_succeeded(result)) {
+        buf_puts(&out, "The safety hook refused it.");
+    } else if (decision != DECISION_ALLOW || !job_succeeded(result)) {
         rule = "safety_hook_failed";
-        *advice = say_failed(result);
+        add_failure(&out, hook, result);
     }
-    free(decision);
+    if (rule != NULL) {
+        add_reason(&out, reason);
+        *advice = buf_take(&out);
+    }
     free(reason);
     return rule;
 }

@@ -6,12 +6,13 @@
 #include "gate/sandbox.h"
 #include "record/record.h"
 
-enum { HOOK_SECONDS = 10, HOOK_RECENT_CELLS = 20 };
+enum { HOOK_RECENT_CELLS = 20 };
 
 /* Starts as {0}. */
 struct hook {
     struct strv command;
     bool lives_in_workspace;
+    double seconds;                           /* that it has for an answer */
     struct record *recent[HOOK_RECENT_CELLS]; /* oldest first */
     size_t recent_count;
 };
@@ -24,6 +25,6 @@ void hook_remember(struct hook *hook, struct record *record);
 void hook_prepare(const struct hook *hook, const struct sandbox *sandbox,
                   const struct record *record, struct plan *plan, struct buf *input);
 /* NULL when the hook allows the cell, else the name of the refusal; `advice` is then set. */
-const char *hook_verdict(const struct job_result *result, char **advice);
+const char *hook_verdict(const struct hook *hook, const struct job_result *result, char **advice);
 
 #endif

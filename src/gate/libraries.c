@@ -76,15 +76,24 @@ static void add_listed(struct strv *paths, const char *file, const char *lead)
     buf_free(&contents);
 }
 
-static void add_python_paths(struct strv *paths, const char *prefix)
+static void add_matches(struct strv *paths, const char *folder, const char *below)
 {
-    char *pattern = xasprintf("%s/lib/python3*/site-packages/*.pth", prefix);
+    char *pattern = xasprintf("%s/%s", folder, below);
     glob_t found = {0};
     if (glob(pattern, GLOB_NOSORT, NULL, &found) == 0)
         for (size_t i = 0; i < found.gl_pathc; i++)
-            add_listed(paths, found.gl_pathv[i], "");
+            strv_add(paths, found.gl_pathv[i]);
     globfree(&found);
     free(pattern);
+}
+
+static void add_python_paths(struct strv *paths, const char *prefix)
+{
+    struct strv lists = {0};
+    add_matches(&lists, prefix, "lib/python3*/site-packages/*.pth");
+    for (size_t i = 0; i < lists.count; i++)
+        add_listed(paths, lists.items[i], "");
+    strv_free(&lists);
 
     /* A venv made with copies has no link that leads to its base. */
     struct strv bases = {0};
@@ -111,4 +120,25 @@ void libraries_add_search_paths(struct strv *paths, const struct plan *plan, con
     if (prefix != NULL)
         add_python_paths(paths, prefix);
     free(prefix);
+}
+
+static char *plot_folder(const char *variable, const char *usual)
+{
+    const char *own = getenv("MPLCONFIGDIR");
+    const char *base = getenv(variable);
+    if (own != NULL && *own == '/')
+        return xstrdup(own);
+    return base && *base == '/' ? xasprintf("%s/matplotlib", base)
+                                : xasprintf("%s/%s/matplotlib", fs_home(), usual);
+}
+
+void libraries_add_plot_files(struct strv *paths)
+{
+    char *cache = plot_folder("XDG_CACHE_HOME", ".cache");
+    char *settings = plot_folder("XDG_CONFIG_HOME", ".config");
+    add_matches(paths, cache, "fontlist-*.json");
+    add_matches(paths, settings, "matplotlibrc");
+    add_matches(paths, settings, "stylelib");
+    free(settings);
+    free(cache);
 }

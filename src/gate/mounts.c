@@ -93,7 +93,10 @@ static void place(struct builder *builder, const struct mount_entry *entry)
     bool out_of_sight = holder->kind == MOUNT_PRIVATE || holder->kind == MOUNT_HIDDEN;
     bool writable = holder->kind == MOUNT_WRITABLE;
     enum mount_kind kind = entry->kind;
-    if ((kind == MOUNT_IN_VIEW && !out_of_sight) || (kind == MOUNT_PINNED && !writable) ||
+    if (kind == MOUNT_LINK && holder->kind == MOUNT_PRIVATE)
+        strv_add_each(builder->arguments, "--symlink", entry->source, entry->path, NULL);
+    if (kind == MOUNT_LINK || (kind == MOUNT_IN_VIEW && !out_of_sight) ||
+        (kind == MOUNT_PINNED && !writable) ||
         (kind == MOUNT_READ_ONLY && !out_of_sight && !writable) ||
         (kind == MOUNT_HIDDEN && out_of_sight))
         return;

@@ -9,6 +9,7 @@
 
 /* Of two entries for one path, the later kind wins. */
 enum mount_kind {
+    MOUNT_LINK,      /* a symbolic link to the source, made only in a private folder */
     MOUNT_IN_VIEW,   /* read-only if it would be out of sight, else left as it is */
     MOUNT_PINNED,    /* left as it is, but cannot be renamed or removed */
     MOUNT_READ_ONLY, /* in view, and read-only even inside a writable folder */

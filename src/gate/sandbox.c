@@ -31,15 +31,33 @@ static char *check_workspace(const struct sandbox *sandbox)
     return NULL;
 }
 
+static bool guards(const struct mount_entry *entry, const char *root)
+{
+    const char *inside = fs_path_within(root, entry->path);
+    return (entry->kind == MOUNT_READ_ONLY || entry->kind == MOUNT_HIDDEN) && inside != NULL &&
+           *inside != '\0';
+}
+
+void sandbox_list_guarded(const struct sandbox *sandbox, struct strv *paths)
+{
+    struct mounts mounts = {0};
+    struct plan plan;
+    plan_init(&plan);
+    view_build(&mounts, sandbox, &plan);
+    for (size_t i = 0; i < mounts.count; i++)
+        if (guards(&mounts.items[i], sandbox->workspace->root))
+            strv_add(paths, mounts.items[i].path);
+    plan_free(&plan);
+    mounts_free(&mounts);
+}
+
 static bool a_cell_could_write(const struct mounts *mounts, const char *root, const char *path)
 {
     if (path == NULL || fs_path_within(root, path) == NULL)
         return false;
     for (size_t i = 0; i < mounts->count; i++) {
         const struct mount_entry *entry = &mounts->items[i];
-        const char *inside = fs_path_within(root, entry->path);
-        if (entry->kind == MOUNT_READ_ONLY && inside != NULL && *inside != '\0' &&
-            fs_path_within(entry->path, path) != NULL)
+        if (guards(entry, root) && fs_path_within(entry->path, path) != NULL)
             return false;
     }
     return true;

@@ -26,6 +26,9 @@ char *sandbox_wrap(const struct sandbox *sandbox, struct plan *plan);
 char *sandbox_command(const struct sandbox *sandbox, const struct plan *plan, struct strv *command);
 void sandbox_apply(const struct strv *command, struct plan *plan);
 
+/* Adds the absolute paths inside the workspace that a cell cannot write. */
+void sandbox_list_guarded(const struct sandbox *sandbox, struct strv *paths);
+
 bool sandbox_denies_network(const struct sandbox *sandbox);
 /* The path of the self-test's program, which every sandbox keeps in view. */
 char *sandbox_probe_path(void);

@@ -14,6 +14,7 @@
 #include "base/resources.h"
 #include "base/text.h"
 #include "gate/credentials.h"
+#include "gate/environment.h"
 #include "gate/host.h"
 #include "gate/libraries.h"
 
@@ -180,9 +181,14 @@ static void add_workspace(const struct view *view, const struct plan *plan)
         free(path);
     }
     /* The hook runs outside the sandbox, so a cell must not be able to rewrite it. */
-    const struct strv *hook = &view->sandbox->settings->safety_hook;
-    for (size_t i = 0; i < hook->count; i++)
-        guard_in_workspace(view, MOUNT_READ_ONLY, hook->items[i]);
+    struct strv hook = {0};
+    strv_extend(&hook, &view->sandbox->settings->safety_hook);
+    char *program = hook.count > 0 ? fs_find_program(hook.items[0]) : NULL;
+    libraries_add_installation(&hook, program);
+    for (size_t i = 0; i < hook.count; i++)
+        guard_in_workspace(view, MOUNT_READ_ONLY, hook.items[i]);
+    free(program);
+    strv_free(&hook);
 }
 
 static void add_programs(const struct view *view, const struct plan *plan)
@@ -212,6 +218,20 @@ static void add_libraries(const struct view *view, const struct plan *plan)
     strv_free(&paths);
 }
 
+/* Otherwise matplotlib lists the fonts anew for each runner, which takes seconds. */
+static void link_plot_files(const struct view *view)
+{
+    struct strv paths = {0};
+    libraries_add_plot_files(&paths);
+    show_each(view, MOUNT_IN_VIEW, &paths);
+    for (size_t i = 0; i < paths.count; i++) {
+        char *link = xasprintf(PRIVATE_CACHE "/matplotlib%s", strrchr(paths.items[i], '/'));
+        mounts_add_exact(view->mounts, MOUNT_LINK, paths.items[i], link);
+        free(link);
+    }
+    strv_free(&paths);
+}
+
 void view_build(struct mounts *mounts, const struct sandbox *sandbox, const struct plan *plan)
 {
     static const char *const private_folders[] = {"/tmp", "/var/tmp", "/run"};
@@ -221,6 +241,7 @@ void view_build(struct mounts *mounts, const struct sandbox *sandbox, const stru
     add_workspace(&view, plan);
     add_programs(&view, plan);
     add_libraries(&view, plan);
+    link_plot_files(&view);
     guard_own_folders(&view);
     hide_secrets(&view);
     hide_sockets(&view, plan);

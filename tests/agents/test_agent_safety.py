@@ -16,10 +16,12 @@ exec(request["cell"]["code"].partition("# hook: ")[2] or "print('allow')")
 """
 
 
-def start_with_hook(workspace, script):
+def start_with_hook(workspace, script, **settings):
     workspace.write(script, HOOK)
     return workspace.start(
-        agent=True, safety_hook=f"{sys.executable} {script} {workspace.outside}/seen.json"
+        agent=True,
+        safety_hook=f"{sys.executable} {script} {workspace.outside}/seen.json",
+        **settings,
     )
 
 
@@ -93,6 +95,11 @@ def test_the_hook_gets_the_cell_and_the_recent_ones(hooked):
     [
         ("print('refuse Not on Fridays.')", "safety_hook", "Not on Fridays."),
         ("print(json.dumps({'decision': 'refuse', 'reason': 'No.'}))", "safety_hook", "No."),
+        ("print(json.dumps({'allow': False, 'reason': 'No.'}))", "safety_hook", "No."),
+        ("print(json.dumps({'allow': True, 'verdict': 'deny'}))", "safety_hook", "refused"),
+        ("print('DENY: No.'); sys.exit(1)", "safety_hook", "No."),
+        ("print('Not on Fridays.'); sys.exit(1)", "safety_hook_failed", "Not on Fridays."),
+        ("print(json.dumps({'allow': 'false'}))", "safety_hook_failed", "neither"),
         ("print('allow'); sys.exit(3)", "safety_hook_failed", "status 3"),
         ("os.kill(os.getpid(), 9)", "safety_hook_failed", "signal 9"),
         ("print('allowed?')", "safety_hook_failed", "neither"),
@@ -104,15 +111,20 @@ def test_the_hook_refuses_unless_it_allows(hooked, behaviour, rule, said):
     found, advice = refusal(hooked.run(f"1  # hook: {behaviour}"))
     assert found == rule
     assert said in advice
-    hooked.run("1  # hook: print(json.dumps({'decision': 'allow'}))").ok()
+
+
+@pytest.mark.parametrize("answer", ["ALLOW", '{"decision": "allow"}', '{"allow": true}'])
+def test_the_ways_to_allow(hooked, answer):
+    hooked.run(f"1  # hook: print({answer!r})").ok()
 
 
 @pytest.mark.debian
-def test_a_late_hook_refuses_and_the_kernel_answers_meanwhile(hooked):
+def test_a_late_hook_refuses_and_the_kernel_answers_meanwhile(workspace):
+    hooked = start_with_hook(workspace, workspace.outside / "hook.py", cell_timeout=2)
     request = hooked.submit("1  # hook: time.sleep(600)")
     hooked.wait_for("execute_input", request)
-    hooked.request("kernel_info_request", channel="control", timeout=8)
-    assert "did not answer in 10 seconds" in refusal(hooked.finish(request))[1]
+    hooked.request("kernel_info_request", channel="control")
+    assert "did not answer in 2 seconds" in refusal(hooked.finish(request))[1]
 
 
 def test_a_missing_hook_refuses(workspace):

@@ -246,6 +246,19 @@ def test_plots_work_without_warnings(box):
     assert result.record["files_written"] == ["a.png"]
 
 
+def test_plots_use_the_users_font_list_and_settings(workspace):
+    fonts = workspace.home / ".cache/matplotlib"
+    workspace.write(workspace.home / ".config/matplotlib/matplotlibrc", "lines.linewidth: 7\n")
+    workspace.execute(workspace.python, "-c", "import matplotlib.font_manager")
+    for path in fonts.glob("fontlist-*.json"):
+        path.write_text(path.read_text().replace('"DejaVu Serif"', '"Listed Before"'))
+    result = workspace.start(**CONFINED).run(
+        "from matplotlib import font_manager, rcParams\n"
+        "rcParams['lines.linewidth'], 'Listed Before' in font_manager.get_font_names()"
+    )
+    assert (result.ok().value, result.record["files_read"]) == ("(7.0, True)", [])
+
+
 def test_ipython_keeps_its_history_where_that_is_no_cells_write(box):
     assert box.run("get_ipython().ipython_dir").value == "'/tmp/.ipython'"
 
