@@ -42,6 +42,24 @@ def test_a_file_made_from_stdout_can_be_dropped(ipython):
     assert (ipython.workspace / "data").read_text() == ""
 
 
+FORWARD_C_OUTPUT = """
+import ctypes, os, select, sys, threading, time
+libc, (reading, writing), saved = ctypes.CDLL(None), os.pipe(), os.dup(1)
+os.dup2(writing, 1); os.close(writing)
+def forward():
+    while select.select([], [1], [], 0)[1]: time.sleep(0.001)
+    time.sleep(0.02)
+    while data := os.read(reading, 1024): sys.stdout.write(data.decode())
+thread = threading.Thread(target=forward); thread.start()
+for _ in range(2000): libc.printf(b"%049d\\n", 0)
+os.dup2(saved, 1); thread.join()
+"""
+
+
+def test_a_thread_can_forward_c_output_from_a_full_pipe(any_kernel):
+    assert any_kernel.run(FORWARD_C_OUTPUT).stdout == ("0" * 49 + "\n") * 2000
+
+
 def test_a_stream_writes_through_its_class_and_to_its_echo(ipython):
     result = ipython.run(
         IMPORTS + "sys.stderr.echo = log = io.StringIO()\n"

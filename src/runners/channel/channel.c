@@ -77,8 +77,11 @@ static bool pipes_are_unread(void)
 /* Lets what was written to descriptors 1 and 2 go first. */
 static void wait_for_pipes(void)
 {
-    if (__fpending(stdout) > 0)
+    /* The lock's holder may be waiting for this very thread to empty a pipe on descriptor 1. */
+    if (__fpending(stdout) > 0 && ftrylockfile(stdout) == 0) {
         fflush(stdout);
+        funlockfile(stdout);
+    }
     if (!pipes_are_unread())
         return;
     /* Two passes cover every byte that is there now, however fast a child adds more. */
