@@ -85,6 +85,8 @@ static void list(const struct cli *cli)
     ledger_match_sessions(cli->ledger, "", &sessions);
     struct table *table = table_new("Session", "Started", ">Lasted", "State", "Language", ">Cells",
                                     "Host", "Notebook", NULL);
+    table_offer_column(table, "Host");
+    table_offer_column(table, "Lasted");
     for (size_t i = 0; i < sessions.count; i++) {
         struct stored_session stored;
         if (ledger_load_session(cli->ledger, sessions.rows[i], &stored) && cli->json)

@@ -124,12 +124,16 @@ static void show_notices(struct execution *execution)
 static void on_started(void *context)
 {
     struct execution *execution = context;
-    struct kernel *kernel = execution->kernel;
     cell_started(&execution->cell);
-    recorder_progress(kernel->recorder, execution->cell.record);
+    recorder_progress(execution->kernel->recorder, execution->cell.record);
+}
+
+/* Background output appears under the cell that ended last, never under one that is running. */
+static void adopt_background(struct execution *execution)
+{
+    struct kernel *kernel = execution->kernel;
     if (execution->audience.muted)
         return;
-    /* What threads and children print from now on appears under this cell, even after its end. */
     audience_close(&kernel->background);
     audience_open(&kernel->background, kernel->output, execution->audience.parent,
                   execution->audience.limit);
@@ -177,6 +181,7 @@ static void on_ran(void *context, const struct outcome *outcome)
     if (outcome->frame != NULL)
         keep_done_frame(execution, outcome->frame);
     pass_on_loss(execution, outcome);
+    adopt_background(execution);
     cell_ran(&execution->cell, outcome->state, outcome->frame != NULL, outcome->explanation);
 }
 

@@ -96,7 +96,7 @@ static void describe_ending(struct buf *text, const struct execution *execution)
                        json_count(execution->done, "exit_code", 1));
         return;
     }
-    if (!died || record->reset == RESET_NOT_RESET)
+    if (!died || record->reset == RESET_NOT_RESET || !record->executed)
         buf_puts(text, record->error.sentence);
     if (cell->detail != NULL)
         buf_printf(text, "%s%s", text->size > 0 ? "\n" : "", cell->detail);
@@ -149,10 +149,21 @@ void execution_show_error(struct execution *execution)
     blob_unref(message.content);
 }
 
+/* A client that cannot parse the reply would wait for it for ever. */
+static bool is_filled(const struct blob *part, const char *empty)
+{
+    if (part == NULL || part->data[0] != empty[0] || strcmp(part->data, empty) == 0)
+        return false;
+    json_t *value = json_parse(part->data, part->size, NULL);
+    bool valid = value != NULL;
+    json_decref(value);
+    return valid;
+}
+
 static void add_part(struct buf *out, const char *key, const struct blob *part, const char *empty)
 {
     json_add_key(out, key);
-    buf_puts(out, part != NULL && part->data[0] == empty[0] ? part->data : empty);
+    buf_puts(out, is_filled(part, empty) ? part->data : empty);
 }
 
 static struct blob *reply_content(const struct execution *execution)

@@ -42,7 +42,9 @@ static const char *aftermath(const struct record *record)
     }
     bool stopped_gently = record->state == STATE_INTERRUPTED || record->state == STATE_TIMED_OUT ||
                           record->state == STATE_MEMORY_EXCEEDED;
-    if (!record->executed && (stopped_gently || record->state == STATE_WORKER_DIED))
+    bool either_way = stopped_gently || record->state == STATE_WORKER_DIED ||
+                      record->state == STATE_CAPTURE_FAILED || record->state == STATE_RECORD_FAILED;
+    if (either_way && !record->executed)
         return NO_CODE_RAN;
     return stopped_gently ? VARIABLES_KEPT : "";
 }

@@ -74,9 +74,9 @@ def test_a_cell_that_its_dying_runner_never_began_says_so(kernel):
     kernel.wait_for("execute_input", request)
     kernel.request("kernel_info_request", channel="control")
     os.kill(runner, signal.SIGKILL)
-    record = kernel.finish(request).record
-    assert (record["state"], record["executed"]) == ("worker_died", False)
-    assert "None of its code ran" in record["error"]["message"]
+    result = kernel.finish(request)
+    assert (result.state, result.record["executed"]) == ("worker_died", False)
+    assert "None of its code ran" in result.reply["evalue"]
 
 
 def test_a_dead_runners_children_go_with_it(shared_kernel):

@@ -84,6 +84,7 @@ def test_a_failing_commit(workspace, executed):
     record = only_ending(kernel, code).record
     lock.close()
     assert (record["state"], record["executed"]) == ("record_failed", executed)
+    assert ("None of its code ran" in record["error"]["message"]) != executed
     assert kernel.shutdown() == 0
     assert [cell["state"] for cell in workspace.json("log")] == ["completed", "record_failed"]
 
