@@ -64,6 +64,7 @@ static void on_environment(struct supervisor *supervisor, const struct frame *fr
     json_add_text_member(&facts, "interpreter", json_text(frame->members, "interpreter"));
     json_add_text_member(&facts, "version", json_text(frame->members, "version"));
     json_add_value_member(&facts, "packages", json_object_get(frame->members, "packages"));
+    json_add_value_member(&facts, "variables", json_object_get(frame->members, "variables"));
     buf_putc(&facts, '}');
     if (facts.size <= FACTS_LIMIT) {
         replace_string(&supervisor->generation.environment, buf_take(&facts));
