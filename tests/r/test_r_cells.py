@@ -198,6 +198,17 @@ def test_an_interrupt_stops_a_loop_of_commands(r):
     assert r.run("i").value == "[1] 1"
 
 
+@pytest.mark.parametrize("work", ["Sys.sleep(600)", "repeat {}"])
+def test_an_interrupt_that_comes_twice_counts_once(r, work):
+    """VS Code signals the runner and the gateway. This handler asks for the second at once."""
+    pid = int(r.run("poke <- tools::pskill; cat(Sys.getpid())").stdout)
+    again = f"{{ poke({r.pid}, {signal.SIGINT:d}); Sys.sleep(0.3); 'tidy' }}"
+    request = r.submit(f"tryCatch({{ cat('working'); {work} }}, interrupt = \\(i) {again})")
+    r.wait_for_text("working", request)
+    os.kill(pid, signal.SIGINT)
+    assert r.finish(request).value == '[1] "tidy"'
+
+
 def test_an_interrupt_is_harmless_while_idle(r):
     pid = int(r.run("cat(Sys.getpid())").stdout)
     r.interrupt()

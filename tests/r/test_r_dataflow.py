@@ -67,6 +67,16 @@ CASES = [
         "load('z.rda')",
         "defined z; mutated *; uncertain load()",
     ),
+    (
+        "k <- 1; z <- 1; writeLines('b <- k + 1', 'more.R')",
+        "source('more.R')",
+        "used k; defined b",
+    ),
+    (
+        "writeLines('b <- 1', 'more.R')",
+        "source(file.path('more.R'))",
+        "used *; defined b; mutated *; uncertain source()",
+    ),
     ("delayedAssign('p', 1)", "p", "used * p; uncertain a delayed or active binding"),
     ("", "Sys.setenv(A = 1)", "mutated *"),
     ("", "options(repr.plot.width = 7)", ""),

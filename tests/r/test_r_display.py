@@ -146,3 +146,8 @@ def test_file_show_goes_to_the_pager(r):
     r.workspace.write("notes.txt", "some notes\n")
     (page,) = r.run("file.show('notes.txt')").ok().reply["payload"]
     assert "some notes" in page["data"]["text/plain"]
+
+
+def test_a_stray_dev_off_is_no_error_as_under_irkernel(r):
+    r.run("png(tempfile()); plot(1); dev.off(); dev.off()").ok()
+    assert "null device" in r.run("repeat dev.off()").reply["evalue"]

@@ -24,6 +24,7 @@ def test_a_new_session(workspace):
         "is.null(dev.list())",
         "all(paste0('package:', c('methods', 'stats', 'utils', 'tools')) %in% search())",
         "getOption('repr.plot.width') == 3",
+        "getOption('repr.plot.height') == 7",
         "getOption('jupyter.in_kernel')",
         "!interactive()",
         "toupper('é') == 'É'",

@@ -8,6 +8,7 @@ run_cell <- function(request) {
   cell$payload <- list()
   cell$line <- NULL
   cell$host_rebound <- FALSE
+  cell$has_spare_device <- TRUE
   send(list(type = "started", id = request$id, count = request$count, file = cell$file),
        urgent = FALSE)
 

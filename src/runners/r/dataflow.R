@@ -40,11 +40,26 @@ read_step <- function(flow, expression) {
   if (is_call_to(expression, c("<-", "=")) && is_call_to(expression[[3L]], "function")) {
     expression[[3L]] <- FALSE
   }
-  reading <- read_code(expression)
+  reading <- read_code(with_sourced_code(expression))
   flow$step <- reading
   flow$followed <- character()
   absorb(flow, reading)
   if (length(flow$effects) > 0L) note_last_plot_use(flow)
+}
+
+longest_script <- 200000L
+
+# source("helpers.R") stands for the code in that file. In any other form it stays unknown.
+with_sourced_code <- function(expression) {
+  is_plain <- is_call_to(expression, "source") && length(expression) == 2L &&
+    is_text(expression[[2L]]) && !is_global("source")
+  size <- if (is_plain) file.size(expression[[2L]])
+  if (!isTRUE(size > 0 && size <= longest_script)) return(expression)
+  unknown <- function(problem) expression
+  tryCatch(
+    as.call(c(quote(`{`), as.list(parse(expression[[2L]], keep.source = FALSE)))),
+    error = unknown, warning = unknown
+  )
 }
 
 flow_after <- function(flow, expression) {
@@ -157,6 +172,7 @@ summarise_flow <- function(flow) {
     if (!is.null(flow[[set]])) names[[set]] <- as.vector(flow[[set]], "list")
   }
   names$uncertain <- flow$uncertain[1L]
+  if (any(vapply(c(flow$defined, flow$mutated), is_open_for_writing, NA))) names$buffered <- TRUE
   names
 }
 

@@ -7,7 +7,7 @@ inventory$versions <- empty_object
 report_environment <- function() {
   send(list(
     type = "environment", interpreter = file.path(R.home("bin"), "R"), version = r_version(),
-    packages = inventory$versions
+    packages = inventory$versions, variables = list(R_LIBS = paste(.libPaths(), collapse = ":"))
   ), urgent = FALSE)
 }
 

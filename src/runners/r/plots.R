@@ -144,3 +144,12 @@ close_recording_device <- function() {
 finish_plots <- function() {
   if (!is.null(plots$opened)) bracket(NULL, send_page(), close_recording_device())
 }
+
+# Under IRkernel each cell starts with a device open, so notebooks hold a stray dev.off().
+close_device <- function(which = grDevices::dev.cur()) {
+  if (!missing(which) || which != 1L || !isTRUE(cell$has_spare_device)) {
+    return(grDevices::dev.off(which))
+  }
+  cell$has_spare_device <- FALSE
+  which
+}

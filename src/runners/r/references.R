@@ -31,6 +31,14 @@ is_connection_global <- function(name) {
   "connection" %in% .Call(native$global_contents, name)[[1L]]
 }
 
+# The tracer sees what is written to it only when that is flushed, perhaps many cells later.
+is_open_for_writing <- function(name) {
+  if (!is_global(name) || !is_connection_global(name)) return(FALSE)
+  facts <- tryCatch(summary.connection(globalenv()[[name]]), error = function(closed) NULL)
+  identical(facts$opened, "opened") && facts[["can write"]] == "yes" &&
+    !facts$class %in% c("terminal", "textConnection", "rawConnection")
+}
+
 note_references <- function(flow) {
   touched <- among(c(flow$touched, flow$entered), flow$present)
   if (length(touched) == 0L) return()

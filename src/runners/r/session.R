@@ -26,6 +26,8 @@ prepare_session <- function() {
       "application/vnd.vega.v4+json", "application/pdf", "image/png", "image/jpeg", "image/svg+xml"
     )
   )
+  defaults <- plot_settings()
+  options(structure(defaults, names = paste0("repr.plot.", names(defaults))))
   setHook("before.plot.new", before_new_plot)
   setHook("before.grid.newpage", before_new_page)
   setHook(packageEvent("IRkernel", "onLoad"), adopt_comm_manager)
@@ -42,8 +44,9 @@ finish_session <- function() {
   replace_binding("quit", quit_cell)
   replace_binding("q", quit_cell)
   watch_commands()
+  watch_sleep()
   .Call(native$read_console_with, read_console)
-  tools <- list(host = host, View = view, getPass = read_password)
+  tools <- list(host = host, View = view, getPass = read_password, dev.off = close_device)
   attach(tools, name = "cellgate", warn.conflicts = FALSE)
 }
 
@@ -64,6 +67,13 @@ choose_mirror <- function() {
   options(repos = repositories)
 }
 
+# While it sleeps R handles SIGINT itself, and a repeat of that signal could not be told for one.
+watch_sleep <- function() {
+  sleep <- base::Sys.sleep
+  note <- function(interrupt) .Call(native$note_interrupt)
+  replace_binding("Sys.sleep", function(time) withCallingHandlers(sleep(time), interrupt = note))
+}
+
 watch_commands <- function() {
   system <- base::system
   system2 <- base::system2
@@ -71,10 +81,12 @@ watch_commands <- function() {
   replace_binding("system2", function(command, ...) as_command(system2(command, ...)))
 }
 
+# What a package runs while it loads is no side effect of the cell's, nor is R's asking about the
+# machine, as it does for the time zone at readr's first call.
+quiet_callers <- c("loadNamespace", "attachNamespace", "Sys.timezone", "Sys.which", "detectCores")
+
 as_command <- function(code) {
-  # What a package runs while it loads is no side effect of the cell's.
-  loading <- any(vapply(sys.calls(), is_call_to, NA, c("loadNamespace", "attachNamespace")))
-  if (loading) {
+  if (any(vapply(sys.calls(), function_name, "") %in% quiet_callers)) {
     return(bracket(.Call(native$trace_quietly, TRUE), code, .Call(native$trace_quietly, FALSE)))
   }
   # R looks for an interrupt only now and then, and would first run what follows the command.

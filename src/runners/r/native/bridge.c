@@ -14,6 +14,7 @@ R_ENTRY SEXP cellgate_ask(SEXP frame, SEXP parts);
 R_ENTRY SEXP cellgate_has_request(void);
 R_ENTRY SEXP cellgate_next_request(void);
 R_ENTRY SEXP cellgate_check_interrupt(void);
+R_ENTRY SEXP cellgate_note_interrupt(void);
 R_ENTRY SEXP cellgate_trace_quietly(SEXP begin);
 R_ENTRY SEXP cellgate_at_top_level(SEXP function);
 
@@ -112,6 +113,12 @@ SEXP cellgate_next_request(void)
 SEXP cellgate_check_interrupt(void)
 {
     R_CheckUserInterrupt();
+    return R_NilValue;
+}
+
+SEXP cellgate_note_interrupt(void)
+{
+    inbox_note_interrupt();
     return R_NilValue;
 }
 

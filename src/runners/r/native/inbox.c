@@ -6,10 +6,14 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/fs.h"
 #include "base/text.h"
 #include "runners/channel/channel.h"
 #include "runners/r/native/rapi.h"
+
+/* VS Code signals the runner, and then the gateway, which passes the interrupt on. */
+#define SAME_INTERRUPT_SECONDS 0.1
 
 enum { READ_SIZE = 1 << 16, CONTENT_PART = 2 };
 
@@ -24,6 +28,7 @@ static struct source control = {.fd = RUNNER_FD_CONTROL};
 /* Guards `control` and `serving`. */
 static pthread_mutex_t reading_control = PTHREAD_MUTEX_INITIALIZER;
 static bool serving;
+static _Atomic double same_interrupt_until;
 
 /* False when nothing more is there now. */
 static bool read_more(struct source *source)
@@ -48,8 +53,19 @@ static json_t *take_frame(struct source *source, size_t from)
     return frame ? frame : json_object();
 }
 
+bool inbox_note_interrupt(void)
+{
+    double now = clock_monotonic();
+    if (now < same_interrupt_until)
+        return false;
+    same_interrupt_until = now + SAME_INTERRUPT_SECONDS;
+    return true;
+}
+
 static void interrupt_cell(void)
 {
+    if (!inbox_note_interrupt())
+        return;
     R_interrupts_pending = 1;
     /* Wakes R from a sleep, and stops the programs that the cell started. */
     kill(0, SIGINT);
@@ -83,7 +99,8 @@ static void *watch_control(void *unused)
 
 static void note_signal(int number)
 {
-    R_interrupts_pending = 1;
+    if (inbox_note_interrupt())
+        R_interrupts_pending = 1;
 }
 
 bool inbox_open(void)
@@ -141,6 +158,7 @@ static void forget_interrupts(void)
     serving = false;
     json_decref(read_control(0));
     R_interrupts_pending = 0;
+    same_interrupt_until = 0;
     serving = true;
     pthread_mutex_unlock(&reading_control);
 }

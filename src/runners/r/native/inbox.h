@@ -19,5 +19,7 @@ bool inbox_has_request(void);
 json_t *inbox_next_request(void);
 /* Sends the frame and waits for the answer to `call`. NULL when interrupted. */
 json_t *inbox_ask(const struct buf *frame, json_int_t call);
+/* Notes the time of an interrupt. False when it only repeats the last one. Safe in a handler. */
+bool inbox_note_interrupt(void);
 
 #endif
