@@ -105,7 +105,7 @@ static enum exit_status show_impact(struct cli *cli, const char *path, bool figu
         return cli_fail("No recorded cell has read or written %s.", path);
     struct listing listing = {.graph = graph_new(cli->ledger)};
     listing.staleness = staleness_new(listing.graph);
-    listing.table = cli->json ? NULL : table_new("MADE", "STATE", "FROM", "BY", NULL);
+    listing.table = cli->json ? NULL : table_new("Made", "State", "From", "By", NULL);
     list_made_from(&listing, &versions, figures);
     if (listing.table != NULL)
         table_print(listing.table);

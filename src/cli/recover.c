@@ -98,7 +98,7 @@ static void print_names(const struct recovery *recovery, bool is_plan)
          "would have an earlier value"}};
     static const enum style styles[FATE_COUNT] = {STYLE_GOOD, STYLE_PLAIN, STYLE_BAD,
                                                   STYLE_WARNING};
-    struct table *table = table_new("NAME", "LANGUAGE", "STATE", "REMARK", NULL);
+    struct table *table = table_new("Name", "Language", "State", "Remark", NULL);
     for (enum fate fate = 0; fate < FATE_COUNT; fate++)
         for (size_t i = 0; i < recovery->name_count; i++) {
             const struct recovered_name *name = &recovery->names[i];

@@ -76,7 +76,7 @@ static size_t list_stale(const struct cli *cli)
     struct survey survey = {.graph = graph_new(cli->ledger)};
     struct row_list outputs = {0};
     survey.staleness = staleness_new(survey.graph);
-    survey.table = cli->json ? NULL : table_new("STALE", "CELL", "WHY", NULL);
+    survey.table = cli->json ? NULL : table_new("Stale", "Cell", "Why", NULL);
     impact_add_outputs(survey.graph, &outputs);
     for (size_t i = 0; i < outputs.count; i++)
         examine(&survey, survey.graph->nodes[outputs.rows[i]]);

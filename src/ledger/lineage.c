@@ -18,6 +18,16 @@ int64_t ledger_original_cell(struct ledger *ledger, int64_t cell)
                       SQL_INT(cell));
 }
 
+int64_t ledger_cell_by_count(struct ledger *ledger, int64_t before, int64_t count)
+{
+    return sql_number(ledger,
+                      "SELECT old.id FROM cells new CROSS JOIN cells old"
+                      " ON old.session = new.session AND old.position < new.position"
+                      " WHERE new.id = ? AND old.execution_count = ? AND old.origin != 'system'"
+                      " ORDER BY old.position DESC LIMIT 1",
+                      SQL_INT(before), SQL_INT(count));
+}
+
 int64_t ledger_capture_of_cell(struct ledger *ledger, int64_t cell)
 {
     return sql_number(ledger, "SELECT id FROM captures WHERE cell = ?", SQL_INT(cell));
@@ -38,6 +48,21 @@ void ledger_list_inputs(struct ledger *ledger, int64_t capture, struct row_list 
                            "SELECT version FROM capture_inputs WHERE capture = ? ORDER BY position",
                            SQL_INT(capture)),
                  versions);
+}
+
+void ledger_list_startup_inputs(struct ledger *ledger, const char *generation_id,
+                                struct row_list *versions)
+{
+    collect_rows(
+        sql_query(ledger,
+                  "SELECT version FROM generations g JOIN background b USING (session)"
+                  " JOIN captures ON captures.background = b.id JOIN inputs USING (input_set)"
+                  " WHERE g.generation_id = ?1 AND b.time >= g.started AND after_position <"
+                  " (SELECT min(position) FROM cells JOIN attempts ON cell = cells.id"
+                  "  WHERE session = g.session AND attempts.generation_id = ?1)"
+                  " ORDER BY captures.id, inputs.position",
+                  SQL_TEXT(generation_id)),
+        versions);
 }
 
 void ledger_list_all_changes(struct ledger *ledger, int64_t capture, struct row_list *before,

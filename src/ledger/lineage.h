@@ -38,12 +38,18 @@ int64_t ledger_cell_before_callback(struct ledger *ledger, const char *generatio
 /* The cell that a recovery cell repeats, or else the cell itself. */
 int64_t ledger_original_cell(struct ledger *ledger, int64_t cell);
 
+/* The latest cell before `before` in its session that was shown as Out[count]. */
+int64_t ledger_cell_by_count(struct ledger *ledger, int64_t before, int64_t count);
+
 /* The capture of a cell, or 0 when it touched no file. */
 int64_t ledger_capture_of_cell(struct ledger *ledger, int64_t cell);
 /* The cell after which a capture between cells began. */
 int64_t ledger_cell_before_capture(struct ledger *ledger, int64_t capture);
 /* Appends the versions that went into a capture: read, extended or moved. */
 void ledger_list_inputs(struct ledger *ledger, int64_t capture, struct row_list *versions);
+/* Appends the versions that were read between a runner's start and its first cell. */
+void ledger_list_startup_inputs(struct ledger *ledger, const char *generation_id,
+                                struct row_list *versions);
 /* Appends, pairwise, the versions before and after every change, outside the workspace too. */
 void ledger_list_all_changes(struct ledger *ledger, int64_t capture, struct row_list *before,
                              struct row_list *after);

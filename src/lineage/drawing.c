@@ -86,6 +86,7 @@ struct tree {
     bool *is_shown;
     struct buf margin;
     struct row_list deferred; /* nodes that lay too deep */
+    struct row_list setting;  /* nodes at the end of links that are not drawn */
 };
 
 void drawing_add_remarks(struct buf *out, const struct node *node)
@@ -99,18 +100,37 @@ void drawing_add_remarks(struct buf *out, const struct node *node)
     buf_puts(out, node->doubts.count ? "]" : "");
 }
 
+/* Nearly every cell has such a link to the same few, so those are listed once, below the tree. */
+static bool is_to_setting(const struct link *link)
+{
+    return link->kind == LINK_IMPORT || (link->kind == LINK_STATE && link->names.count == 0);
+}
+
+static size_t end_of_branches(const struct node *node)
+{
+    size_t end = node->link_count;
+    while (end > 0 && is_to_setting(&node->links[end - 1]))
+        end--;
+    return end;
+}
+
 /* NOLINTNEXTLINE(misc-no-recursion): no deeper than DEPTH_LIMIT. */
 static void add_branches(struct tree *tree, const struct node *node, int depth)
 {
+    size_t end = end_of_branches(node);
     for (size_t i = 0; i < node->link_count; i++) {
         const struct link *link = &node->links[i];
         const struct node *source = link->source;
-        bool is_last = i + 1 == node->link_count;
+        if (is_to_setting(link)) {
+            row_list_add(&tree->setting, (int64_t)source->number);
+            continue;
+        }
+        bool is_last = i + 1 == end;
         buf_printf(tree->out, "%s%s", buf_text(&tree->margin), is_last ? "└─ " : "├─ ");
         drawing_add_relation(tree->out, link);
         drawing_add_label(tree->out, tree->graph, source);
         if (tree->is_shown[source->number]) {
-            buf_puts(tree->out, source->link_count ? "  (see above)\n" : "\n");
+            buf_puts(tree->out, end_of_branches(source) ? "  (see above)\n" : "\n");
             continue;
         }
         tree->is_shown[source->number] = true;
@@ -128,23 +148,37 @@ static void add_branches(struct tree *tree, const struct node *node, int depth)
     }
 }
 
+static void add_top(struct tree *tree, const char *opening, const struct node *top)
+{
+    tree->is_shown[top->number] = true;
+    buf_puts(tree->out, opening);
+    drawing_add_label(tree->out, tree->graph, top);
+    drawing_add_remarks(tree->out, top);
+    buf_putc(tree->out, '\n');
+    add_branches(tree, top, 1);
+}
+
 void drawing_add_tree(struct buf *out, const struct graph *graph, const struct node *root)
 {
     struct tree tree = {
         .out = out, .graph = graph, .is_shown = xcalloc(graph->count, sizeof(bool))};
-    tree.is_shown[root->number] = true;
-    row_list_add(&tree.deferred, (int64_t)root->number);
-    for (size_t i = 0; i < tree.deferred.count; i++) {
-        const struct node *top = graph->nodes[tree.deferred.rows[i]];
-        buf_puts(out, i ? "\n" : "");
-        drawing_add_label(out, graph, top);
-        drawing_add_remarks(out, top);
-        buf_putc(out, '\n');
-        add_branches(&tree, top, 1);
+    const char *opening = "\nAfter these imports and settings:\n";
+    add_top(&tree, "", root);
+    for (size_t deep = 0, set = 0; deep < tree.deferred.count || set < tree.setting.count;) {
+        if (deep < tree.deferred.count) {
+            add_top(&tree, "\n", graph->nodes[tree.deferred.rows[deep++]]);
+            continue;
+        }
+        const struct node *top = graph->nodes[tree.setting.rows[set++]];
+        if (!tree.is_shown[top->number]) {
+            add_top(&tree, opening, top);
+            opening = "";
+        }
     }
     free(tree.is_shown);
     buf_free(&tree.margin);
     row_list_free(&tree.deferred);
+    row_list_free(&tree.setting);
 }
 
 /* Graphviz reads backslashes and character entities in a quoted string. Empties `line`. */

@@ -2,7 +2,9 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
+#include "base/fs.h"
 #include "base/text.h"
 #include "ledger/sessions.h"
 
@@ -37,6 +39,30 @@ json_t *environments_of_graph(const struct graph *graph)
     free((void *)cells);
     strv_free(&seen);
     return environments;
+}
+
+static bool is_library_in(const struct workspace *workspace, const char *real)
+{
+    struct stat status;
+    const char *inside = fs_path_within(workspace->root, real);
+    return inside != NULL && *inside != '\0' && fs_path_within(workspace->ledger, real) == NULL &&
+           fs_path_within(real, workspace->ledger) == NULL && stat(real, &status) == 0 &&
+           S_ISDIR(status.st_mode);
+}
+
+void environment_list_libraries(const json_t *environment, const struct workspace *workspace,
+                                struct strv *folders)
+{
+    const char *path = json_text(json_object_get(environment, "variables"), "R_LIBS");
+    struct strv libraries = {0};
+    strv_split(&libraries, path ? path : "", ':');
+    for (size_t i = 0; i < libraries.count; i++) {
+        char *real = realpath(libraries.items[i], NULL);
+        if (real != NULL && is_library_in(workspace, real) && !strv_contains(folders, real))
+            strv_add(folders, real);
+        free(real);
+    }
+    strv_free(&libraries);
 }
 
 void environment_describe(struct buf *out, const json_t *environment)

@@ -9,6 +9,10 @@ NEVER_NULL json_t *environment_of_generation(struct ledger *ledger, const char *
 /* An array of those, each with its `generation_id` and `language`, in the order of first use. */
 NEVER_NULL json_t *environments_of_graph(const struct graph *graph);
 
+/* Adds R's libraries inside the workspace, such as renv's, whose files are no recorded inputs. */
+void environment_list_libraries(const json_t *environment, const struct workspace *workspace,
+                                struct strv *folders);
+
 /* As "python 3.12.1 (/usr/bin/python3, 214 packages)". */
 void environment_describe(struct buf *out, const json_t *environment);
 /* Appends to an array an object with `name`, `recorded` and `now` for each version that differs. */

@@ -6,6 +6,9 @@
 
 #include "base/text.h"
 
+/* "<Out 7>" is the value that a cell showed. Binding it would cost every such cell a row. */
+#define RESULT_PREFIX "<Out "
+
 enum { KEY_SIZE = 32, REASON_CHARACTERS = 60 };
 
 struct graph *graph_new(struct ledger *ledger)
@@ -121,6 +124,11 @@ static void link_cell(struct graph *graph, struct node *node, int64_t cell, enum
 static void link_name(struct graph *graph, struct node *node, const char *name, int64_t before,
                       enum link_kind kind)
 {
+    if (text_starts_with(name, RESULT_PREFIX)) {
+        int64_t count = strtoll(name + strlen(RESULT_PREFIX), NULL, 10);
+        link_cell(graph, node, ledger_cell_by_count(graph->ledger, node->row, count), kind, name);
+        return;
+    }
     struct binding binding =
         ledger_binding(graph->ledger, node->record->generation_id, name, before);
     bool is_guess = kind == LINK_CALLBACK;
@@ -214,6 +222,11 @@ static void link_maker(struct graph *graph, struct node *file)
     stored_version_free(&made);
 }
 
+static bool may_have_run(const struct record *record)
+{
+    return record->executed || !record_knows_if_executed(record);
+}
+
 static void expand(struct graph *graph, struct node *node)
 {
     if (node->kind == NODE_FILE) {
@@ -224,7 +237,7 @@ static void expand(struct graph *graph, struct node *node)
     if (node->kind == NODE_BACKGROUND) {
         link_cell(graph, node, ledger_cell_before_capture(graph->ledger, node->row), LINK_CALLBACK,
                   NULL);
-    } else if (node->record->executed && !node->record->is_command) {
+    } else if (may_have_run(node->record) && !node->record->is_command) {
         link_variables(graph, node);
         list_doubts(node);
     }

@@ -29,6 +29,15 @@ static char *plan_command(const struct player_setup *setup, struct plan *plan)
     return setup->language == LANGUAGE_R ? launch_r(&launch, plan) : launch_python(&launch, plan);
 }
 
+/* A runner can report any name, so only these are heeded. One that was unset is null. */
+static void set_variables(const json_t *variables, struct plan *plan)
+{
+    static const char *const names[] = {"PYTHONPATH", "PYTHONHASHSEED", "R_LIBS"};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (json_object_get(variables, names[i]) != NULL)
+            plan_setenv(plan, names[i], json_text(variables, names[i]));
+}
+
 static void outfit(void *context, struct plan *plan)
 {
     struct player *player = context;
@@ -36,6 +45,7 @@ static void outfit(void *context, struct plan *plan)
     char *problem = plan_command(setup, plan);
     replace_string(&plan->folder, xstrdup(setup->folder));
     plan_setenv(plan, "PWD", setup->folder);
+    set_variables(setup->variables, plan);
     strv_extend(&plan->readable, setup->readable);
     if (problem == NULL && setup->sandbox != NULL) {
         problem = sandbox_wrap(setup->sandbox, plan);

@@ -14,9 +14,10 @@ struct player_setup {
     enum language language;
     const struct settings *settings;
     const char *python;            /* may be NULL */
+    const json_t *variables;       /* of the recorded environment; may be NULL */
     const char *folder;            /* where the runner starts, as it sees it */
     const struct sandbox *sandbox; /* NULL to run unconfined */
-    const struct strv *readable;   /* inputs outside the workspace */
+    const struct strv *readable;   /* what it reads beside the workspace */
 };
 
 NEVER_NULL struct player *player_new(struct loop *loop, const struct player_setup *setup);

@@ -328,6 +328,11 @@ static void tell_of_names(struct planner *planner)
                                         xstrdup("no recorded cell of this notebook defined it")});
 }
 
+static bool is_figure(const char *name)
+{
+    return text_is(name, "<last plot>") || strstr(name, "figure") != NULL;
+}
+
 /* Attached packages, options and seeds have no name to be listed under. */
 static void tell_of_state(struct planner *planner)
 {
@@ -335,8 +340,8 @@ static void tell_of_state(struct planner *planner)
     for (size_t i = 0; i < planner->history.count; i++) {
         const struct variable *variable = &planner->history.variables[i];
         if (!is_wanted(planner, variable) || name_is_variable(variable->name) ||
-            variable->cell == NULL || !verdict_of(planner, variable->cell)->culprit ||
-            variable->cell->names == NULL)
+            is_figure(variable->name) || variable->cell == NULL ||
+            !verdict_of(planner, variable->cell)->culprit || variable->cell->names == NULL)
             continue;
         char *reason = why_missing(planner, variable);
         strv_push(notices,

@@ -1,6 +1,10 @@
 #include "lineage/replayable.h"
 
+#include <string.h>
+#include <sys/stat.h>
+
 #include "cell/source.h"
+#include "files/place.h"
 
 struct replay_labels replay_labels_of(struct ledger *ledger, const struct record *record)
 {
@@ -20,14 +24,19 @@ const char *replay_code(const struct record *record)
     return record->code + line.start + line.size;
 }
 
-static char *side_effect(const struct capture *capture)
+static char *side_effect(const struct node *cell)
 {
+    const struct capture *capture = &cell->record->capture;
     if (capture->written.count > 0)
         return xasprintf("wrote %s", capture->written.items[0]);
     if (capture->deleted.count > 0)
         return xasprintf("deleted %s", capture->deleted.items[0]);
     if (capture->wrote_unlisted)
         return xstrdup("wrote a file that the record leaves out");
+    if (json_flag(cell->names, "buffered", false))
+        return xstrdup("may have written to a file that it left open");
+    if (cell->record->submission != NULL)
+        return xstrdup("submitted an output");
     if (capture->started_process)
         return xstrdup("started a process");
     if (capture->sent_on_socket)
@@ -49,6 +58,37 @@ static char *changed_input(struct staleness *staleness, const struct node *cell)
     return NULL;
 }
 
+/* Python's mkdir raises where the folder exists, unless the code allows for that. */
+static bool insists_on_new_folder(const struct record *record)
+{
+    static const char *const guards[] = {"exist", "isdir", "is_dir", "except", "suppress"};
+    for (size_t i = 0; i < COUNT_OF(guards); i++)
+        if (strstr(record->code, guards[i]) != NULL)
+            return false;
+    return record->language == LANGUAGE_PYTHON &&
+           (strstr(record->code, "mkdir(") != NULL || strstr(record->code, "makedirs(") != NULL);
+}
+
+/* Its replay would fail, and stop those that follow. */
+static char *made_folder(struct ledger *ledger, const struct node *cell)
+{
+    struct row_list befores = {0};
+    struct row_list afters = {0};
+    char *obstacle = NULL;
+    if (insists_on_new_folder(cell->record))
+        ledger_list_all_changes(ledger, cell->capture, &befores, &afters);
+    for (size_t i = 0; i < afters.count && obstacle == NULL; i++) {
+        struct stored_version made = {0};
+        if (ledger_load_version(ledger, afters.rows[i], &made) &&
+            S_ISDIR(version_on_disk(ledger_workspace(ledger)->root, made.path).mode))
+            obstacle = xasprintf("made the folder %s, which is there now", made.path);
+        stored_version_free(&made);
+    }
+    row_list_free(&befores);
+    row_list_free(&afters);
+    return obstacle;
+}
+
 char *replay_obstacle(struct ledger *ledger, struct staleness *staleness, const struct node *cell)
 {
     const struct record *record = cell->record;
@@ -61,8 +101,10 @@ char *replay_obstacle(struct ledger *ledger, struct staleness *staleness, const 
         return NULL;
     if (record->state != STATE_COMPLETED)
         return xasprintf("did not complete (%s)", state_names[record->state]);
-    char *effect = side_effect(&record->capture);
-    return effect ? effect : changed_input(staleness, cell);
+    char *obstacle = side_effect(cell);
+    if (obstacle == NULL)
+        obstacle = made_folder(ledger, cell);
+    return obstacle ? obstacle : changed_input(staleness, cell);
 }
 
 static void add_once(struct strv *reasons, bool applies, const char *reason)

@@ -37,7 +37,8 @@ struct run {
     const struct node *target;
     struct node **cells;
     struct stage stage;
-    struct strv outside; /* the inputs that stay where they are */
+    struct strv outside; /* the inputs and libraries that stay where they are */
+    struct strv lacking; /* files that a runner read as it started, and that were not kept */
     struct loop *loop;
     struct seat *seats;
     struct player *playing;
@@ -141,11 +142,14 @@ static struct seat *seat_for(struct run *run, const struct node *cell)
     seat->python = choose_python(run, seat);
     seat->folder = enter_folder(run, cell);
     seat->sandbox = sandbox_of(run, seat->python);
+    stage_prepare_start(&run->stage, record->generation_id, &run->lacking);
+    environment_list_libraries(seat->environment, run->workspace, &run->outside);
     seat->player = player_new(
         run->loop,
         &(struct player_setup){.language = record->language,
                                .settings = run->options->settings,
                                .python = seat->python,
+                               .variables = json_object_get(seat->environment, "variables"),
                                .folder = seat->folder,
                                .sandbox = run->options->unconfined ? NULL : &seat->sandbox,
                                .readable = &run->outside});
@@ -215,11 +219,11 @@ static bool ends_alike(const struct run *run, const struct record *record,
 static bool play(struct run *run, struct node *const *cell)
 {
     const struct record *record = (*cell)->record;
+    struct seat *seat = seat_for(run, *cell);
     stage_prepare(&run->stage, *cell, &run->result->missing);
     if (run->result->missing.count > 0)
         return false;
     tell_progress(run, *cell);
-    struct seat *seat = seat_for(run, *cell);
     run->playing = seat->player;
     struct played played = player_run(seat->player, record);
     run->playing = NULL;
@@ -311,6 +315,9 @@ static void find_outside_inputs(struct run *run)
 
 static void list_suspects(const struct run *run)
 {
+    for (size_t i = 0; i < run->lacking.count; i++)
+        strv_push(&run->result->differences,
+                  xasprintf("a runner started without %s", run->lacking.items[i]));
     for (struct node **cell = run->cells; *cell; cell++) {
         struct strv reasons = {0};
         const char *cell_id = (*cell)->record->cell_id;
@@ -373,6 +380,7 @@ void reproduction_run(struct reproduction *result, struct graph *graph, const st
     }
     stage_close(&run.stage, result->scratch != NULL);
     strv_free(&run.outside);
+    strv_free(&run.lacking);
     free((void *)run.cells);
 }
 

@@ -261,6 +261,19 @@ void stage_furnish(struct stage *stage, struct node *const *cells, struct strv *
     copy_links(stage);
 }
 
+void stage_prepare_start(struct stage *stage, const char *generation_id, struct strv *lacking)
+{
+    struct row_list versions = {0};
+    ledger_list_startup_inputs(stage->graph->ledger, generation_id, &versions);
+    for (size_t i = 0; i < versions.count; i++) {
+        struct stored_version file = {0};
+        if (ledger_load_version(stage->graph->ledger, versions.rows[i], &file))
+            put(stage, &file, lacking);
+        stored_version_free(&file);
+    }
+    row_list_free(&versions);
+}
+
 void stage_prepare(struct stage *stage, const struct node *cell, struct strv *missing)
 {
     for (size_t i = 0; i < cell->link_count; i++)

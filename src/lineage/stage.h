@@ -23,6 +23,8 @@ void stage_close(struct stage *stage, bool keep);
  * sentence to `missing` for each input that was not kept.
  */
 void stage_furnish(struct stage *stage, struct node *const *cells, struct strv *missing);
+/* Puts in place what the runner read as it started, such as .Rprofile, as far as it was kept. */
+void stage_prepare_start(struct stage *stage, const char *generation_id, struct strv *lacking);
 /* Makes the files as the cell found them, leaving alone those that the replay has made. */
 void stage_prepare(struct stage *stage, const struct node *cell, struct strv *missing);
 /* Makes the folder, given relative to the workspace. */

@@ -145,7 +145,8 @@ SWEEPING = {
     "a star import": ["a = 1", "+from math import *", "print(tau)"],
     "the folder": ["+import os", "+os.chdir('.')", "a = 1", "print(2)"],
     "the environment": ["+import os", "+os.environ['A'] = 'b'", "print(2)"],
-    "an earlier result": ["+a = 1", "a + 1", "print(_)"],
+    "an earlier result": ["+a = 1", "a + 1", "+a + 2", "print(a)", "_ + 1"],
+    "one by its number": ["+1 + 1", "+2 + 2", "3 + 3", "print(Out[1], _2)"],
 }
 
 

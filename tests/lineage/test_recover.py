@@ -111,6 +111,30 @@ def test_what_may_not_replay_and_why(workspace, kernel):
     assert states(recover(kernel, "safe")) == {"safe": "recovered"}
 
 
+def test_no_write_is_repeated_from_a_buffer_and_no_submission(workspace, kernel):
+    workspace.write("log.txt", "")
+    run_all(
+        kernel,
+        "import sys\nshown = sys.stdout",
+        "log = open('log.txt', 'a')",
+        "noted = log.write('once')",
+        "log.close()",
+        "answer = 1\nhost.submit_output(answer, ['done'])",
+    )
+    kernel.run(CRASH)
+    names = recover(kernel)["names"]
+    assert "left open" in names["noted"]["remark"] and "submitted" in names["answer"]["remark"]
+    assert names["shown"]["state"] == "recovered"
+    kernel.shutdown()
+    assert (workspace / "log.txt").read_text() == "once"
+
+
+def test_a_folder_that_is_there_already_does_not_stop_the_rest(kernel):
+    run_all(kernel, "import os\nos.makedirs('a', exist_ok=True)", "b = os.mkdir('b')", "c = 3")
+    kernel.run(CRASH)
+    assert states(recover(kernel)) == {"os": "recovered", "b": "missing", "c": "recovered"}
+
+
 def test_without_evidence_only_safe_cells_replay(workspace):
     kernel = workspace.start(trace=False)
     kernel.run("a = 1")
@@ -178,7 +202,12 @@ def test_r_comes_back_with_its_packages(workspace):
     kernel = workspace.start(language="r")
     run_all(kernel, "library(tools)", "x <- c(1, 2)", "x[3] <- 7", "%%py\np = 1")
     run_all(kernel, "w <- 1; writeLines('a', 'w.txt')")
+    run_all(kernel, "log <- file('w.txt', 'a')", "n <- writeLines('b', log)", "close(log)")
+    run_all(kernel, "zone <- suppressWarnings(Sys.timezone())")
     kernel.restart()
-    assert states(recover(kernel)) == {"x": "recovered", "p": "recovered", "w": "missing"}
+    back, gone = ["x", "p", "zone"], ["w", "log", "n"]
+    assert states(recover(kernel)) == dict.fromkeys(back, "recovered") | dict.fromkeys(
+        gone, "missing"
+    )
     assert kernel.run("cat(sum(x), file_ext('a.b'))").stdout == "10 b"
     assert kernel.run("%%py\np").value == "1"

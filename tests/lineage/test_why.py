@@ -32,6 +32,7 @@ def test_why_joins_files_through_variables(workspace, pipeline):
     tree = workspace.cli("why", "total.txt").stdout
     assert f"numbers from {pipeline['sort']['cell_id']}" in tree
     assert "numbers.sort()" in tree
+    assert tree.count("from pathlib import Path") == 1
     assert "read raw.txt" in tree and "other.txt" not in tree
 
     [of_cell] = workspace.json("why", pipeline["sort"]["cell_id"])

@@ -9,6 +9,8 @@ from __future__ import annotations
 import ast
 import re
 import sys
+from collections.abc import Iterator
+from itertools import islice
 from types import CodeType
 from typing import Any
 
@@ -45,6 +47,7 @@ class Tracker:
         self._file = ""
         self._statements_begun = 0
         self._intruder = ""
+        self.last_result = 0  # the latest key of IPython's Out when the cell began
 
     def give_up(self, reason: str) -> None:
         """From any thread: something changed variables in this cell, or before the next."""
@@ -53,6 +56,12 @@ class Tracker:
     def begin(self) -> None:
         self._tree = None
         self._statements_begun = 0
+        self.last_result = next(self.results(), 0)
+
+    def results(self) -> Iterator[int]:
+        """The keys of Out, latest first."""
+        shown = self.hidden.get("_oh")
+        return (key for key in reversed(shown if type(shown) is dict else {}) if type(key) is int)
 
     def parsed(self, tree: ast.Module) -> None:
         """Later trees are the bodies of magics, which are read from the cell's own."""
@@ -139,6 +148,10 @@ class _Cell:
         }
         if effects.uncertain:
             names["uncertain"] = effects.uncertain
+        # The tracer sees such a write only when it is flushed, perhaps many cells later.
+        for name, view in self.after.items():
+            if view.writes_file and (name in report.defined or name in report.mutated):
+                names["buffered"] = True
         return names
 
     def is_users(self, name: str) -> bool:
@@ -147,11 +160,19 @@ class _Cell:
         if name not in self.namespace:
             return False
         if name[0] in "_IO" and re.fullmatch(_HISTORY, name):
-            # It holds the result of a cell that is not known.
             if name not in self.effects.assigned:
-                self.effects.reads_anything = True
+                self.use_result(name)
             return False
         return name not in self.effects.assigned and not self.is_shells(name)
+
+    def use_result(self, name: str) -> None:
+        """The value that a cell showed may be any variable's, and have changed with it since."""
+        self.effects.reads_anything = True
+        if name[1:].isdigit():
+            self.report.used.add(f"<Out {name[1:]}>")
+        elif not name.strip("_"):
+            earlier = (key for key in self.tracker.results() if key <= self.tracker.last_result)
+            self.report.used.update(f"<Out {n}>" for n in islice(earlier, len(name) - 1, len(name)))
 
     def is_shells(self, name: str) -> bool:
         return name == "host" or self.tracker.hidden.get(name, _ABSENT) is self.namespace[name]

@@ -181,6 +181,8 @@ class _Scanner:
         self.visit(node.value)
         if isinstance(node, ast.Subscript):
             self.visit(node.slice)
+            if getattr(node.value, "id", "") == "Out" and isinstance(node.slice, ast.Constant):
+                self.load(f"_{node.slice.value!r}")
         if not isinstance(node.ctx, ast.Load):
             self.claim(node.value, SURE, (*path_of(node)[1], "[]"))
 

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import contextlib
 import gc
+import io
 import sys
 import types
 import weakref
@@ -20,6 +21,7 @@ _BUDGET = 400  # objects visited for one value
 _SAMPLE = 8  # items visited in a container that is past the budget
 _ARRAY_BYTES = 64 * 1024  # hashed for one value
 _TEXT_LENGTH = 256
+_LAST_STANDARD_STREAM = 2
 
 _IMMUTABLE_PACKAGES = words(
     """datetime _datetime decimal enum fractions logging pathlib re typing uuid zoneinfo
@@ -64,6 +66,7 @@ class Survey:
         "ties",
         "token",
         "unseen",
+        "writes_file",
     )
 
     def __init__(self, value: object) -> None:
@@ -79,6 +82,7 @@ class Survey:
         self.is_opaque = False  # it holds an object that any method may change unseen
         self.is_iterator = False  # or one that any use changes
         self.is_table = False
+        self.writes_file = False  # it holds a file that is open for writing
 
     def is_of(self, value: object) -> bool:
         """Whether the name still holds the same object. An address can be used again."""
@@ -246,6 +250,8 @@ class _Walk:
     def opaque(self, value: object) -> None:
         self.table(value)
         self.result.is_opaque = True
+        if type(value) is io.FileIO and not value.closed and value.writable():
+            self.result.writes_file |= value.fileno() > _LAST_STANDARD_STREAM
         if any("__next__" in _members(cls) for cls in _mro(type(value))):
             self.result.is_iterator = True
         if self.budget > 0:
