@@ -116,8 +116,7 @@ void signer_destroy(struct signer *signer)
     free(signer);
 }
 
-size_t signer_sign(struct signer *signer, const struct iovec parts[SIGNED_PARTS],
-                   char signature[SIGNATURE_SIZE])
+size_t signer_sign(struct signer *signer, const struct iovec *parts, char signature[SIGNATURE_SIZE])
 {
     static const char hex[] = "0123456789abcdef";
     unsigned char digest[EVP_MAX_MD_SIZE];
@@ -137,7 +136,7 @@ size_t signer_sign(struct signer *signer, const struct iovec parts[SIGNED_PARTS]
     return 2 * size;
 }
 
-const char *signer_check(struct signer *signer, const struct iovec parts[SIGNED_PARTS],
+const char *signer_check(struct signer *signer, const struct iovec *parts,
                          const struct iovec *signature)
 {
     if (signer->mac == NULL)

@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <sys/uio.h>
 
-/* A signature covers the header, the parent header, the metadata and the content. */
+/* A signature covers these `parts`: the header, the parent header, the metadata and the content. */
 enum { SIGNED_PARTS = 4, SIGNATURE_SIZE = 129 };
 
 struct signer;
@@ -16,10 +16,10 @@ struct signer *signer_new(const char *scheme, const char *key);
 void signer_destroy(struct signer *signer);
 
 /* Writes hex digits and a terminator, and returns how many digits. */
-size_t signer_sign(struct signer *signer, const struct iovec parts[SIGNED_PARTS],
+size_t signer_sign(struct signer *signer, const struct iovec *parts,
                    char signature[SIGNATURE_SIZE]);
 /* NULL for a right signature that was not seen before, else why the message is refused. */
-const char *signer_check(struct signer *signer, const struct iovec parts[SIGNED_PARTS],
+const char *signer_check(struct signer *signer, const struct iovec *parts,
                          const struct iovec *signature);
 
 #endif
