@@ -57,21 +57,25 @@ static bool write_notebook(const struct cli *cli, const char *path, const struct
     return written;
 }
 
-static enum exit_status export(struct cli *cli, struct filter_options *options, const char *path) {
-    struct row_list cells = {0}; char *own_name = NULL;
+static enum exit_status export_cells(struct cli *cli, struct filter_options *options,
+                                     const char *path)
+{
+    struct row_list cells = {0};
+    char *own_name = NULL;
     bool done = cli_open_ledger(cli) && choose_cells(cli, options, &cells);
     /* A notebook's text would be of no use as a cell's output. */
-    if (done && path == NULL && cli_notebook_session() != NULL){
+    if (done && path == NULL && cli_notebook_session() != NULL) {
         struct stored_session session;
         ledger_load_session(cli->ledger, ledger_cell_place(cli->ledger, cells.rows[0]).session,
                             &session);
         path = own_name = xasprintf("session-%.*s.ipynb",
                                     (int)strspn(session.id, "0123456789abcdef"), session.id);
-        stored_session_free(&session);}
-done = done && write_notebook(cli, path, &cells);
-free(own_name);
-row_list_free(&cells);
-return done ? EXIT_FINE : EXIT_NO;
+        stored_session_free(&session);
+    }
+    done = done && write_notebook(cli, path, &cells);
+    free(own_name);
+    row_list_free(&cells);
+    return done ? EXIT_FINE : EXIT_NO;
 }
 
 static enum exit_status run(int argc, char **argv)
@@ -85,7 +89,7 @@ static enum exit_status run(int argc, char **argv)
     if (status == EXIT_FINE)
         status = filter_parse(&cli, &chosen);
     if (status == EXIT_FINE)
-        status = export(&cli, &chosen, path);
+        status = export_cells(&cli, &chosen, path);
     return cli_end(&cli, status);
 }
 

@@ -9,7 +9,7 @@
 #include "cli/cli.h"
 #include "ledger/sessions.h"
 
-#define LATER_OUTPUT "Output after the cell ended"
+#define LATER_OUTPUT "Background output"
 
 static void put_json_output(void *first, const struct buf *json)
 {
@@ -162,7 +162,7 @@ static void display(struct ledger *ledger, int64_t cell, const struct record *re
     ledger_each_output(ledger, cell, OUTPUT_AFTER_CELL, note_later_output, &any);
     if (any)
         print_note(STYLE_FAINT,
-                   "More came after the cell ended; in a terminal `cellgate show %s` "
+                   "There is background output too; in a terminal `cellgate show %s` "
                    "prints it.",
                    record->cell_id);
     display_facts(facts);

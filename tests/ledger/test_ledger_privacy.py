@@ -97,7 +97,7 @@ def test_output_between_cells_is_kept_apart(workspace, start):
     workspace.execute("mkfifo", "go")
     result = start().run(code).ok()
     (workspace / "go").write_text("later")
-    shown = "Output after the cell ended\nlater\n"
+    shown = "Background output\nlater\n"
     eventually(lambda: shown in workspace.cli("show", cell_id(result)).stdout)
     assert output_of(workspace, result) == ""
 
