@@ -192,7 +192,6 @@ struct meter *meter_new(pid_t leader, bool confined)
     bool has_clock = meter->pid > 0 && clock_getcpuclockid(meter->pid, &meter->cpu_clock) == 0;
     meter->stat_fd = has_clock ? open_proc(meter->pid, "stat", O_RDONLY) : -1;
     meter->status_fd = open_proc(meter->pid, "status", O_RDONLY);
-    meter_read(meter);
     meter_start(meter);
     return meter;
 }

@@ -124,7 +124,7 @@ int obituary_write(struct buf *out, const struct death *death)
         buf_printf(out, " It was running line %d of the cell.", line);
     }
     if (death->peak_kb > 0) {
-        buf_puts(out, " Its peak memory was ");
+        buf_printf(out, " Its peak memory was %s", death->peak_is_exact ? "" : "at least ");
         text_add_size(out, (uint64_t)death->peak_kb * 1024);
         buf_putc(out, '.');
     }

@@ -14,6 +14,7 @@ struct death {
     const char *offence; /* why the gateway ended it; NULL when it died by itself */
     bool oom_kill_seen;
     int64_t peak_kb;        /* negative when unknown */
+    bool peak_is_exact;     /* or else only the most that was seen */
     const char *last_words; /* a stack as Python's faulthandler writes it, or "" */
     const char *cell_file;  /* the running cell's name in that stack; may be NULL */
     int skipped_lines;      /* to add to its line numbers there */

@@ -90,7 +90,7 @@ static void start_generation(struct supervisor *supervisor)
 }
 
 static int describe_death(struct supervisor *supervisor, struct buf *out, int status,
-                          int64_t peak_kb)
+                          int64_t peak_kb, bool peak_is_exact)
 {
     struct process *process = &supervisor->process;
     static const char *const names[LANGUAGE_COUNT] = {"Python runner", "R runner"};
@@ -101,6 +101,7 @@ static int describe_death(struct supervisor *supervisor, struct buf *out, int st
         .offence = process->offence,
         .oom_kill_seen = process->meter != NULL && meter_saw_oom_kill(process->meter),
         .peak_kb = peak_kb,
+        .peak_is_exact = peak_is_exact,
         .last_words = link_last_words(process->link),
         .cell_file = supervisor->watched ? supervisor->watched->file : NULL,
         .skipped_lines = supervisor->watched ? supervisor->watched->skipped_lines : 0,
@@ -112,7 +113,7 @@ static void fail_to_start(struct supervisor *supervisor, int status)
 {
     struct buf detail = {0};
     const struct buf *early = &supervisor->process.early_output;
-    describe_death(supervisor, &detail, status, -1);
+    describe_death(supervisor, &detail, status, -1, false);
     if (early->size > 0) {
         buf_puts(&detail, " It wrote:\n");
         text_add_utf8(&detail, early->data, early->size);
@@ -122,24 +123,32 @@ static void fail_to_start(struct supervisor *supervisor, int status)
     buf_free(&detail);
 }
 
+/* A sandbox ends without waiting for the runner inside it, so its figures are not the runner's. */
+static bool is_runners_usage(const struct process *process, const struct rusage *usage)
+{
+    return usage != NULL && process->meter != NULL && !process->confined;
+}
+
+/* The system's figure also covers the children of earlier cells. */
+static bool shows_peak(const struct process *process, const struct rusage *usage)
+{
+    return is_runners_usage(process, usage) && usage->ru_maxrss > process->children_peak_kb;
+}
+
 static struct outcome measure_end(const struct supervisor *supervisor, const struct rusage *usage)
 {
     struct outcome outcome = {.state = STATE_WORKER_DIED, .cpu_seconds = -1, .peak_kb = -1};
-    const struct meter *meter = supervisor->process.meter;
-    if (meter == NULL || usage == NULL)
+    const struct process *process = &supervisor->process;
+    if (process->meter == NULL)
         return outcome;
-    int64_t tree_kb = supervisor->watched ? watchdog_peak_kb(supervisor->watchdog) : -1;
-    /* A killed sandbox has not waited for the runner inside it, so its figures are not those. */
-    if (supervisor->process.confined && supervisor->phase == PHASE_KILLED) {
-        outcome.peak_kb = tree_kb;
-        return outcome;
+    outcome.peak_kb = shows_peak(process, usage) ? usage->ru_maxrss : process->resident_kb;
+    if (supervisor->watched != NULL)
+        outcome.peak_kb = MAX(outcome.peak_kb, watchdog_peak_kb(supervisor->watchdog));
+    if (is_runners_usage(process, usage)) {
+        double total = (double)(usage->ru_utime.tv_sec + usage->ru_stime.tv_sec) +
+                       (double)(usage->ru_utime.tv_usec + usage->ru_stime.tv_usec) / 1e6;
+        outcome.cpu_seconds = fmax(0, total - meter_cpu_at_start(process->meter));
     }
-    double total = (double)(usage->ru_utime.tv_sec + usage->ru_stime.tv_sec) +
-                   (double)(usage->ru_utime.tv_usec + usage->ru_stime.tv_usec) / 1e6;
-    outcome.cpu_seconds = fmax(0, total - meter_cpu_at_start(meter));
-    /* The system's figure also covers the children of earlier cells. */
-    bool is_older = usage->ru_maxrss <= supervisor->process.children_peak_kb;
-    outcome.peak_kb = MAX(tree_kb, is_older ? supervisor->process.resident_kb : usage->ru_maxrss);
     return outcome;
 }
 
@@ -168,7 +177,8 @@ static void end_work(struct supervisor *supervisor, int status, const struct rus
     } else if (ended.leaving && supervisor->watched == NULL) {
         buf_puts(&explanation, "The runner exited, as it was asked to.");
     } else {
-        outcome.line = describe_death(supervisor, &explanation, status, outcome.peak_kb);
+        outcome.line = describe_death(supervisor, &explanation, status, outcome.peak_kb,
+                                      shows_peak(&ended, usage));
     }
     outcome.explanation = buf_text(&explanation);
     if (!seen_to_end)
@@ -301,8 +311,10 @@ void supervisor_became_ready(struct supervisor *supervisor)
     loop_timer_stop(supervisor->loop, &supervisor->patience);
     supervisor->phase = PHASE_READY;
     process->was_ready = true;
-    if (!supervisor->config.remote)
+    if (!supervisor->config.remote) {
         process->meter = meter_new(child_pid(process->child), process->confined);
+        process->resident_kb = meter_read(process->meter).resident_kb;
+    }
     /* Start-up chatter belongs to no cell, but it is often why a profile did not load. */
     if (process->early_output.size > 0 && supervisor->config.started_noisily != NULL)
         supervisor->config.started_noisily(supervisor->config.context, &process->early_output);

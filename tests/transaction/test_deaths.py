@@ -43,6 +43,15 @@ def test_a_childs_peak_memory_belongs_to_its_own_cell(kernel):
     assert dying["peak_rss_kb"] > 0
 
 
+@pytest.mark.needs("bwrap")
+def test_a_sandboxed_runners_peak_is_not_the_sandboxs(workspace):
+    kernel = workspace.start(agent=True)
+    kernel.run("import os; held = b'x' * (100 << 20)").ok()
+    result = kernel.run("os._exit(1)")
+    assert result.record["peak_rss_kb"] > 100 << 10
+    assert "peak memory was at least" in result.reply["evalue"]
+
+
 def test_a_crash_names_its_line(shared_kernel):
     result = shared_kernel.run("\n\nimport ctypes\nctypes.string_at(0)  # here")
     assert result.record["error"]["line"] == 4
