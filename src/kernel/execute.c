@@ -58,6 +58,9 @@ static void on_prepared(void *context, enum readiness readiness, const char *det
         if (cell->session->settings->sandbox != SANDBOX_OFF)
             record->network_posture = runner->network_blocked ? "blocked" : "allowed";
     } else if (readiness == RUNNER_UNAVAILABLE) {
+        const struct generation *measured = supervisor_generation(runner->supervisor);
+        if (measured != NULL && text_is(measured->end_reason, "unconfined"))
+            memcpy(record->generation_id, measured->id, UUID_SIZE);
         cell->runtime.unavailable = xstrdup(detail);
     } else if (readiness == RUNNER_NOT_AWAITED) {
         cell_cancel(cell);

@@ -80,8 +80,9 @@ int64_t ledger_latest_session(struct ledger *ledger, const struct cell_filter *f
 
 static const char *static_end_reason(const char *stored)
 {
-    static const char *const reasons[] = {"shutdown", "exited",    "died",        "protocol_error",
-                                          "reset",    "not_reset", "never_ready", "abandoned"};
+    static const char *const reasons[] = {"shutdown",       "exited",     "died",
+                                          "protocol_error", "reset",      "not_reset",
+                                          "never_ready",    "unconfined", "abandoned"};
     int choice = text_choice(stored, reasons, COUNT_OF(reasons));
     if (choice >= 0)
         return reasons[choice];

@@ -10,7 +10,8 @@ struct generation {
     enum language language;
     double started; /* wall time */
     double ended;   /* 0 while it lives */
-    /* Static: shutdown, exited, died, protocol_error, reset, not_reset or never_ready. */
+    /* Static: shutdown, exited, died, protocol_error, reset, not_reset, never_ready or unconfined.
+     */
     const char *end_reason;
     char *posture;     /* a JSON object: the sandbox as measured; NULL when there is none */
     char *environment; /* a JSON object with interpreter, version and packages; NULL until known */

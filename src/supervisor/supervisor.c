@@ -290,6 +290,11 @@ void supervisor_launch(struct supervisor *supervisor, const struct outfit *outfi
                 xasprintf("Cannot start %s: %s.", process->plan.argv.items[0], strerror(errno));
     }
     if (problem != NULL) {
+        /* A sandbox that does not hold is on record, as a generation that never ran. */
+        if (outfit->unavailable != NULL && outfit->posture != NULL) {
+            begin_generation(supervisor, outfit->posture);
+            end_generation(supervisor, "unconfined");
+        }
         clear_process(supervisor);
         end_preparation(supervisor, outfit->unavailable ? RUNNER_UNAVAILABLE : RUNNER_FAILED,
                         problem);

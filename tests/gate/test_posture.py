@@ -65,6 +65,10 @@ def test_enforce_refuses_and_says_why(each_workspace, script, cause):
     assert cause in result.reply["evalue"].replace("ledger_hidden, ", "")
     assert not (each_workspace / "ran").exists()
     assert [cell["state"] for cell in each_workspace.json("log")] == ["runtime_unavailable"]
+    posture = posture_of(each_workspace, result)
+    assert not posture["enforced"]
+    assert posture["problem"] in result.reply["evalue"]
+    each_workspace.cli("check")
 
 
 def test_the_next_cell_runs_once_bubblewrap_is_there(workspace):
