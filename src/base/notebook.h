@@ -9,6 +9,8 @@
 #define NOTEBOOK_SESSION_VARIABLE "_CELLGATE_SESSION"
 /* Set for an agent or a sandboxed kernel: the command may do no more than a cell could. */
 #define NOTEBOOK_CONFINED_VARIABLE "_CELLGATE_CONFINED"
+/* With it: the paths inside the workspace that a cell cannot write, one on each line. */
+#define NOTEBOOK_GUARDED_VARIABLE "_CELLGATE_GUARDED"
 /* The kernel's workspace and ledger folder, which hold even after a cell deleted or made a .git. */
 #define NOTEBOOK_WORKSPACE_VARIABLE "_CELLGATE_WORKSPACE"
 #define NOTEBOOK_LEDGER_VARIABLE "_CELLGATE_LEDGER"

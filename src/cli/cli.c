@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/fs.h"
 #include "base/log.h"
 #include "base/notebook.h"
 #include "base/text.h"
@@ -18,6 +19,20 @@ const char *cli_notebook_session(void)
 bool cli_is_confined(void)
 {
     return getenv(NOTEBOOK_CONFINED_VARIABLE) != NULL;
+}
+
+bool cli_is_guarded(const struct workspace *workspace, const char *path)
+{
+    const char *lines = getenv(NOTEBOOK_GUARDED_VARIABLE);
+    struct strv guarded = {0};
+    strv_split(&guarded, lines ? lines : "", '\n');
+    char *whole = xasprintf("%s/%s", workspace->root, path);
+    bool found = false;
+    for (size_t i = 0; i < guarded.count && !found; i++)
+        found = guarded.items[i][0] == '/' && fs_path_within(guarded.items[i], whole) != NULL;
+    free(whole);
+    strv_free(&guarded);
+    return found;
 }
 
 enum exit_status cli_usage_error(const struct cli *cli, const char *format, ...)

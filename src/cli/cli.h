@@ -58,6 +58,8 @@ bool cli_has_no_ledger(const struct cli *cli);
 const char *cli_notebook_session(void);
 /* Whether the command may do no more than a sandboxed cell could. */
 bool cli_is_confined(void);
+/* Whether the calling kernel keeps its cells from writing this path in the workspace. */
+bool cli_is_guarded(const struct workspace *workspace, const char *path);
 
 /*
  * CELL: a cell id, a unique start of one, an index in this notebook's session or else the latest,

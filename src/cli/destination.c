@@ -26,15 +26,7 @@ static const char *confined_refusal(const struct cli *cli, const char *path)
         return "it is outside the workspace";
     if (path[0] == '.' || strstr(path, "/.") != NULL)
         return "it is a hidden file or in a hidden folder";
-    char *whole = xasprintf("%s/%s", cli->workspace.root, path);
-    bool guarded = false;
-    for (enum user_folder folder = USER_CONFIG; folder <= USER_CACHE; folder++) {
-        char *own = fs_user_path(folder, "");
-        guarded = guarded || fs_path_within(own, whole) != NULL;
-        free(own);
-    }
-    free(whole);
-    return guarded ? "it is among cellgate's own files" : NULL;
+    return cli_is_guarded(&cli->workspace, path) ? "this kernel's cells cannot write it" : NULL;
 }
 
 static const char *refusal(const struct cli *cli, const char *path)

@@ -121,8 +121,8 @@ static enum exit_status report(const struct cli *cli, const struct undo *undo)
 
 static enum exit_status restore(struct cli *cli, struct undo *undo, const char *version)
 {
-    undo->confined = cli_is_confined();
-    if (undo->force && undo->confined)
+    undo->is_guarded = cli_is_guarded;
+    if (undo->force && cli_is_confined())
         return cli_fail("--force loses bytes for good, so it is not for this kernel's cells");
     if (!cli_open_ledger(cli))
         return EXIT_NO;

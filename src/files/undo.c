@@ -153,20 +153,6 @@ static bool is_in_place(const struct workspace *workspace, const struct undo_ste
            content_compare(workspace, step->path, &wanted) == CONTENT_SAME;
 }
 
-/* The hook screens this very caller, so not even an earlier state of it is the caller's to choose.
- */
-static bool is_safety_hook(const struct undo *undo, const char *path)
-{
-    const struct strv *words = &undo->settings->safety_hook;
-    bool found = false;
-    for (size_t i = 0; i < words->count && !found; i++) {
-        char *real = realpath(words->items[i], NULL);
-        found = real && text_is(fs_path_within(ledger_workspace(undo->ledger)->root, real), path);
-        free(real);
-    }
-    return found;
-}
-
 static void examine(struct undo *undo, struct scope *scope, struct undo_step *step)
 {
     const struct workspace *workspace = ledger_workspace(undo->ledger);
@@ -180,8 +166,8 @@ static void examine(struct undo *undo, struct scope *scope, struct undo_step *st
     const char *absence = step->wanted.mode ? content_absence(workspace, &step->wanted) : NULL;
     if (is_in_place(workspace, step))
         step->outcome = UNDO_UNCHANGED;
-    else if (undo->confined && is_safety_hook(undo, step->path))
-        fail(step, xstrdup("it is this kernel's safety hook"));
+    else if (undo->is_guarded != NULL && undo->is_guarded(workspace, step->path))
+        fail(step, xstrdup("this kernel's cells cannot write it, as with its safety hook"));
     else if (absence != NULL && step->source == NULL)
         fail(step, xasprintf("its old bytes were not kept: %s", absence));
 }

@@ -28,7 +28,8 @@ struct undo {
     const struct settings *settings;
     bool force; /* replace even what cannot be saved first */
     bool dry_run;
-    bool confined; /* asked for by a sandboxed cell or an agent */
+    /* NULL, or tells which paths the cell that asked could not write itself. */
+    bool (*is_guarded)(const struct workspace *workspace, const char *path);
     struct undo_step *steps;
     size_t count;
 };

@@ -45,6 +45,18 @@ static void pass_settings(struct plan *plan, const struct settings *settings)
     }
 }
 
+static void pass_guarded_paths(struct plan *plan, const struct gate *gate)
+{
+    struct strv paths = {0};
+    struct buf lines = {0};
+    gate_list_guarded(gate, &paths);
+    for (size_t i = 0; i < paths.count; i++)
+        buf_printf(&lines, "%s\n", paths.items[i]);
+    plan_setenv(plan, NOTEBOOK_GUARDED_VARIABLE, buf_text(&lines));
+    buf_free(&lines);
+    strv_free(&paths);
+}
+
 static void plan_command(struct plan *plan, const struct execution *execution)
 {
     const struct kernel *kernel = execution->kernel;
@@ -59,6 +71,8 @@ static void plan_command(struct plan *plan, const struct execution *execution)
     plan_setenv(plan, NOTEBOOK_LEDGER_VARIABLE, kernel->workspace.ledger);
     plan_setenv(plan, NOTEBOOK_PYTHON_VARIABLE, kernel->launch.python);
     plan_setenv(plan, NOTEBOOK_CONFINED_VARIABLE, confined ? "1" : NULL);
+    if (confined)
+        pass_guarded_paths(plan, kernel->gate);
     /* A path is relative to where the cell's own code would look for it. */
     plan->folder = supervisor_folder(execution_runner(execution)->supervisor);
     if (plan->folder != NULL && fs_path_within(kernel->workspace.root, plan->folder) == NULL)

@@ -138,6 +138,10 @@ def test_a_cell_cannot_replace_a_hook_in_the_workspace(workspace):
     assert "busy" in kernel.run("import os; os.rename('policy', 'old')").reply["evalue"]
     kernel.run("open('policy/json.py', 'w').write('raise SystemExit(1)')").ok()
     kernel.run("'the hook did not import that'").ok()
+    kernel.run("%cd policy").ok()
+    assert "cannot write it" in kernel.run("%cellgate export -o hook.py").stderr
+    kernel.run("%cellgate export -o cells.ipynb").ok()
+    assert (workspace / "policy/hook.py").read_text() == HOOK
 
 
 @pytest.mark.parametrize("kind", ["workspace", "unprivileged_workspace"])

@@ -330,6 +330,7 @@ def test_an_interpreter_in_the_workspace_cannot_be_changed(each_workspace):
     kernel = workspace.start(python=python, **CONFINED)
     assert "Read-only" in failure(kernel.run(f"open('{packages}/later.pth', 'w')"))
     assert "busy" in failure(kernel.run("import os; os.rename('envs', 'moved')"))
+    assert "cannot write it" in kernel.run(f"%cellgate export -o {packages}/later.pth").stderr
     kernel.run("open('envs/notes.txt', 'w').close()").ok()
 
 
