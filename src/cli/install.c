@@ -252,10 +252,10 @@ const struct command command_install = {
     .name = "install",
     .arguments = "[--user | --sys-prefix | --prefix DIR] [--python PATH] [--name NAME] [--agent] "
                  "[--set KEY=VALUE]...",
-    .summary = "Add the kernels to Jupyter: cellgate-python, and cellgate-r where R is found",
+    .summary = "Add the Python and R kernels to Jupyter",
     .options = SPEC_PLACE_HELP
-    "  --python PATH    the Python that runs cells (default: the active environment's)\n"
-    "  --agent          write only cellgate-agent: sandboxed, offline and time-limited\n"
+    "  --python PATH    runs the cells (default: the active environment's)\n"
+    "  --agent          write only cellgate-agent, which is sandboxed and offline\n"
     "  --language LANG  write only the kernel for python or r\n"
     "  --name NAME      write only one kernel, and give it this name\n"
     "  --display-name TEXT  likewise, and show it as TEXT in menus\n"
