@@ -86,7 +86,6 @@ struct tree {
     bool *is_shown;
     struct buf margin;
     struct row_list deferred; /* nodes that lay too deep */
-    struct row_list setting;  /* nodes at the end of links that are not drawn */
 };
 
 void drawing_add_remarks(struct buf *out, const struct node *node)
@@ -121,10 +120,8 @@ static void add_branches(struct tree *tree, const struct node *node, int depth)
     for (size_t i = 0; i < node->link_count; i++) {
         const struct link *link = &node->links[i];
         const struct node *source = link->source;
-        if (is_to_setting(link)) {
-            row_list_add(&tree->setting, (int64_t)source->number);
+        if (is_to_setting(link))
             continue;
-        }
         bool is_last = i + 1 == end;
         buf_printf(tree->out, "%s%s", buf_text(&tree->margin), is_last ? "└─ " : "├─ ");
         drawing_add_relation(tree->out, link);
@@ -148,37 +145,52 @@ static void add_branches(struct tree *tree, const struct node *node, int depth)
     }
 }
 
-static void add_top(struct tree *tree, const char *opening, const struct node *top)
+/* Draws the node, and then whatever lay too deep below it. */
+static void add_top(struct tree *tree, const struct node *node)
 {
-    tree->is_shown[top->number] = true;
-    buf_puts(tree->out, opening);
-    drawing_add_label(tree->out, tree->graph, top);
-    drawing_add_remarks(tree->out, top);
-    buf_putc(tree->out, '\n');
-    add_branches(tree, top, 1);
+    tree->is_shown[node->number] = true;
+    tree->deferred.count = 0;
+    row_list_add(&tree->deferred, (int64_t)node->number);
+    for (size_t i = 0; i < tree->deferred.count; i++) {
+        const struct node *top = tree->graph->nodes[tree->deferred.rows[i]];
+        buf_puts(tree->out, i ? "\n" : "");
+        drawing_add_label(tree->out, tree->graph, top);
+        drawing_add_remarks(tree->out, top);
+        buf_putc(tree->out, '\n');
+        add_branches(tree, top, 1);
+    }
+}
+
+static void add_settings(struct tree *tree)
+{
+    const struct graph *graph = tree->graph;
+    bool *is_setting = xcalloc(graph->count, sizeof(bool));
+    for (size_t i = 0; i < graph->count; i++)
+        for (size_t j = 0; j < graph->nodes[i]->link_count; j++) {
+            const struct link *link = &graph->nodes[i]->links[j];
+            is_setting[link->source->number] |= is_to_setting(link);
+        }
+    const char *heading = "\nAfter these imports and settings:\n";
+    struct node **cells = graph_sorted(graph, NODE_CELL);
+    for (struct node **cell = cells; *cell; cell++)
+        if (is_setting[(*cell)->number] && !tree->is_shown[(*cell)->number]) {
+            buf_puts(tree->out, heading);
+            heading = "";
+            add_top(tree, *cell);
+        }
+    free((void *)cells);
+    free(is_setting);
 }
 
 void drawing_add_tree(struct buf *out, const struct graph *graph, const struct node *root)
 {
     struct tree tree = {
         .out = out, .graph = graph, .is_shown = xcalloc(graph->count, sizeof(bool))};
-    const char *opening = "\nAfter these imports and settings:\n";
-    add_top(&tree, "", root);
-    for (size_t deep = 0, set = 0; deep < tree.deferred.count || set < tree.setting.count;) {
-        if (deep < tree.deferred.count) {
-            add_top(&tree, "\n", graph->nodes[tree.deferred.rows[deep++]]);
-            continue;
-        }
-        const struct node *top = graph->nodes[tree.setting.rows[set++]];
-        if (!tree.is_shown[top->number]) {
-            add_top(&tree, opening, top);
-            opening = "";
-        }
-    }
+    add_top(&tree, root);
+    add_settings(&tree);
     free(tree.is_shown);
     buf_free(&tree.margin);
     row_list_free(&tree.deferred);
-    row_list_free(&tree.setting);
 }
 
 /* Graphviz reads backslashes and character entities in a quoted string. Empties `line`. */

@@ -127,6 +127,31 @@ def test_a_difference_is_explained(workspace, kernel):
     assert os.listdir(result["scratch"]) == ["out.txt"]
 
 
+def test_a_module_is_an_input_whichever_cell_loaded_it(workspace, kernel):
+    sources = {"low": "A = 1", "high": "from low import A\nimport side", "side": "B = 2"}
+    for name, source in {**sources, "late": "C = 3", "other": ""}.items():
+        workspace.write(f"{name}.py", source)
+    for code in ("import other", "import low", "import high", "import side"):
+        kernel.run(code).ok()
+    kernel.run("def c():\n import late\n return late.C\nc()").ok()
+    kernel.run("def d():\n import late\n return late.C").ok()
+    kernel.run("open('out.txt', 'w').write(str(side.B + d()))").ok()
+    inputs = [line["path"] for line in workspace.json("why", "out.txt")[0]["inputs"]]
+    assert sorted(inputs) == ["high.py", "late.py", "low.py", "side.py"]
+    assert workspace.json("reproduce", "out.txt")[0]["identical"]
+
+
+def test_autoreload_brings_in_the_edited_module(workspace, kernel):
+    workspace.write("own.py", "def word(): return 'old'")
+    for code in ("%load_ext autoreload", "%autoreload 2", "from own import word", "word()"):
+        kernel.run(code).ok()
+    workspace.write("own.py", "def word(): return 'edited'")
+    kernel.run("1").ok()
+    kernel.run("open('out.txt', 'w').write(word())").ok()
+    assert (workspace / "out.txt").read_text() == "edited"
+    assert workspace.json("reproduce", "out.txt")[0]["identical"]
+
+
 def test_a_replay_that_fails_says_how(workspace, kernel):
     workspace.write("marker", "")
     kernel.run("import os\nos.stat('marker')\nopen('out.txt', 'w').write('x')").ok()

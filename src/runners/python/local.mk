@@ -16,6 +16,7 @@ python_runner_modules = \
 	src/runners/python/cellgate_runner/dataflow_functions.py \
 	src/runners/python/cellgate_runner/dataflow_libraries.py \
 	src/runners/python/cellgate_runner/dataflow_magics.py \
+	src/runners/python/cellgate_runner/dataflow_modules.py \
 	src/runners/python/cellgate_runner/dataflow_scan.py \
 	src/runners/python/cellgate_runner/dataflow_values.py \
 	src/runners/python/cellgate_runner/debugger.py \

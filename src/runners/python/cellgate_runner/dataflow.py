@@ -26,6 +26,7 @@ from .dataflow_libraries import (
     is_installed,
     state_name,
 )
+from .dataflow_modules import OwnModules
 from .dataflow_scan import scan_cell
 from .dataflow_values import Survey, survey
 
@@ -43,6 +44,7 @@ class Tracker:
         self.surveys: dict[str, Survey] = {}  # as each name was when a cell last touched it
         self.sources: dict[str, str] = {}  # the dotted path of each name that an import bound
         self.libraries = Libraries()
+        self.modules = OwnModules(self.libraries)
         self._tree: ast.Module | None = None
         self._file = ""
         self._statements_begun = 0
@@ -57,6 +59,7 @@ class Tracker:
         self._tree = None
         self._statements_begun = 0
         self.last_result = next(self.results(), 0)
+        self.modules.begin()
 
     def results(self) -> Iterator[int]:
         """The keys of Out, latest first."""
@@ -82,7 +85,9 @@ class Tracker:
         if self._intruder:
             effects.give_up(self._intruder, reads=True)
             self._intruder = ""
-        return {} if effects.is_empty() else _Cell(self, effects, certain).names()
+        if effects.is_empty() and not self.modules.have_news():
+            return {}
+        return _Cell(self, effects, certain).names()
 
     def _scan_failed(self, body: list[ast.stmt]) -> tuple[Effects, int]:
         """Also returns how many statements are known to have run to their end."""
@@ -128,6 +133,8 @@ class _Cell:
         self.settle_bindings()
         if effects.imports or effects.settings:
             self.settle_imports()
+        if self.tracker.modules.have_news():
+            self.tracker.modules.note(report)
         if effects.loaded or effects.calls:
             self.settle_libraries()
             self.settle_mutations()

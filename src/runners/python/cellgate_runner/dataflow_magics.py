@@ -67,7 +67,7 @@ def read_magic(method: str, texts: list[str], effects: Effects) -> Magic:
         effects.rebinds_anything = True
     elif name not in _HARMLESS:
         effects.give_up("%" + name, reads=name != "run" or "-i" in line.split())
-    if name in ("load_ext", "reload_ext", "alias"):
+    if name in ("load_ext", "reload_ext", "alias", "autoreload"):
         effects.settings.append("IPython")
     return Magic(_expansions(line), assigns, [], has_own_scope=False)
 
