@@ -90,8 +90,8 @@ static enum exit_status list(struct cli *cli, const char *path)
     ledger_list_versions_below(cli->ledger, path, &rows);
     struct table *table = cli->json || rows.count == 0
                               ? NULL
-                              : table_new("PATH", ">VERSION", "TIME", ">SIZE", "MADE BY", "SHA-256",
-                                          "ON DISK", "NOT STORED", NULL);
+                              : table_new("Path", ">Version", "Time", ">Size", "Made by", "SHA-256",
+                                          "On disk", "Not stored", NULL);
     struct listed listed = {0};
     const struct stored_version *stored = &listed.stored;
     for (size_t i = 0; i < rows.count; i++) {

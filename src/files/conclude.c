@@ -210,18 +210,17 @@ static void report_losses(struct activity *activity, const struct capture *captu
         const char *cause = loss_of(activity, change, &survivors, swept);
         if (cause == NULL || ++losses > MOST_LOSSES_NAMED)
             continue;
-        buf_puts(warning, "cellgate: the old bytes of ");
+        buf_puts(warning, "the old bytes of ");
         text_add_one_line(warning, change->path, strlen(change->path));
         buf_printf(warning, " were not kept, so this cannot be undone: %s.\n", cause);
     }
     map_free(&survivors);
     if (losses > MOST_LOSSES_NAMED)
-        buf_printf(warning, "cellgate: nor were those of %zu more files.\n",
-                   losses - MOST_LOSSES_NAMED);
+        buf_printf(warning, "nor were those of %zu more files.\n", losses - MOST_LOSSES_NAMED);
     if (activity->overflowed)
-        buf_puts(warning, "cellgate: past a million files, old bytes were not kept.\n");
+        buf_puts(warning, "past a million files, old bytes were not kept.\n");
     if (swept && losses == 0)
-        buf_puts(warning, "cellgate: the store is full, and the only copies of some old versions "
+        buf_puts(warning, "the store is full, and the only copies of some old versions "
                           "were evicted. Raise store_limit to keep more.\n");
 }
 

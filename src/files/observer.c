@@ -299,7 +299,7 @@ static void note_missing_tracer(struct task *task, struct tracing *tracing)
         return;
     tracing->warned = true;
     buf_printf(&task->warning,
-               "cellgate: warning: the file tracer did not load (%s), so what cells read and write "
+               "warning: the file tracer did not load (%s), so what cells read and write "
                "is not recorded and cannot be undone. See `cellgate doctor`, or set trace=false.\n",
                tracing->failure ? strerror(tracing->failure) : "the runner did not take it");
 }

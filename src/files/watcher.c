@@ -75,11 +75,19 @@ static bool changes_workspace(const struct watcher *watcher, const struct event 
            (fs_path_within(root, event->path) || fs_path_within(root, event->second));
 }
 
+/* Such as .Rprofile: no cell's input, but `reproduce` needs it. */
+static bool reads_profile(const struct watcher *watcher, const struct event *event)
+{
+    return event->kind == TRACE_READ && !watcher->in_cell &&
+           fs_path_within(watcher->workspace->root, event->path);
+}
+
 static void on_event(void *context, const struct event *event, uint64_t position)
 {
     struct watcher *watcher = context;
     struct runner_state *runner = &watcher->runners[event->runner];
-    if (position < runner->starting_from || changes_workspace(watcher, event))
+    if (position < runner->starting_from || changes_workspace(watcher, event) ||
+        reads_profile(watcher, event))
         activity_add(watcher->activity, event);
     else if (event->kind == TRACE_BLIND && watcher->settings->runner.count > 0)
         runner->untraceable = true;
