@@ -1,4 +1,4 @@
-"""The user's own modules. Only the cell that loads one reads its file, so later cells hang on it."""
+"""The user's own modules. Only the cell that loads one reads its file, so others hang on it."""
 
 from __future__ import annotations
 
