@@ -135,9 +135,10 @@ def test_hooks_can_take_displays_and_text(notebook):
     assert (len(result.outputs), result.value) == (1, "['display_data', 'stream']")
 
 
-def test_the_rest_of_an_installed_ipykernel_can_be_imported(ipython):
+def test_the_rest_of_an_installed_ipykernel_can_be_imported(kernel):
+    """On a kernel of its own, since this loads debugpy, which takes breakpoint() for itself."""
     code = "from jupyter_client.kernelspec import get_kernel_spec\nget_kernel_spec('python3').argv"
-    assert "ipykernel_launcher" in ipython.run(code).ok().value
+    assert "ipykernel_launcher" in kernel.run(code).ok().value
 
 
 def model_id(result, name):
