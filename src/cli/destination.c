@@ -65,6 +65,11 @@ static FILE *open_draft(struct destination *destination)
         errno = EISDIR;
         return NULL;
     }
+    /* No version is kept of what a command replaces, so an agent's slip could not be undone. */
+    if (replaces && cli_is_confined()) {
+        errno = EEXIST;
+        return NULL;
+    }
     char id[SHORT_ID_SIZE];
     id_short('d', id);
     destination->draft = xasprintf(".cellgate-%s", id);
@@ -107,6 +112,9 @@ bool destination_open(struct destination *destination, const struct cli *cli, co
     if (refused != NULL)
         cli_fail("writing %s is not allowed: %s; choose an ordinary file in the workspace", path,
                  refused);
+    else if (destination->file == NULL && errno == EEXIST)
+        cli_fail("%s exists; remove it in a cell, which can be undone, or choose another name",
+                 path);
     else if (destination->file == NULL)
         cli_fail("cannot write %s: %s", path, strerror(errno));
     free(spelled);

@@ -15,8 +15,8 @@ struct destination {
 };
 
 /*
- * NULL or "-" is standard output. A confined command writes only inside the workspace, outside
- * .git and the ledger, and through no link. Failures are reported on stderr.
+ * NULL or "-" is standard output. A confined command writes only new files inside the workspace,
+ * outside .git and the ledger, and through no link. Failures are reported on stderr.
  */
 bool destination_open(struct destination *destination, const struct cli *cli, const char *path);
 /* Puts the file in place if `keep` is set, else drops it. True when it is in place. */

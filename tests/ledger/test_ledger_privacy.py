@@ -116,8 +116,10 @@ def test_a_confined_command_writes_only_where_a_cell_could(workspace, start):
 
     (workspace / "dangling").symlink_to(workspace.outside / "new")
     (workspace / "hard").hardlink_to(precious)
+    workspace.cli("export", "-o", "folder/fine.ipynb", "--session=all", env=CONFINED)
+    assert json.loads((workspace / "folder/fine.ipynb").read_text())["nbformat"] == 4
     for path in ("dangling", "hard", "folder/fine.ipynb"):
-        workspace.cli("export", "-o", path, "--session=all", env=CONFINED)
-        assert json.loads((workspace / path).read_text())["nbformat"] == 4
+        done = workspace.cli("export", "-o", path, "--session=all", env=CONFINED, status=1)
+        assert "exists" in done.stderr, path
     assert list(workspace.outside.iterdir()) == [precious] and precious.read_text() == "mine"
     assert "not allowed" in workspace.cli("log", "--set=ledger=/", env=CONFINED, status=1).stderr
