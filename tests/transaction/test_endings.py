@@ -49,7 +49,13 @@ def only_ending(kernel, code, **fields):
             "runtime_unavailable",
             False,
         ),
-        ({"runner": f"{sys.executable} answer.py"}, '{"files_read": [""]}', {}, "capture_failed", True),
+        (
+            {"runner": f"{sys.executable} answer.py"},
+            '{"files_read": [""]}',
+            {},
+            "capture_failed",
+            True,
+        ),
     ],
 )
 def test_a_failing_step(workspace, settings, code, labels, state, executed):
