@@ -12,6 +12,7 @@ struct arguments {
     const char *language;
     const char *python;
     struct strv assignments;
+    struct strv extra;
 };
 
 /* The value of `name VALUE` or `name=VALUE` at argv[*at], "" when it lacks one, else NULL. */
@@ -25,7 +26,7 @@ static const char *option_value(int argc, char **argv, int *at, const char *name
     return *at + 1 < argc ? argv[++*at] : "";
 }
 
-/* Not cli_begin's parser: clients append arguments meant for ipykernel, and those must pass. */
+/* Not cli_begin's parser: clients append arguments meant for ipykernel, and those are passed on. */
 static void read_arguments(struct arguments *arguments, int argc, char **argv)
 {
     const char *assignment = NULL;
@@ -42,7 +43,9 @@ static void read_arguments(struct arguments *arguments, int argc, char **argv)
         for (size_t i = 0; i < COUNT_OF(options) && value == NULL; i++)
             if ((value = option_value(argc, argv, &at, options[i].name)) != NULL)
                 *options[i].value = value;
-        if (assignment != NULL)
+        if (value == NULL)
+            strv_add(&arguments->extra, argv[at]);
+        else if (assignment != NULL)
             strv_add(&arguments->assignments, assignment);
         assignment = NULL;
     }
@@ -61,7 +64,8 @@ static enum exit_status start(const struct arguments *arguments, const struct se
     }
     for (size_t i = 0; i < settings->strangers.count; i++)
         log_error("%s is not a setting, and is ignored", settings->strangers.items[i]);
-    const struct kernel_options options = {arguments->file, language, arguments->python, settings};
+    const struct kernel_options options = {arguments->file, language, arguments->python, settings,
+                                           &arguments->extra};
     char *problem = kernel_run(&options);
     if (problem == NULL)
         return EXIT_FINE;
@@ -82,6 +86,7 @@ static enum exit_status run(int argc, char **argv)
     free(problem);
     settings_free(&settings);
     strv_free(&arguments.assignments);
+    strv_free(&arguments.extra);
     return status;
 }
 

@@ -91,7 +91,8 @@ char *kernel_run(const struct kernel_options *options)
     struct kernel kernel = {
         .loop = loop_new(),
         .settings = options->settings,
-        .launch = {python, connection_file, text_is(options->settings->origin, "agent")},
+        .launch = {python, connection_file, text_is(options->settings->origin, "agent"),
+                   options->extra_arguments},
         .session = {.settings = options->settings, .language = options->language},
         .last_callback_index = -1};
     id_uuid(kernel.session.id);

@@ -9,6 +9,7 @@ struct kernel_options {
     enum language language;
     const char *python; /* NULL for python3 on PATH */
     const struct settings *settings;
+    const struct strv *extra_arguments; /* what the client or the kernelspec added */
 };
 
 /* Serves until it is shut down. Returns NULL, or one line that says why it could not start. */

@@ -5,9 +5,10 @@
 #include "base/plan.h"
 
 struct launch {
-    const char *python;          /* absolute; NULL when there is none */
-    const char *connection_file; /* absolute */
-    bool for_agent;              /* the origin setting is agent */
+    const char *python;                 /* absolute; NULL when there is none */
+    const char *connection_file;        /* absolute */
+    bool for_agent;                     /* the origin setting is agent */
+    const struct strv *extra_arguments; /* meant for IPython, such as --profile; may be NULL */
 };
 
 /*

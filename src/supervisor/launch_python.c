@@ -37,6 +37,8 @@ char *launch_python(const struct launch *launch, struct plan *plan)
     strv_add_each(&plan->argv, library, bytecode,
                   launch->connection_file ? launch->connection_file : "",
                   launch->for_agent ? "agent" : "person", NULL);
+    if (launch->extra_arguments != NULL)
+        strv_extend(&plan->argv, launch->extra_arguments);
     choose_hash_seed(plan);
 
     strv_push(&plan->readable, sources);

@@ -150,6 +150,14 @@ def test_the_profile_is_read_and_its_output_stays_out_of_the_first_cell(workspac
     assert not (profile / "history.sqlite").exists()
 
 
+def test_ipythons_options_in_the_kernels_command_are_applied(workspace):
+    workspace.write(workspace.home / ".ipython/profile_lab/startup/00.py", "from_profile = 1")
+    options = ["--profile", "lab", "--InteractiveShell.ast_node_interactivity=all"]
+    result = workspace.start(arguments=options).run("from_profile\n2")
+    assert [c["data"]["text/plain"] for c in result.contents("execute_result")] == ["1", "2"]
+    assert workspace.start(arguments=["--matplotlib=nonsense", "--ip"]).run("3").value == "3"
+
+
 def test_autoreload_and_run(kernel):
     kernel.workspace.write("lib.py", "def answer(): return 1")
     kernel.workspace.write("script.py", "import sys; argument = sys.argv[1]")

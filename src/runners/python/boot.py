@@ -1,4 +1,4 @@
-"""Starts the Python runner: boot.py LIBRARY CACHE CONNECTION_FILE person|agent
+"""Starts the Python runner: boot.py LIBRARY CACHE CONNECTION_FILE person|agent [IPYTHON OPTION]...
 
 This file is compiled at every start, so it holds only what loads the rest.
 """
@@ -30,7 +30,7 @@ class CachingLoader(SourceFileLoader):
             sys.pycache_prefix, sys.dont_write_bytecode = settings
 
 
-library, cache, connection_file, user = sys.argv[1:]
+library, cache, connection_file, user, *options = sys.argv[1:]
 here = os.path.dirname(os.path.realpath(__file__))
 package = os.path.join(here, "cellgate_runner")
 writable = os.access(package, os.W_OK)
@@ -40,4 +40,4 @@ sys.path_importer_cache[package] = FileFinder(package, (CachingLoader, [".py"]))
 from cellgate_runner.start import start  # noqa: E402
 
 del sys.path[0]
-start(library, connection_file, for_agent=user == "agent")
+start(library, connection_file, for_agent=user == "agent", options=options)

@@ -11,10 +11,10 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from IPython.core import history, inputtransformer2
-from IPython.core.application import BaseIPythonApplication
+from IPython.core.application import BaseIPythonApplication, base_aliases, base_flags
 from IPython.core.error import StdinNotImplementedError
 from IPython.core.interactiveshell import InteractiveShell
-from IPython.core.shellapp import InteractiveShellApp
+from IPython.core.shellapp import InteractiveShellApp, shell_aliases, shell_flags
 
 from . import standins
 from .engine import Engine, Outcome
@@ -32,10 +32,19 @@ class IPKernelApp(BaseIPythonApplication, InteractiveShellApp):
 
     name = "ipython-kernel"
 
+    def take_options(self, options: list[str]) -> None:
+        """Applies what a kernelspec or a client added, and passes over what IPython refuses."""
+        self.aliases = {**base_aliases, **shell_aliases}
+        self.flags = {**base_flags, **shell_flags}
+        with contextlib.suppress(SystemExit):
+            self.parse_command_line(options)
+
     def start_shell(self, runner: Runner) -> ZMQInteractiveShell:
         self.kernel = runner.kernel
         self.kernel.parent = self
         self.connection_file = self.abs_connection_file = self.kernel.connection_file
+        if options := sys.argv[3:]:
+            self.take_options(options)
         with warnings.catch_warnings():
             # A sandbox makes the IPython folder read-only, and a temporary one serves as well.
             warnings.filterwarnings("ignore", "IPython (dir|parent)")

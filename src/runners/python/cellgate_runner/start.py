@@ -9,7 +9,13 @@ import sys
 from . import greeting, transport
 
 
-def start(library: str, connection_file: str, for_agent: bool, remote: bool = False) -> None:
+def start(
+    library: str,
+    connection_file: str,
+    for_agent: bool,
+    remote: bool = False,
+    options: list[str] | None = None,
+) -> None:
     # Start-up makes many objects and no garbage.
     gc.disable()
     outlet = transport.open_transport(library)
@@ -21,7 +27,7 @@ def start(library: str, connection_file: str, for_agent: bool, remote: bool = Fa
 
     # Programs tell a notebook from a script by these, and pass over the -f.
     sys.argv = [os.path.join(os.path.dirname(__file__), "ipykernel_launcher.py")]
-    sys.argv += ["-f", connection_file]
+    sys.argv += ["-f", connection_file, *(options or [])]
 
     # A pool's workers outlive the cell, so what they print must not wait in their buffers.
     os.environ.setdefault("PYTHONUNBUFFERED", "1")
