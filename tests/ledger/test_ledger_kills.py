@@ -121,6 +121,17 @@ def test_a_cell_that_was_not_seen_to_start_is_not_said_not_to_have_run(workspace
     assert (cell["state"], cell["executed"]) == ("abandoned", None)
 
 
+def test_only_a_replay_may_begin_while_another_cell_runs(workspace, start):
+    kernel = start()
+    first = kernel.run("1")
+    kernel.run("2")
+    sql(workspace, "UPDATE attempts SET state = 'running', finished = NULL WHERE cell = 1")
+    done = workspace.cli("check", status=1)
+    assert "a later cell" in done.stdout + done.stderr
+    sql(workspace, "UPDATE cells SET replay_of = ? WHERE id = 2", cell_id(first))
+    workspace.cli("check")
+
+
 def test_the_next_kernel_abandons_too(workspace, start):
     blocked(workspace, start).kill()
     start().run("1").ok()
