@@ -209,11 +209,13 @@ static void add_command_words(struct buf *line, enum dialect dialect, const stru
 
 static void run_command(struct screen *screen, const struct call *call, const struct chosen *parts)
 {
+    if (parts->count == 0)
+        return;
     struct value line = {0};
     for (size_t i = 0; i < parts->count; i++)
         add_command_words(&line.text, call->dialect, parts->items[i]);
     /* Downloaded data may be a command's argument; it may not be the command. */
-    const char *first = parts->count > 0 ? buf_text(&parts->items[0]->text) : "";
+    const char *first = buf_text(&parts->items[0]->text);
     if (text_is(first, UNKNOWN) ||
         text_ends_with(first, "sh" ITEM_END "-c" ITEM_END UNKNOWN ITEM_END))
         line.taint = parts->items[0]->taint;

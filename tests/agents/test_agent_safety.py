@@ -20,7 +20,7 @@ def start_with_hook(workspace, script, **settings):
     workspace.write(script, HOOK)
     return workspace.start(
         agent=True,
-        safety_hook=f"{sys.executable} {script} {workspace.outside}/seen.json",
+        safety_hook=f"{sys.executable} -S {script} {workspace.outside}/seen.json",
         **settings,
     )
 
