@@ -110,6 +110,30 @@ def test_folders_links_failures_and_magics_are_as_they_were(workspace):
     assert "far.txt is outside the workspace" in result["differences"][0]
 
 
+def test_python_starts_as_it_did(workspace):
+    workspace.write("lib/sitecustomize.py", "import builtins; builtins.EARLY = 'early'")
+    workspace.write("lib/words.py", "ALL = {str(n) for n in range(50)}")
+    kernel = workspace.start(env={"PYTHONPATH": workspace / "lib"})
+    kernel.run("import words\nopen('out.txt', 'w').write(EARLY + str(words.ALL))").ok()
+    assert kernel.run("import os; 'PYTHONHASHSEED' in os.environ").value == "False"
+    shutil.rmtree(workspace / "lib")
+    assert workspace.json("reproduce", "out.txt")[0]["identical"]
+
+
+@pytest.mark.r
+def test_r_starts_as_it_did(workspace):
+    workspace.write(".Rprofile", "source('renv/activate.R')\n")
+    workspace.write("renv/activate.R", ".libPaths('renv/library'); greeting <- 'then'\n")
+    workspace.write("renv/library/own/DESCRIPTION", "Package: own\nVersion: 1.0\n")
+    workspace.write("renv/library/own/Meta/package.rds", "")
+    kernel = workspace.start(language="r")
+    written = kernel.run("writeLines(c(greeting, dir(.libPaths()[1])), 'out.txt')").ok()
+    assert written.record["files_read"] == []
+    assert (workspace / "out.txt").read_text() == "then\nown\n"
+    workspace.write("renv/activate.R", "greeting <- 'now'\n")
+    assert workspace.json("reproduce", "out.txt")[0]["identical"]
+
+
 def test_a_difference_is_explained(workspace, kernel):
     kernel.run("import random\nopen('out.txt', 'w').write(str(random.random()))").ok()
     workspace.cli("reproduce", "out.txt", status=1)
