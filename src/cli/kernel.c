@@ -15,39 +15,35 @@ struct arguments {
     struct strv extra;
 };
 
-/* The value of `name VALUE` or `name=VALUE` at argv[*at], "" when it lacks one, else NULL. */
-static const char *option_value(int argc, char **argv, int *at, const char *name)
+/* Whether the argument is `name` or `name=VALUE`. */
+static bool is_option(const char *argument, const char *name)
 {
-    if (strncmp(argv[*at], name, strlen(name)) != 0)
-        return NULL;
-    const char *rest = argv[*at] + strlen(name);
-    if (*rest != '\0')
-        return *rest == '=' ? rest + 1 : NULL;
+    return strcspn(argument, "=") == strlen(name) && text_starts_with(argument, name);
+}
+
+/* "" when the option at argv[*at] lacks one. */
+static const char *take_value(int argc, char **argv, int *at)
+{
+    const char *equals = strchr(argv[*at], '=');
+    if (equals != NULL)
+        return equals + 1;
     return *at + 1 < argc ? argv[++*at] : "";
 }
 
 /* Not cli_begin's parser: clients append arguments meant for ipykernel, and those are passed on. */
 static void read_arguments(struct arguments *arguments, int argc, char **argv)
 {
-    const char *assignment = NULL;
-    const struct {
-        const char *name;
-        const char **value;
-    } options[] = {{"-f", &arguments->file},
-                   {"--f", &arguments->file},
-                   {"--language", &arguments->language},
-                   {"--python", &arguments->python},
-                   {"--set", &assignment}};
     for (int at = 1; at < argc; at++) {
-        const char *value = NULL;
-        for (size_t i = 0; i < COUNT_OF(options) && value == NULL; i++)
-            if ((value = option_value(argc, argv, &at, options[i].name)) != NULL)
-                *options[i].value = value;
-        if (value == NULL)
+        if (is_option(argv[at], "-f") || is_option(argv[at], "--f"))
+            arguments->file = take_value(argc, argv, &at);
+        else if (is_option(argv[at], "--language"))
+            arguments->language = take_value(argc, argv, &at);
+        else if (is_option(argv[at], "--python"))
+            arguments->python = take_value(argc, argv, &at);
+        else if (is_option(argv[at], "--set"))
+            strv_add(&arguments->assignments, take_value(argc, argv, &at));
+        else
             strv_add(&arguments->extra, argv[at]);
-        else if (assignment != NULL)
-            strv_add(&arguments->assignments, assignment);
-        assignment = NULL;
     }
 }
 
