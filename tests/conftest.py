@@ -1,6 +1,7 @@
 """Fixtures for the end-to-end tests. docs/testing.md shows them in use."""
 
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -11,6 +12,17 @@ import pytest
 pytest.register_assert_rewrite("support")
 
 from support import PROGRAM, Workspace, needs, places  # noqa: E402
+
+VERSION_DEPENDENT = re.compile(
+    r"tests/(clients|frontends|install|python|wire)/|test_readers\.py|test_dataflow\.py"
+)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if VERSION_DEPENDENT.search(item.nodeid):
+            item.add_marker("both_stacks")
 
 
 def pytest_report_header():

@@ -32,7 +32,9 @@ def compile_c(output, source, *flags):
 
 
 def stored_files(workspace):
-    return [path for path in (workspace / ".cellgate/store").rglob("*") if path.is_file()]
+    """A cell's journal is no content, and goes a moment after the reply."""
+    everything = (workspace / ".cellgate/store").rglob("*")
+    return [path for path in everything if path.parent.name != "journals" and path.is_file()]
 
 
 def store_size(workspace):
