@@ -43,6 +43,7 @@ struct loop {
 };
 
 static volatile sig_atomic_t signal_fd = -1;
+static volatile sig_atomic_t signal_waits;
 
 static void wake(int fd, int reason)
 {
@@ -56,6 +57,7 @@ static void wake(int fd, int reason)
 
 static void forward_signal(int number)
 {
+    signal_waits = 1;
     wake(signal_fd, number);
 }
 
@@ -78,12 +80,19 @@ static void on_wake(void *context)
 {
     struct loop *loop = context;
     unsigned char reasons[64];
+    signal_waits = 0;
     ssize_t count = read(loop->wake[0], reasons, sizeof reasons);
     for (ssize_t i = 0; i < count; i++)
         for (size_t s = 0; s < loop->signal_count; s++)
             if (loop->signals[s].call != NULL && loop->signals[s].signal == reasons[i])
                 loop->signals[s].call(loop->signals[s].context);
     loop_run_posted(loop);
+}
+
+void loop_take_signals(struct loop *loop)
+{
+    if (signal_waits)
+        on_wake(loop);
 }
 
 struct loop *loop_new(void)

@@ -38,6 +38,8 @@ void loop_timer_stop(struct loop *loop, struct timer *timer);
 /* A signal arrives as a call on the loop. A process has one loop that listens for signals. */
 void loop_on_signal(struct loop *loop, int number, loop_fn *arrived, void *context);
 void loop_forget_signal(struct loop *loop, int number, void *context);
+/* Makes the calls for signals that have come since the loop last slept. */
+void loop_take_signals(struct loop *loop);
 
 /* Runs before each sleep, for sources whose descriptor does not show all their input. */
 void loop_before_sleep(struct loop *loop, loop_fn *check, void *context);

@@ -256,6 +256,8 @@ void dispatch_pump(void *context)
         wire_take_activity(kernel->wire);
         iopub_poll(wire_iopub(kernel->wire));
         receive_shell(kernel);
+        /* A SIGINT that was sent before a request must not land on it. */
+        loop_take_signals(kernel->loop);
         busy = serve_shell(kernel);
         serve_control(kernel);
         for (struct message *reply; (reply = wire_receive(kernel->wire, CHANNEL_STDIN)) != NULL;)

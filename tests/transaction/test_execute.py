@@ -128,6 +128,12 @@ def test_sigint_to_the_gateway_interrupts_the_cell_and_is_harmless_when_idle(ker
     assert kernel.run("kept").value == "1"
 
 
+def test_a_sigint_between_cells_never_lands_on_the_next(shared_kernel):
+    for _ in range(500):
+        shared_kernel.signal(signal.SIGINT)
+        shared_kernel.run("pass").ok()
+
+
 def test_input_goes_to_the_client_that_ran_the_cell(kernel):
     other = kernel.connect()
     assert other.run("input('Name? ')", inputs=["Ada"]).value == "'Ada'"
