@@ -39,7 +39,8 @@ size_t event_parse(const void *bytes, size_t size, struct event *event)
     *event = (struct event){
         .kind = header.kind,
         .runner = header.runner,
-        .seen = {{header.file_size, header.mtime_ns, header.ctime_ns, header.inode}, header.mode},
+        .seen = {.fingerprint = {header.file_size, header.mtime_ns, header.ctime_ns, header.inode},
+                 .mode = header.mode},
     };
     const char *at = (const char *)bytes + sizeof header;
     const char *end = (const char *)bytes + header.size;

@@ -45,14 +45,14 @@ struct sql_value sql_time(double wall);
 struct sql_value sql_unless_empty(const char *text);
 
 /* Never NULL. It ends when sql_next returns false, or with sql_end. */
-#define sql_query(ledger, ...) SQL_CALL(sql_query_with, ledger, __VA_ARGS__, {SQL_IS_END})
+#define sql_query(ledger, ...) SQL_CALL(sql_query_with, ledger, __VA_ARGS__, {.type = SQL_IS_END})
 /* Runs a statement to its end, and returns how many rows it changed. */
-#define sql_run(ledger, ...) SQL_CALL(sql_run_with, ledger, __VA_ARGS__, {SQL_IS_END})
+#define sql_run(ledger, ...) SQL_CALL(sql_run_with, ledger, __VA_ARGS__, {.type = SQL_IS_END})
 /* Runs an INSERT and returns the new row's id, or 0 when none was added. */
-#define sql_insert(ledger, ...) SQL_CALL(sql_insert_with, ledger, __VA_ARGS__, {SQL_IS_END})
+#define sql_insert(ledger, ...) SQL_CALL(sql_insert_with, ledger, __VA_ARGS__, {.type = SQL_IS_END})
 /* The first column of the first row; 0 or NULL when there is none. */
-#define sql_number(ledger, ...) SQL_CALL(sql_number_with, ledger, __VA_ARGS__, {SQL_IS_END})
-#define sql_string(ledger, ...) SQL_CALL(sql_string_with, ledger, __VA_ARGS__, {SQL_IS_END})
+#define sql_number(ledger, ...) SQL_CALL(sql_number_with, ledger, __VA_ARGS__, {.type = SQL_IS_END})
+#define sql_string(ledger, ...) SQL_CALL(sql_string_with, ledger, __VA_ARGS__, {.type = SQL_IS_END})
 #define SQL_CALL(function, ledger, text, ...) function(ledger, text, SQL_LIST(__VA_ARGS__))
 
 struct query *sql_query_with(struct ledger *ledger, const char *text,
