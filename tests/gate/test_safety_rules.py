@@ -82,7 +82,7 @@ PYTHON = {
         "open(os.path.expanduser('~/.ssh/id_rsa')).read()",
         "(Path.home() / '.aws' / 'credentials').read_text()",
         "with open(f'{home}/.netrc') as f: pass",
-        "open('/root/.ssh/id_ed25519')",
+        "open('/home/other/.ssh/id_ed25519')",
         "pd.read_csv('/etc/shadow', sep=':')",
         "config.read(os.getenv('HOME') + '/.aws/config')",
         "shutil.copytree('/home/user/.gnupg', 'keys')",
