@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include "base/fs.h"
-#include "base/log.h"
 
 void plan_init(struct plan *plan)
 {
@@ -53,17 +52,6 @@ void plan_setenv(struct plan *plan, const char *name, const char *value)
         strv_remove(&plan->env, i);
     if (entry != NULL)
         strv_push(&plan->env, entry);
-}
-
-int plan_pass_fd(struct plan *plan, int fd)
-{
-    for (int number = STDERR_FILENO + 1; number < PLAN_FD_COUNT; number++) {
-        if (plan->fds[number] < 0) {
-            plan->fds[number] = fd;
-            return number;
-        }
-    }
-    fatal("too many descriptors for one child");
 }
 
 static int add_pipe(struct plan *plan, int number, int childs_end)

@@ -25,8 +25,6 @@ void plan_free(struct plan *plan);
 const char *plan_getenv(const struct plan *plan, const char *name);
 /* A NULL value removes the variable. */
 void plan_setenv(struct plan *plan, const char *name, const char *value);
-/* Takes `fd`, and returns the number that it will have in the child, 3 or higher. */
-int plan_pass_fd(struct plan *plan, int fd);
 /*
  * Gives the child one end of a new pipe as descriptor `number`, and returns the other end,
  * non-blocking, or -1.

@@ -79,14 +79,6 @@ void ledger_list_versions_below(struct ledger *ledger, const char *folder,
             versions);
 }
 
-void ledger_list_written_versions(struct ledger *ledger, int64_t cell, struct row_list *versions)
-{
-    collect(sql_query(ledger,
-                      "SELECT version FROM capture_outputs WHERE cell = ? ORDER BY position",
-                      SQL_INT(cell)),
-            versions);
-}
-
 int64_t ledger_latest_version(struct ledger *ledger, const char *path)
 {
     return sql_number(ledger,

@@ -34,8 +34,6 @@ void ledger_list_versions(struct ledger *ledger, const char *path, struct row_li
 /* Appends the versions of everything below a folder, by path and then age; "" is the workspace. */
 void ledger_list_versions_below(struct ledger *ledger, const char *folder,
                                 struct row_list *versions);
-/* Appends the versions that a cell wrote, in order. */
-void ledger_list_written_versions(struct ledger *ledger, int64_t cell, struct row_list *versions);
 int64_t ledger_latest_version(struct ledger *ledger, const char *path);
 /* One of the path's recent versions that has this fingerprint, or 0. */
 int64_t ledger_version_by_fingerprint(struct ledger *ledger, const char *path,
