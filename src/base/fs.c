@@ -116,6 +116,12 @@ const char *fs_path_within(const char *folder, const char *path)
     return path[size] == '\0' ? path + size : NULL;
 }
 
+char *fs_parent(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return xmemdup(path, slash ? (size_t)(slash - path) : 0);
+}
+
 static char *absolute_if_runnable(const char *path)
 {
     struct stat status;

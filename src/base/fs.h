@@ -24,6 +24,8 @@ void fs_set_nonblocking(int fd);
 
 /* What follows `folder/` in `path`, "" for the folder itself, NULL when outside. By text only. */
 const char *fs_path_within(const char *folder, const char *path);
+/* What precedes the last slash; "" when there is none, or nothing before it. By text only. */
+char *fs_parent(const char *path);
 /* An absolute path to a program, searching PATH for a bare name. Links are kept: a venv is one. */
 char *fs_find_program(const char *name);
 const char *fs_home(void);

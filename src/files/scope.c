@@ -181,13 +181,6 @@ static const char *name_of(const char *path)
     return slash ? slash + 1 : path;
 }
 
-/* "" at the top of the workspace and at the root. */
-static char *parent_of(const char *path)
-{
-    const char *name = name_of(path);
-    return xmemdup(path, name > path ? (size_t)(name - path - 1) : 0);
-}
-
 /* NOLINTNEXTLINE(misc-no-recursion): once for each component of a path of bounded size. */
 static enum verdict judge_folder(struct scope *scope, const char *folder)
 {
@@ -195,7 +188,7 @@ static enum verdict judge_folder(struct scope *scope, const char *folder)
         return COUNTS;
     enum verdict *verdict = map_get(&scope->folders, folder, sizeof *verdict);
     if (*verdict == UNJUDGED) {
-        char *parent = parent_of(folder);
+        char *parent = fs_parent(folder);
         *verdict = judge_folder(scope, parent);
         if (*verdict == COUNTS)
             *verdict = judge_own_name(scope, folder, parent, name_of(folder));
@@ -220,7 +213,7 @@ enum verdict scope_judge(struct scope *scope, const char *path, bool is_folder)
         scope_forget(scope);
     if (*path == '\0' || is_folder)
         return *path == '\0' ? SOFTWARE : judge_folder(scope, path);
-    char *parent = parent_of(path);
+    char *parent = fs_parent(path);
     enum verdict verdict = judge_folder(scope, parent);
     if (verdict == COUNTS)
         verdict = judge_file(scope, path, parent);

@@ -12,17 +12,11 @@
 
 enum { MOST_LINKS = 16, PTH_LIMIT = 1 << 16 };
 
-static char *folder_of(const char *path)
-{
-    const char *slash = strrchr(path, '/');
-    return xmemdup(path, slash ? (size_t)(slash - path) : 0);
-}
-
 /* PREFIX for PREFIX/bin/program, else NULL. */
 static char *prefix_of(const char *program)
 {
-    char *folder = folder_of(program);
-    char *prefix = text_ends_with(folder, "/bin") ? folder_of(folder) : NULL;
+    char *folder = fs_parent(program);
+    char *prefix = text_ends_with(folder, "/bin") ? fs_parent(folder) : NULL;
     free(folder);
     return prefix;
 }
@@ -35,7 +29,7 @@ static char *link_target(const char *path)
         return NULL;
     if (target[0] == '/')
         return xmemdup(target, (size_t)size);
-    char *folder = folder_of(path);
+    char *folder = fs_parent(path);
     char *joined = xasprintf("%s/%.*s", folder, (int)size, target);
     free(folder);
     return joined;
@@ -100,7 +94,7 @@ static void add_python_paths(struct strv *paths, const char *prefix)
     char *config = xasprintf("%s/pyvenv.cfg", prefix);
     add_listed(&bases, config, "home = ");
     for (size_t i = 0; i < bases.count; i++)
-        strv_push(paths, folder_of(bases.items[i]));
+        strv_push(paths, fs_parent(bases.items[i]));
     strv_free(&bases);
     free(config);
 }

@@ -12,12 +12,6 @@ static const char missing_r[] =
     "4.1 or later and its package jsonlite: `apt install r-base-core r-cran-jsonlite`, or "
     "`conda install -c conda-forge r-base r-jsonlite`.";
 
-static char *parent_of(const char *path)
-{
-    const char *slash = strrchr(path, '/');
-    return xmemdup(path, slash ? (size_t)(slash - path) : 0);
-}
-
 static char *program_in(const char *folder, const char *relative)
 {
     if (folder == NULL || folder[0] != '/')
@@ -33,7 +27,7 @@ static char *beside_python(const char *python)
 {
     if (python == NULL)
         return NULL;
-    char *folder = parent_of(python);
+    char *folder = fs_parent(python);
     bool of_system = strcmp(folder, "/usr/bin") == 0 || strcmp(folder, "/bin") == 0;
     char *program = of_system ? NULL : program_in(folder, "R");
     free(folder);
@@ -54,8 +48,8 @@ static char *find_r(const struct launch *launch, const struct plan *plan)
 static void keep_installation_readable(struct plan *plan, const char *program)
 {
     char *real = realpath(program, NULL);
-    char *bin = parent_of(real ? real : program);
-    char *prefix = parent_of(bin);
+    char *bin = fs_parent(real ? real : program);
+    char *prefix = fs_parent(bin);
     if (prefix[0] != '\0' && fs_path_within(prefix, fs_home()) == NULL)
         strv_add(&plan->readable, prefix);
     strv_add(&plan->readable, program);
