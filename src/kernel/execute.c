@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "kernel/internal.h"
+#include "supervisor/json_check.h"
 
 enum { USUAL_LIVE_LIMIT = 1000000, NAMES_LIMIT = 1 << 20 };
 
@@ -150,10 +151,11 @@ static void keep_done_frame(struct execution *execution, const struct frame *fra
     execution->done = json_incref(frame->members);
     execution->cell.host_rebound = json_flag(frame->members, "host_rebound", false);
     record->error.line = line > 0 && line < INT32_MAX ? (int)line : 0;
-    if (frame->part_count == 2) {
+    /* A client that cannot parse the reply would wait for it for ever. */
+    if (frame->part_count == 2 && part_is_array(frame->parts[0]))
         execution->payload = blob_ref(frame->parts[0]);
+    if (frame->part_count == 2 && part_is_object(frame->parts[1]))
         execution->expression_values = blob_ref(frame->parts[1]);
-    }
     if (json_is_object(names)) {
         struct buf text = {0};
         json_add_value(&text, names);

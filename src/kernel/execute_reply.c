@@ -149,21 +149,10 @@ void execution_show_error(struct execution *execution)
     blob_unref(message.content);
 }
 
-/* A client that cannot parse the reply would wait for it for ever. */
-static bool is_filled(const struct blob *part, const char *empty)
-{
-    if (part->data[0] != empty[0] || strcmp(part->data, empty) == 0)
-        return false;
-    json_t *value = json_parse(part->data, part->size, NULL);
-    bool valid = value != NULL;
-    json_decref(value);
-    return valid;
-}
-
 static void add_part(struct buf *out, const char *key, const struct blob *part, const char *empty)
 {
     json_add_key(out, key);
-    buf_puts(out, part != NULL && is_filled(part, empty) ? part->data : empty);
+    buf_puts(out, part ? part->data : empty);
 }
 
 static struct blob *reply_content(const struct execution *execution)

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "cell/source.h"
 #include "kernel/internal.h"
+#include "supervisor/json_check.h"
 
 static void add_empty_completion(struct buf *content, const json_t *asked)
 {
@@ -72,12 +73,12 @@ static void on_answered(void *context, const struct outcome *outcome)
     const struct frame *frame = outcome->frame;
     if (ended_badly_unseen(request, outcome))
         keep_notice_of_ending(request->kernel, request->message->type, outcome);
-    if (frame == NULL ||
-        (frame->part_count == 0 && text_ends_with(request->message->type, "_request"))) {
+    bool has_reply = frame != NULL && frame->part_count > 0 && part_is_object(frame->parts[0]);
+    if (frame == NULL || (!has_reply && text_ends_with(request->message->type, "_request"))) {
         answer_for_runner(request);
         return;
     }
-    if (frame->part_count > 0)
+    if (has_reply)
         request_reply(request, blob_ref(frame->parts[0]), NULL);
     request_end(request);
 }

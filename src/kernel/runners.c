@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "kernel/internal.h"
+#include "supervisor/json_check.h"
 
 enum { KEPT_NOTICES = 16 };
 
@@ -135,6 +136,22 @@ static void on_text(void *context, bool is_stderr, const char *bytes, size_t siz
     blob_unref(parent);
 }
 
+/* One message that a client cannot parse can cost it the connection, or the saved notebook. */
+static bool is_readable(const struct outgoing *message)
+{
+    return part_is_object(message->content) &&
+           (message->metadata == NULL || part_is_object(message->metadata));
+}
+
+static void report_unreadable(struct audience *audience, const char *type)
+{
+    char *sentence = xasprintf("The runner's %s message was dropped: it is not a valid JSON object "
+                               "in UTF-8, nested at most 2,048 deep.",
+                               type);
+    output_notice(audience, sentence);
+    free(sentence);
+}
+
 static void publish_frame(struct runner *runner, const struct frame *frame, bool of_task)
 {
     static const char *const types[] = {"display_data", "update_display_data", "execute_result",
@@ -151,9 +168,13 @@ static void publish_frame(struct runner *runner, const struct frame *frame, bool
         message.buffers = frame->parts + 2;
         message.buffer_count = frame->part_count - 2;
     }
-    if (audience->record != NULL && json_flag(frame->members, "figure", false))
-        observer_figure(runner->kernel->observer, message.content);
-    output_message(audience, message);
+    if (is_readable(&message)) {
+        if (audience->record != NULL && json_flag(frame->members, "figure", false))
+            observer_figure(runner->kernel->observer, message.content);
+        output_message(audience, message);
+    } else {
+        report_unreadable(audience, message.type);
+    }
     blob_unref(parent);
 }
 

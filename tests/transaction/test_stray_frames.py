@@ -25,6 +25,31 @@ def test_background_output_is_not_the_running_cells(scripted, stray_id):
     assert scripted.workspace.cli("show", result.record["cell_id"], "--raw").stdout == ""
 
 
-def test_a_payload_that_is_not_json_does_not_spoil_the_reply(scripted):
-    reply = scripted.run("done(parts=[2, 2]); write(b'[x{y')").ok().reply
+def with_parts(call, *parts):
+    return f"{call}parts={list(map(len, parts))}); write({b''.join(parts)})"
+
+
+@pytest.mark.parametrize("parts", [(b"[x", b"{y"), (b"[NaN]", b'{"\xff": 1}'), (b"{}", b"[]")])
+def test_a_payload_that_is_not_json_does_not_spoil_the_reply(scripted, parts):
+    reply = scripted.run(with_parts("done(", *parts)).ok().reply
     assert (reply["payload"], reply["user_expressions"]) == ([], {})
+
+
+PUBLISH = "send(type='publish', id=id, msg_type='display_data', "
+
+
+@pytest.mark.parametrize(
+    "parts",
+    [(b'{"data": ',), (b"[]",), (b"{}\0",), (b"{}", b"{x"), (b'{"a":' * 3000 + b"1" + b"}" * 3000,)],
+    ids=["cut short", "no object", "NUL", "metadata", "too deep"],
+)
+def test_a_display_that_is_not_json_is_dropped_with_a_notice(scripted, parts):
+    result = scripted.run(with_parts(PUBLISH, *parts) + "; done()").ok()
+    assert (result.displays, result.record["totals"]["outputs"]) == ([], 0)
+    assert "display_data message was dropped" in result.stderr
+
+
+def test_json_that_the_gateways_parser_refuses_passes_through(scripted):
+    content = b'{"data": {"application/json": [%d, "\\ud800"]}, "metadata": {}}' % 10**400
+    result = scripted.run(with_parts(PUBLISH, content) + "; done()").ok()
+    assert result.displays == [{"application/json": [10**400, "\ud800"]}]
