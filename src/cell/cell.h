@@ -68,6 +68,7 @@ struct cell {
     bool advancing;
     bool capturing;
     bool warned_of_ledger;
+    bool started_over;
 };
 
 /* Reads an execute_request. A bad one leaves a `detail`, and is refused when it is begun. */
@@ -83,6 +84,12 @@ void cell_cancel(struct cell *cell);
 /* For the run port: the code has begun; it has ended, and how. */
 void cell_started(struct cell *cell);
 void cell_ran(struct cell *cell, enum state state, bool responded, const char *detail);
+/*
+ * In place of cell_ran, when the runner proves to have died before the code reached it. The capture
+ * is ended while the state is still `running`, and the cell is prepared again; but only once.
+ */
+bool cell_can_start_over(const struct cell *cell);
+void cell_start_over(struct cell *cell);
 
 /* Whether the cell may not run, or count as done, without its record. */
 bool cell_needs_record(const struct cell *cell);

@@ -16,6 +16,7 @@ static void check_runtime(struct cell *cell);
 static void look_for_cancellation(struct cell *cell);
 static void run(struct cell *cell);
 static void capture(struct cell *cell);
+static void go_back_if_never_run(struct cell *cell);
 static void record(struct cell *cell);
 
 static void admitted(struct cell *cell, const char *problem);
@@ -42,6 +43,7 @@ static const struct step {
     {look_for_cancellation, .failure = STATE_INTERRUPTED},
     {run, .failure = STATE_WORKER_DIED},
     {capture, .then = captured, .always = true},
+    {go_back_if_never_run, .failure = STATE_WORKER_DIED},
     {record, .then = committed, .always = true},
 };
 
@@ -198,7 +200,7 @@ static void prepare(struct cell *cell)
 
 static void announce(struct cell *cell)
 {
-    if (!cell->hidden && !cell->silent)
+    if (!cell->hidden && !cell->silent && !cell->started_over)
         ask(cell, cell->ports->announce);
 }
 
@@ -217,7 +219,7 @@ static void capture_begun(struct cell *cell, const char *problem)
 
 static void screen(struct cell *cell)
 {
-    if (cell->record->origin == ORIGIN_AGENT && !cell->record->is_command)
+    if (cell->record->origin == ORIGIN_AGENT && !cell->record->is_command && !cell->started_over)
         ask(cell, cell->ports->screen);
 }
 
@@ -256,6 +258,17 @@ void cell_ran(struct cell *cell, enum state state, bool responded, const char *d
     cell_resume(cell, NULL);
 }
 
+bool cell_can_start_over(const struct cell *cell)
+{
+    return !cell->started_over && !cell->record->executed;
+}
+
+void cell_start_over(struct cell *cell)
+{
+    cell->started_over = true;
+    cell_resume(cell, NULL);
+}
+
 static void capture(struct cell *cell)
 {
     if (cell->capturing)
@@ -264,12 +277,22 @@ static void capture(struct cell *cell)
 
 static void captured(struct cell *cell, const char *problem)
 {
+    if (!has_ended(cell))
+        return;
     if (problem == NULL)
         mark(cell, MILESTONE_CAPTURE);
     else if (cell->record->state == STATE_COMPLETED)
         end(cell, STATE_CAPTURE_FAILED, problem);
     else
         cell->ports->warn(cell, problem); /* the first failure stays the cell's state */
+}
+
+static void go_back_if_never_run(struct cell *cell)
+{
+    cell->capturing = false;
+    cell->record->generation_id[0] = '\0';
+    while (steps[cell->step].take != prepare)
+        cell->step--;
 }
 
 static void record(struct cell *cell)

@@ -178,6 +178,11 @@ static void on_ran(void *context, const struct outcome *outcome)
     struct record *record = execution->cell.record;
     execution->running = execution->awaiting = false;
     prompt_withdraw(execution->kernel);
+    if (outcome->missed && cell_can_start_over(&execution->cell)) {
+        keep_notice_of_ending(execution->kernel, "execute_request", outcome);
+        cell_start_over(&execution->cell);
+        return;
+    }
     record->executed = outcome->may_have_run;
     record->reset = outcome->reset;
     record->cpu_seconds = outcome->cpu_seconds;
@@ -234,6 +239,15 @@ static void warn(struct cell *cell, const char *sentence)
     output_notice(execution->outer ? &execution->outer->audience : &execution->audience, sentence);
 }
 
+/* What was seen before a cell reached a dead runner is not that cell's doing. */
+static void disown_capture(struct execution *execution)
+{
+    struct capture *capture = &execution->cell.record->capture;
+    if (capture->input_count + capture->change_count > 0)
+        recorder_background(execution->kernel->recorder, "files", NULL, capture);
+    capture_free(capture);
+}
+
 static void on_captured(void *context, const struct observer_result *result)
 {
     struct execution *execution = context;
@@ -241,7 +255,9 @@ static void on_captured(void *context, const struct observer_result *result)
         output_notice(&execution->audience, result->warning);
     else if (result->warning != NULL)
         keep_notice(execution->kernel, xstrdup(result->warning));
-    if (result->announcement != NULL && !execution->cell.silent)
+    if (execution->cell.record->state == STATE_RUNNING)
+        disown_capture(execution);
+    else if (result->announcement != NULL && !execution->cell.silent)
         output_message(&execution->audience,
                        (struct outgoing){.type = "display_data", .content = result->announcement});
     cell_resume(&execution->cell, result->problem);

@@ -24,8 +24,21 @@ void keep_notice(struct kernel *kernel, char *sentence)
         free(sentence);
 }
 
+static void keep_notice_of_idle_death(struct kernel *kernel, const char *explanation)
+{
+    keep_notice(kernel,
+                xasprintf("Since the last cell: %s\nIts variables are gone. To rebuild them from "
+                          "the record, run %%cellgate recover",
+                          explanation));
+}
+
 void keep_notice_of_ending(struct kernel *kernel, const char *type, const struct outcome *outcome)
 {
+    if (outcome->missed) {
+        if (outcome->explanation[0] != '\0')
+            keep_notice_of_idle_death(kernel, outcome->explanation);
+        return;
+    }
     const char *loss =
         outcome->frame ? "" : " Variables are gone; %cellgate recover rebuilds them.";
     keep_notice(kernel, xasprintf("Code that ran between cells (%s) ended as %s. %s%s", type,
@@ -234,10 +247,7 @@ static void on_noisy_start(void *context, const struct buf *output)
 static void on_ended_idle(void *context, const char *explanation)
 {
     const struct runner *runner = context;
-    keep_notice(runner->kernel,
-                xasprintf("Since the last cell: %s\nIts variables are gone. To rebuild them from "
-                          "the record, run %%cellgate recover",
-                          explanation));
+    keep_notice_of_idle_death(runner->kernel, explanation);
 }
 
 void runners_init(struct kernel *kernel)

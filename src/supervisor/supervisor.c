@@ -185,6 +185,8 @@ static void end_work(struct supervisor *supervisor, int status, const struct rus
         outcome.reset = RESET_NOT_RESET;
     else if (ended.hard_stopped)
         outcome.reset = RESET_DONE; /* unless a replacement is tried, and fails */
+    else
+        outcome.missed = ended.offence == NULL; /* by a task that had not started */
 
     struct pending *watched = supervisor->watched;
     if (watched != NULL)

@@ -84,6 +84,7 @@ struct outcome {
     enum state state;
     enum reset reset;
     bool may_have_run;
+    bool missed;               /* the runner died idle, before the task reached it */
     const struct frame *frame; /* the done or reply frame; NULL when there was none */
     const char *explanation;   /* of a death or a limit; "" otherwise */
     int line;                  /* where a dead runner was; 0 when unknown */
@@ -92,7 +93,7 @@ struct outcome {
 };
 typedef void supervisor_done_fn(void *context, const struct outcome *outcome);
 
-/* With no runner ready the outcome is worker_died. The task is read during the call only. */
+/* With no runner ready the task is missed, with no explanation. It is read during the call only. */
 void supervisor_run(struct supervisor *supervisor, const struct task *task,
                     supervisor_done_fn *done, void *context);
 /* Answers an input or call frame with `value`, which may be NULL, or else with `error`. */

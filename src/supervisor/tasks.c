@@ -96,7 +96,7 @@ void supervisor_run(struct supervisor *supervisor, const struct task *task,
                                 .context = context};
     if (supervisor->phase != PHASE_READY) {
         pending_answer(pending, (struct outcome){.state = STATE_WORKER_DIED,
-                                                 .explanation = "The runner had just ended.",
+                                                 .missed = true,
                                                  .cpu_seconds = -1,
                                                  .peak_kb = -1});
         return;
@@ -154,6 +154,7 @@ void pending_free(struct pending *task)
 void pending_answer(struct pending *task, struct outcome outcome)
 {
     outcome.may_have_run = task->started || task->may_have_run;
+    outcome.missed = outcome.missed && !outcome.may_have_run;
     outcome.explanation = outcome.explanation ? outcome.explanation : "";
     task->done(task->context, &outcome);
     pending_free(task);

@@ -76,16 +76,33 @@ def test_a_death_in_a_hidden_request_is_told_by_the_next_cell_that_is_seen(share
     assert "Variables are gone" in told
 
 
-def test_a_cell_that_its_dying_runner_never_began_says_so(kernel):
-    runner = int(kernel.run("import os; os.getpid()").value)
-    os.kill(runner, signal.SIGSTOP)
-    request = kernel.submit("1")
+@pytest.mark.parametrize(
+    ("language", "pid", "write"),
+    [
+        ("python", "import os; print(os.getpid())", "open('log', 'a').write('once');"),
+        pytest.param(
+            "r", "cat(Sys.getpid())", "cat('once', file = 'log', append = TRUE)", marks=pytest.mark.r
+        ),
+    ],
+    ids=["python", "r"],
+)
+def test_a_cell_that_its_dying_runner_never_began_runs_on_the_next(workspace, language, pid, write):
+    kernel = workspace.start(language=language)
+    before = kernel.run(pid)
+    os.kill(int(before.stdout), signal.SIGSTOP)
+    request = kernel.submit(write)
     kernel.wait_for("execute_input", request)
     kernel.request("kernel_info_request", channel="control")
-    os.kill(runner, signal.SIGKILL)
-    result = kernel.finish(request)
-    assert (result.state, result.record["executed"]) == ("worker_died", False)
-    assert "None of its code ran" in result.reply["evalue"]
+    os.kill(int(before.stdout), signal.SIGKILL)
+    result = kernel.finish(request).ok()
+    assert result.stderr.count("Since the last cell") == len(result.contents("execute_input")) == 1
+    assert "SIGKILL" in result.stderr
+    assert (workspace / "log").read_text() == "once"
+    record = workspace.json("log")[-1]
+    assert record["generation_id"] not in (None, before.record["generation_id"])
+    assert (record["index"], record["evidence"]) == (2, "complete")
+    assert (record["files_read"], record["files_written"]) == ([], ["log"])
+    workspace.cli("check")
 
 
 def test_a_dead_runners_children_go_with_it(shared_kernel):

@@ -14,6 +14,7 @@ static struct trial {
     enum port cancel_during;
     bool answers_later;
     enum port pending;
+    int misses; /* how often the runner is dead when the code is sent */
     int calls[NO_PORT];
     int warnings;
     int finishes; /* each is one reply and one idle */
@@ -32,8 +33,14 @@ static void answer(enum port port)
         cell_resume(cell, fails ? "A planted /problem." : NULL);
         return;
     }
-    cell_started(cell);
-    cell_ran(cell, fails ? STATE_WORKER_DIED : STATE_COMPLETED, !fails, NULL);
+    if (trial.calls[RUN] > trial.misses) {
+        cell_started(cell);
+        cell_ran(cell, fails ? STATE_WORKER_DIED : STATE_COMPLETED, !fails, NULL);
+    } else if (cell_can_start_over(cell)) {
+        cell_start_over(cell);
+    } else {
+        cell_ran(cell, STATE_WORKER_DIED, false, NULL);
+    }
 }
 
 static void called(enum port port)
@@ -73,12 +80,9 @@ static void finished(struct cell *cell)
 static const struct cell_ports ports = {admit, allocate, prepare, announce, begin,   screen,
                                         run,   capture,  record,  warn,     finished};
 
-static void transact(const char *origin, enum port failing, enum port cancel_during, bool later)
+static void run_trial(const char *origin)
 {
-    trial = (struct trial){.failing = failing,
-                           .cancel_during = cancel_during,
-                           .answers_later = later,
-                           .pending = NO_PORT};
+    trial.pending = NO_PORT;
     settings_init(&trial.settings);
     trial.session = (struct cell_session){.id = "session", .settings = &trial.settings};
     json_t *content = json_pack("{ss}", "code", "x = 1");
@@ -94,6 +98,13 @@ static void transact(const char *origin, enum port failing, enum port cancel_dur
         answer(port);
     }
     assert_int_equal(trial.finishes, 1);
+}
+
+static void transact(const char *origin, enum port failing, enum port cancel_during, bool later)
+{
+    trial =
+        (struct trial){.failing = failing, .cancel_during = cancel_during, .answers_later = later};
+    run_trial(origin);
     for (int port = 0; port < NO_PORT; port++)
         assert_in_range(trial.calls[port], 0, 1);
 }
@@ -178,6 +189,35 @@ static void a_cancellation_before_the_run_runs_nothing(void **unused)
     }
 }
 
+static void a_cell_that_misses_its_runner_starts_over_once(void **unused)
+{
+    static const struct {
+        int misses;
+        enum port cancel_during;
+        enum state state;
+        const char *milestones;
+        int runs;
+    } cases[] = {
+        {1, NO_PORT, STATE_COMPLETED, "asrcf", 2},
+        {9, NO_PORT, STATE_WORKER_DIED, "a--cf", 2},
+        {1, RUN, STATE_INTERRUPTED, "a--cf", 1},
+    };
+    for (size_t i = 0; i < 2 * COUNT_OF(cases); i++) {
+        trial = (struct trial){.failing = NO_PORT,
+                               .cancel_during = cases[i / 2].cancel_during,
+                               .misses = cases[i / 2].misses,
+                               .answers_later = i % 2};
+        run_trial("agent");
+        assert_int_equal(trial.recorded, cases[i / 2].state);
+        assert_string_equal(milestones(trial.cell.record), cases[i / 2].milestones);
+        assert_int_equal(trial.calls[RUN], cases[i / 2].runs);
+        assert_int_equal(trial.calls[PREPARE], cases[i / 2].runs);
+        assert_int_equal(trial.calls[BEGIN], trial.calls[CAPTURE]);
+        assert_int_equal(trial.calls[ANNOUNCE] * trial.calls[SCREEN] * trial.calls[RECORD], 1);
+        cell_free(&trial.cell);
+    }
+}
+
 static void each_hard_stop_has_its_own_sentence(void **unused)
 {
     struct strv sentences = {0};
@@ -201,6 +241,7 @@ int main(void)
         cmocka_unit_test(a_refusal_at_admission_makes_no_cell),
         cmocka_unit_test(a_persons_cell_runs_without_the_ledger_and_warns),
         cmocka_unit_test(a_cancellation_before_the_run_runs_nothing),
+        cmocka_unit_test(a_cell_that_misses_its_runner_starts_over_once),
         cmocka_unit_test(each_hard_stop_has_its_own_sentence),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
