@@ -344,6 +344,7 @@ void execution_free(struct execution *execution)
     cell_free(&execution->cell);
     json_decref(execution->done);
     blob_unref(execution->payload);
+    blob_unref(execution->withheld_error);
     blob_unref(execution->expression_values);
     free(execution);
 }

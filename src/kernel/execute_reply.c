@@ -43,22 +43,68 @@ static const json_t *raised_error(const struct execution *execution)
     return is_the_ending && json_is_object(error) ? error : NULL;
 }
 
-static void add_traceback(struct buf *out, const json_t *traceback, const char *name,
-                          const char *value)
+/* The error that a limit's interrupt ended the cell with, unless clients have seen it. */
+static const json_t *error_at_limit(const struct execution *execution)
 {
+    enum state state = execution->cell.record->state;
+    const json_t *error = json_object_get(execution->done, "error");
+    bool is_unseen = !json_flag(error, "shown", false) || execution->withheld_error != NULL;
+    bool at_limit = state == STATE_TIMED_OUT || state == STATE_MEMORY_EXCEEDED;
+    return at_limit && is_unseen && json_is_object(error) ? error : NULL;
+}
+
+static json_t *traceback_of(const json_t *error)
+{
+    const json_t *traceback = json_object_get(error, "traceback");
     json_t *lines = json_array();
     for (size_t i = 0; i < json_array_size(traceback); i++)
         if (json_is_string(json_array_get(traceback, i)))
             json_array_append(lines, json_array_get(traceback, i));
     if (json_string_length(traceback) > 0)
         json_array_append(lines, (json_t *)traceback);
-    if (json_array_size(lines) == 0) {
-        char *headline = xasprintf("\x1b[31m%s\x1b[0m: %s", name, value);
-        json_array_append_new(lines, json_from_text(headline));
-        free(headline);
+    return lines;
+}
+
+static void append_headline(json_t *lines, const char *name, const char *value)
+{
+    char *headline = xasprintf("\x1b[31m%s\x1b[0m: %s", name, value);
+    json_array_append_new(lines, json_from_text(headline));
+    free(headline);
+}
+
+/* Where `name` stands in a line that starts with it, colours aside; else NULL. */
+static const char *find_leading(const char *line, const char *name)
+{
+    while (text_starts_with(line, "\x1b[") && strchr(line, 'm') != NULL)
+        line = strchr(line, 'm') + 1;
+    return text_starts_with(line, name) ? line : NULL;
+}
+
+/* The interrupt was only the limit's means, so its stack goes under the limit's name. */
+static void rename_interrupt(json_t *lines, const char *interrupt, const char *name)
+{
+    for (size_t i = 0; i < json_array_size(lines); i++) {
+        const char *line = json_string_value(json_array_get(lines, i));
+        const char *at = find_leading(line, interrupt);
+        if (at != NULL && i + 1 == json_array_size(lines)) {
+            json_array_remove(lines, i);
+        } else if (at != NULL) {
+            int width = (int)strlen(interrupt);
+            char *renamed = xasprintf("%.*s%-*s%s", (int)(at - line), line, width, name, at + width);
+            json_array_set_new(lines, i, json_from_text(renamed));
+            free(renamed);
+        }
     }
-    json_add_value_member(out, "traceback", lines);
-    json_decref(lines);
+}
+
+static json_t *stack_at_limit(const struct execution *execution, const char *name)
+{
+    const json_t *error = error_at_limit(execution);
+    const char *raised = json_text(error, "name");
+    json_t *lines = traceback_of(error);
+    if (text_is(raised, "KeyboardInterrupt") || text_is(raised, "Interrupt"))
+        rename_interrupt(lines, raised, name);
+    return lines;
 }
 
 static void add_raised_error(struct buf *out, const json_t *error)
@@ -68,8 +114,11 @@ static void add_raised_error(struct buf *out, const json_t *error)
     json_add_text_member(out, "ename", name);
     json_add_key(out, "evalue");
     json_add_string(out, json_string_value(value), json_string_length(value));
-    add_traceback(out, json_object_get(error, "traceback"), name,
-                  json_is_string(value) ? json_string_value(value) : "");
+    json_t *lines = traceback_of(error);
+    if (json_array_size(lines) == 0)
+        append_headline(lines, name, json_is_string(value) ? json_string_value(value) : "");
+    json_add_value_member(out, "traceback", lines);
+    json_decref(lines);
 }
 
 static void add_line_of_cell(struct buf *text, const struct cell *cell)
@@ -124,15 +173,37 @@ static void add_error(struct buf *out, const struct execution *execution)
         describe_ending(&text, execution);
     else
         buf_puts(&text, cell->detail);
+    json_t *lines = stack_at_limit(execution, name);
+    if (json_array_size(lines) == 0 && error_at_limit(execution) != NULL)
+        add_line_of_cell(&text, cell);
+    append_headline(lines, name, buf_text(&text));
     json_add_text_member(out, "ename", name);
     json_add_text_member(out, "evalue", buf_text(&text));
-    add_traceback(out, NULL, name, buf_text(&text));
+    json_add_value_member(out, "traceback", lines);
+    json_decref(lines);
     buf_free(&text);
+}
+
+static void release_withheld_error(struct execution *execution)
+{
+    struct outgoing message = {.type = "error", .content = execution->withheld_error};
+    if (message.content != NULL)
+        output_message(&execution->audience, message);
+    blob_unref(message.content);
+    execution->withheld_error = NULL;
+}
+
+void execution_withhold_error(struct execution *execution, struct blob *content)
+{
+    release_withheld_error(execution);
+    execution->withheld_error = blob_ref(content);
 }
 
 void execution_show_error(struct execution *execution)
 {
     const struct cell *cell = &execution->cell;
+    if (!execution->error_shown && !json_flag(error_at_limit(execution), "shown", false))
+        release_withheld_error(execution);
     if (went_well(cell) ||
         (execution->error_shown && execution->shown_state == cell->record->state))
         return;

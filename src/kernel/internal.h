@@ -54,6 +54,7 @@ struct execution {
     enum state shown_state; /* the last commit can still change the ending */
     json_t *done;           /* the runner's last frame, and its parts */
     struct blob *payload;
+    struct blob *withheld_error; /* the runner's, which a limit's own error is to stand for */
     struct blob *expression_values;
     struct command_run *command;
     struct timer settling;
@@ -136,6 +137,8 @@ void execution_free(struct execution *execution);
 uint64_t live_output_limit(const struct kernel *kernel, bool headless);
 
 /* execute_reply.c */
+/* Keeps an error message of the runner's from clients, until the next one or the cell's end. */
+void execution_withhold_error(struct execution *execution, struct blob *content);
 /* Publishes and records the error that the cell ends with, unless that is done already. */
 void execution_show_error(struct execution *execution);
 void execution_reply(struct execution *execution);

@@ -181,12 +181,15 @@ static void publish_frame(struct runner *runner, const struct frame *frame, bool
         message.buffers = frame->parts + 2;
         message.buffer_count = frame->part_count - 2;
     }
-    if (is_readable(&message)) {
+    if (!is_readable(&message)) {
+        report_unreadable(audience, message.type);
+    } else if (text_is(message.type, "error") && audience->record != NULL &&
+               supervisor_is_past_limit(runner->supervisor)) {
+        execution_withhold_error(running_execution(runner), message.content);
+    } else {
         if (audience->record != NULL && json_flag(frame->members, "figure", false))
             observer_figure(runner->kernel->observer, message.content);
         output_message(audience, message);
-    } else {
-        report_unreadable(audience, message.type);
     }
     blob_unref(parent);
 }

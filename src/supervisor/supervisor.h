@@ -101,6 +101,8 @@ void supervisor_answer(struct supervisor *supervisor, json_int_t call, const jso
                        const char *error);
 /* Stops the running task's clock while a person is asked for input. */
 void supervisor_await_input(struct supervisor *supervisor, bool waiting);
+/* Whether the running task is being stopped for passing a limit. */
+bool supervisor_is_past_limit(const struct supervisor *supervisor);
 /* Interrupts the running task, or stops waiting for a runner that is being prepared. */
 void supervisor_interrupt(struct supervisor *supervisor);
 /* Leaves the runner's output unread for now. */

@@ -259,3 +259,8 @@ void supervisor_await_input(struct supervisor *supervisor, bool waiting)
 {
     watchdog_pause(supervisor->watchdog, PAUSE_FOR_INPUT, waiting);
 }
+
+bool supervisor_is_past_limit(const struct supervisor *supervisor)
+{
+    return supervisor->watched != NULL && watchdog_cause(supervisor->watchdog) > STOP_INTERRUPT;
+}

@@ -1,5 +1,6 @@
 """Limits and interrupts: first gently, then by a reset."""
 
+import re
 import sys
 
 import pytest
@@ -47,6 +48,39 @@ def test_a_timeout_first_interrupts(patient):
     assert result.record["error"]["code"] == "cell_timeout"
     assert "0.3 s" in result.reply["evalue"]
     assert patient.run("kept").value == "1"
+
+
+def shown_errors(result):
+    tracebacks = ("\n".join(error["traceback"]) for error in result.contents("error"))
+    return [re.sub("\x1b.*?m", "", traceback) for traceback in tracebacks]
+
+
+@pytest.mark.parametrize(
+    ("code", "place"),
+    [
+        ("import time\ndef wait(): time.sleep(999)\nwait()", "-> 2 def wait(): time.sleep(999)"),
+        pytest.param("%%r\nSys.sleep(999)", "-> 2 Sys.sleep(999)", marks=pytest.mark.r),
+    ],
+    ids=["python", "r"],
+)
+def test_a_timeout_is_one_error_that_shows_where_the_cell_was(patient, code, place):
+    patient.run(code.split("\n")[0] + "\n1").ok()
+    result = patient.run(code, cellgate={"timeout": 0.5})
+    (shown,) = shown_errors(result)
+    assert place in shown and "CellTimeout: The cell ran past" in shown and "Interrupt" not in shown
+    assert result.reply["traceback"] == result.error["traceback"]
+
+
+def test_errors_that_follow_a_timeout_are_all_shown(patient):
+    code = "import time\ntry: time.sleep(999)\nexcept KeyboardInterrupt:\n  "
+    limit = {"timeout": 0.5}
+    (shown,) = shown_errors(patient.run(code + "raise OSError('own')", cellgate=limit))
+    assert "OSError: own\nCellTimeout" in shown
+    result = patient.run(code + "get_ipython().showtraceback()", cellgate=limit)
+    assert [error["ename"] for error in result.contents("error")] == [
+        "KeyboardInterrupt",
+        "CellTimeout",
+    ]
 
 
 def test_swallowing_the_interrupt_still_counts_as_timed_out(patient):
