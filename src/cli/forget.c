@@ -7,8 +7,11 @@
 #include "base/fs.h"
 #include "base/json.h"
 #include "base/log.h"
+#include "base/text.h"
 #include "cli/cli.h"
 #include "cli/print.h"
+#include "ledger/ipython_history.h"
+#include "ledger/sessions.h"
 
 enum { DIAGNOSTIC_SIZE_LIMIT = 64 << 20 };
 
@@ -16,7 +19,6 @@ struct chosen {
     struct row_list cells;
     struct strv cell_ids;
     struct strv request_ids;
-    bool any_python;
 };
 
 static bool choose(struct cli *cli, const char *argument, struct chosen *chosen)
@@ -27,7 +29,6 @@ static bool choose(struct cli *cli, const char *argument, struct chosen *chosen)
     if (usable) {
         row_list_add(&chosen->cells, cell);
         strv_add(&chosen->cell_ids, record->cell_id);
-        chosen->any_python = chosen->any_python || record->language == LANGUAGE_PYTHON;
         if (record->error.request_id[0] != '\0')
             strv_add(&chosen->request_ids, record->error.request_id);
     } else if (record != NULL) {
@@ -83,6 +84,56 @@ static bool erase(struct cli *cli, const struct chosen *chosen)
     return false;
 }
 
+/* Where the cell's runner said that IPython keeps its history: "" for nowhere, NULL if unknown. */
+static char *history_file(struct ledger *ledger, const struct record *record)
+{
+    struct generation generation = {0};
+    json_t *facts = NULL;
+    if (ledger_load_generation(ledger, record->generation_id, &generation) &&
+        generation.environment != NULL)
+        facts = json_parse(generation.environment, strlen(generation.environment), NULL);
+    char *file = xstrdup(json_text(facts, "history"));
+    json_decref(facts);
+    stored_generation_free(&generation);
+    return file;
+}
+
+static bool erase_ipythons_copy(struct cli *cli, const struct record *record)
+{
+    if (record->language != LANGUAGE_PYTHON || record->execution_count == 0 ||
+        record->generation_id[0] == '\0')
+        return true;
+    char *file = history_file(cli->ledger, record);
+    char *cause = NULL;
+    if (file == NULL)
+        log_error("the runner of %s did not say where IPython keeps its own history, which may "
+                  "still hold the source (usually ~/.ipython/profile_default/history.sqlite)",
+                  record->cell_id);
+    if (!text_is(file, "") && !ipython_history_bar(&cli->workspace, record))
+        cause = xstrdup(strerror(errno));
+    else if (file != NULL && file[0] == '/')
+        cause = ipython_history_erase(file, record);
+    if (cause != NULL)
+        cli_fail("the source of %s may remain in IPython's history %s: %s; run this command again "
+                 "once that is mended",
+                 record->cell_id, file ? file : "file", cause);
+    bool done = cause == NULL;
+    free(cause);
+    free(file);
+    return done;
+}
+
+static bool erase_ipythons_copies(struct cli *cli, const struct row_list *cells)
+{
+    bool done = true;
+    for (size_t i = 0; i < cells->count; i++) {
+        struct record *record = ledger_load_cell(cli->ledger, cells->rows[i]);
+        done = record != NULL && erase_ipythons_copy(cli, record) && done;
+        record_unref(record);
+    }
+    return done;
+}
+
 static void announce(const struct cli *cli, const char *cell_id)
 {
     if (!cli->json) {
@@ -106,12 +157,9 @@ static enum exit_status forget(struct cli *cli)
     bool done = cli_open_ledger(cli);
     for (size_t i = 0; done && i < cli->operands.count; i++)
         done = choose(cli, cli->operands.items[i], &chosen);
-    done = done && erase(cli, &chosen);
+    done = done && erase(cli, &chosen) && erase_ipythons_copies(cli, &chosen.cells);
     for (size_t i = 0; done && i < chosen.cell_ids.count; i++)
         announce(cli, chosen.cell_ids.items[i]);
-    if (done && chosen.any_python && !cli->json)
-        print_note(STYLE_WARNING, "IPython keeps a history of its own, which may still hold the "
-                                  "source: ~/.ipython/profile_default/history.sqlite");
     row_list_free(&chosen.cells);
     strv_free(&chosen.cell_ids);
     strv_free(&chosen.request_ids);

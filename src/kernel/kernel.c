@@ -5,10 +5,12 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/fs.h"
 #include "base/text.h"
 #include "kernel/internal.h"
+#include "ledger/ipython_history.h"
 
 static void build(struct kernel *kernel)
 {
@@ -52,6 +54,8 @@ static char *serve(struct kernel *kernel)
     kernel->wire = wire_new(kernel->loop, &kernel->connection, kernel->session.id, &problem);
     if (kernel->wire == NULL)
         return problem;
+    char *forgotten_list = ipython_forgotten_list(&kernel->workspace, kernel->session.id);
+    kernel->launch.forgotten_list = forgotten_list;
     build(kernel);
     info_await_hello(kernel);
     supervisor_prepare(kernel->runners[kernel->session.language].supervisor, NULL, NULL);
@@ -59,6 +63,8 @@ static char *serve(struct kernel *kernel)
     loop_run(kernel->loop);
     take_apart(kernel);
     wire_destroy(kernel->wire);
+    unlink(forgotten_list);
+    free(forgotten_list);
     return NULL;
 }
 
@@ -91,8 +97,10 @@ char *kernel_run(const struct kernel_options *options)
     struct kernel kernel = {
         .loop = loop_new(),
         .settings = options->settings,
-        .launch = {python, connection_file, text_is(options->settings->origin, "agent"),
-                   options->extra_arguments},
+        .launch = {.python = python,
+                   .connection_file = connection_file,
+                   .for_agent = text_is(options->settings->origin, "agent"),
+                   .extra_arguments = options->extra_arguments},
         .session = {.settings = options->settings, .language = options->language},
         .last_callback_index = -1};
     id_uuid(kernel.session.id);

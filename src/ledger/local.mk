@@ -5,6 +5,7 @@ libgateway_a_SOURCES += \
 	src/ledger/entry.c src/ledger/entry.h \
 	src/ledger/format.c src/ledger/format.h \
 	src/ledger/history.c src/ledger/history.h \
+	src/ledger/ipython_history.c src/ledger/ipython_history.h \
 	src/ledger/keeper.c src/ledger/keeper.h \
 	src/ledger/recorder.c src/ledger/recorder.h \
 	src/ledger/scribe.c src/ledger/scribe.h src/ledger/scribe_rows.c \

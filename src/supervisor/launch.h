@@ -9,6 +9,7 @@ struct launch {
     const char *connection_file;        /* absolute */
     bool for_agent;                     /* the origin setting is agent */
     const struct strv *extra_arguments; /* meant for IPython, such as --profile; may be NULL */
+    const char *forgotten_list;         /* see ledger/ipython_history.h; NULL saves no history */
 };
 
 /*

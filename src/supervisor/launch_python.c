@@ -40,6 +40,7 @@ char *launch_python(const struct launch *launch, struct plan *plan)
     if (launch->extra_arguments != NULL)
         strv_extend(&plan->argv, launch->extra_arguments);
     choose_hash_seed(plan);
+    plan_setenv(plan, "_CELLGATE_FORGOTTEN", launch->forgotten_list ? launch->forgotten_list : "");
 
     strv_push(&plan->readable, sources);
     strv_push(&plan->readable, library);

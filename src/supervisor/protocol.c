@@ -65,6 +65,8 @@ static void on_environment(struct supervisor *supervisor, const struct frame *fr
     json_add_text_member(&facts, "version", json_text(frame->members, "version"));
     json_add_value_member(&facts, "packages", json_object_get(frame->members, "packages"));
     json_add_value_member(&facts, "variables", json_object_get(frame->members, "variables"));
+    if (json_text(frame->members, "history") != NULL)
+        json_add_text_member(&facts, "history", json_text(frame->members, "history"));
     buf_putc(&facts, '}');
     if (facts.size <= FACTS_LIMIT) {
         replace_string(&supervisor->generation.environment, buf_take(&facts));

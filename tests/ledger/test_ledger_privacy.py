@@ -53,6 +53,39 @@ def test_forget_erases_every_byte_while_the_kernel_runs(workspace, start):
     workspace.cli("check")
 
 
+def test_forget_reaches_ipythons_history_whether_or_not_it_is_saved_yet(workspace):
+    kernel = workspace.start(env={"IPYTHONDIR": workspace.outside})
+    kernel.run("before = 1").ok()
+    saved = kernel.run("token = 'SECRET'").ok()
+    kernel.run("%history -g before").ok()
+    assert files_holding(workspace.outside, "SECRET")
+    # The runner saves only between cells, a second after one has ended.
+    unsaved = kernel.run("key = 'SECRET'").ok()
+    waiting = kernel.submit("input()")
+    question = kernel.wait_for("input_request", waiting)
+    assert workspace.cli("forget", cell_id(saved), cell_id(unsaved)).stderr == ""
+    kernel.answer(question, "")
+    kernel.finish(waiting).ok()
+    assert "SECRET" not in kernel.run("%history").stdout
+    kernel.restart()
+    assert files_holding(workspace.root, "SECRET") == []
+    kept = kernel.run("%history ~1/1-9").stdout
+    assert kept == "before = 1\n%history -g before\ninput()\n%history\n"
+
+
+def test_forget_says_so_when_ipythons_history_cannot_be_erased(workspace):
+    kernel = workspace.start()
+    secret = kernel.run("'SECRET'").ok()
+    kernel.shutdown()
+    history = workspace.home / ".ipython/profile_default/history.sqlite"
+    intact = history.read_bytes()
+    history.write_bytes(b"damaged" + intact)
+    assert str(history) in workspace.cli("forget", cell_id(secret), status=1).stderr
+    history.write_bytes(intact)
+    workspace.cli("forget", cell_id(secret))
+    assert files_holding(workspace.root, "SECRET") == []
+
+
 def test_forget_says_so_when_a_reader_keeps_the_bytes_alive(workspace, start):
     secret = start().run("'SECRET'").ok()
     with connect(workspace) as reader:

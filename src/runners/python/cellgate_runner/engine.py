@@ -24,6 +24,8 @@ class Engine:
     namespace: dict[str, Any]
     # The names that the user did not make.
     hidden: dict[str, Any]
+    # Where `cellgate forget` finds a copy of the source: "" for nowhere, None if it cannot.
+    history_file: str | None = ""
 
     def run(self, cell: Request, outcome: Outcome) -> None:
         """Calls interrupts.allow() before the user's code."""

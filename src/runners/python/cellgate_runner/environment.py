@@ -45,8 +45,8 @@ def _packages_in(folder: str) -> dict[str, str]:
 
 
 class Environment:
-    def __init__(self, link: Link) -> None:
-        self._link = link
+    def __init__(self, link: Link, history_file: str | None) -> None:
+        self._link, self._history_file = link, history_file
         self._folders: list[tuple[str, int | None]] | None = None
         self._packages: dict[str, str] | None = None
         self._variables = {name: os.environ.get(name) for name in ("PYTHONPATH", "PYTHONHASHSEED")}
@@ -65,4 +65,4 @@ class Environment:
             self._packages = packages
             frame = {"type": "environment", "interpreter": sys.executable, "version": VERSION}
             listed = {"packages": dict(sorted(packages.items())), "variables": self._variables}
-            self._link.send({**frame, **listed}, urgent=False)
+            self._link.send({**frame, **listed, "history": self._history_file}, urgent=False)

@@ -84,6 +84,7 @@ class IPythonEngine(Engine):
         app = IPKernelApp.instance()
         self._shell = app.start_shell(runner)
         self.namespace, self.hidden = self._shell.user_ns, self._shell.user_ns_hidden
+        self.history_file = self._shell.history_manager.erasable_file()
         self._takes_metadata = "cell_meta" in InteractiveShell.run_cell.__code__.co_varnames
         self._takes_id = "cell_id" in InteractiveShell.run_cell.__code__.co_varnames
         when_imported("IPython.core.debugger", _use_ipython_debugger)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+from pathlib import Path
 from typing import Any
 
 from IPython.core import history
@@ -21,6 +23,7 @@ class HistoryManager(history.HistoryManager):
     """Opens the database on first need, and writes when asked rather than from a thread."""
 
     connection_options: Any
+    db: Any
     db_output_cache: Any
     # Plain attributes in place of traits that each cell sets or reads, at many times the cost.
     _i00 = _i = _ii = _iii = ""
@@ -28,15 +31,25 @@ class HistoryManager(history.HistoryManager):
     input_hist_parsed: Any = None
     input_hist_raw: Any = None
 
-    def __init__(self, shell: Any) -> None:
+    def __init__(self, shell: Any, forgotten_list: str | None) -> None:
+        """ledger/ipython_history.h describes the list. A replay has "", an outside runner None."""
+        self._forgotten_list = forgotten_list
         self._wanted = False
         self._last_saved_line = 0
         self.db_input_cache, self.input_hist_parsed, self.input_hist_raw = [], [""], [""]
         super().__init__(shell=shell, parent=shell, enabled=False)
         sections = (self.config[name] for name in ("HistoryManager", "HistoryAccessor"))
         self._wanted = next((each.enabled for each in sections if "enabled" in each), True)
+        if forgotten_list == "":
+            self.hist_file = ":memory:"
         # Never reached, so IPython never looks for its saving thread.
         self.db_cache_size = 1 << 62
+
+    def erasable_file(self) -> str | None:
+        if not self._wanted or str(self.hist_file) == ":memory:":
+            return ""
+        self.hist_file = Path(self.hist_file).absolute()
+        return str(self.hist_file) if self._forgotten_list else None
 
     def align(self, count: int) -> None:
         """Keeps In[count] right when a restart, or a cell that IPython did not see, moved it."""
@@ -56,12 +69,34 @@ class HistoryManager(history.HistoryManager):
                 self.db_input_cache.append((line, repair(source), repair(raw)))
         try:
             self._connect()
-            super().writeout_cache(conn)
+            if self.enabled and (self.db_input_cache or self.db_output_cache):
+                with self.db:
+                    self.db.execute("BEGIN IMMEDIATE")
+                    self._write_unless_forgotten()
         except Exception as error:
             self.enabled = False
             self.log.debug("IPython's history is no longer saved: %r", error)
-        if not self.enabled:
-            self.db_input_cache, self.db_output_cache = [], []
+        self.db_input_cache, self.db_output_cache = [], []
+
+    def _write_unless_forgotten(self) -> None:
+        forgotten = self._forgotten_lines()
+        for statement, rows in (
+            ("INSERT OR IGNORE INTO history VALUES (?, ?, ?, ?)", self.db_input_cache),
+            ("INSERT OR IGNORE INTO output_history VALUES (?, ?, ?)", self.db_output_cache),
+        ):
+            kept = [(self.session_number, *row) for row in rows if row[0] not in forgotten]
+            self.db.executemany(statement, kept)
+        for inputs in (self.input_hist_parsed, self.input_hist_raw):
+            for line in forgotten:
+                if line < len(inputs):
+                    inputs[line] = ""
+
+    def _forgotten_lines(self) -> set[int]:
+        try:
+            with open(self._forgotten_list or "", encoding="ascii") as lines:
+                return set(map(int, lines))
+        except (FileNotFoundError, NotADirectoryError):
+            return set()
 
     def _connect(self) -> None:
         if self._wanted:
@@ -69,11 +104,18 @@ class HistoryManager(history.HistoryManager):
             self.connection_options = {"check_same_thread": False, **self.connection_options}
             self.enabled = True
             self.init_db()
-            super().new_session()
+            self._begin_session()
+
+    def _begin_session(self) -> None:
+        super().new_session()
+        if self.enabled and self._forgotten_list:
+            mark = (os.path.basename(self._forgotten_list), self.session_number)
+            with self.db:
+                self.db.execute("UPDATE sessions SET remark = ? WHERE session = ?", mark)
 
     def new_session(self, conn: Any = None) -> None:
         self._last_saved_line = 0
-        super().new_session(conn)
+        self._begin_session()
 
     get_last_session_id = _after_saving("get_last_session_id")
     get_range = _after_saving("get_range")

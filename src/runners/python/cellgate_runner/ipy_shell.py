@@ -98,7 +98,7 @@ class ZMQInteractiveShell(InteractiveShell):
         """The kernelspec has chosen the environment."""
 
     def init_history(self) -> None:
-        self.history_manager = HistoryManager(self)
+        self.history_manager = HistoryManager(self, self._runner.forgotten_list)
         self.configurables.append(self.history_manager)
 
     def init_prefilter(self) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import faulthandler
+import os
 from typing import Any
 
 from . import cellfiles, parents
@@ -41,12 +42,13 @@ class Runner:
         self.kernel = IPythonKernel(self.link, self.inbox.loop, connection_file)
         self.host = Host(self.link)
         self.flow = Flow()
+        self.forgotten_list = os.environ.pop("_CELLGATE_FORGOTTEN", None)
         self._has_debugger = debugger
         self._debug = DebugRequests(self.kernel)
         self.link.listen(self._debug.submit)
         self.engine = self.kernel.engine = self._start_engine(with_ipython)
         self.flow.track(self.engine.namespace, self.engine.hidden)
-        self._environment = Environment(self.link)
+        self._environment = Environment(self.link, self.engine.history_file)
         if self.streams.native:
             excuse_library_imports(self.streams.native)
 
