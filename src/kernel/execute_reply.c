@@ -90,7 +90,8 @@ static void rename_interrupt(json_t *lines, const char *interrupt, const char *n
             json_array_remove(lines, i);
         } else if (at != NULL) {
             int width = (int)strlen(interrupt);
-            char *renamed = xasprintf("%.*s%-*s%s", (int)(at - line), line, width, name, at + width);
+            char *renamed =
+                xasprintf("%.*s%-*s%s", (int)(at - line), line, width, name, at + width);
             json_array_set_new(lines, i, json_from_text(renamed));
             free(renamed);
         }

@@ -12,7 +12,8 @@
 #include "base/fs.h"
 #include "ledger/ledger.h"
 
-#define OF_CELL " WHERE line = %lld AND session IN (SELECT session FROM sessions WHERE remark = %Q);"
+#define OF_CELL                                                                                    \
+    " WHERE line = %lld AND session IN (SELECT session FROM sessions WHERE remark = %Q);"
 
 char *ipython_forgotten_list(const struct workspace *workspace, const char *session_id)
 {

@@ -81,7 +81,10 @@ def test_a_death_in_a_hidden_request_is_told_by_the_next_cell_that_is_seen(share
     [
         ("python", "import os; print(os.getpid())", "open('log', 'a').write('once');"),
         pytest.param(
-            "r", "cat(Sys.getpid())", "cat('once', file = 'log', append = TRUE)", marks=pytest.mark.r
+            "r",
+            "cat(Sys.getpid())",
+            "cat('once', file = 'log', append = TRUE)",
+            marks=pytest.mark.r,
         ),
     ],
     ids=["python", "r"],

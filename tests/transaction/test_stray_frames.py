@@ -40,7 +40,13 @@ PUBLISH = "send(type='publish', id=id, msg_type='display_data', "
 
 @pytest.mark.parametrize(
     "parts",
-    [(b'{"data": ',), (b"[]",), (b"{}\0",), (b"{}", b"{x"), (b'{"a":' * 3000 + b"1" + b"}" * 3000,)],
+    [
+        (b'{"data": ',),
+        (b"[]",),
+        (b"{}\0",),
+        (b"{}", b"{x"),
+        (b'{"a":' * 3000 + b"1" + b"}" * 3000,),
+    ],
     ids=["cut short", "no object", "NUL", "metadata", "too deep"],
 )
 def test_a_display_that_is_not_json_is_dropped_with_a_notice(scripted, parts):

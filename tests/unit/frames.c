@@ -62,7 +62,7 @@ static void a_part_passes_only_if_it_is_json(void **unused)
 {
     static const char *const good[] = {"1180591620717411303424", "-0.5E+999", "\"\\ud800\\u0000\"",
                                        "[ true,\nfalse, null ]", "{\"\": {}}"};
-    static const char *const bad[] = {"",     "NaN", "01",  "1.",    "1e",     "-",    "nul",
+    static const char *const bad[] = {"",     "NaN", "01",  "1.",    "1e",      "-",    "nul",
                                       "[1,]", "[1}", "\"a", "{1:2}", "{\"a\"}", "1} {", "1,"};
     for (size_t i = 0; i < COUNT_OF(good); i++)
         assert_true(passes("", good[i], ""));

@@ -25,6 +25,8 @@ class HistoryManager(history.HistoryManager):
     connection_options: Any
     db: Any
     db_output_cache: Any
+    enabled: Any
+    hist_file: Any
     # Plain attributes in place of traits that each cell sets or reads, at many times the cost.
     _i00 = _i = _ii = _iii = ""
     db_input_cache: Any = None
