@@ -15,24 +15,35 @@ enum { SLOTS = 4096 };
 static _Atomic uint64_t reported[SLOTS][USE_COUNT];
 static _Atomic uint32_t mass_closings;
 
-bool claim_use(int fd, enum use use)
+/* 0 when the use needs no report, and otherwise what marks it as reported. */
+static uint64_t missing_mark(int fd, enum use use)
 {
     if (fd < 0 || !is_tracing())
-        return false;
+        return 0;
     uint32_t epoch = atomic_load_explicit(&gateway.area->epoch, memory_order_relaxed) +
                      atomic_load_explicit(&mass_closings, memory_order_relaxed);
     uint64_t mark = (uint64_t)epoch << 32 | ((uint32_t)fd + 1);
-    _Atomic uint64_t *slot = &reported[fd % SLOTS][use];
-    if (atomic_load_explicit(slot, memory_order_relaxed) == mark)
-        return false;
-    atomic_store_explicit(slot, mark, memory_order_relaxed);
-    return true;
+    return atomic_load_explicit(&reported[fd % SLOTS][use], memory_order_relaxed) == mark ? 0
+                                                                                          : mark;
+}
+
+static void set_mark(int fd, enum use use, uint64_t mark)
+{
+    atomic_store_explicit(&reported[fd % SLOTS][use], mark, memory_order_relaxed);
+}
+
+bool claim_use(int fd, enum use use)
+{
+    uint64_t mark = missing_mark(fd, use);
+    if (mark != 0)
+        set_mark(fd, use, mark);
+    return mark != 0;
 }
 
 int forget_descriptor(int fd)
 {
     for (int use = 0; fd >= 0 && use < USE_COUNT; use++)
-        atomic_store_explicit(&reported[fd % SLOTS][use], 0, memory_order_relaxed);
+        set_mark(fd, use, 0);
     return fd;
 }
 
@@ -67,24 +78,26 @@ static void report_file_use(int fd, enum trace_kind kind, const struct stat *sta
     report_descriptor(kind, fd, status);
 }
 
-static void report_use(int fd, enum trace_kind kind)
+/* False when the next use must be looked at again. */
+static bool report_use(int fd, enum trace_kind kind)
 {
     int saved = errno;
     struct stat status;
-    if (fstat(fd, &status) != 0)
-        status.st_mode = 0;
-    if (S_ISREG(status.st_mode))
+    bool settled = fstat(fd, &status) == 0;
+    if (settled && S_ISREG(status.st_mode))
         report_file_use(fd, kind, &status);
-    else if (status.st_mode == 0 || (S_ISSOCK(status.st_mode) && kind != TRACE_READ &&
-                                     leads_elsewhere(fd) && !report_effect(TRACE_SENT_ON_SOCKET)))
-        forget_descriptor(fd);
+    else if (settled && S_ISSOCK(status.st_mode) && kind != TRACE_READ && leads_elsewhere(fd))
+        settled = report_effect(TRACE_SENT_ON_SOCKET);
     errno = saved;
+    return settled;
 }
 
+/* The mark comes last, or a second thread would write while the first waits for the old bytes. */
 void before_use(int fd, enum use use)
 {
-    if (claim_use(fd, use))
-        report_use(fd, use == USE_READ ? TRACE_READ : TRACE_WILL_EDIT);
+    uint64_t mark = missing_mark(fd, use);
+    if (mark != 0 && report_use(fd, use == USE_READ ? TRACE_READ : TRACE_WILL_EDIT))
+        set_mark(fd, use, mark);
 }
 
 void expect_standard_output(void)

@@ -29,6 +29,15 @@ const char *name_descriptor(int fd, char room[DESCRIPTOR_NAME_SIZE])
     return memcpy(start - (sizeof folder - 1), folder, sizeof folder - 1);
 }
 
+/* /proc adds to a name that was removed, while the file may live on under another. */
+static bool is_former_name(const char *path, size_t size)
+{
+    static const char added[] = " (deleted)";
+    struct stat status;
+    return size >= strlen(added) && strcmp(path + size - strlen(added), added) == 0 &&
+           lstat(path, &status) != 0;
+}
+
 static bool path_of_descriptor(int fd, char path[PATH_MAX])
 {
     char name[DESCRIPTOR_NAME_SIZE];
@@ -38,7 +47,7 @@ static bool path_of_descriptor(int fd, char path[PATH_MAX])
         return false;
     }
     path[size] = '\0';
-    return path[0] == '/';
+    return path[0] == '/' && !is_former_name(path, (size_t)size);
 }
 
 /* Closing an O_PATH descriptor, unlike any other, leaves the process's locks on the file alone. */

@@ -136,6 +136,30 @@ def test_handles_count_for_the_cell_that_uses_them(here):
     here("out.close(); source.close()")
 
 
+def test_a_handle_of_a_removed_file_names_nothing(here):
+    here("source = open('old.txt', 'rb', buffering=0)", read=["old.txt"])
+    here("os.link('old.txt', 'twin'); os.remove('old.txt')", written=["twin"], deleted=["old.txt"])
+    here("source.read(1); source.close()")
+    here("open('real (deleted)', 'w').close()", written=["real (deleted)"])
+
+
+def test_threads_that_share_a_handle_all_wait_for_the_old_bytes(here, shared_workspace):
+    old = bytes(8 << 20)
+    (here.folder / "old.txt").write_bytes(old)
+    code = f"""
+        fd, gate = os.open('old.txt', os.O_WRONLY), threading.Barrier(4)
+        def write(back):
+            gate.wait()
+            os.pwrite(fd, b'x', {len(old)} - back)
+        threads = [threading.Thread(target=write, args=[back]) for back in (1, 2, 3, 4)]
+        for step in threading.Thread.start, threading.Thread.join: list(map(step, threads))
+        os.close(fd)
+    """
+    assert here(code, written=["old.txt"]).stderr == ""
+    shared_workspace.cli("restore", here.folder / "old.txt")
+    assert (here.folder / "old.txt").read_bytes() == old
+
+
 @pytest.mark.parametrize(
     "command",
     [
