@@ -20,6 +20,7 @@ static const char *const blindness_phrases[BLIND_END] = {
     [BLIND_CONTAINER] = "runs containers",
     [BLIND_IO_URING] = "uses io_uring",
     [BLIND_NESTED] = "runs under another cellgate kernel",
+    [BLIND_DEEPBIND] = "is loaded with RTLD_DEEPBIND",
 };
 
 static void start_stretch(struct activity *activity)
@@ -78,6 +79,15 @@ void activity_go_blind(struct activity *activity, const char *reason)
     activity_doubt(activity, reason);
     if (!activity->scanning)
         scan_begin(activity);
+}
+
+void activity_stay_blind(struct activity *activity, enum trace_blindness reason)
+{
+    char *sentence =
+        xasprintf("something from before this cell still runs and %s, so it cannot be traced",
+                  blindness_phrases[reason]);
+    activity_doubt(activity, sentence);
+    free(sentence);
 }
 
 bool activity_has_news(const struct activity *activity)

@@ -29,6 +29,8 @@ void activity_add_reported(struct activity *activity, const char *path, bool loc
 void activity_doubt(struct activity *activity, const char *reason);
 /* The same, and has the workspace scanned now and at the end for what no event tells. */
 void activity_go_blind(struct activity *activity, const char *reason);
+/* The evidence is partial for something untraceable that an earlier stretch started or loaded. */
+void activity_stay_blind(struct activity *activity, enum trace_blindness reason);
 
 bool activity_has_news(const struct activity *activity);
 /* Whether a file is mapped for writing, and must be looked at even when there is no news. */

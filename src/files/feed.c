@@ -9,6 +9,7 @@
 
 #include "base/clock.h"
 #include "base/fs.h"
+#include "base/ids.h"
 #include "files/platform.h"
 
 /* After this long, the writer of an unfinished event is taken to have been killed. */
@@ -22,6 +23,7 @@ struct feed {
     char *address;
     int memory;
     struct trace_area *area;
+    int32_t first_flag;
     uint64_t tail; /* the area's is only a copy, since anyone can write that */
     double stalled_since;
     bool lost;
@@ -68,10 +70,19 @@ static bool make_area(struct feed *feed)
     return feed->area != NULL;
 }
 
+/* All kernels lock the same file, each in a place of its own. */
+static int32_t choose_first_flag(void)
+{
+    char id[SHORT_ID_SIZE];
+    id_short('f', id);
+    return (int32_t)(strtoull(id + strlen("f-"), NULL, 16) % (INT32_MAX / BLIND_END)) * BLIND_END;
+}
+
 struct feed *feed_new(struct loop *loop, const char *address)
 {
     struct feed *feed = xmalloc(sizeof *feed);
-    *feed = (struct feed){.loop = loop, .listener = -1, .memory = -1};
+    *feed = (struct feed){
+        .loop = loop, .listener = -1, .memory = -1, .first_flag = choose_first_flag()};
     if (!make_area(feed) || !listen_at(feed, address)) {
         int cause = errno;
         feed_destroy(feed);
@@ -87,6 +98,7 @@ void feed_publish(struct feed *feed, const char *workspace, const char *library)
     feed->area->format = TRACE_FORMAT;
     snprintf(feed->area->workspace, sizeof feed->area->workspace, "%s", workspace);
     snprintf(feed->area->library, sizeof feed->area->library, "%s", library);
+    feed->area->first_flag = feed->first_flag;
     feed->area->closed = 0;
 }
 
@@ -127,6 +139,14 @@ void feed_ring(struct feed *feed)
 {
     feed->area->doorbell++;
     platform_wake_all(&feed->area->doorbell);
+}
+
+enum trace_blindness feed_find_flag(const struct feed *feed)
+{
+    int fd = open(TRACE_FLAG_FILE, O_RDONLY | O_CLOEXEC);
+    int64_t flag = platform_find_lock(fd, feed->first_flag, BLIND_END);
+    fs_close(&fd);
+    return flag > feed->first_flag ? (enum trace_blindness)(flag - feed->first_flag) : BLIND_NOT;
 }
 
 bool feed_is_empty(const struct feed *feed)

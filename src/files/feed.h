@@ -19,6 +19,9 @@ struct trace_area *feed_area(const struct feed *feed);
 /* From any thread: wakes whoever sleeps on the doorbell. */
 void feed_ring(struct feed *feed);
 
+/* From any thread: why something that still runs cannot be traced, or BLIND_NOT. */
+enum trace_blindness feed_find_flag(const struct feed *feed);
+
 /* The rest is for one thread at a time. */
 
 typedef void feed_event_fn(void *context, const struct event *event, uint64_t position);

@@ -29,5 +29,7 @@ void platform_rearm_mappings(int fd);
 
 /* Locks that belong to the descriptor. `type` is F_RDLCK, F_WRLCK or F_UNLCK. Sets errno. */
 bool platform_try_lock(int fd, short type, int first_byte, int count);
+/* Where a lock on some of those bytes starts, or -1. */
+int64_t platform_find_lock(int fd, int first_byte, int count);
 
 #endif

@@ -79,3 +79,9 @@ bool platform_try_lock(int fd, short type, int first_byte, int count)
     struct flock lock = {.l_type = type, .l_start = first_byte, .l_len = count};
     return fcntl(fd, F_OFD_SETLK, &lock) == 0;
 }
+
+int64_t platform_find_lock(int fd, int first_byte, int count)
+{
+    struct flock lock = {.l_type = F_WRLCK, .l_start = first_byte, .l_len = count};
+    return fcntl(fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK ? lock.l_start : -1;
+}

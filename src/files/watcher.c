@@ -47,6 +47,7 @@ struct watcher {
     pthread_mutex_t lock;
     struct activity *activity;
     bool in_cell;
+    bool may_be_flagged; /* something untraceable was started, and not yet seen to have ended */
     double background_wait;
     double background_due; /* 0 while there is none */
 };
@@ -86,6 +87,7 @@ static void on_event(void *context, const struct event *event, uint64_t position
 {
     struct watcher *watcher = context;
     struct runner_state *runner = &watcher->runners[event->runner];
+    watcher->may_be_flagged |= event->kind == TRACE_BLIND;
     if (position < runner->starting_from || changes_workspace(watcher, event) ||
         reads_profile(watcher, event))
         activity_add(watcher->activity, event);
@@ -258,7 +260,7 @@ static bool lock_if_quiet(struct watcher *watcher)
         return false;
     struct feed *feed = watcher->feed;
     if ((feed == NULL || feed_is_empty(feed)) && !activity_has_news(watcher->activity) &&
-        !activity_has_mappings(watcher->activity)) {
+        !activity_has_mappings(watcher->activity) && !watcher->may_be_flagged) {
         if (feed != NULL)
             feed_area(feed)->epoch++;
         return true;
@@ -295,6 +297,10 @@ void watcher_begin(struct watcher *watcher, const struct record *record)
     enter_cell(watcher, record);
     if (watcher->runners[record->language].untraceable)
         activity_go_blind(watcher->activity, "the runner itself cannot be traced");
+    enum trace_blindness flag = watcher->may_be_flagged ? feed_find_flag(watcher->feed) : BLIND_NOT;
+    watcher->may_be_flagged = flag != BLIND_NOT;
+    if (flag != BLIND_NOT)
+        activity_stay_blind(watcher->activity, flag);
     unlock(watcher);
 }
 

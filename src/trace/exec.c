@@ -112,6 +112,16 @@ static int launch_amended(char *const *envp, enum trace_blindness reason, launch
     return launch(call, amended);
 }
 
+/* After a spawn or a failed exec. Passes on the call's result. */
+static int let_go_of(int flag, int result)
+{
+    int saved = errno;
+    if (flag >= 0)
+        RAW(SYS_close, flag);
+    errno = saved;
+    return result;
+}
+
 /* `program` is NULL when it is not known, as when the call is about to fail. */
 static int launch_traced(int folder, const char *program, char *const *envp, launch_fn *launch,
                          const void *call)
@@ -120,14 +130,16 @@ static int launch_traced(int folder, const char *program, char *const *envp, lau
         return launch(call, envp);
     report_effect(TRACE_STARTED_PROCESS);
     const char *trace = find_entry(envp, TRACE);
+    int flag = -1;
     if (trace != NULL && strcmp(trace, gateway.variable) != 0) {
-        report_blindness(BLIND_NESTED, program ? program : "");
-        return launch(call, envp);
+        flag = report_blind_program(BLIND_NESTED, program ? program : "");
+        return let_go_of(flag, launch(call, envp));
     }
-    enum trace_blindness reason = program ? inspect_program(folder, program) : BLIND_NOT;
+    enum trace_blindness reason = program ? inspect_program(folder, program, &flag) : BLIND_NOT;
     bool preloaded = preloads_tracer(find_entry(envp, PRELOAD));
     bool fit = refuses_tracer(reason) ? !preloaded : preloaded && trace != NULL;
-    return fit || !is_tracing() ? launch(call, envp) : launch_amended(envp, reason, launch, call);
+    return let_go_of(flag, fit || !is_tracing() ? launch(call, envp)
+                                                : launch_amended(envp, reason, launch, call));
 }
 
 static SELDOM int launch_searched(const char *name, char *const *envp, launch_fn *launch,

@@ -1,5 +1,6 @@
 #include <dlfcn.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <linux/futex.h>
 #include <pthread.h>
 #include <sys/mman.h>
@@ -10,6 +11,7 @@
 
 enum {
     ATTACH_PATIENCE_S = 30,
+    LOWEST_FLAG_FD = 100, /* above the numbers that programs choose for themselves */
     WAIT_SLICE_NS = 100 * 1000 * 1000,
     WAKE_EVERY = TRACE_RING_SIZE / 8
 };
@@ -119,7 +121,7 @@ static void join(struct trace_area *area)
     /* liburing makes its system calls itself. */
     void *uring = NULL;
     if (find_next(&uring, "io_uring_queue_init") != NULL)
-        report_blindness(BLIND_IO_URING, program_invocation_name);
+        report_own_blindness(BLIND_IO_URING, program_invocation_name);
 }
 
 __attribute__((constructor)) static void attach(void)
@@ -234,6 +236,37 @@ void send_event(enum trace_kind kind, const struct stat *status, const char *pat
 void report_blindness(enum trace_blindness reason, const char *program)
 {
     send_event(TRACE_BLIND, &(struct stat){.st_mode = reason}, program, NULL, true);
+}
+
+/* Comes before the event, which makes the gateway look for it. `how` is a kind of F_DUPFD. */
+static int raise_flag(enum trace_blindness reason, int how)
+{
+    if (!is_tracing())
+        return -1;
+    int saved = errno;
+    struct flock lock = {
+        .l_type = F_RDLCK, .l_start = (off_t)gateway.area->first_flag + reason, .l_len = 1};
+    int fd = (int)RAW(SYS_openat, AT_FDCWD, TRACE_FLAG_FILE, O_RDONLY | O_CLOEXEC);
+    int flag = fd >= 0 && fcntl(fd, F_OFD_SETLK, &lock) == 0 ? fcntl(fd, how, LOWEST_FLAG_FD) : -1;
+    if (fd >= 0)
+        RAW(SYS_close, fd);
+    errno = saved;
+    return flag;
+}
+
+void report_own_blindness(enum trace_blindness reason, const char *program)
+{
+    static _Atomic bool raised;
+    if (!atomic_exchange(&raised, true))
+        raise_flag(reason, F_DUPFD_CLOEXEC);
+    report_blindness(reason, program);
+}
+
+int report_blind_program(enum trace_blindness reason, const char *program)
+{
+    int flag = raise_flag(reason, F_DUPFD);
+    report_blindness(reason, program);
+    return flag;
 }
 
 bool report_effect(uint32_t effect)

@@ -1,7 +1,7 @@
 pkglib_LTLIBRARIES += cellgate_trace.la
 cellgate_trace_la_SOURCES = \
-	src/trace/descriptors.c src/trace/exec.c src/trace/link.c src/trace/names.c \
-	src/trace/opens.c src/trace/paths.c src/trace/plain.c \
+	src/trace/descriptors.c src/trace/exec.c src/trace/libraries.c src/trace/link.c \
+	src/trace/names.c src/trace/opens.c src/trace/paths.c src/trace/plain.c \
 	src/trace/programs.c src/trace/protocol.h \
 	src/trace/streams.c src/trace/syscall.c src/trace/tracer.h
 cellgate_trace_la_CFLAGS = $(guest_compile_flags) -fvisibility=hidden

@@ -111,7 +111,7 @@ static enum trace_blindness judge_by_name(const char *path, enum trace_blindness
     return reason == BLIND_STATIC && harmless ? BLIND_NOT : reason;
 }
 
-enum trace_blindness inspect_program(int folder, const char *path)
+enum trace_blindness inspect_program(int folder, const char *path, int *flag)
 {
     int saved = errno;
     char start[FIRST_LINE];
@@ -132,7 +132,7 @@ enum trace_blindness inspect_program(int folder, const char *path)
     }
     if (reason != BLIND_NOT) {
         expect_standard_output();
-        report_blindness(reason, path);
+        *flag = report_blind_program(reason, path);
     }
     errno = saved;
     return reason;

@@ -9,6 +9,9 @@
  * position, so nothing is ever cleared, and the reader can find the next event after one whose
  * writer was killed. No lock is taken, which makes all this safe after fork and in signal handlers.
  *
+ * What cannot be traced may outlast its cell. So it carries a flag: a descriptor of TRACE_FLAG_FILE
+ * with a lock on the byte `first_flag` + its trace_blindness, which lasts as long as it or a child.
+ *
  * Every process of a cell can write the whole area, so the gateway trusts none of it.
  */
 #ifndef CELLGATE_TRACE_PROTOCOL_H
@@ -27,6 +30,7 @@
 #define TRACE_LIBRARY "cellgate_trace.so"
 /* One digit, which tells a kernel's runners apart, then the socket: a path, or @ and a name. */
 #define TRACE_VARIABLE "_CELLGATE_TRACE"
+#define TRACE_FLAG_FILE "/dev/null"
 /* gcc's AddressSanitizer refuses to start behind a preloaded library without it. */
 #define TRACE_ASAN_OPTION "verify_asan_link_order=0"
 
@@ -65,6 +69,7 @@ enum trace_blindness {
     BLIND_CONTAINER,
     BLIND_IO_URING,
     BLIND_NESTED,
+    BLIND_DEEPBIND,
     BLIND_END
 };
 
@@ -99,6 +104,7 @@ struct trace_area {
     uint32_t format;
     char workspace[PATH_MAX];
     char library[PATH_MAX];
+    int32_t first_flag;
 
     /* A descriptor's use is reported once an epoch, and each cell has its own. */
     _Alignas(64) _Atomic uint32_t epoch;

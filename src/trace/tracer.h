@@ -74,6 +74,10 @@ void *find_next(void **slot, const char *name);
 void send_event(enum trace_kind kind, const struct stat *status, const char *path,
                 const char *second, bool hold);
 void report_blindness(enum trace_blindness reason, const char *program);
+/* The same, and it lasts as long as this process. */
+void report_own_blindness(enum trace_blindness reason, const char *program);
+/* The same for a program that is about to start. Returns the flag for it to inherit, or -1. */
+int report_blind_program(enum trace_blindness reason, const char *program);
 /* False when the effect does not count just now. */
 bool report_effect(uint32_t effect);
 
@@ -142,8 +146,8 @@ void forget_descriptors(void);
 
 /* programs.c and exec.c */
 
-/* Reports a program that is about to run, and says what would keep it from being traced. */
-enum trace_blindness inspect_program(int folder, const char *path);
+/* Reports a program that is about to run. If it cannot be traced, says why and sets `flag`. */
+enum trace_blindness inspect_program(int folder, const char *path, int *flag);
 /* As execvp would find it. */
 bool search_program(const char *name, char found[PATH_MAX]);
 /* Takes back out of the environment what the parent's tracer had to put there. */

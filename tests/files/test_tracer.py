@@ -112,6 +112,42 @@ def test_untraceable(shared_kernel, build, kind, reason):
     assert reason in result.record["evidence_reason"]
 
 
+@pytest.mark.parametrize(
+    "start", ["subprocess.Popen([P]).pid", "os.posix_spawn(P, [P], os.environ)"]
+)
+def test_an_untraceable_job_counts_while_it_runs(workspace, kernel, start):
+    program = compile_c(workspace.outside / "job", "int main(void) { pause(); }", "-static")
+    other = workspace.start()
+    for each in (kernel, other):
+        run(each, f"import os, subprocess; P = {program!r}; job = {start}")
+    stop = "os.kill(job, 9); os.waitpid(job, 0)"
+    sees(other, stop, evidence="partial")
+    assert "still runs and is statically linked" in run(kernel, "pass").record["evidence_reason"]
+    sees(other, "pass")
+    sees(kernel, stop, evidence="partial")
+    sees(kernel, "pass")
+
+
+def test_a_library_that_finds_libc_first(workspace, kernel):
+    source = 'void make(void) { close(creat("deep.txt", 0600)); }'
+    library = compile_c(workspace.outside / "deep.so", source, "-shared", "-fPIC")
+    probe = "import ctypes, os\ntry: ctypes.CDLL('/absent.so', os.RTLD_DEEPBIND)\nexcept OSError: 0"
+    sees(kernel, probe)
+    load = f"ctypes.CDLL({library!r}, os.RTLD_DEEPBIND).make()"
+    sees(kernel, load, written=["deep.txt"], evidence="partial")
+    assert "RTLD_DEEPBIND" in run(kernel, "pass").record["evidence_reason"]
+    assert kernel.run("os._exit(1)").state == "worker_died"
+    sees(kernel, "pass")
+
+
+def test_dlopen_still_knows_its_caller(shared_workspace, shared_kernel):
+    folder = shared_workspace.outside
+    compile_c(folder / "inner.so", "", "-shared")
+    source = '#include <dlfcn.h>\nint load(void) { return dlopen("inner.so", RTLD_NOW) != NULL; }'
+    outer = compile_c(folder / "outer.so", source, "-shared", "-fPIC", "-Wl,-rpath,$ORIGIN")
+    assert sees(shared_kernel, f"import ctypes; ctypes.CDLL({outer!r}).load()").value == "1"
+
+
 @pytest.mark.needs("unshare")
 def test_a_child_in_a_network_of_its_own(shared_kernel):
     code = "import subprocess; subprocess.run(['unshare', '-rn', 'touch', 'apart'], check=True)"
