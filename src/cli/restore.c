@@ -3,6 +3,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/fs.h"
 #include "base/json.h"
 #include "base/text.h"
 #include "cli/print.h"
@@ -65,7 +66,7 @@ static enum exit_status plan(const struct cli *cli, struct undo *undo, const cha
     char cell_id[SHORT_ID_SIZE];
     ledger_capture_cell_id(cli->ledger, capture, cell_id);
     if (!cli->json)
-        print_note(STYLE_FAINT, "%s what %s%s did to %s.", undo->dry_run ? "Would undo" : "Undoing",
+        print_note(STYLE_FAINT, "%s what %s%s did to %s:", undo->dry_run ? "Would undo" : "Undoing",
                    cell_id[0] ? "cell " : "background activity", cell_id, argument);
     undo_add_changes(undo, capture, path);
     return EXIT_FINE;
@@ -100,6 +101,20 @@ static void print_step(const struct undo_step *step, bool dry_run)
         print_note(STYLE_FAINT, "%s is already as it was", step->path);
 }
 
+/* Such as the new name of a renamed repository, which keeps its .git. */
+static void print_folders_left(const struct undo *undo)
+{
+    const char *outermost = NULL;
+    for (size_t i = 0; i < undo->count; i++) {
+        const struct undo_step *step = &undo->steps[i];
+        if (step->outcome != UNDO_UNCHANGED || step->wanted.mode != 0 ||
+            !S_ISDIR(step->replaced.mode) || (outermost && fs_path_within(outermost, step->path)))
+            continue;
+        outermost = step->path;
+        print_note(STYLE_WARNING, "%s stays, since it holds other files", step->path);
+    }
+}
+
 static enum exit_status report(const struct cli *cli, const struct undo *undo)
 {
     enum exit_status status = EXIT_FINE;
@@ -116,6 +131,8 @@ static enum exit_status report(const struct cli *cli, const struct undo *undo)
     }
     if (files > MOST_STEPS_SHOWN)
         print_note(STYLE_PLAIN, "and %zu more files", files - MOST_STEPS_SHOWN);
+    if (!cli->json)
+        print_folders_left(undo);
     return status;
 }
 

@@ -11,9 +11,13 @@
 #include "base/text.h"
 #include "files/content.h"
 #include "files/keeper.h"
+#include "files/platform.h"
 #include "files/scope.h"
 
-enum { NEW_FOLDER_MODE = 0777, PERMISSIONS = 0777 };
+enum { NEW_FOLDER_MODE = 0777, FOLDER_PERMISSIONS = S_ISGID | S_ISVTX | 0777 };
+
+/* SQLite's and DuckDB's. */
+static const char *const log_suffixes[] = {"-wal", "-journal", ".wal"};
 
 static void add_step(struct undo *undo, const struct stored_version *stored, bool remove)
 {
@@ -153,6 +157,33 @@ static bool is_in_place(const struct workspace *workspace, const struct undo_ste
            content_compare(workspace, step->path, &wanted) == CONTENT_SAME;
 }
 
+static bool is_open_to_write(const char *root, const char *path)
+{
+    struct place place;
+    place_find(&place, root, path);
+    int fd = place_open(&place);
+    bool is_open = fd >= 0 && platform_writers(fd) == WRITERS_SOME;
+    fs_close(&fd);
+    place_close(&place);
+    return is_open;
+}
+
+/* A log that is replayed onto another state of its database corrupts it. */
+static bool parts_database_from_log(const struct undo *undo, const char *root, const char *path)
+{
+    bool parts = false;
+    for (size_t i = 0; i < COUNT_OF(log_suffixes) && !parts; i++) {
+        char *log = xasprintf("%s%s", path, log_suffixes[i]);
+        struct version there = version_on_disk(root, log);
+        bool has_log = S_ISREG(there.mode);
+        parts =
+            (has_log && there.fingerprint.size > 0 && !find_step(undo, undo->count, log)) ||
+            ((has_log || text_ends_with(path, log_suffixes[i])) && is_open_to_write(root, path));
+        free(log);
+    }
+    return parts;
+}
+
 static void examine(struct undo *undo, struct scope *scope, struct undo_step *step)
 {
     const struct workspace *workspace = ledger_workspace(undo->ledger);
@@ -170,6 +201,9 @@ static void examine(struct undo *undo, struct scope *scope, struct undo_step *st
         fail(step, xstrdup("this kernel's cells cannot write it, as with its safety hook"));
     else if (absence != NULL && step->source == NULL)
         fail(step, xasprintf("its old bytes were not kept: %s", absence));
+    else if (!undo->force && parts_database_from_log(undo, workspace->root, step->path))
+        fail(step, xstrdup("it belongs with a database's log; close the database (or open and "
+                           "close it, if its program died) and try again"));
 }
 
 static const char *link_source(const char *root, const char *source, const struct place *draft)
@@ -207,6 +241,9 @@ static void write_draft(const struct workspace *workspace, struct undo_step *ste
 static void prepare(const struct undo *undo, struct keeper *keeper, struct undo_step *step)
 {
     const struct workspace *workspace = keeper->store.workspace;
+    struct place place;
+    step->has_twin = place_find(&place, workspace->root, step->path) && place.status.st_nlink > 1;
+    place_close(&place);
     step->replaced = keeper_take(keeper, step->path, KEEP_BEFORE_MOVE, &step->held);
     if (step->replaced.keeping != KEEPING_STORED && !undo->force && !step->survives)
         fail(step, xasprintf("what is there now could not be saved first (%s); move it aside, or "
@@ -254,15 +291,24 @@ static void clear_way(const char *root, struct undo_step *step)
     place_close(&place);
 }
 
+/* Not fchmodat, which an older glibc cannot keep from following a link. */
+static bool make_folder(const struct place *place, mode_t mode)
+{
+    if (mkdirat(place->folder, place->name, S_IRWXU) != 0)
+        return false;
+    int fd = openat(place->folder, place->name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    bool made = fd >= 0 && fchmod(fd, mode) == 0;
+    fs_close(&fd);
+    return made;
+}
+
 static void put_back(const char *root, struct undo_step *step)
 {
     struct place place;
     struct place draft = {.folder = -1};
     bool done = place_make(&place, root, step->path, NEW_FOLDER_MODE);
     if (done && S_ISDIR(step->wanted.mode))
-        done = mkdirat(place.folder, place.name, S_IRWXU) == 0 &&
-               fchmodat(place.folder, place.name, (step->wanted.mode & PERMISSIONS) | S_IRWXU,
-                        AT_SYMLINK_NOFOLLOW) == 0;
+        done = make_folder(&place, (step->wanted.mode & FOLDER_PERMISSIONS) | S_IRWXU);
     else if (done)
         done = place_find(&draft, root, step->draft) &&
                renameat(draft.folder, draft.name, place.folder, place.name) == 0;
@@ -295,10 +341,14 @@ static void tidy(struct keeper *keeper, struct undo_step *step)
 static bool note_what_goes(const struct undo *undo)
 {
     struct capture capture = {0};
-    for (size_t i = 0; i < undo->count; i++)
-        if (undo->steps[i].outcome == UNDO_PENDING)
-            capture_add_change(&capture, undo->steps[i].path, &undo->steps[i].replaced,
-                               &undo->steps[i].wanted, false);
+    for (size_t i = 0; i < undo->count; i++) {
+        const struct undo_step *step = &undo->steps[i];
+        struct version going = step->replaced;
+        if (step->held && step->has_twin)
+            going.keeping = KEEPING_TOO_LARGE;
+        if (step->outcome == UNDO_PENDING)
+            capture_add_change(&capture, step->path, &going, &step->wanted, false);
+    }
     ledger_record_found(undo->ledger, &capture);
     capture_free(&capture);
     return ledger_fault(undo->ledger) == FAULT_NONE;

@@ -20,6 +20,7 @@ struct undo_step {
     bool survives; /* what is replaced here is another step's source */
     char *draft;
     bool held;
+    bool has_twin; /* what is replaced has another name, so a link does not keep it */
 };
 
 /* Starts with only its first five members set. */

@@ -1,7 +1,9 @@
 """Lost files come back, and `restore` loses nothing itself."""
 
+import contextlib
 import os
 import random
+import sqlite3
 
 import pytest
 from filing import run, sees, tree
@@ -157,3 +159,39 @@ def test_old_bytes_survive_a_killed_gateway(workspace, kernel):
     workspace.cli("restore", "data")
     assert tree(workspace.path) == before
     workspace.cli("check")
+
+
+def test_a_shared_folder_gets_back_its_group_bit(shared_workspace, shared_kernel):
+    folder = shared_workspace.write("team/file", "old").parent
+    folder.chmod(0o2775)
+    run(shared_kernel, "import shutil; shutil.rmtree('team')")
+    shared_workspace.cli("restore", "team")
+    assert folder.stat().st_mode & 0o7777 == 0o2775
+
+
+def test_a_new_folder_that_cannot_go_is_named(workspace, kernel):
+    for name in ("repo/file", "repo/.git/HEAD"):
+        workspace.write(name, name)
+    run(kernel, "import os; os.rename('repo', 'renamed')")
+    assert "renamed stays" in workspace.cli("restore", ".").stdout
+    assert (workspace / "repo/file").exists() and (workspace / "renamed/.git/HEAD").exists()
+
+
+def test_a_database_is_not_parted_from_its_log(workspace, kernel):
+    def rows():
+        with contextlib.closing(sqlite3.connect(workspace / "data/d.db")) as db:
+            return db.execute("select * from t").fetchall()
+
+    (workspace / "data").mkdir()
+    opening = "import sqlite3; db = sqlite3.connect('data/d.db', isolation_level=None)\n"
+    script = "pragma journal_mode=wal; create table t(a); insert into t values (1)"
+    run(kernel, opening + f"db.executescript({script!r}); db.close()")
+    run(kernel, opening + "db.execute('delete from t')")
+    before = tree(workspace / "data")
+    for path in ("data/d.db", "data"):
+        assert "close the database" in workspace.cli("restore", path, status=1).stderr
+        assert tree(workspace / "data") == before
+    run(kernel, "db.close()")
+    assert rows() == []
+    workspace.cli("restore", "data/d.db")
+    assert rows() == [(1,)]
