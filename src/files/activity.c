@@ -1,6 +1,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/clock.h"
 #include "base/fs.h"
 #include "base/text.h"
 #include "files/journal.h"
@@ -26,6 +27,8 @@ static const char *const blindness_phrases[BLIND_END] = {
 static void start_stretch(struct activity *activity)
 {
     map_free(&activity->touches);
+    map_free(&activity->unsaved);
+    map_free(&activity->outdated);
     map_free(&activity->baseline);
     activity->reads = (struct touch_list){NULL, &activity->reads.first};
     activity->changes = (struct touch_list){NULL, &activity->changes.first};
@@ -131,6 +134,8 @@ static void nominate(struct activity *activity, struct touch *touch)
 {
     if (touch->nominated)
         return;
+    if (activity->changes.first == NULL)
+        activity->first_change = clock_wall();
     touch->nominated = touch->met = true;
     *activity->changes.end = touch;
     activity->changes.end = &touch->next_changed;
@@ -176,10 +181,12 @@ static struct version take_as_read(struct activity *activity, const char *path, 
 {
     if (is_outside(path))
         return from_memory(activity, path, seen);
-    if (keeper_recall(&activity->keeper, path, &seen))
+    /* Only for a pin is an evicted copy made again, since a full store would evict it again. */
+    if (!keeper_recall(&activity->keeper, path, &seen))
+        seen.keeping = KEEPING_MISSED;
+    else if (!activity->pinned)
         return seen;
     struct version now = keeper_take(&activity->keeper, path, KEEP_PRESENT, NULL);
-    seen.keeping = KEEPING_MISSED;
     return version_looks_same(&now, &seen) ? now : seen;
 }
 
@@ -220,32 +227,68 @@ static void on_read_of_any(struct activity *activity, const char *path, const st
     free(source);
 }
 
+static void add_to_journal(struct activity *activity, const struct touch *touch, bool removed)
+{
+    if (activity->cell_id[0] != '\0' && touch->before.mode != 0 &&
+        touch->before.keeping == KEEPING_STORED)
+        journal_add(activity->workspace, activity->cell_id, &activity->journal, map_key(touch),
+                    &touch->before, removed);
+}
+
 static void save_old_bytes(struct activity *activity, struct touch *touch, enum purpose purpose)
 {
     const char *path = map_key(touch);
-    struct version now = keeper_take(&activity->keeper, path, purpose, &touch->held);
-    /* What was read stays the input even if another process has changed the file since. */
-    if (touch->read && !version_looks_same(&touch->before, &now) && touch->before.mode != 0)
+    /* No link keeps a file that is only renamed: gzip and its kind refuse one that has two. */
+    struct version now = keeper_take(&activity->keeper, path, purpose,
+                                     purpose == KEEP_BEFORE_MOVE ? NULL : &touch->held);
+    if (touch->met && !version_looks_same(&touch->before, &now)) {
         activity_doubt(activity, "something else changed a file after it was read");
+        *(struct version *)map_get(&activity->outdated, path, sizeof now) = touch->before;
+    }
     touch->before = now;
-    if (activity->cell_id[0] != '\0' && now.mode != 0 && now.keeping == KEEPING_STORED)
-        journal_add(activity->workspace, activity->cell_id, &activity->journal, path, &now,
-                    purpose != KEEP_BEFORE_WRITE);
+    add_to_journal(activity, touch, purpose != KEEP_BEFORE_WRITE);
+    char look[VERSION_LOOK_SIZE];
+    if (now.keeping == KEEPING_TOO_LARGE || now.keeping == KEEPING_NO_ROOM)
+        *(struct touch **)map_get(&activity->unsaved, version_look(&now, look), sizeof(void *)) =
+            touch;
+}
+
+/* Old bytes that were not kept get a last chance, under whatever name they are about to be lost. */
+static void save_at_last(struct activity *activity, const char *path, const struct version *seen,
+                         enum purpose purpose)
+{
+    char look[VERSION_LOOK_SIZE];
+    struct touch **origin = map_find(&activity->unsaved, version_look(seen, look));
+    if (origin == NULL || (*origin)->before.keeping == KEEPING_STORED ||
+        (is_outside(path) && activity->confined))
+        return;
+    struct touch *touch = *origin;
+    bool held = false;
+    struct version now = keeper_take(&activity->keeper, path, purpose, &held);
+    if (now.keeping == KEEPING_STORED && version_looks_same(&now, &touch->before)) {
+        now.fingerprint = touch->before.fingerprint;
+        now.mode = touch->before.mode;
+        touch->before = now;
+        touch->held = held;
+        add_to_journal(activity, touch, touch->moved || purpose == KEEP_BEFORE_REMOVAL);
+    } else if (held) {
+        store_settle(&activity->keeper.store, &now);
+    }
 }
 
 /* Something is about to happen to what is at the path, which `seen` describes. */
 static struct touch *before_change(struct activity *activity, const char *path,
                                    const struct version *seen, enum purpose purpose)
 {
+    if (purpose != KEEP_BEFORE_MOVE)
+        save_at_last(activity, path, seen, purpose);
     struct touch *touch = touch_for(activity, path, seen, true);
     if (touch == NULL)
         return NULL;
     scan_reconcile(activity, path, seen);
-    bool unsaved = touch->before.keeping == KEEPING_TOO_LARGE && purpose != KEEP_BEFORE_WRITE &&
-                   version_looks_same(&touch->before, seen);
     if (is_outside(path) && !touch->met)
         touch->before = from_memory(activity, path, *seen);
-    else if (!is_outside(path) && (!touch->nominated || unsaved))
+    else if (!is_outside(path) && !touch->nominated)
         save_old_bytes(activity, touch, purpose);
     else if (purpose == KEEP_BEFORE_WRITE && version_looks_same(&touch->before, seen))
         touch_settle(activity, touch);
@@ -302,6 +345,7 @@ static void move_one(struct activity *activity, const char *from, const char *to
     if (touch != NULL) {
         touch->replaced = true;
         touch->last = *seen;
+        keeper_move(&activity->keeper, from, to);
     }
 }
 

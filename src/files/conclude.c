@@ -105,10 +105,14 @@ static bool has_changed(const struct touch *touch, const struct version *after)
 
 static void add_inputs(struct activity *activity, struct capture *capture)
 {
-    for (const struct touch *touch = activity->reads.first; touch; touch = touch->next_read)
-        if (!is_empty_database_log(map_key(touch), &touch->before))
-            capture_add_input(capture, map_key(touch), touch->read ? INPUT_READ : INPUT_MOVED,
-                              &touch->before);
+    for (const struct touch *touch = activity->reads.first; touch; touch = touch->next_read) {
+        const char *path = map_key(touch);
+        const struct version *outdated =
+            touch->nominated ? map_find(&activity->outdated, path) : NULL;
+        const struct version *input = outdated ? outdated : &touch->before;
+        if (!is_empty_database_log(path, input))
+            capture_add_input(capture, path, touch->read ? INPUT_READ : INPUT_MOVED, input);
+    }
 }
 
 static void add_change(struct activity *activity, const struct touch *touch,
@@ -120,6 +124,8 @@ static void add_change(struct activity *activity, const struct touch *touch,
     struct version after = final_state(activity, touch);
     if (!has_changed(touch, &after))
         return;
+    if (keeper_knows_writer(&activity->keeper, path, &after, activity->first_change))
+        activity_doubt(activity, "another kernel changed one of the same files meanwhile");
     const struct version *before = &touch->before;
     capture_add_change(capture, path, before, &after,
                        touch->read_back && !touch->read && S_ISREG(after.mode));
@@ -178,23 +184,24 @@ static bool sweep_if_full(struct activity *activity, const struct capture *captu
 
 /* NULL, or why the bytes that the change destroyed are gone for good. */
 static const char *loss_of(struct activity *activity, const struct file_change *change,
-                           const struct map *survivors, bool swept)
+                           const struct map *survivors)
 {
     const struct touch *touch = map_find(&activity->touches, change->path);
     const struct version *before = &change->before;
-    if (is_outside(change->path) || !S_ISREG(before->mode) || before->fingerprint.size == 0 ||
-        (before->keeping == KEEPING_STORED && !swept))
+    if (is_outside(change->path) || !S_ISREG(before->mode) || before->fingerprint.size == 0)
         return NULL;
     char look[VERSION_LOOK_SIZE];
     if (touch->moved && map_find(survivors, version_look(before, look)) != NULL)
         return NULL;
-    if (!touch->replaced) {
+    /* What was stored is asked for too: another kernel may evict it, or a cell delete the store. */
+    const char *absence = content_absence(activity->workspace, before);
+    if (absence != NULL && !touch->replaced) {
         /* Appending loses nothing, and of a database it is enough to say so once. */
         if (!touch->edited || map_find(&activity->warned, change->path) != NULL)
             return NULL;
         map_get(&activity->warned, change->path, 0);
     }
-    return content_absence(activity->workspace, before);
+    return absence;
 }
 
 static void report_losses(struct activity *activity, const struct capture *capture, bool swept,
@@ -207,7 +214,7 @@ static void report_losses(struct activity *activity, const struct capture *captu
     size_t losses = 0;
     for (size_t i = 0; i < capture->change_count; i++) {
         const struct file_change *change = &capture->changes[i];
-        const char *cause = loss_of(activity, change, &survivors, swept);
+        const char *cause = loss_of(activity, change, &survivors);
         if (cause == NULL || ++losses > MOST_LOSSES_NAMED)
             continue;
         buf_puts(warning, "the old bytes of ");

@@ -5,9 +5,9 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/fs.h"
 #include "files/map.h"
-#include "ledger/files.h"
 
 enum { LARGEST_JOURNAL = 1 << 30 };
 
@@ -52,30 +52,59 @@ void journal_remove(const struct workspace *workspace, const char *cell_id)
     free(name);
 }
 
-static void parse_lines(const struct buf *bytes, struct map *lines)
+static void read_lines(const struct workspace *workspace, const char *name, struct map *lines)
 {
-    for (size_t at = 0; at + sizeof(struct line) < bytes->size;) {
+    char *file = xasprintf("%s/%s", workspace->ledger, name);
+    struct buf bytes = {0};
+    bool readable = fs_read_file(file, LARGEST_JOURNAL, &bytes);
+    for (size_t at = 0; readable && at + sizeof(struct line) < bytes.size;) {
         struct line line;
-        memcpy(&line, bytes->data + at, sizeof line);
-        const char *path = bytes->data + at + sizeof line;
+        memcpy(&line, bytes.data + at, sizeof line);
+        const char *path = bytes.data + at + sizeof line;
         at += sizeof line + strlen(path) + 1;
         line.before.sha256[SHA256_TEXT_SIZE - 1] = '\0';
-        if (at <= bytes->size && place_is_plain(path))
+        if (at <= bytes.size && place_is_plain(path))
             *(struct line *)map_get(lines, path, sizeof line) = line;
     }
+    buf_free(&bytes);
+    free(file);
+}
+
+struct visitor {
+    const struct workspace *workspace;
+    stored_use_fn *visit;
+    void *context;
+};
+
+static bool visit_uses(void *context, const char *name, const struct place *place)
+{
+    const struct visitor *visitor = context;
+    struct map lines = {0};
+    if (S_ISREG(place->status.st_mode))
+        read_lines(visitor->workspace, name, &lines);
+    for (size_t i = 0; i < lines.count; i++) {
+        const struct line *line = map_at(&lines, i);
+        visitor->visit(visitor->context,
+                       &(struct stored_use){map_key(line), &line->before, clock_wall(), false});
+    }
+    map_free(&lines);
+    return false;
+}
+
+void journal_each_use(const struct workspace *workspace, stored_use_fn *visit, void *context)
+{
+    place_walk(workspace->ledger, JOURNAL_FOLDER, visit_uses,
+               &(struct visitor){workspace, visit, context});
 }
 
 /* What the cell left in a file's place was never seen, and is recorded as just that. */
 static void rescue(struct ledger *ledger, int64_t cell, const char *name, double time)
 {
     struct store store = {.workspace = ledger_workspace(ledger)};
-    char *path = xasprintf("%s/%s", store.workspace->ledger, name);
-    struct buf bytes = {0};
     struct map lines = {0};
     struct capture capture = {
         .evidence_reason = xstrdup("the kernel died; only the old bytes that it saved are known")};
-    if (fs_read_file(path, LARGEST_JOURNAL, &bytes))
-        parse_lines(&bytes, &lines);
+    read_lines(store.workspace, name, &lines);
     for (size_t i = 0; i < lines.count; i++) {
         struct line *line = map_at(&lines, i);
         struct version now = version_on_disk(store.workspace->root, map_key(line));
@@ -90,8 +119,6 @@ static void rescue(struct ledger *ledger, int64_t cell, const char *name, double
     store_count(&store);
     capture_free(&capture);
     map_free(&lines);
-    buf_free(&bytes);
-    free(path);
 }
 
 static bool replay_one(void *context, const char *name, const struct place *place)

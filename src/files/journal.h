@@ -7,7 +7,7 @@
 
 #include "base/ids.h"
 #include "files/store.h"
-#include "ledger/ledger.h"
+#include "ledger/files.h"
 
 #define JOURNAL_FOLDER STORE_FOLDER "/journals"
 
@@ -15,6 +15,8 @@
 void journal_add(const struct workspace *workspace, const char *cell_id, int *fd, const char *path,
                  const struct version *before, bool removed);
 void journal_remove(const struct workspace *workspace, const char *cell_id);
+/* Visits what was saved for the cells that have a journal, as used just now. */
+void journal_each_use(const struct workspace *workspace, stored_use_fn *visit, void *context);
 /* Enters the journals of abandoned cells in the ledger, and removes those that are done with. */
 void journal_replay(struct ledger *ledger);
 

@@ -86,14 +86,30 @@ static void remember(struct keeper *keeper, const char *path, const struct versi
     known->unsure = unsure;
 }
 
+static bool load_recorded(struct keeper *keeper, const char *path, const struct version *version,
+                          struct stored_version *stored)
+{
+    struct ledger *ledger = version->mode != 0 ? keeper_ledger(keeper) : NULL;
+    int64_t id = ledger ? ledger_version_by_fingerprint(ledger, path, &version->fingerprint) : 0;
+    return id != 0 && ledger_load_version(ledger, id, stored);
+}
+
+bool keeper_knows_writer(struct keeper *keeper, const char *path, const struct version *version,
+                         double since)
+{
+    struct stored_version stored = {0};
+    bool known =
+        load_recorded(keeper, path, version, &stored) && stored.writer != 0 && stored.seen > since;
+    stored_version_free(&stored);
+    return known;
+}
+
 static bool recall_from_ledger(struct keeper *keeper, const char *path, struct version *version)
 {
-    struct ledger *ledger = keeper_ledger(keeper);
-    int64_t id = ledger ? ledger_version_by_fingerprint(ledger, path, &version->fingerprint) : 0;
     struct stored_version stored = {0};
-    bool found = id != 0 && ledger_load_version(ledger, id, &stored) &&
+    bool found = load_recorded(keeper, path, version, &stored) &&
                  stored.version.keeping == KEEPING_STORED &&
-                 store_presence(keeper->store.workspace, &stored.version) == STORE_PRESENT;
+                 store_presence(keeper->store.workspace, &stored.version) != STORE_ABSENT;
     if (found) {
         *version = stored.version;
         remember(keeper, path, version, false);
@@ -102,20 +118,11 @@ static bool recall_from_ledger(struct keeper *keeper, const char *path, struct v
     return found;
 }
 
-/* NULL unless it was met before with this fingerprint. */
-static const struct known *known_as(struct keeper *keeper, const char *path,
-                                    const struct version *version)
+bool keeper_recall(struct keeper *keeper, const char *path, struct version *version)
 {
     begin_round(keeper);
     const struct known *known = map_find(&keeper->known, path);
-    return known && fingerprint_equal(&known->version.fingerprint, &version->fingerprint) ? known
-                                                                                          : NULL;
-}
-
-bool keeper_recall(struct keeper *keeper, const char *path, struct version *version)
-{
-    const struct known *known = known_as(keeper, path, version);
-    if (known == NULL)
+    if (known == NULL || !fingerprint_equal(&known->version.fingerprint, &version->fingerprint))
         return recall_from_ledger(keeper, path, version);
     if (known->unsure &&
         version_on_disk(keeper->store.workspace->root, path).fingerprint.ctime_ns ==
@@ -123,6 +130,13 @@ bool keeper_recall(struct keeper *keeper, const char *path, struct version *vers
         return false;
     *version = known->version;
     return true;
+}
+
+void keeper_move(struct keeper *keeper, const char *from, const char *to)
+{
+    const struct known *known = map_find(&keeper->known, from);
+    if (known != NULL && !credential_by_name(to))
+        remember(keeper, to, &known->version, known->unsure);
 }
 
 void keeper_doubt(struct keeper *keeper, const char *path)
@@ -147,10 +161,15 @@ static bool is_beyond_runner(const struct keeper *keeper, const struct stat *sta
     return keeper->settings->sandbox != SANDBOX_OFF && geteuid() == 0 && !readable;
 }
 
+static int64_t *spent_on(struct keeper *keeper, enum purpose purpose)
+{
+    return &keeper->spent[purpose == KEEP_BEFORE_WRITE || purpose == KEEP_BEFORE_REMOVAL];
+}
+
 /* One round may not store more than the store holds, since the rest would only be evicted. */
 static bool afford(struct keeper *keeper, enum purpose purpose, int64_t size, bool by_link)
 {
-    int64_t *spent = &keeper->spent[purpose >= KEEP_BEFORE_WRITE];
+    int64_t *spent = spent_on(keeper, purpose);
     if ((uint64_t)*spent + (uint64_t)size > keeper->settings->store_limit ||
         !store_has_room(&keeper->store, by_link ? 0 : size))
         return false;
@@ -174,7 +193,7 @@ static enum keeping hold(struct taking *taking, enum keeping otherwise)
         return KEEPING_NO_ROOM;
     *taking->held = store_hold(&keeper->store, &taking->place, &taking->version);
     if (!*taking->held)
-        keeper->spent[1] -= taking->version.fingerprint.size;
+        *spent_on(keeper, taking->purpose) -= taking->version.fingerprint.size;
     return *taking->held ? KEEPING_STORED : otherwise;
 }
 
@@ -206,8 +225,9 @@ static enum keeping keep_bytes(struct taking *taking, bool likely_stored)
     if (link && hold(taking, KEEPING_MISSED) == KEEPING_STORED)
         return KEEPING_STORED;
     if (!afford(keeper, taking->purpose, size, false)) {
-        digest_file(taking->fd, size, version->sha256);
-        return KEEPING_NO_ROOM;
+        bool present = digest_file(taking->fd, size, version->sha256) &&
+                       store_presence(keeper->store.workspace, version) == STORE_PRESENT;
+        return present ? KEEPING_STORED : KEEPING_NO_ROOM;
     }
     bool provisional = taking->purpose == KEEP_EDITED && size >= SMALLEST_SUPERSEDED;
     return store_copy(&keeper->store, taking->fd, version, provisional);
@@ -232,12 +252,14 @@ static void take_file(struct taking *taking, const char *path)
     taking->fd = place_open(&taking->place);
     *version = version_of_status(&taking->place.status);
     bool unsure = changed_just_now(version);
+    const struct known *known = map_find(&keeper->known, path);
     if (taking->fd < 0 || is_beyond_runner(keeper, &taking->place.status))
         version->keeping = KEEPING_MISSED;
     else if (credential_by_content(taking->fd))
         version->keeping = KEEPING_CREDENTIAL;
     else
-        version->keeping = keep_bytes(taking, known_as(keeper, path, version) != NULL);
+        version->keeping =
+            keep_bytes(taking, known && version_looks_same(&known->version, version));
     fs_close(&taking->fd);
     if (taking->held == NULL || !*taking->held)
         remember(keeper, path, version, unsure);

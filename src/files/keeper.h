@@ -23,7 +23,7 @@ struct keeper {
     struct map known;      /* by path */
     bool in_round;
     int64_t era;      /* of the store, when `known` was filled */
-    int64_t spent[2]; /* bytes stored this round: of files that stay, and of old bytes */
+    int64_t spent[2]; /* bytes stored this round: of files that stay, and of those that go */
 };
 
 void keeper_init(struct keeper *keeper, const struct workspace *workspace,
@@ -32,7 +32,10 @@ void keeper_free(struct keeper *keeper);
 /* NULL while the ledger cannot be read. */
 struct ledger *keeper_ledger(struct keeper *keeper);
 
-/* Completes a version, given its mode and fingerprint, if it was met before. Reads no file. */
+/*
+ * Completes a version, given its mode and fingerprint, if it was met before; its bytes may have
+ * been evicted since. Reads no file.
+ */
 bool keeper_recall(struct keeper *keeper, const char *path, struct version *version);
 /*
  * What is at the path now, stored if it may be. Sets `*held` when the bytes are kept only by a
@@ -40,6 +43,11 @@ bool keeper_recall(struct keeper *keeper, const char *path, struct version *vers
  */
 struct version keeper_take(struct keeper *keeper, const char *path, enum purpose purpose,
                            bool *held);
+/* The file is about to be renamed, which need not have it copied a second time. */
+void keeper_move(struct keeper *keeper, const char *from, const char *to);
+/* Whether the ledger has learned, after the time `since`, who wrote this state of the path. */
+bool keeper_knows_writer(struct keeper *keeper, const char *path, const struct version *version,
+                         double since);
 /* The file may have changed without a new fingerprint, so it is read when next taken. */
 void keeper_doubt(struct keeper *keeper, const char *path);
 /* After an edit in place, lets go of copies that a growing log or database would pile up. */

@@ -1,7 +1,6 @@
 /* Finding an untraceable program's writes by comparing the workspace before it with the end. */
 #include "base/text.h"
 #include "files/touch.h"
-#include "ledger/files.h"
 
 struct sighting {
     struct fingerprint fingerprint;
@@ -35,19 +34,6 @@ void scan_begin(struct activity *activity)
     place_walk(activity->workspace->root, "", note_first, activity);
 }
 
-static bool is_credited_to_another(struct activity *activity, const char *path,
-                                   const struct version *now)
-{
-    struct ledger *ledger = now->mode != 0 ? keeper_ledger(&activity->keeper) : NULL;
-    struct stored_version stored = {0};
-    if (ledger != NULL)
-        ledger_load_version(ledger, ledger_version_by_fingerprint(ledger, path, &now->fingerprint),
-                            &stored);
-    bool credited = stored.writer != 0;
-    stored_version_free(&stored);
-    return credited;
-}
-
 void scan_reconcile(struct activity *activity, const char *path, const struct version *now)
 {
     if (!activity->scanning || is_outside(path) || S_ISDIR(now->mode) ||
@@ -57,7 +43,7 @@ void scan_reconcile(struct activity *activity, const char *path, const struct ve
     struct version first = {0};
     if (sighting != NULL)
         first = (struct version){.fingerprint = sighting->fingerprint, .mode = sighting->mode};
-    if (version_looks_same(&first, now) || is_credited_to_another(activity, path, now))
+    if (version_looks_same(&first, now) || keeper_knows_writer(&activity->keeper, path, now, 0))
         return;
     struct touch *touch = touch_unannounced(activity, path, &first);
     if (touch != NULL)

@@ -10,7 +10,6 @@
 #include "files/map.h"
 #include "ledger/files.h"
 
-/* What the ledger does not name may belong to a cell that still runs. */
 #define GRACE_SECONDS (24 * 3600.0)
 
 struct item {
@@ -29,7 +28,25 @@ struct survey {
     const struct workspace *workspace;
     struct map items; /* by name in the store */
     int64_t bytes;
+    double unused_before;
 };
+
+/* What the ledger does not name may belong to a cell, or to background, that is yet to end. */
+static double unused_before(struct ledger *ledger)
+{
+    double earliest = clock_wall();
+    struct row_list running = {0};
+    ledger_select_cells(ledger, &(struct cell_filter){.all = true, .states = 1U << STATE_RUNNING},
+                        &running);
+    for (size_t i = 0; i < running.count; i++) {
+        struct record *record = ledger_load_cell(ledger, running.rows[i]);
+        if (record != NULL && record->milestones[MILESTONE_ALLOCATED] < earliest)
+            earliest = record->milestones[MILESTONE_ALLOCATED];
+        record_unref(record);
+    }
+    row_list_free(&running);
+    return earliest - GRACE_SECONDS;
+}
 
 static bool note_file(void *context, const char *name, const struct place *place)
 {
@@ -77,8 +94,8 @@ static void note_use(void *context, const struct stored_use *use)
     struct item *item = holder_of(survey, named);
     if (item == NULL)
         return;
-    if (!item->used || use->seen > item->time)
-        item->time = use->seen;
+    if (!item->used || use->time > item->time)
+        item->time = use->time;
     item->used = true;
     item->pinned |= use->pinned;
     item->holds_earlier |= item != named;
@@ -104,12 +121,12 @@ static void note_pending(struct survey *survey, const struct capture *capture, b
         note_use(survey, &(struct stored_use){capture->figures.items[i], NULL, now, pinned});
 }
 
-static enum sweep_class classify(const struct item *item, double now)
+static enum sweep_class classify(const struct survey *survey, const struct item *item)
 {
     const char *name = map_key(item);
     bool in_the_making = text_starts_with(name, STORE_FOLDER "/held/") ||
                          text_starts_with(name, STORE_FOLDER "/drafts/");
-    if (!item->used && now - item->time > GRACE_SECONDS)
+    if (!item->used && item->time < survey->unused_before)
         return SWEEP_UNUSED;
     if (item->pinned || in_the_making)
         return SWEEP_PINNED;
@@ -131,10 +148,9 @@ static void evict(struct store *store, const struct survey *survey, struct sweep
 {
     struct item **order = xcalloc(survey->items.count + 1, sizeof(void *));
     size_t count = 0;
-    double now = clock_wall();
     for (size_t i = 0; i < survey->items.count; i++) {
         struct item *item = map_at(&survey->items, i);
-        item->class = classify(item, now);
+        item->class = classify(survey, item);
         if (item->present && item->class != SWEEP_PINNED)
             order[count++] = item;
     }
@@ -161,7 +177,10 @@ void sweep_store(struct store *store, struct ledger *ledger, struct sweep *sweep
     place_walk(store->workspace->ledger, STORE_FOLDER, note_file, &survey);
     place_walk(store->workspace->ledger, FIGURES_FOLDER, note_file, &survey);
     sweep->bytes_before = sweep->bytes_after = survey.bytes;
+    /* In this order, since a journal goes only once the ledger has what it held. */
+    journal_each_use(store->workspace, note_use, &survey);
     ledger_each_stored_use(ledger, note_use, &survey);
+    survey.unused_before = unused_before(ledger);
     if (sweep->pending != NULL)
         note_pending(&survey, sweep->pending, sweep->pending_is_pinned);
     if (ledger_fault(ledger) == FAULT_NONE)

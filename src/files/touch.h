@@ -39,6 +39,9 @@ struct activity {
     struct map warned;   /* paths whose edits in place were said to be beyond undoing */
 
     struct map touches;
+    struct map unsaved;  /* by look, the touches whose `before` is yet to be kept */
+    struct map outdated; /* of struct version: what was read, where `before` is a later state */
+    double first_change; /* on the wall clock */
     struct touch_list reads;
     struct touch_list changes;
     char *doubt;

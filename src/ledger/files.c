@@ -135,11 +135,13 @@ void ledger_each_stored_use(struct ledger *ledger, stored_use_fn *visit, void *c
 {
     struct query *rows = sql_query(
         ledger, "WITH pinned AS (SELECT captures.id FROM captures JOIN cells ON cells.id = cell"
-                " WHERE pin) SELECT " VERSION_COLUMNS ", path, seen, id IN ("
+                " WHERE pin), losses AS (SELECT old AS lost, max(time) AS time FROM changes"
+                " JOIN captures ON id = capture GROUP BY old)"
+                " SELECT " VERSION_COLUMNS ", path, max(seen, coalesce(time, 0)), id IN ("
                 "SELECT version FROM capture_inputs WHERE capture IN pinned"
                 " UNION SELECT old FROM changes WHERE capture IN pinned"
                 " UNION SELECT new FROM changes WHERE capture IN pinned)"
-                " FROM versions WHERE keeping = 'stored'");
+                " FROM versions LEFT JOIN losses ON lost = id WHERE keeping = 'stored'");
     while (sql_next(rows)) {
         struct version version;
         read_version(rows, &version);

@@ -58,7 +58,7 @@ void ledger_record_rescue(struct ledger *ledger, int64_t cell, double time,
 struct stored_use {
     const char *path;
     const struct version *version;
-    double seen;
+    double time; /* when it was first seen, or last replaced or removed */
     bool pinned; /* a pinned cell read, replaced, wrote or showed it */
 };
 typedef void stored_use_fn(void *context, const struct stored_use *use);

@@ -6,6 +6,8 @@
 
 #include "trace/tracer.h"
 
+enum { LARGE_FILE = 1 << 20 };
+
 static bool starts_with(const char *text, const char *prefix)
 {
     return strncmp(text, prefix, strlen(prefix)) == 0;
@@ -96,7 +98,9 @@ static void report(enum trace_kind kind, const struct stat *status, const char *
     if (!inside &&
         (starts_with(path, "/proc/") || starts_with(path, "/sys/") || starts_with(path, "/dev/")))
         return;
-    send_event(kind, status, path, NULL, inside && trace_is_held(kind));
+    /* A large file may have just been moved out of the workspace, with no copy made. */
+    bool may_be_unsaved = kind == TRACE_WILL_REMOVE && status->st_size >= LARGE_FILE;
+    send_event(kind, status, path, NULL, (inside && trace_is_held(kind)) || may_be_unsaved);
 }
 
 SELDOM bool report_descriptor_as(enum trace_kind kind, int fd, const struct stat *status,

@@ -284,6 +284,30 @@ def test_two_kernels_and_the_editor_are_not_credited_to_each_other(workspace):
     sees(one, "pass")
 
 
+def test_a_file_that_another_kernel_then_overwrote_is_in_doubt(workspace):
+    one, other = workspace.start(), workspace.start()
+    waiting = one.submit("open('out', 'w').close(); input()", allow_stdin=True)
+    prompt = one.wait_for("input_request", waiting)
+    sees(other, "with open('out', 'w') as f: f.write('other')", written=["out"])
+    one.answer(prompt, "")
+    assert "another kernel" in one.finish(waiting).record["evidence_reason"]
+
+
+def test_what_was_read_stays_the_input_when_the_editor_changes_it(workspace, kernel):
+    workspace.write("notes", "read")
+    workspace.write("other", "removing this waits for the gateway, which then has seen the read")
+    code = "import os; open('notes').read(); os.remove('other'); input()"
+    waiting = kernel.submit(code + "; open('notes', 'w').close()", allow_stdin=True)
+    prompt = kernel.wait_for("input_request", waiting)
+    workspace.write("notes", "edited")
+    kernel.answer(prompt, "")
+    assert kernel.finish(waiting).record["evidence"] == "partial"
+    sql = "SELECT size FROM capture_inputs JOIN versions ON id = version"
+    assert query(workspace, sql) == [(len("read"),)]
+    workspace.cli("restore", "notes")
+    assert (workspace / "notes").read_text() == "edited"
+
+
 def test_start_up_is_nothing_and_between_cells_is_background(workspace, kernel):
     workspace.execute("mkfifo", "go")
     code = """

@@ -184,3 +184,87 @@ def test_the_store_leaves_the_disk_its_last_space(workspace):
     run(kernel, "import os, shutil\nwith open('big', 'wb') as f: f.write(os.urandom(9 << 20))")
     assert int(run(kernel, "shutil.disk_usage('.').free").value) > 9 << 20
     assert "no room" in run(kernel, "open('big', 'w').close()").stderr
+
+
+def test_a_large_file_gains_no_link_by_being_renamed(workspace):
+    kernel = workspace.start(version_limit="10K")
+    for name in ("big", "raw/part"):
+        workspace.write(name, noise(name, 20 * KB))
+    workspace.write("leaving", noise(7, 1024 * KB))
+    before = tree(workspace.path)
+    away = workspace.outside / "away"
+    code = "mv big b && mv b c && gzip c && mv raw old && gzip old/part"
+    code += f" && mv leaving {away} && rm {away}"
+    assert run(kernel, f"import subprocess; subprocess.check_call({code!r}, shell=1)").stderr == ""
+    workspace.cli("restore", ".")
+    assert tree(workspace.path) == before
+    workspace.cli("check")
+
+
+def test_renames_leave_room_for_the_bytes_that_a_cell_destroys(workspace):
+    kernel = workspace.start(store_limit="250K")
+    for name in ("a", "b", "c", "precious"):
+        workspace.write(name, noise(name, 100 * KB))
+    before = tree(workspace.path)
+    code = """
+        import os
+        for name in 'abc': os.rename(name, name + '2')
+        for name in 'c2', 'precious': open(name, 'w').close()
+    """
+    assert run(kernel, code).stderr == ""
+    workspace.cli("restore", ".")
+    assert tree(workspace.path) == before
+
+
+def test_restore_claims_no_copy_of_a_large_file_that_lives_on(workspace):
+    workspace.write("big", noise(5, 20 * KB))
+    run(workspace.start(version_limit="10K"), "import os; os.rename('big', 'moved')")
+    workspace.cli("restore", "big", env={"CELLGATE_VERSION_LIMIT": "10K"})
+    assert sorted(os.listdir(workspace.path)) == [".cellgate", "big"]
+    workspace.cli("check")
+
+
+def test_a_sole_copy_is_as_old_as_its_loss(workspace):
+    kernel = workspace.start(store_limit="250K")
+    for name in ("raw", "scrap", "later"):
+        workspace.write(name, noise(name, 100 * KB))
+    run(kernel, "import os; open('raw').close()")
+    for name in ("scrap", "raw", "later"):
+        run(kernel, f"os.remove({name!r})")
+    assert [stored(workspace, name) for name in ("scrap", "raw")] == [[False], [True]]
+
+
+def test_another_kernel_does_not_evict_what_a_running_cell_destroyed(workspace):
+    one, other = (workspace.start(store_limit="250K") for _ in range(2))
+    for name in ("raw", "scrap", "later"):
+        workspace.write(name, noise(name, 100 * KB))
+    run(one, "open('raw').close()")
+    run(other, "import os; os.remove('scrap')")
+    waiting = one.submit("open('raw', 'w').close(); input()", allow_stdin=True)
+    prompt = one.wait_for("input_request", waiting)
+    run(other, "os.remove('later')")
+    one.answer(prompt, "")
+    assert one.finish(waiting).stderr == ""
+    workspace.cli("restore", "raw")
+    assert (workspace / "raw").read_bytes() == noise("raw", 100 * KB)
+
+
+def test_a_cell_is_told_when_another_kernel_evicted_its_old_bytes(workspace):
+    one, other = workspace.start(), workspace.start(store_limit="150K")
+    for name in ("raw", "later"):
+        workspace.write(name, noise(name, 100 * KB))
+    waiting = one.submit("open('raw', 'w').close(); input()", allow_stdin=True)
+    prompt = one.wait_for("input_request", waiting)
+    run(other, "import os; os.remove('later')")
+    one.answer(prompt, "")
+    assert "old bytes of raw were not kept" in one.finish(waiting).stderr
+
+
+def test_an_evicted_copy_is_made_again_only_when_it_is_needed(workspace, kernel):
+    workspace.write("data", noise(6, 100 * KB))
+    run(kernel, "open('data').close()")
+    workspace.cli("gc", "--limit", "0")
+    run(kernel, "open('data').close()")
+    assert stored(workspace, "data") == [False]
+    run(kernel, "open('data').close()", cellgate={"pin": True})
+    assert stored(workspace, "data") == [True]
