@@ -122,6 +122,12 @@ struct child *child_start(struct loop *loop, const struct plan *plan, child_ende
     return NULL;
 }
 
+void child_adopt(struct child *child, child_ended_fn *ended, void *context)
+{
+    child->ended = ended;
+    child->context = context;
+}
+
 pid_t child_pid(const struct child *child)
 {
     return child->pid;

@@ -16,6 +16,8 @@ typedef void child_ended_fn(void *context, int status, const struct rusage *usag
 /* NULL with errno when the program cannot be started. The plan keeps its descriptors. */
 struct child *child_start(struct loop *loop, const struct plan *plan, child_ended_fn *ended,
                           void *context);
+/* Gives the child another owner. */
+void child_adopt(struct child *child, child_ended_fn *ended, void *context);
 pid_t child_pid(const struct child *child);
 /* To the whole group. Does nothing after the end, so a reused id is never hit. */
 void child_signal(const struct child *child, int number);

@@ -4,10 +4,10 @@
 #include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/child.h"
 #include "base/fs.h"
 #include "base/outlet.h"
 
@@ -27,6 +27,7 @@ struct job {
     struct timer deadline;
     struct job_result result;
     job_text_fn *text;
+    bool ends_at_line;
     job_done_fn *done;
     void *context;
 };
@@ -57,11 +58,6 @@ static bool collect(struct collector *collector)
     return false;
 }
 
-static void on_output(void *context)
-{
-    collect(context);
-}
-
 static void on_deadline(void *context)
 {
     job_cancel(context);
@@ -84,6 +80,18 @@ static void finish(struct job *job)
 {
     job->done(job->context, &job->result);
     job_abandon(job);
+}
+
+static void on_output(void *context)
+{
+    struct collector *collector = context;
+    struct job *job = collector->job;
+    collect(collector);
+    if (!job->ends_at_line || job->result.cut_short || !strchr(buf_text(&job->result.out), '\n'))
+        return;
+    job->result.running = job->child;
+    job->child = NULL;
+    finish(job);
 }
 
 static void on_ended(void *context, int status, const struct rusage *usage)
@@ -130,6 +138,11 @@ void job_stream(struct job *job, job_text_fn *text)
     job->text = text;
 }
 
+void job_end_at_line(struct job *job)
+{
+    job->ends_at_line = true;
+}
+
 void job_cancel(struct job *job)
 {
     job->result.cut_short = true;
@@ -170,4 +183,6 @@ void job_result_free(struct job_result *result)
     buf_free(&result->out);
     buf_free(&result->err);
     buf_free(&result->extra);
+    child_destroy(result->running);
+    result->running = NULL;
 }

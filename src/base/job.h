@@ -3,6 +3,7 @@
 #define CELLGATE_BASE_JOB_H
 
 #include "base/buf.h"
+#include "base/child.h"
 #include "base/loop.h"
 #include "base/plan.h"
 
@@ -17,6 +18,8 @@ struct job_result {
     struct buf out;
     struct buf err;
     struct buf extra; /* descriptor 3, unless the plan gives the child one of its own */
+    /* See job_end_at_line. The program is killed after `done`, unless that takes it from here. */
+    struct child *running;
 };
 
 /* The result is freed afterwards; buf_take keeps a part of it. */
@@ -31,6 +34,8 @@ struct job *job_start(struct loop *loop, struct plan *plan, const struct buf *in
 /* Hands stdout and stderr to `text` as they come, instead of collecting them. */
 typedef void job_text_fn(void *context, bool is_stderr, const char *bytes, size_t size);
 void job_stream(struct job *job, job_text_fn *text);
+/* Calls `done` as soon as a line is on stdout, with `running` set unless the program has ended. */
+void job_end_at_line(struct job *job);
 /* Kills the program; `done` follows. */
 void job_cancel(struct job *job);
 /* Kills the program; `done` is never called. Accepts NULL. */

@@ -4,6 +4,7 @@
 
 #include "base/strv.h"
 
+/* A runner's plan leaves the last four free, for the sandbox's self-test. */
 enum { PLAN_FD_COUNT = 16 };
 
 struct plan {

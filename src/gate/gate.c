@@ -30,8 +30,6 @@ struct errand {
     struct bounds bounds;
     struct verdict verdict;
 
-    struct plan *plan; /* to confine */
-
     enum language language; /* being looked up */
     struct strv packages;
     struct buf refusal;
@@ -87,12 +85,16 @@ static void errand_run(struct errand *errand, struct plan *plan, const struct bu
         errand->job = job;
 }
 
-static void errand_measure(struct errand *errand, const struct plan *plan, selftest_done_fn *done)
+/* Where a self-test's start gave NULL the errand has moved on, and may be gone. */
+static void errand_await(struct errand *errand, struct selftest *test)
 {
-    struct gate *gate = errand->gate;
-    struct selftest *test = selftest_start(gate->loop, &gate->sandbox, plan, done, errand);
     if (test != NULL)
         errand->test = test;
+}
+
+static bool is_ruled_out(const struct gate *gate, const struct measurement *measurement)
+{
+    return measurement->problem != NULL && gate->sandbox.settings->sandbox == SANDBOX_ENFORCE;
 }
 
 struct gate *gate_new(struct loop *loop, const struct gate_config *config)
@@ -170,7 +172,7 @@ static void on_lookup_measured(void *context, const struct measurement *measurem
 {
     struct errand *errand = context;
     errand->test = NULL;
-    if (measurement->problem && errand->gate->sandbox.settings->sandbox == SANDBOX_ENFORCE) {
+    if (is_ruled_out(errand->gate, measurement)) {
         admit_next(errand, NULL); /* the cell is refused for the sandbox, which says more */
         return;
     }
@@ -187,14 +189,16 @@ static void on_lookup_measured(void *context, const struct measurement *measurem
 
 static void look_up(struct errand *errand)
 {
+    struct gate *gate = errand->gate;
     struct plan plan;
     char *problem = plan_lookup(errand, &plan);
     if (problem != NULL)
         admit_next(errand, problem);
-    else if (errand->gate->sandbox.settings->sandbox == SANDBOX_OFF)
+    else if (gate->sandbox.settings->sandbox == SANDBOX_OFF)
         errand_run(errand, &plan, NULL, LOOKUP_SECONDS, on_looked_up);
     else
-        errand_measure(errand, &plan, on_lookup_measured);
+        errand_await(errand,
+                     selftest_start(gate->loop, &gate->sandbox, &plan, on_lookup_measured, errand));
     plan_free(&plan);
 }
 
@@ -310,11 +314,10 @@ static void on_runner_measured(void *context, const struct measurement *measurem
 {
     struct errand *errand = context;
     /* Under `auto`, a sandbox with a hole is still better than none. */
-    if (measurement->started)
-        sandbox_apply(command, errand->plan);
+    bool confined = measurement->started && !is_ruled_out(errand->gate, measurement);
     if (measurement->detail != NULL)
         log_diagnostic("sandbox", "%.2000s", measurement->detail);
-    struct posture posture = {.confined = measurement->started,
+    struct posture posture = {.runner = confined ? selftest_release(errand->test) : NULL,
                               .network_blocked = measurement->network_blocked,
                               .json = measurement->json,
                               .problem = measurement->problem};
@@ -323,7 +326,7 @@ static void on_runner_measured(void *context, const struct measurement *measurem
     errand_free(errand);
 }
 
-void gate_confine(struct gate *gate, enum language language, struct plan *plan,
+void gate_confine(struct gate *gate, enum language language, const struct plan *plan,
                   gate_confine_fn *done, void *context)
 {
     gate->has_moved[language] = false;
@@ -333,6 +336,6 @@ void gate_confine(struct gate *gate, enum language language, struct plan *plan,
     }
     struct errand *errand = errand_new(gate, context);
     errand->confined = done;
-    errand->plan = plan;
-    errand_measure(errand, plan, on_runner_measured);
+    errand_await(
+        errand, selftest_start_ahead(gate->loop, &gate->sandbox, plan, on_runner_measured, errand));
 }

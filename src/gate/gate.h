@@ -2,6 +2,7 @@
 #ifndef CELLGATE_GATE_GATE_H
 #define CELLGATE_GATE_GATE_H
 
+#include "base/child.h"
 #include "base/loop.h"
 #include "base/plan.h"
 #include "ledger/workspace.h"
@@ -39,18 +40,18 @@ void gate_remember(struct gate *gate, struct record *record);
 void gate_list_guarded(const struct gate *gate, struct strv *paths);
 
 struct posture {
-    bool confined;        /* the plan now starts bubblewrap, which reports a signal as 128 + N */
+    struct child *runner; /* NULL, or bubblewrap with the runner in it, for `done` to adopt */
     bool network_blocked; /* as measured */
     const char *json;     /* the measurements, kept with the generation; NULL under sandbox=off */
     const char *problem;  /* NULL, or why the sandbox that was asked for does not hold */
 };
 
 /*
- * Measures the sandbox for one generation and, if it holds, wraps the plan in it. The plan is
- * borrowed until `done`. Calls may overlap, one for each language.
+ * Measures a sandbox for one generation and, if the `sandbox` setting is content with it, starts
+ * the plan's program in it. Calls may overlap, one for each language.
  */
 typedef void gate_confine_fn(void *context, const struct posture *posture);
-void gate_confine(struct gate *gate, enum language language, struct plan *plan,
+void gate_confine(struct gate *gate, enum language language, const struct plan *plan,
                   gate_confine_fn *done, void *context);
 
 #endif

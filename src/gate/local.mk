@@ -23,7 +23,7 @@ libgateway_a_SOURCES += \
 # Runs inside the sandbox, so it links libc alone and is never sanitized.
 probedir = $(pkglibdir)
 probe_PROGRAMS = cellgate-probe
-cellgate_probe_SOURCES = src/gate/probe.c
+cellgate_probe_SOURCES = src/gate/probe.c src/gate/probe.h
 cellgate_probe_CFLAGS = $(guest_compile_flags)
 cellgate_probe_LDADD =
 

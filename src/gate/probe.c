@@ -1,8 +1,7 @@
-/*
- * The self-test's program, run inside the sandbox. Its arguments are pairs of an action and a
- * target. It prints one character for each: 1 when the action worked, else 0.
- */
+#include "gate/probe.h"
+
 #include <arpa/inet.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <stdbool.h>
@@ -76,11 +75,34 @@ static const struct {
     {"port", can_reach_port}, {"socket", can_reach_socket}, {"processes", shares_processes},
 };
 
+enum { CANNOT_RUN = 127 };
+
+static int become(const char *preload, char **command)
+{
+    char leave;
+    if (read(STDIN_FILENO, &leave, 1) != 1)
+        return 1;
+    for (int fd = 0; fd < PROBE_OWN_FDS; fd++) {
+        if (dup2(PROBE_PARKED_FD + fd, fd) < 0)
+            close(fd);
+        close(PROBE_PARKED_FD + fd);
+    }
+    if (*preload != '\0')
+        setenv("LD_PRELOAD", preload, 1);
+    execvp(command[0], command);
+    fprintf(stderr, "Cannot start %s in the sandbox: %s.\n", command[0], strerror(errno));
+    return CANNOT_RUN;
+}
+
 int main(int argc, char **argv)
 {
-    for (int i = 1; i + 1 < argc; i += 2)
+    int i = 1;
+    for (; i + 1 < argc && strcmp(argv[i], "--") != 0; i += 2)
         for (size_t n = 0; n < sizeof actions / sizeof *actions; n++)
             if (strcmp(argv[i], actions[n].name) == 0)
                 putchar(actions[n].works(argv[i + 1]) ? '1' : '0');
-    return fflush(stdout) != 0;
+    putchar('\n');
+    if (fflush(stdout) != 0)
+        return 1;
+    return i + 2 < argc ? become(argv[i + 1], argv + i + 2) : 0;
 }

@@ -22,7 +22,7 @@ struct sandbox {
  */
 char *sandbox_wrap(const struct sandbox *sandbox, struct plan *plan);
 
-/* The two halves of sandbox_wrap, so that the self-test and its runner get the same sandbox. */
+/* The two halves of sandbox_wrap, so that a self-test and a later program get the same sandbox. */
 char *sandbox_command(const struct sandbox *sandbox, const struct plan *plan, struct strv *command);
 void sandbox_apply(const struct strv *command, struct plan *plan);
 

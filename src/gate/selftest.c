@@ -1,10 +1,15 @@
 #include "gate/selftest.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
+#include "base/fs.h"
 #include "base/job.h"
 #include "base/json.h"
+#include "base/text.h"
+#include "gate/probe.h"
 #include "gate/targets.h"
 
 enum { PROBE_SECONDS = 20 };
@@ -37,6 +42,9 @@ struct selftest {
     struct strv command;
     struct targets targets;
     struct job *job;
+    bool runs_ahead;       /* of a program, */
+    int leave_fd;          /* which starts when a byte is written here */
+    struct child *waiting; /* the probe, once it has answered */
     selftest_done_fn *done;
     void *context;
 };
@@ -132,14 +140,32 @@ static void measure(const struct selftest *test, const struct job_result *result
                     struct measurement *measurement)
 {
     const char *answers = buf_text(&result->out);
-    measurement->started = job_succeeded(result) && strspn(answers, "01") == result->out.size &&
-                           result->out.size == count_targets(&test->targets);
+    size_t count = count_targets(&test->targets);
+    measurement->started = (test->runs_ahead ? test->waiting != NULL : job_succeeded(result)) &&
+                           strspn(answers, "01") == count && text_is(answers + count, "\n");
     if (!measurement->started) {
         measurement->problem = explain_failure(result);
         measurement->detail =
             xstrdup(result->start_error ? strerror(result->start_error) : buf_text(&result->err));
     }
     summarise(test, answers, measurement);
+}
+
+static void line_up_behind(struct plan *probe, const struct plan *program)
+{
+    const char *preload = plan_getenv(program, "LD_PRELOAD");
+    strv_add_each(&probe->argv, "--", preload ? preload : "", NULL);
+    strv_extend(&probe->argv, &program->argv);
+    strv_free(&probe->env);
+    strv_extend(&probe->env, &program->env);
+    probe->ignore_sigint = program->ignore_sigint;
+    for (int n = 0; n < PROBE_PARKED_FD; n++) {
+        int *slot = &probe->fds[n < PROBE_OWN_FDS ? PROBE_PARKED_FD + n : n];
+        if (program->fds[n] >= 0)
+            *slot = fcntl(program->fds[n], F_DUPFD_CLOEXEC, 0);
+        else if (n <= STDERR_FILENO)
+            *slot = open("/dev/null", O_RDWR | O_CLOEXEC);
+    }
 }
 
 /* False when there is nothing to run, and the measurement is then complete. */
@@ -156,11 +182,15 @@ static bool prepare(struct selftest *test, const struct plan *like, struct plan 
         return false;
     }
     plan_init(probe);
-    plan_setenv(probe, "LD_PRELOAD", NULL);
     strv_push(&probe->argv, sandbox_probe_path());
     for (size_t i = 0; i < CHECK_COUNT; i++)
         if (test->targets.of[i] != NULL)
             strv_add_each(&probe->argv, checks[i].action, test->targets.of[i], NULL);
+    if (test->runs_ahead) {
+        line_up_behind(probe, like);
+        test->leave_fd = plan_pipe_to_child(probe, STDIN_FILENO);
+    }
+    plan_setenv(probe, "LD_PRELOAD", NULL);
     sandbox_apply(&test->command, probe);
     return true;
 }
@@ -170,6 +200,8 @@ void selftest_abandon(struct selftest *test)
     if (test == NULL)
         return;
     job_abandon(test->job);
+    child_destroy(test->waiting);
+    fs_close(&test->leave_fd);
     targets_remove(&test->targets);
     strv_free(&test->command);
     free(test);
@@ -188,15 +220,17 @@ static void on_probed(void *context, struct job_result *result)
     struct selftest *test = context;
     struct measurement measurement = {0};
     test->job = NULL;
+    test->waiting = result->running;
+    result->running = NULL;
     measure(test, result, &measurement);
     finish(test, &measurement);
 }
 
-struct selftest *selftest_start(struct loop *loop, const struct sandbox *sandbox,
-                                const struct plan *plan, selftest_done_fn *done, void *context)
+static struct selftest *start(struct loop *loop, struct selftest setup, const struct plan *plan)
 {
     struct selftest *test = xmalloc(sizeof *test);
-    *test = (struct selftest){.sandbox = sandbox, .done = done, .context = context};
+    *test = setup;
+    test->leave_fd = -1;
     struct measurement measurement = {0};
     struct plan probe;
     if (!prepare(test, plan, &probe, &measurement)) {
@@ -206,14 +240,40 @@ struct selftest *selftest_start(struct loop *loop, const struct sandbox *sandbox
     struct job *job = job_start(loop, &probe, NULL, PROBE_SECONDS, on_probed, test);
     if (job == NULL)
         return NULL;
+    if (test->runs_ahead)
+        job_end_at_line(job);
     test->job = job;
     return test;
+}
+
+struct selftest *selftest_start(struct loop *loop, const struct sandbox *sandbox,
+                                const struct plan *plan, selftest_done_fn *done, void *context)
+{
+    return start(loop, (struct selftest){.sandbox = sandbox, .done = done, .context = context},
+                 plan);
+}
+
+struct selftest *selftest_start_ahead(struct loop *loop, const struct sandbox *sandbox,
+                                      const struct plan *plan, selftest_done_fn *done,
+                                      void *context)
+{
+    struct selftest setup = {
+        .sandbox = sandbox, .runs_ahead = true, .done = done, .context = context};
+    return start(loop, setup, plan);
+}
+
+struct child *selftest_release(struct selftest *test)
+{
+    struct child *child = test->waiting;
+    test->waiting = NULL;
+    fs_write_all(test->leave_fd, "\n", 1);
+    return child;
 }
 
 void selftest_run(const struct sandbox *sandbox, struct measurement *measurement)
 {
     struct selftest *test = xmalloc(sizeof *test);
-    *test = (struct selftest){.sandbox = sandbox};
+    *test = (struct selftest){.sandbox = sandbox, .leave_fd = -1};
     *measurement = (struct measurement){0};
     struct plan plain;
     struct plan probe;

@@ -2,6 +2,7 @@
 #ifndef CELLGATE_GATE_SELFTEST_H
 #define CELLGATE_GATE_SELFTEST_H
 
+#include "base/child.h"
 #include "base/loop.h"
 #include "gate/sandbox.h"
 
@@ -36,6 +37,15 @@ typedef void selftest_done_fn(void *context, const struct measurement *measureme
  */
 struct selftest *selftest_start(struct loop *loop, const struct sandbox *sandbox,
                                 const struct plan *plan, selftest_done_fn *done, void *context);
+/*
+ * The same, with the plan's program waiting behind the test in the very sandbox that is measured.
+ * The plan is left as it is. The program never runs unless `done` calls selftest_release.
+ */
+struct selftest *selftest_start_ahead(struct loop *loop, const struct sandbox *sandbox,
+                                      const struct plan *plan, selftest_done_fn *done,
+                                      void *context);
+/* Lets the program of a test that `started` run. The caller adopts the child before it returns. */
+struct child *selftest_release(struct selftest *test);
 /* `done` is never called. Accepts NULL. */
 void selftest_abandon(struct selftest *test);
 

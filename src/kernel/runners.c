@@ -49,7 +49,8 @@ static void on_confined(void *context, const struct posture *posture)
 {
     struct runner *runner = context;
     struct kernel *kernel = runner->kernel;
-    struct outfit outfit = {.confined = posture->confined, .posture = posture->json};
+    struct outfit outfit = {
+        .child = posture->runner, .confined = posture->runner != NULL, .posture = posture->json};
     char *refusal = NULL;
     runner->network_blocked = posture->network_blocked;
     if (posture->problem != NULL && kernel->settings->sandbox == SANDBOX_ENFORCE) {

@@ -285,7 +285,10 @@ void supervisor_launch(struct supervisor *supervisor, const struct outfit *outfi
     struct process *process = &supervisor->process;
     char *problem =
         xstrdup(supervisor->retiring ? "The kernel is shutting down." : outfit->unavailable);
-    if (problem == NULL) {
+    if (outfit->child != NULL) {
+        process->child = outfit->child;
+        child_adopt(process->child, on_child_ended, supervisor);
+    } else if (problem == NULL) {
         process->child = child_start(supervisor->loop, &process->plan, on_child_ended, supervisor);
         if (process->child == NULL)
             problem =

@@ -2,6 +2,7 @@
 #ifndef CELLGATE_SUPERVISOR_SUPERVISOR_H
 #define CELLGATE_SUPERVISOR_SUPERVISOR_H
 
+#include "base/child.h"
 #include "base/loop.h"
 #include "base/plan.h"
 #include "base/settings.h"
@@ -13,7 +14,8 @@ struct supervisor;
 /* The answer to `outfit`. */
 struct outfit {
     const char *unavailable; /* NULL, or why no runner can be started; then the rest is unused */
-    bool confined;           /* the plan starts bubblewrap */
+    struct child *child;     /* NULL, or the plan's program, already started; it is taken over */
+    bool confined;           /* the child is bubblewrap, which reports a signal as 128 + N */
     const char *posture;     /* for the generation; may be NULL */
 };
 

@@ -1,0 +1,19 @@
+/*
+ * How the self-test talks to its program, which runs inside the sandbox:
+ *
+ *     cellgate-probe [ACTION TARGET]... [-- PRELOAD PROGRAM [ARGUMENT]...]
+ *
+ * It prints a line with a character for each pair: 1 when the action worked, else 0. Given a
+ * program, it then waits for a byte on stdin and becomes that program, so that the sandbox which
+ * was measured is the very one that the program runs in. PRELOAD is the program's LD_PRELOAD, or
+ * empty; the probe itself must not be traced.
+ */
+#ifndef CELLGATE_GATE_PROBE_H
+#define CELLGATE_GATE_PROBE_H
+
+#include "base/plan.h"
+
+/* While the probe has the lowest descriptors, the program's wait from PROBE_PARKED_FD on. */
+enum { PROBE_OWN_FDS = 4, PROBE_PARKED_FD = PLAN_FD_COUNT - PROBE_OWN_FDS };
+
+#endif
