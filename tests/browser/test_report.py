@@ -210,8 +210,11 @@ def test_what_was_recorded_cannot_run_or_fetch(window, expect, workspace):
         assert last.locator(".stdout").text_content() == markup + "\n"
         expect(page.locator("h3")).to_contain_text(markup)
         expect(page.locator("nav")).to_be_visible()
-        page.wait_for_load_state("networkidle")
+        # The listener never answers, so a frame that had asked it for anything would not load.
+        for frame in page.frames:
+            frame.wait_for_load_state("load")
 
+        assert [frame.url for frame in page.frames[1:]] == ["about:srcdoc"]
         assert page.title() == "project · cellgate report"
         assert "ran" not in logged
         listener.setblocking(False)
