@@ -2,6 +2,7 @@
 
 import os
 import re
+import signal
 import subprocess
 import sys
 import tempfile
@@ -16,6 +17,13 @@ from support import PROGRAM, Workspace, needs, places  # noqa: E402
 VERSION_DEPENDENT = re.compile(
     r"tests/(clients|frontends|install|python|wire)/|test_readers\.py|test_dataflow\.py"
 )
+
+
+def pytest_configure():
+    # Under nohup or `&` these are ignored. Kernels would inherit that, but not a handler.
+    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
 
 
 @pytest.hookimpl(tryfirst=True)
