@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <signal.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -77,7 +78,7 @@ static const struct {
 
 enum { CANNOT_RUN = 127 };
 
-static int become(const char *preload, char **command)
+static int become(const char *preload, const char *sigint, char **command)
 {
     char leave;
     if (read(STDIN_FILENO, &leave, 1) != 1)
@@ -89,6 +90,7 @@ static int become(const char *preload, char **command)
     }
     if (*preload != '\0')
         setenv("LD_PRELOAD", preload, 1);
+    signal(SIGINT, strcmp(sigint, "ignore") == 0 ? SIG_IGN : SIG_DFL);
     execvp(command[0], command);
     fprintf(stderr, "Cannot start %s in the sandbox: %s.\n", command[0], strerror(errno));
     return CANNOT_RUN;
@@ -104,5 +106,5 @@ int main(int argc, char **argv)
     putchar('\n');
     if (fflush(stdout) != 0)
         return 1;
-    return i + 2 < argc ? become(argv[i + 1], argv + i + 2) : 0;
+    return i + 3 < argc ? become(argv[i + 1], argv[i + 2], argv + i + 3) : 0;
 }

@@ -154,11 +154,12 @@ static void measure(const struct selftest *test, const struct job_result *result
 static void line_up_behind(struct plan *probe, const struct plan *program)
 {
     const char *preload = plan_getenv(program, "LD_PRELOAD");
-    strv_add_each(&probe->argv, "--", preload ? preload : "", NULL);
+    strv_add_each(&probe->argv, "--", preload ? preload : "",
+                  program->ignore_sigint ? "ignore" : "heed", NULL);
     strv_extend(&probe->argv, &program->argv);
     strv_free(&probe->env);
     strv_extend(&probe->env, &program->env);
-    probe->ignore_sigint = program->ignore_sigint;
+    probe->ignore_sigint = true;
     for (int n = 0; n < PROBE_PARKED_FD; n++) {
         int *slot = &probe->fds[n < PROBE_OWN_FDS ? PROBE_PARKED_FD + n : n];
         if (program->fds[n] >= 0)

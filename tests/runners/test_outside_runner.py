@@ -10,13 +10,14 @@ from support import SOURCE
 
 EXAMPLE = SOURCE / "docs/examples/runner.py"
 COMMAND = shlex.join([sys.executable, str(EXAMPLE)])
+NEEDS_BWRAP = pytest.mark.needs("bwrap")
 SLEEP = "import time; print('asleep'); time.sleep(600)"
 DEAF = "import signal; signal.signal(signal.SIGINT, signal.SIG_IGN)\n" + SLEEP
 
 
-@pytest.fixture(scope="module")
-def example(shared_workspace):
-    return shared_workspace.start(runner=COMMAND)
+@pytest.fixture(scope="module", params=["off", pytest.param("enforce", marks=NEEDS_BWRAP)])
+def example(shared_workspace, request):
+    return shared_workspace.start(runner=COMMAND, sandbox=request.param)
 
 
 def test_cells_share_a_namespace_and_are_recorded(example, shared_workspace):
@@ -62,8 +63,13 @@ def test_the_gateway_answers_what_base_frames_cannot_ask(example):
 
 
 def test_a_local_runners_files_are_observed(example):
-    result = example.run("open('made.txt', 'w').close()").ok()
+    result = example.run("import os; open('made.txt', 'w').write(str(os.urandom(8)))").ok()
     assert result.record["files_written"] == ["made.txt"]
+
+
+def test_it_inherits_no_descriptor_but_the_first_three(example):
+    code = "import os; os.system('ls /proc/self/fd')"
+    assert example.run(code).ok().stderr.split() == ["0", "1", "2", "3"]  # the last is ls's own
 
 
 def test_the_command_is_split_into_words_without_a_shell(workspace):
