@@ -69,8 +69,8 @@ int64_t cli_find_cell(struct cli *cli, const char *argument);
 #define CELL_HELP                                                                                  \
     "  CELL  a cell id or the start of one, an index in the latest session\n"                      \
     "        (in a notebook, its own), SESSION:INDEX, or last\n"
-/* Whether an argument is spelled as a cell id or the start of one: c- and hex digits. */
-bool cli_is_cell_id(const char *argument);
+/* Whether an argument is spelled in any of the ways of CELL. */
+bool cli_may_be_cell(const char *argument);
 /* SESSION: a session id, a unique start of one, `latest` or `this`. Returns its row, or 0. */
 int64_t cli_find_session(struct cli *cli, const char *argument);
 /*

@@ -12,10 +12,18 @@ static bool consists_of(const char *text, const char *characters)
     return *text != '\0' && text[strspn(text, characters)] == '\0';
 }
 
-bool cli_is_cell_id(const char *argument)
+static bool is_cell_id(const char *argument)
 {
     return text_starts_with(argument, "c-") && strlen(argument) < SHORT_ID_SIZE &&
            consists_of(argument + 2, "0123456789abcdef");
+}
+
+bool cli_may_be_cell(const char *argument)
+{
+    const char *colon = strchr(argument, ':');
+    return text_is(argument, "last") || is_cell_id(argument) ||
+           (colon ? consists_of(colon + 1, "0123456789")
+                  : consists_of(argument, "0123456789abcdef"));
 }
 
 /* Frees the list. A ledger that failed is reported by cli_end, and is no proof of absence. */
@@ -95,7 +103,7 @@ int64_t cli_find_cell(struct cli *cli, const char *argument)
         match_index(cli, "this", argument, &matches);
     } else {
         prefix = xasprintf("%s%s", text_starts_with(argument, "c-") ? "" : "c-", argument);
-        if (cli_is_cell_id(prefix))
+        if (is_cell_id(prefix))
             ledger_match_cells(cli->ledger, prefix, 2, &matches);
     }
     free(prefix);

@@ -126,6 +126,8 @@ static void print_report(const struct recovery *recovery, bool is_plan)
     for (size_t i = 0; i < recovery->notices.count; i++)
         print_sentence(STYLE_WARNING, recovery->notices.items[i]);
     print_names(recovery, is_plan);
+    if (recovery->is_held_up)
+        puts("If a cell that cannot replay is safe to repeat, run it yourself and recover again.");
 }
 
 static enum exit_status verdict(const struct recovery *recovery)

@@ -1,6 +1,7 @@
 /* cellgate why: the inputs, cells and environment behind a result. */
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/text.h"
 #include "cli/destination.h"
@@ -223,10 +224,12 @@ static const struct node *find_root(struct question *question)
     const char *subject = question->subject;
     char *path = cli_ledger_path(cli, subject);
     bool is_file = ledger_latest_version(cli->ledger, path) != 0;
-    bool is_cell = cli_is_cell_id(subject) || text_is(subject, "last") ||
-                   (*subject && subject[strspn(subject, "0123456789")] == '\0');
-    if (!is_file && is_cell) {
+    if (!is_file && cli_may_be_cell(subject) && access(subject, F_OK) != 0) {
         free(path);
+        if (question->version != NULL) {
+            cli_fail("%s is a cell, and only a file has versions.", subject);
+            return NULL;
+        }
         return graph_add_cell(question->graph, cli_find_cell(cli, subject));
     }
     question->path = path;

@@ -4,6 +4,8 @@
  * A replay also assigns names that nobody asked for. Where one of those is alive, the cell that
  * gave it its present value replays afterwards; if that cannot be done, the first cell does not
  * replay.
+ *
+ * A cell that cannot replay holds up no other once its author has run it again.
  */
 #include "lineage/recovery.h"
 
@@ -17,7 +19,6 @@
 
 /* Of one node. */
 struct verdict {
-    bool is_judged;
     char *obstacle;             /* its own */
     const struct node *culprit; /* itself or a cell that it needs, if either has an obstacle */
     bool is_planned;
@@ -92,11 +93,32 @@ static bool is_in_force(const struct planner *planner, const struct link *link)
     return true;
 }
 
+/* A replay may not overwrite what such a cell has set, so its values are there throughout. */
+static bool was_run_again(const struct planner *planner, const struct link *link)
+{
+    const struct record *lost = link->source->record;
+    if (link->names.count == 0 || verdict_of(planner, link->source)->culprit == NULL)
+        return false;
+    for (size_t i = 0; i < link->names.count; i++) {
+        const struct variable *variable =
+            history_find(&planner->history, lost->language, link->names.items[i]);
+        if (variable == NULL || !variable->is_alive || variable->cell == NULL)
+            return false;
+        const struct record *living = variable->cell->record;
+        if (text_is(living->generation_id, lost->generation_id) ||
+            !text_is(living->code, lost->code) ||
+            (verdict_of(planner, variable->cell)->obstacle == NULL && !variable->binding.imported))
+            return false;
+    }
+    return true;
+}
+
 /* The cell that must replay first for the sake of a link, or NULL. */
 static const struct node *needed_for(const struct planner *planner, const struct link *link)
 {
     const struct node *source = link->source;
-    if (source->kind != NODE_CELL || link->kind == LINK_CALLBACK || is_in_force(planner, link))
+    if (source->kind != NODE_CELL || link->kind == LINK_CALLBACK || is_in_force(planner, link) ||
+        was_run_again(planner, link))
         return NULL;
     if (link->kind == LINK_STATE && link->names.count == 0)
         while (source != NULL && is_dispensable(planner, source))
@@ -104,26 +126,31 @@ static const struct node *needed_for(const struct planner *planner, const struct
     return source;
 }
 
+static void add_variation(struct verdict *verdict, const char *reason)
+{
+    if (!strv_contains(&verdict->variations, reason))
+        strv_add(&verdict->variations, reason);
+}
+
 static void judge(struct planner *planner, const struct node *cell)
 {
     struct verdict *verdict = verdict_of(planner, cell);
-    if (!verdict->is_judged)
-        verdict->obstacle = replay_obstacle(planner->ledger, planner->staleness, cell);
-    verdict->is_judged = true;
     verdict->is_planned = false;
     verdict->culprit = verdict->obstacle ? cell : NULL;
     strv_free(&verdict->variations);
     replay_list_variations(cell, &verdict->variations);
     for (size_t i = 0; i < cell->link_count; i++) {
-        const struct node *needed = needed_for(planner, &cell->links[i]);
+        const struct link *link = &cell->links[i];
+        const struct node *needed = needed_for(planner, link);
+        if (link->kind != LINK_IMPORT && was_run_again(planner, link))
+            add_variation(verdict, "a cell that you ran again");
         if (needed == NULL)
             continue;
         const struct verdict *other = verdict_of(planner, needed);
         if (verdict->culprit == NULL)
             verdict->culprit = other->culprit;
-        for (size_t j = 0; cell->links[i].kind != LINK_IMPORT && j < other->variations.count; j++)
-            if (!strv_contains(&verdict->variations, other->variations.items[j]))
-                strv_add(&verdict->variations, other->variations.items[j]);
+        for (size_t j = 0; link->kind != LINK_IMPORT && j < other->variations.count; j++)
+            add_variation(verdict, other->variations.items[j]);
     }
 }
 
@@ -178,6 +205,45 @@ static bool mend(struct planner *planner, const struct node *cell, struct variab
     return true;
 }
 
+/* Its names say what it found to delete at the time. A replay would find whatever is there now. */
+static char *clearing_obstacle(const struct planner *planner, const struct node *cell)
+{
+    for (size_t i = 0; json_flag(cell->names, "clears", false) && i < planner->history.count; i++) {
+        const struct variable *variable = &planner->history.variables[i];
+        if (variable->is_alive && variable->language == cell->record->language &&
+            variable->binding.kind != BINDING_DELETED && name_is_variable(variable->name))
+            return xasprintf("would delete %s, which has been set since", variable->name);
+    }
+    return NULL;
+}
+
+/* An earlier runner's cells would replay only to be undone. */
+static bool precedes_clearing(struct planner *planner, const struct node *clearing)
+{
+    bool found = false;
+    for (struct node **cell = planner->cells; *cell != clearing; cell++) {
+        struct verdict *verdict = verdict_of(planner, *cell);
+        const struct record *record = (*cell)->record;
+        if (verdict->is_planned && verdict->obstacle == NULL &&
+            record->language == clearing->record->language &&
+            !text_is(record->generation_id, clearing->record->generation_id)) {
+            verdict->obstacle = xasprintf("came before %s, which deletes every variable",
+                                          recovery_original_id(clearing->record));
+            found = true;
+        }
+    }
+    return found;
+}
+
+static void find_obstacles(struct planner *planner)
+{
+    for (struct node **cell = planner->cells; *cell; cell++) {
+        char *obstacle = replay_obstacle(planner->ledger, planner->staleness, *cell);
+        verdict_of(planner, *cell)->obstacle =
+            obstacle ? obstacle : clearing_obstacle(planner, *cell);
+    }
+}
+
 /* False when it has found a new obstacle, and must be tried again. */
 static bool try_plan(struct planner *planner)
 {
@@ -198,6 +264,9 @@ static bool try_plan(struct planner *planner)
             plan_cell(planner, needed_for(planner, &cell->links[j]), &planned);
         holds &= each_bound(planner, cell, mend, &planned);
     }
+    for (struct node **cell = planner->cells; *cell && holds; cell++)
+        if (verdict_of(planner, *cell)->is_planned && json_flag((*cell)->names, "clears", false))
+            holds = !precedes_clearing(planner, *cell);
     row_list_free(&planned);
     return holds;
 }
@@ -296,6 +365,9 @@ static void tell_of(struct planner *planner, const struct variable *variable, bo
         name.remark = why_it_may_differ(planner, variable);
     else if (name.fate != FATE_PRESENT)
         name.remark = why_missing(planner, variable);
+    const struct node *culprit = verdict_of(planner, variable->cell)->culprit;
+    planner->recovery->is_held_up |=
+        name.fate == FATE_MISSING && culprit != NULL && culprit != variable->cell;
     name.name = xstrdup(variable->name);
     add_name(planner->recovery, name);
 }
@@ -379,6 +451,7 @@ void recovery_plan(struct recovery *recovery, struct ledger *ledger,
     history_read(&planner.history, planner.graph, request);
     planner.cells = graph_sorted(planner.graph, NODE_CELL);
     planner.verdicts = xcalloc(planner.graph->count + 1, sizeof(struct verdict));
+    find_obstacles(&planner);
     while (!try_plan(&planner))
         continue;
     for (struct node **cell = planner.cells; *cell; cell++)

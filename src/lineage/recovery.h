@@ -34,6 +34,7 @@ struct recovery {
     size_t name_count;
     size_t replayed;     /* after the plan has run: how many of its cells completed */
     char *failure;       /* and NULL, or what became of the one that did not */
+    bool is_held_up;     /* a name is missing only for the sake of another cell than its own */
     struct strv notices; /* sentences about cells that bind no known name and cannot replay */
 };
 

@@ -3,8 +3,11 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/text.h"
 #include "cell/source.h"
 #include "files/place.h"
+
+enum { CALL_CHARACTERS = 60 };
 
 struct replay_labels replay_labels_of(struct ledger *ledger, const struct record *record)
 {
@@ -41,6 +44,10 @@ static char *side_effect(const struct node *cell)
         return xstrdup("started a process");
     if (capture->sent_on_socket)
         return xstrdup("sent on a socket");
+    const char *call = json_text(cell->names, "unrepeatable");
+    if (call != NULL)
+        return xasprintf("may call %.*s", (int)text_offset(call, strlen(call), CALL_CHARACTERS),
+                         call);
     if (capture->evidence != EVIDENCE_COMPLETE)
         return xstrdup("has no complete evidence of what it did");
     return NULL;

@@ -75,6 +75,62 @@ PLAIN = {
     "a seed": ["+import random", "+random.seed(1)", "+random.random()", "x = 1", "random.random()"],
     "a new seed": ["+import random", "random.seed(1)", "+random.seed(2)", "random.random()"],
     "a generator object": ["+import random\nr = random.Random(1)", "+r.random()", "r.random()"],
+    "an item that a function picks from a large list": [
+        "+rows = [{} for _ in range(2000)]",
+        "+def find(i): return rows[i]",
+        "+row = find(900)",
+        "summary = {'n': len(rows)}",
+        "+row['a'] = 1",
+        "summary['n'] = 0",
+        "print(rows[900])",
+    ],
+    "a shallow copy of a large list": [
+        "+rows = [{} for _ in range(2000)]",
+        "+same = rows.copy()",
+        "+same[900]['a'] = 1",
+        "print(rows[900])",
+    ],
+    "a helper's helper changes a large value": [
+        "+v = [0] * 9999",
+        "+def inner(a): a[5000] = 1\ndef outer(a): inner(a)\ndef safe(a): a = a[:]; inner(a)",
+        "+outer(v)",
+        "safe(v)",
+        "print(sum(v))",
+    ],
+    "a method in a loop": [
+        "+class A:\n def __init__(self): self.v = [0] * 9999\n def step(self): self.v[50] = 1",
+        "+a, b = A(), A()",
+        "+[each.step() for each in (a, b)]",
+        "print(a.v[50])",
+    ],
+    "a method that changes its object spares its argument": [
+        "class A:\n def learn(self, v): self.n = len(v)",
+        "+v = [0] * 9999",
+        "A().learn(v)",
+        "print(sum(v))",
+    ],
+    "an inherited method of a large object": [
+        "+class A:\n" + "".join(f" def m{i}(self): return late{i}\n" for i in range(20)),
+        "+class B(A): pass\nb = B()\nb.table = dict.fromkeys(range(195))",
+        "+late19 = 1",
+        "b.m19()",
+    ],
+    "a method of an enumeration": [
+        "+import enum\nclass E(enum.Enum):\n A = 1\n def f(self): return k",
+        "+k = 1",
+        "E.A.f()",
+    ],
+    "a dispatched function": [
+        "+import functools\n@functools.singledispatch\ndef f(a): pass",
+        "+@f.register(int)\ndef for_int(a): return chosen",
+        "+chosen = 1",
+        "f(1)",
+    ],
+    "a pickle names a class": [
+        "+import pickle",
+        "+class A: pass",
+        "a = pickle.loads(b'c__main__\\nA\\n)\\x81.')",
+    ],
     "deleting needs the name": ["+x = 1", "del x"],
 }
 
@@ -103,6 +159,17 @@ LIBRARIES = {
     ],
     "a function that does not": [FRAME, "+def f(d): d['c'] = 1", "+f(df)", "print(df)"],
     "a query names a variable": [FRAME, "+limit = 1", "df.query('a > @limit')"],
+    "a query with gaps": [FRAME, "+limit = 1", "df.query(f'{df.columns[0]} > @limit')"],
+    "a query from before": [FRAME, "+q = 'a > @limit'", "+limit = 1", "df.query(q)"],
+    "groups": [FRAME, "+g = df.groupby('b')", "+df['a'] = 2", "g.a.sum()"],
+    "a function changes a part": [
+        "+weights = {'w': np.zeros(SIZE)}",
+        "+def step(p):\n w = p['w']\n w[1] -= 1",
+        "+step(weights)",
+        "print(weights)",
+    ],
+    "no sign in the text": ["+a = np.ones(SIZE)", "+np.multiply(a, 2, a)", "print(a)"],
+    "at": ["+a = np.ones(SIZE)", "+np.add.at(a, [1], 2)", "print(a)"],
     "a view": ["+a = np.zeros(SIZE)", "+v = a[:2]", "+v[0] = 1", "a.mean()", "print(a)"],
     "resize": ["+a = np.zeros(SIZE)", "+a.resize(2)", "print(a)"],
     "out": ["+a = np.zeros(SIZE)", "+np.add(a, 1, out=a)", "np.sort(a)", "print(a)"],
@@ -148,6 +215,29 @@ SWEEPING = {
     "an earlier result": ["+a = 1", "a + 1", "+a + 2", "print(a)", "_ + 1"],
     "one by its number": ["+1 + 1", "+2 + 2", "3 + 3", "print(Out[1], _2)"],
 }
+HELPERS = """
+import random, settings
+seen = []
+def remember(x): seen.append(x)
+def scale(): return settings.FACTORS['k']
+def clean(v): _zero(v)
+def _zero(v): v[5000] = 0
+def total(v): return sum(v)
+def set_seed(n): random.seed(n)
+def timed(f): return lambda: f()
+"""
+LARGE = "+v = [1] * 9999"
+MODULES = {
+    "its variables": ["helpers.scale()", "+helpers.remember(1)", "print(helpers.seen)"],
+    "those of one that it imports": [
+        "+from settings import FACTORS\nalias = FACTORS",
+        "+alias['k'] = 2",
+        "helpers.scale()",
+    ],
+    "an argument": [LARGE, "helpers.total(v)", "+helpers.clean(v)", "print(sum(v))"],
+    "a decorator": ["+@helpers.timed\ndef f(): return k", "+k = 1", "f()"],
+    "a seed": ["+import random", "+helpers.set_seed(1)", "random.random()"],
+}
 
 
 def check(workspace, kernel, cells):
@@ -184,13 +274,41 @@ def test_tables_and_arrays_small_and_large(shared_workspace, shared_kernel, case
     check(shared_workspace, shared_kernel, [SETUP, *cells])
 
 
-def test_state_that_libraries_hold(workspace, kernel):
+def check_in_turn(workspace, kernel, setup, cases):
     """In one kernel, so a case is compared from its own first cell on."""
-    for case, cells in STATE.items():
-        records = [kernel.run(cell.removeprefix("+")).ok().record for cell in [SETUP, *cells]]
+    for case, cells in cases.items():
+        records = [kernel.run(cell.removeprefix("+")).ok().record for cell in [setup, *cells]]
         [answer] = workspace.json("why", records[-1]["cell_id"])
         found = [cell["code"] for cell in answer["cells"] if cell["index"] > records[0]["index"]]
         assert found == [cell[1:] for cell in cells if cell[0] == "+"] + cells[-1:], case
+
+
+def test_state_that_libraries_hold(workspace, kernel):
+    check_in_turn(workspace, kernel, SETUP, STATE)
+
+
+def test_what_the_users_modules_hold_and_change(workspace, kernel):
+    workspace.write("settings.py", "FACTORS = {'k': 1}")
+    workspace.write("helpers.py", HELPERS)
+    check_in_turn(workspace, kernel, "import helpers", MODULES)
+
+
+@pytest.mark.current
+def test_sql_and_methods_that_one_library_gives_another(workspace, kernel):
+    cases = {
+        "tables": [
+            "+one = pd.DataFrame({'a': [1]})",
+            "+two = pd.DataFrame({'b': [1]})",
+            "text = 'select * from one as t, two'\nduckdb.sql(text).df()",
+        ],
+        "the default connection": [
+            "+duckdb.sql('create table kept as select 1')",
+            "duckdb.sql('from kept').df()",
+            "duckdb.sql('from kept').df()",
+        ],
+        "tqdm": ["+from tqdm import tqdm\ntqdm.pandas()", "pd.Series([1]).progress_apply(str)"],
+    }
+    check_in_turn(workspace, kernel, "import duckdb, pandas as pd", cases)
 
 
 @pytest.mark.parametrize("case", SWEEPING)

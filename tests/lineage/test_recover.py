@@ -135,6 +135,58 @@ def test_a_folder_that_is_there_already_does_not_stop_the_rest(kernel):
     assert states(recover(kernel)) == {"os": "recovered", "b": "missing", "c": "recovered"}
 
 
+def test_no_replay_removes_later_results_or_waits_for_a_person(workspace, kernel):
+    run_all(
+        kernel,
+        "import os, shutil\ndef tidy(): shutil.rmtree('out', ignore_errors=True)",
+        "tidy()\nos.makedirs('out', exist_ok=True)\nfresh = True",
+        "open('out/result.txt', 'w').close()",
+    )
+    kernel.run("typed = input()", inputs=["a"]).ok()
+    run_all(kernel, "after = 1")
+    kernel.run(CRASH)
+    names = recover(kernel)["names"]
+    assert "may call rmtree()" in names["fresh"]["remark"]
+    assert "may call input()" in names["typed"]["remark"]
+    assert names["after"]["state"] == "recovered"
+    assert (workspace / "out/result.txt").exists()
+
+
+def test_a_cell_that_was_run_again_holds_up_no_other(kernel):
+    setup = "import json\nk = 2\n!true"
+    run_all(kernel, setup, "a = json.dumps(k)", "b = json.dumps(1)")
+    kernel.run(CRASH)
+    assert "run it yourself" in kernel.run("%cellgate recover").stdout
+    run_all(kernel, setup)
+    names = recover(kernel)["names"]
+    assert names["a"]["remark"] == "may differ: a cell that you ran again"
+    assert names["b"]["remark"] is None
+    assert kernel.run("a, b").value == "('2', '1')"
+
+
+def test_no_replay_clears_what_has_been_set_since(kernel):
+    run_all(kernel, "%reset -f\nk = 1")
+    kernel.run(CRASH)
+    run_all(kernel, "new = 1")
+    assert "would delete new" in recover(kernel)["names"]["k"]["remark"]
+    assert defined(kernel, "new")
+
+
+@pytest.mark.r
+def test_an_r_notebook_that_starts_by_clearing(workspace):
+    kernel = workspace.start(language="r")
+    top = "rm(list = ls())\nk <- 2"
+    run_all(kernel, "old <- 1")
+    kernel.restart()
+    run_all(kernel, top, "a <- k * 2", "gone <- unlink('later.txt')")
+    kernel.restart()
+    plan = recover(kernel, "old a --dry-run", "error")
+    assert "deletes every variable" in plan["names"]["old"]["remark"]
+    run_all(kernel, top, "new <- 1")
+    assert states(recover(kernel)) == {"a": "recovered", "gone": "missing"}
+    assert kernel.run("cat(a, k, new)").stdout == "4 2 1"
+
+
 def test_without_evidence_only_safe_cells_replay(workspace):
     kernel = workspace.start(trace=False)
     kernel.run("a = 1")

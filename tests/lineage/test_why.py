@@ -48,6 +48,13 @@ def test_questions_without_an_answer(workspace, pipeline):
     workspace.cli("why", "total.txt", "--script", "--notebook", status=2)
 
 
+def test_a_cell_is_named_as_for_show(workspace, pipeline):
+    cell = pipeline["sum"]
+    for name in (cell["cell_id"][2:], f"{cell['session_id'][:8]}:{cell['index']}", cell["index"]):
+        assert workspace.json("why", name)[0]["cell_id"] == cell["cell_id"]
+    assert "only a file" in workspace.cli("why", "last", "--version", 1, status=1).stderr
+
+
 def test_the_script_and_the_notebook_hold_just_those_cells(workspace, pipeline):
     workspace.cli("why", "total.txt", "--notebook", "slice.ipynb")
     notebook = nbformat.read(workspace / "slice.ipynb", 4)

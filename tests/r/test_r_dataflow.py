@@ -43,6 +43,15 @@ CASES = [
         "used k o print.own",
     ),
     ("a <- 1", "s <- glue::glue('{a}')", "used a; defined s"),
+    ("a <- 1; b <- 2", "s <- c('{a}_mean', '~/b')", "used a; defined s"),
+    ("s <- '{a}'\na <- 1", "t <- glue::glue(s)", "used a s; defined t"),
+    ("n <- 'f'\nf <- function() k; k <- 1", "do.call(n, list())", "used f k n"),
+    ("k <- 1", "if (FALSE) filter(a > .env$k)", "used k"),
+    ("t <- data.table::data.table(a = 1); wanted <- 'a'", "t[, ..wanted]", "used t wanted"),
+    ("f <- Vectorize(function(x) x * k); k <- 2", "f(1)", "used f k"),
+    ("f <- (function(n) function() n)(k); k <- 2", "f()", "used f k"),
+    ("up <- local({ e <- new.env(); function() e$n <- 1 })", "up()", "used up; mutated up"),
+    ("a <- 1", "rm(list = ls()); b <- 1", "defined b; deleted a"),
     ("e <- new.env(); same <- e; box <- list(e)", "e$x <- 1", "used e; mutated box e same"),
     (
         "l <- list(e = new.env()); put <- function(to) to$x <- 1",
@@ -110,6 +119,13 @@ def test_names(r, earlier, code, expected):
     for line in earlier.splitlines():
         r.run(line).ok()
     assert spelled(names_of(r, code)) == expected
+
+
+def test_attaching_a_masked_package_again_needs_its_first_attachment(workspace):
+    kernel = workspace.start(language="r")
+    kernel.run("library(rlang); library(magrittr)").ok()
+    assert spelled(names_of(kernel, "library(rlang)")) == "used <package:rlang>"
+    assert "used" not in names_of(kernel, "library(rlang); library(magrittr)")
 
 
 def test_an_unseeded_draw_varies(workspace):

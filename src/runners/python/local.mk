@@ -11,12 +11,14 @@ python_runner_modules = \
 	src/runners/python/cellgate_runner/cellfiles.py \
 	src/runners/python/cellgate_runner/comms.py \
 	src/runners/python/cellgate_runner/dataflow.py \
+	src/runners/python/cellgate_runner/dataflow_arguments.py \
 	src/runners/python/cellgate_runner/dataflow_effects.py \
 	src/runners/python/cellgate_runner/dataflow_expressions.py \
 	src/runners/python/cellgate_runner/dataflow_functions.py \
 	src/runners/python/cellgate_runner/dataflow_libraries.py \
 	src/runners/python/cellgate_runner/dataflow_magics.py \
 	src/runners/python/cellgate_runner/dataflow_modules.py \
+	src/runners/python/cellgate_runner/dataflow_queries.py \
 	src/runners/python/cellgate_runner/dataflow_scan.py \
 	src/runners/python/cellgate_runner/dataflow_values.py \
 	src/runners/python/cellgate_runner/debugger.py \

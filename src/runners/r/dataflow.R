@@ -111,6 +111,41 @@ follow <- function(flow, name) {
   if (is.null(contents)) return(add(flow, "computed", name))
   add(flow, "classes", contents[[1L]])
   lapply(contents[-1L], follow_object, flow)
+  if (length(contents) > 1L && may_be_function(name)) follow_enclosed(flow, contents[[2L]])
+  if (any(name_takers %in% c(flow$called, flow$qualified))) follow_text(flow, name)
+}
+
+most_texts <- 100L
+
+# A string that an earlier cell made may name a function, or be a template or a formula.
+follow_text <- function(flow, name) {
+  if (!exists(name, globalenv(), mode = "character", inherits = FALSE)) return()
+  texts <- globalenv()[[name]]
+  if (is.object(texts) || length(texts) > most_texts) return()
+  texts <- as.character(texts[nchar(texts, "bytes") %in% seq_len(5000L)])
+  absorb(flow, list(read = words_in_templates(texts), strings = texts))
+}
+
+# A function that another made reaches code through the variables of its makers. substitute() gives
+# the code of an argument without forcing it.
+follow_enclosed <- function(flow, closure) {
+  if (typeof(closure) != "closure") return()
+  home <- environment(closure)
+  while (!nzchar(environmentName(home))) {
+    for (name in without(among(names(home), all.names(body(closure))), "...")) {
+      if (!bindingIsActive(name, home)) follow_made_with(flow, home, name)
+    }
+    home <- parent.env(home)
+  }
+}
+
+follow_made_with <- function(flow, home, name) {
+  held <- list(do.call(substitute, list(as.name(name), home)))
+  if (is.symbol(held[[1L]]) || is_call_to(held[[1L]], "function")) {
+    absorb(flow, read_code(held[[1L]]))
+  } else if (is_users_function(held[[1L]])) {
+    absorb(flow, function_reading(held[[1L]]))
+  }
 }
 
 follow_object <- function(object, flow) {
@@ -144,7 +179,7 @@ function_reading <- function(closure) {
 # The user's S3 methods are called without being named.
 follow_methods <- function(flow) {
   for (name in without(memory$methods, flow$followed)) {
-    dispatches <- any(startsWith(name, paste0(c(flow$called, flow$qualified), "."))) ||
+    dispatches <- any(startsWith(name, paste0(c(flow$called, flow$qualified, flow$read), "."))) ||
       any(endsWith(name, paste0(".", flow$classes)))
     if (dispatches && may_be_function(name)) follow(flow, name)
   }
@@ -172,6 +207,8 @@ summarise_flow <- function(flow) {
     if (!is.null(flow[[set]])) names[[set]] <- as.vector(flow[[set]], "list")
   }
   names$uncertain <- flow$uncertain[1L]
+  names$unrepeatable <- flow$unrepeatable[1L]
+  if ("clears" %in% flow$effects) names$clears <- TRUE
   if (any(vapply(c(flow$defined, flow$mutated), is_open_for_writing, NA))) names$buffered <- TRUE
   names
 }
@@ -197,7 +234,8 @@ note_bindings <- function(flow) {
   mutated <- without(c(flow$assigned, flow$changed, flow$in_place), defined)
   # Bound by code that was not read, which may have looked at the old value too.
   unexplained <- without(changes$moved, c(flow$assigned, flow$changed))
-  used <- among(c(flow$read, unexplained, changes$gone), names(flow$before))
+  named <- if (!"clears" %in% flow$effects) changes$gone
+  used <- among(c(flow$read, unexplained, named), names(flow$before))
   # After `pi <- 3; rm(pi)`, reading `pi` depends on the deletion.
   add(flow, "used", c(used, flow$probed, among(flow$read, memory$unmasked)))
   add(flow, "defined", defined)
@@ -218,6 +256,7 @@ note_effects <- function(flow) {
     if (kind %in% c("unknown", "reads all")) add(flow, "used", "*")
     if (kind %in% c("unknown", "binds any", "session")) add(flow, "mutated", "*")
     if (kind %in% c("unknown", "binds any")) add(flow, "uncertain", paste0(name, "()"))
+    if (kind == "unrepeatable") add(flow, "unrepeatable", paste0(name, "()"))
     if (kind == "clock") add(flow, "varies", "clock")
   }
 }

@@ -6,7 +6,7 @@ effect_table <- function(...) {
 }
 
 # "unknown" may read and bind any global, "reads all" may read any, and "session" changes what
-# every later cell sees. "<<-" is noted by the reader.
+# every later cell sees. "<<-" and "clears" are noted by the reader.
 effects <- effect_table(
   "unknown" = c(
     "eval", "evalq", "eval.parent", "source", "sys.source", "assign", "delayedAssign",
@@ -20,7 +20,12 @@ effects <- effect_table(
   "session" = c(
     "setwd", "Sys.setenv", "Sys.unsetenv", "Sys.setlocale", "Sys.umask", "readRenviron", "options",
     ".libPaths", "RNGkind", "RNGversion", "palette", "setClass", "setGeneric", "setMethod",
-    "setValidity", "setRefClass", "registerS3method", ".S3method", "setHook", "dyn.load"
+    "setValidity", "setRefClass", "registerS3method", ".S3method", "setHook", "dyn.load",
+    "conflict_prefer", "conflicts_prefer"
+  ),
+  "unrepeatable" = c(
+    "unlink", "file.remove", "file.rename", "file_delete", "dir_delete", "file_move", "pskill",
+    "readline", "menu", "askYesNo", "getPass", "askpass"
   ),
   "seed" = "set.seed",
   "clock" = c("Sys.time", "Sys.Date", "date", "proc.time", "system.time", "now", "today"),
@@ -39,6 +44,8 @@ interpolators <- c(
   "glue", "glue_data", "glue_sql", "str_glue", "str_interp", "sqldf", "as.formula", "formula",
   "reformulate", "aes_string"
 )
+
+name_takers <- c(interpolators, "do.call", "match.fun", "lapply", "sapply", "lm", "glm")
 
 argument_names <- function(arguments) {
   if (is.null(names(arguments))) character(length(arguments)) else names(arguments)
@@ -74,9 +81,16 @@ is_harmless <- function(name, arguments) {
   )
 }
 
-words_in_strings <- function(code) {
-  text <- paste(read_strings(code), collapse = " ")
-  regmatches(text, gregexpr("[[:alpha:].][[:alnum:]._]*", text))[[1L]]
+matches <- function(pattern, strings) {
+  strings <- strings[validEnc(strings) & !is.na(strings)]
+  as.character(unlist(regmatches(strings, gregexpr(pattern, strings))))
+}
+
+words_in <- function(strings) matches("[[:alpha:].][[:alnum:]._]*", strings)
+
+# Many functions fill in "{name}", or take "y ~ x" for a formula.
+words_in_templates <- function(strings) {
+  words_in(matches("[{][^{}]*[}]|^[[:alpha:].][^~/]*~.*", strings))
 }
 
 read_strings <- function(code) {
@@ -88,18 +102,27 @@ note_special_call <- function(name, arguments, reading) {
   if (length(arguments) == 0L) return()
   switch(name,
     get = , get0 = , exists = lapply(literal_name(arguments), note_probe, reading),
-    assign = note(reading, "assigned", literal_name(arguments)),
+    assign = {
+      note(reading, "assigned", literal_name(arguments))
+      if (reading$local) note(reading, "effects", "<<-")
+    },
     data = note(reading, "assigned", bare_names(arguments)),
     library = , require = if (!"character.only" %in% names(arguments)) {
       note(reading, "attached", bare_names(arguments)[1L])
     },
     "%<>%" = if (!reading$local) note(reading, "changed", root_name(arguments[[1L]])),
-    "[" = if (any(c(":=", "let") %in% all.names(as.expression(arguments[-1L])))) {
-      note_in_place(reading, arguments[[1L]])
-    }
+    "[" = note_table_query(reading, arguments[[1L]], all.names(as.expression(arguments[-1L])))
   )
   if (name %in% table_setters) note_in_place(reading, arguments[[1L]])
-  if (name %in% interpolators) lapply(words_in_strings(arguments), note_read, reading = reading)
+  if (name %in% interpolators) {
+    lapply(words_in(as.character(read_strings(arguments))), note_read, reading = reading)
+  }
+}
+
+# For data.table, `..columns` is the variable `columns`.
+note_table_query <- function(reading, table, names) {
+  if (any(c(":=", "let") %in% names)) note_in_place(reading, table)
+  for (name in names[startsWith(names, "..")]) note_read(reading, substring(name, 3L))
 }
 
 note_probe <- function(name, reading) {

@@ -43,6 +43,9 @@ walk <- function(code, reading) {
 
 note_strings <- function(reading, strings) {
   note(reading, "strings", strings[nchar(strings, "bytes") < 100L])
+  if (any(grepl("[{~]", strings, useBytes = TRUE))) {
+    note(reading, "read", without(words_in_templates(strings), reading$sure))
+  }
 }
 
 walk_each <- function(codes, reading) {
@@ -69,6 +72,10 @@ walk_call <- function(call, reading) {
   arguments <- as.vector(call, "list")[-1L]
   form <- forms[[name]]
   if (!is.null(form)) return(form(arguments, reading))
+  if (name %in% c("rm", "remove") && "ls" %in% all.names(arguments$list) && !reading$local) {
+    note(reading, "effects", "clears")
+    if (is_every_name(arguments$list)) return()
+  }
   target <- call[[1L]]
   if (is_call_to(target, c("$", "@"))) {
     # A method may change its object.
@@ -78,6 +85,10 @@ walk_call <- function(call, reading) {
   if (is_call_to(target, c("::", ":::"))) note(reading, "qualified", name)
   note_special_call(name, arguments, reading)
   walk_arguments(arguments, reading)
+}
+
+is_every_name <- function(code) {
+  is_call_to(code, "ls") && all(argument_names(code[-1L]) %in% c("all", "all.names"))
 }
 
 walk_arguments <- function(arguments, reading) {
@@ -114,6 +125,8 @@ walk_assignment <- function(arguments, reading, outward = FALSE) {
     note(reading, "effects", "<<-")
   } else if (is.call(target)) {
     if (!reading$local) note(reading, "changed", name)
+    # What a function changes in part and does not own may be an environment that encloses it.
+    if (reading$local && !any(name %in% reading$sure)) note(reading, "effects", "<<-")
   } else {
     if (!reading$local) note(reading, "assigned", name)
     note(reading, "sure", name)
@@ -154,7 +167,9 @@ walk_for <- function(arguments, reading) {
 
 walk_member <- function(arguments, reading) {
   owner <- arguments[[1L]]
-  if (is.symbol(owner)) {
+  if (identical(owner, quote(.env)) && is.symbol(arguments[[2L]])) {
+    note_read(reading, as.character(arguments[[2L]]))
+  } else if (is.symbol(owner)) {
     note_read(reading, as.character(owner), whole = FALSE)
   } else {
     walk(owner, reading)

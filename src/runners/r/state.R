@@ -55,7 +55,10 @@ note_packages <- function(flow, before, after) {
   if (is.null(memory$default_search)) memory$default_search <- before
   if (identical(after, memory$default_search) && is.null(flow$attached)) return()
   named <- paste0("package:", flow$attached)
-  attached <- c(without(after, before), named[named %in% after])
+  again <- among(named, before)
+  masked <- again[vapply(again, is_masked, NA, without(before, named), before)]
+  add(flow, "used", sprintf("<%s>", masked))
+  attached <- c(without(after, before), without(among(named, after), masked))
   attached <- attached[startsWith(attached, "package:")]
   add(flow, "defined", sprintf("<%s>", attached))
   add(flow, "imported", sprintf("<%s>", attached))
@@ -66,6 +69,13 @@ note_packages <- function(flow, before, after) {
       add(flow, "used", sprintf("<%s>", entry))
     }
   }
+}
+
+# library() leaves an attached package where it is, so a replay must first attach it where it was.
+is_masked <- function(entry, others, search) {
+  ahead <- among(search[seq_len(match(entry, search))][-1L], others)
+  offered <- function(entry) names(as.environment(entry))
+  any(ls(entry) %in% unlist(lapply(ahead, offered)))
 }
 
 note_ggplot <- function(flow) {

@@ -9,11 +9,12 @@ from __future__ import annotations
 import ast
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from itertools import islice
 from types import CodeType
 from typing import Any
 
+from .dataflow_arguments import PART, Callees, Handling
 from .dataflow_effects import LIKELY, MAYBE, SURE, Call, Claim, Effects
 from .dataflow_functions import summarize
 from .dataflow_libraries import (
@@ -24,14 +25,18 @@ from .dataflow_libraries import (
     home_of,
     is_data,
     is_installed,
+    is_unrepeatable,
     state_name,
+    unpickles,
 )
 from .dataflow_modules import OwnModules
+from .dataflow_queries import LONGEST_QUERY, changes_database, is_query, names_in_query
 from .dataflow_scan import scan_cell
 from .dataflow_values import Survey, survey
 
 _ABSENT: Any = object()
 _HISTORY = r"_{1,3}|_i{1,3}|_i?\d+|In|Out|_[iod]h"
+_CALLED = ("__init__", "__call__", "forward")  # by calling a class or an instance
 _SIMPLE_STATEMENTS = (ast.Assign, ast.AugAssign, ast.AnnAssign, ast.Delete)
 
 
@@ -44,7 +49,7 @@ class Tracker:
         self.surveys: dict[str, Survey] = {}  # as each name was when a cell last touched it
         self.sources: dict[str, str] = {}  # the dotted path of each name that an import bound
         self.libraries = Libraries()
-        self.modules = OwnModules(self.libraries)
+        self.modules = OwnModules(self.libraries, namespace)
         self._tree: ast.Module | None = None
         self._file = ""
         self._statements_begun = 0
@@ -106,9 +111,13 @@ class Tracker:
             effects.claims = [
                 claim
                 for claim in effects.claims
-                if claim.statement < certain or claim.strength == MAYBE
+                if claim.statement < certain or claim.strength <= MAYBE
             ]
         return effects, certain
+
+
+def _references(holder: dict[str, Any], name: str) -> int:
+    return sys.getrefcount(holder[name])
 
 
 class _Cell:
@@ -124,11 +133,17 @@ class _Cell:
         self.changed: set[int] = set()  # the ids of objects that were changed in place
         self.report = Report()
         self.local_imports: dict[str, str] = {}
+        self.codes: set[CodeType] = set()  # of the cells' functions that it can reach
+        self.own_packages: set[str] = set()  # and the user's modules
+        self.callees: Callees | None = None
+        self.unrepeatable = ""
 
     def names(self) -> dict[str, object]:
         effects, report = self.effects, self.report
         if effects.loaded:
-            self.follow_functions()
+            self.follow_functions(list(effects.loaded))
+            if effects.calls:
+                self.follow_hidden_reads()
             report.used.update(name for name in effects.used if self.is_users(name))
         self.settle_bindings()
         if effects.imports or effects.settings:
@@ -155,6 +170,10 @@ class _Cell:
         }
         if effects.uncertain:
             names["uncertain"] = effects.uncertain
+        if effects.clears:
+            names["clears"] = True
+        if self.unrepeatable:
+            names["unrepeatable"] = self.unrepeatable + "()"
         # The tracer sees such a write only when it is flushed, perhaps many cells later.
         for name, view in self.after.items():
             if view.writes_file and (name in report.defined or name in report.mutated):
@@ -203,28 +222,51 @@ class _Cell:
         old = self.before.get(name) if name in self.effects.used else None
         return [view for view in (old, self.look(name)) if view]
 
-    def follow_functions(self) -> None:
-        """Adds what the functions that the cell can reach do, as if it had done so itself."""
-        effects = self.effects
-        waiting = list(effects.loaded)
-        met: set[CodeType] = set()
+    def follow_functions(self, waiting: list[str]) -> None:
+        """Adds what the functions that these names hold do, as if the cell had done so itself."""
         for name in waiting:
             for code in [code for view in self.views(name) for code in view.codes]:
-                if code not in met:
-                    met.add(code)
-                    waiting += self.inline(code, effects.loaded[name])
-        if met:
-            for call in effects.calls:
-                self.claim_arguments(call)
+                if code not in self.codes:
+                    self.codes.add(code)
+                    waiting += self.inline(code, self.effects.loaded[name])
+
+    def read(self, names: Collection[str], statement: int) -> list[str]:
+        """Returns those that the cell had not yet been seen to read."""
+        effects = self.effects
+        new = [name for name in names if name not in effects.loaded]
+        for name in names:
+            effects.loaded[name] = min(statement, effects.loaded.get(name, statement))
+            if effects.bound.get(name, statement) >= statement:
+                effects.used.setdefault(name, statement)
+        return new
+
+    def follow_hidden_reads(self) -> None:
+        """Of the names in a query's text, and of the classes and functions in a pickle."""
+        for call in list(self.effects.calls):
+            callee = self.callee(call)
+            names: set[str] = set()
+            for text, local in self.texts() if is_query(callee) else ():
+                names.update(set(names_in_query(callee, text)) - local)
+                if changes_database(callee, text):
+                    self.configure(callee.package)
+            for view in filter(
+                None, map(self.look, self.effects.assigned) if unpickles(callee) else ()
+            ):
+                names.update(view.classes, [code.co_name for code in view.codes])
+            self.follow_functions(self.read(names & self.namespace.keys(), call.statement))
+
+    def texts(self) -> Iterator[tuple[str, set[str]]]:
+        """The strings that the cell has at hand, each with the local names of its place."""
+        values = [*self.effects.texts, *map(self.namespace.get, self.effects.loaded)]
+        yield from ((v, set()) for v in values if type(v) is str and len(v) <= LONGEST_QUERY)
+        for code in self.codes:
+            local = {*code.co_varnames, *code.co_cellvars, *code.co_freevars}
+            yield from ((text, local) for body in summarize(code).bodies for text in body.texts)
 
     def inline(self, code: CodeType, statement: int) -> list[str]:
         """Returns the names that the cell had not yet been seen to read."""
         effects, summary = self.effects, summarize(code)
-        new = [name for name in summary.reads if name not in effects.loaded]
-        for name in summary.reads:
-            effects.loaded[name] = min(statement, effects.loaded.get(name, statement))
-            if effects.bound.get(name, statement) >= statement:
-                effects.used.setdefault(name, statement)
+        new = self.read(summary.reads, statement)
         for name in summary.writes:
             effects.assigned.setdefault(name, statement)
         effects.claims += [
@@ -243,17 +285,19 @@ class _Cell:
                 effects.give_up(body.uncertain, reads=body.reads_anything)
         return new
 
-    def claim_arguments(self, call: Call) -> None:
-        """A function that changes a parameter may change whatever it is handed."""
-        names = [name for name in (call.root, *call.arguments) if name in self.effects.loaded]
-        codes = [code for name in names for view in self.views(name) for code in view.codes]
-        strengths = [summarize(c).on_arguments for c in codes if c.co_name != "__init__"]
-        if max(strengths, default=MAYBE) > MAYBE:
-            self.effects.claims += [
-                Claim(name, LIKELY, name not in self.effects.used, False, call.statement)
-                for name in names
-                if call.attributes or name != call.root
-            ]
+    def handlings_of(self, name: str) -> list[Handling]:
+        """Of whatever a call by this name may run."""
+        codes = {code for code in self.codes if code.co_name == name}
+        for view in self.views(name) if name in self.effects.loaded else ():
+            codes.update(c for c in view.codes if not view.classes or c.co_name in _CALLED)
+        found = [handling for code in codes for handling in summarize(code).handlings]
+        return found + self.tracker.modules.handlings_of(self.own_packages, name)
+
+    def is_changed_by_callee(self, claim: Claim, view: Survey) -> bool:
+        self.callees = self.callees or Callees(self.handlings_of)
+        roles = self.callees.change(claim)
+        # A row of an array is a view of it, and a selection from a frame is a copy.
+        return bool(roles & ~PART if view.is_table and "pandas" in view.packages else roles)
 
     def settle_bindings(self) -> None:
         effects, report = self.effects, self.report
@@ -339,12 +383,14 @@ class _Cell:
             sources = [self.tracker.sources.get(name, "") for name in effects.loaded]
             sources += self.local_imports.values()
             packages.update(source.partition(".")[0] for source in sources)
-            libraries.note_uses(packages, self.report)
+            self.own_packages = self.tracker.modules.reached_from(packages)
+            libraries.note_uses(packages | self.own_packages, self.report)
         if not effects.calls:
             return
         calls = sorted(effects.calls, key=lambda call: call.statement)
         callees = [self.callee(call) for call in calls]
         libraries.note_calls(callees, self.report)
+        self.unrepeatable = next((c.path[-1] for c in callees if is_unrepeatable(c)), "")
         for callee in callees:
             if callee.package == "importlib" and callee.path[-1] == "reload":
                 for source in filter(None, map(self.source_of, callee.call.arguments)):
@@ -353,7 +399,10 @@ class _Cell:
             self.changed |= libraries.note_figures(callees, self.report)
 
     def settle_mutations(self) -> None:
-        report = self.report
+        report, modules = self.report, self.tracker.modules
+        if self.own_packages:
+            has_called = bool(self.effects.calls)
+            self.changed |= modules.compare(self.own_packages, report, has_called=has_called)
         for name in self.effects.loaded:
             self.compare(name)
         for claim in self.effects.claims:
@@ -362,8 +411,10 @@ class _Cell:
             self.tie(first, second)
         for handle, owner in self.effects.handles:
             self.tie_handle(handle, owner)
+        self.tie_unexplained()
         if not self.changed:
             return
+        report.mutated.update(modules.holding(self.changed))
         for name, old in self.before.items():
             if name not in report.defined and (
                 not self.changed.isdisjoint(old.parts) or not self.changed.isdisjoint(old.ties)
@@ -407,7 +458,11 @@ class _Cell:
         for view in filter(None, [old, self.look(name)]):
             if claim.spares_tables and view.is_table:
                 continue
-            if strength == SURE or view.is_opaque or (strength == LIKELY and view.unseen):
+            if (
+                strength == SURE
+                or (view.is_opaque and strength >= MAYBE)
+                or (view.unseen and (strength == LIKELY or self.is_changed_by_callee(claim, view)))
+            ):
                 self.changed |= view.unseen | view.ties
                 if view.identity in view.parts:
                     self.changed.add(view.identity)
@@ -419,6 +474,19 @@ class _Cell:
             for holder, held in ((one, other), (other, one)):
                 if holder.is_cut and held.parts:
                     held.ties = held.ties | holder.unseen
+
+    def tie_unexplained(self) -> None:
+        """A function may have picked a new value out of a large container, or copied its items."""
+        large = [(n, v) for n, v in self.after.items() if v.is_cut and n in self.effects.loaded]
+        for name in self.report.defined & self.after.keys() if large else ():
+            view = self.after[name]
+            if view.is_table or view.is_opaque:
+                continue
+            is_held = _references(self.namespace, name) > _references({name: []}, name)
+            for other, holder in large:
+                shares = view.is_cut and not view.parts.keys().isdisjoint(holder.parts)
+                if (is_held or shares) and not holder.is_table:
+                    self.tie(name, other)
 
     def tie_handle(self, handle: str, owner: str) -> None:
         """A cursor acts on its connection, though C code may hide that it holds it."""

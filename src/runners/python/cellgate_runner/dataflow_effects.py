@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 # How strongly the text says that a value changed. Values that can be seen whole are compared
 # instead, so the weaker claims matter only for those that are large or opaque.
+UNLIKELY = -1  # a method that is named like one that only reads
 MAYBE = 0  # an unknown method, or passed to a function: counts for opaque objects
 LIKELY = 1  # counts for opaque and for large objects
 SURE = 2  # counts always
@@ -21,6 +22,8 @@ class Claim(NamedTuple):
     statement: int
     # The attributes that lead to what is changed, where the text plainly changes something.
     target: tuple[str, ...] | None = None
+    method: str = ""  # that is called on it
+    functions: tuple[str, ...] = ()  # the names of those that it may be handed to
 
 
 class Call(NamedTuple):
@@ -43,6 +46,7 @@ class Effects:
         "bound",
         "calls",
         "claims",
+        "clears",
         "handles",
         "imports",
         "loaded",
@@ -50,6 +54,7 @@ class Effects:
         "rebinds_anything",
         "settings",
         "submodules",
+        "texts",
         "ties",
         "uncertain",
         "used",
@@ -67,6 +72,8 @@ class Effects:
         self.ties: list[tuple[str, str]] = []  # one may now hold the other, or a part of it
         self.handles: list[tuple[str, str]] = []  # the first came from a method of the second
         self.settings: list[str] = []  # packages that a magic configured
+        self.texts: list[str] = []  # its string constants
+        self.clears = False  # it deletes whichever variables there are
         self.reads_anything = False
         self.rebinds_anything = False
         self.uncertain = ""  # what may have changed anything

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import re
 from collections.abc import Iterable
 
 from .dataflow_magics import words
@@ -56,10 +55,3 @@ def _passed_on(node: ast.AST | None) -> Iterable[ast.AST]:
 
 def texts_of(nodes: list[ast.expr]) -> list[str]:
     return [n.value for n in nodes if isinstance(n, ast.Constant) and isinstance(n.value, str)]
-
-
-def names_in_query(method: str, text: str) -> list[str]:
-    """pandas, DuckDB and formulas look up variables that a string names."""
-    if "~" in text and method not in ("eval", "query"):
-        return re.findall(r"(?<![\w.])([^\W\d]\w*)\s*[(.]", text)
-    return re.findall(r"(?i)(?:@|\bfrom\s+|\bjoin\s+)([^\W\d]\w*)", text)

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from types import CodeType
 from typing import NamedTuple
 
+from .dataflow_arguments import UNREADABLE, Handling, handling_of
 from .dataflow_effects import LIKELY, Claim, Effects
 from .dataflow_magics import parse_again
 from .dataflow_scan import scan_function
@@ -21,7 +22,7 @@ class Summary(NamedTuple):
     reads: frozenset[str]  # globals
     writes: frozenset[str]
     on_globals: list[Claim]
-    on_arguments: int  # the strongest claim on a parameter, or -1
+    handlings: list[Handling]
     bodies: list[Effects]  # more than one when lambdas share a line
 
 
@@ -44,25 +45,14 @@ def _summarize(code: CodeType) -> Summary:
             reads.add(instruction.argval)
         elif instruction.opname in ("STORE_GLOBAL", "DELETE_GLOBAL"):
             writes.add(instruction.argval)
-    bodies = [scan_function(node) for node in _sources(code)]
+    sources = _sources(code)
+    bodies = [scan_function(node) for node in sources]
+    claims = [claim for body in bodies for claim in body.claims if claim.name in reads]
+    handlings = [handling_of(node, body) for node, body in zip(sources, bodies)]
     if not bodies:
-        guesses = [Claim(name, LIKELY, False, False, 0) for name in reads]
-        return Summary(frozenset(reads), frozenset(writes), guesses, LIKELY, [])
-    claims = [claim for body in bodies for claim in body.claims]
-    variable = sum(1 for flag in (0x04, 0x08) if code.co_flags & flag)  # *args and **kwargs
-    parameters = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount + variable]
-    on_arguments = [
-        claim.strength
-        for claim in claims
-        if claim.name in parameters and not claim.rebound and not claim.spares_tables
-    ]
-    on_globals = [claim for claim in claims if claim.name in reads]
-    # Queries name their variables in strings, which the instructions do not show.
-    local = {*code.co_varnames, *code.co_cellvars, *code.co_freevars}
-    reads.update(name for body in bodies for name in body.used if name not in local)
-    return Summary(
-        frozenset(reads), frozenset(writes), on_globals, max(on_arguments, default=-1), bodies
-    )
+        claims = [Claim(name, LIKELY, False, False, 0) for name in reads]
+        handlings = [UNREADABLE]
+    return Summary(frozenset(reads), frozenset(writes), claims, handlings, bodies)
 
 
 def _instructions(code: CodeType) -> Iterator[dis.Instruction]:

@@ -35,7 +35,10 @@ _CLOCKS = words(
 _CLOCK_METHODS = words("now utcnow today")
 _ENTROPY = words("uuid1 uuid4 urandom SystemRandom token_bytes token_hex token_urlsafe")
 _GENERATORS = words("default_rng Random RandomState SeedSequence PCG64 MT19937")
+_RANDOM_SOURCES = ("random", "numpy", "torch", "tensorflow")
 _SAMPLERS = words("sample train_test_split")
+_UNREPEATABLE = words("getpass removedirs rmdir rmtree send2trash unlink")
+_UNREPEATABLE_OF_OS = words("kill killpg move remove rename renames replace")
 
 
 class Callee(NamedTuple):
@@ -45,6 +48,19 @@ class Callee(NamedTuple):
     path: tuple[str, ...]
     call: Call
     is_aimed: bool  # at a figure that the code names
+
+
+def is_unrepeatable(callee: Callee) -> bool:
+    """It waits for a person, or removes what it finds: nothing then, perhaps, but results now."""
+    name = callee.path[-1]
+    is_input = callee.path in (("input",), ("builtins", "input"))
+    is_systems = callee.package in ("os", "posix", "shutil")
+    return is_input or name in _UNREPEATABLE or (is_systems and name in _UNREPEATABLE_OF_OS)
+
+
+def unpickles(callee: Callee) -> bool:
+    name = callee.path[-1]
+    return name == "read_pickle" or (name in ("load", "loads") and callee.package != "json")
 
 
 class Report:
@@ -128,6 +144,7 @@ class Libraries:
     def __init__(self) -> None:
         self.configured: set[str] = set()  # names that some cell has changed
         self.seeded: set[str] = set()
+        self.perhaps_seeded: set[str] = set()
         self.random_states: dict[str, int | None] = {}
         self.figures: dict[int, str] = {}  # by id; the current one is last
         self.has_drawn = False
@@ -151,13 +168,14 @@ class Libraries:
         for package, path, call, _ in callees:
             name = path[-1]
             if package and name != "set_trace" and (name in _SETTERS or self.is_setter(path)):
-                self.configure(package, report)
+                # tqdm.pandas() gives pandas new methods.
+                self.configure(name if name == "pandas" else package, report)
             has_arguments = call.positional or call.keywords
             if f"{package}.{name}" in _CLOCKS or (name in _CLOCK_METHODS and package):
                 report.varies.add("clock")
             elif name in _ENTROPY or (name in _GENERATORS and not has_arguments):
                 report.varies.add("randomness")
-        for source in ("random", "numpy", "torch", "tensorflow"):
+        for source in _RANDOM_SOURCES:
             self.note_random(source, callees, report)
 
     @staticmethod
@@ -173,6 +191,9 @@ class Libraries:
         before = self.random_states.get(source)
         self.random_states[source] = state
         has_moved = before is not None and state != before
+        if before is None and any(map(self.may_seed_any, callees)):
+            self.perhaps_seeded.add(source)
+            report.mutated.add(f"<{source} generator>")
         touches = [callee for callee in callees if self.touches(source, callee, has_moved)]
         if not touches and not has_moved:
             return
@@ -183,12 +204,17 @@ class Libraries:
             report.varies.add("randomness")
         if seeds and seeds[0] is touches[0] and seeds[0].call.is_certain:
             report.defined.add(name)
-        elif seeds or source in self.seeded:
+        elif seeds or source in self.seeded or source in self.perhaps_seeded:
             report.mutated.add(name)
         if seeds:
             self.seeded.add(source)
             if source == "random":
                 self.random_states[source] = _random_state(source)
+
+    @staticmethod
+    def may_seed_any(callee: Callee) -> bool:
+        """As seed_everything() does."""
+        return "seed" in callee.path[-1] and callee.package not in ("", *_RANDOM_SOURCES)
 
     @staticmethod
     def touches(source: str, callee: Callee, has_moved: bool) -> bool:

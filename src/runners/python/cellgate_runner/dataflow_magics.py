@@ -65,6 +65,7 @@ def read_magic(method: str, texts: list[str], effects: Effects) -> Magic:
         assigns = re.findall(r"--(?:out|err|proc)[ =]+(\w+)", line)
     elif name in _DELETE:
         effects.rebinds_anything = True
+        effects.clears = effects.clears or name != "xdel"
     elif name not in _HARMLESS:
         effects.give_up("%" + name, reads=name != "run" or "-i" in line.split())
     if name in ("load_ext", "reload_ext", "alias", "autoreload"):

@@ -6,8 +6,8 @@ import ast
 from collections.abc import Iterable
 from typing import Any, Callable
 
-from .dataflow_effects import LIKELY, MAYBE, SURE, Call, Claim, Effects
-from .dataflow_expressions import names_in_query, path_of, roots_of, texts_of
+from .dataflow_effects import LIKELY, MAYBE, SURE, UNLIKELY, Call, Claim, Effects
+from .dataflow_expressions import path_of, roots_of, texts_of
 from .dataflow_magics import read_magic, words
 
 _MUTATORS = words(
@@ -26,14 +26,13 @@ _PURE_METHODS = words(
 )
 _PURE_PREFIXES = ("get_", "is_", "has_", "to_")
 _MUTATE_ARGUMENT = words(
-    """copyto delattr fill_diagonal heapify heappop heappush heappushpop heapreplace insort
+    """at copyto delattr fill_diagonal heapify heappop heappush heappushpop heapreplace insort
     insort_left insort_right place putmask setattr setitem shuffle"""
 )
 _PURE_FUNCTIONS = words(
     """abs bool callable dir display float format getattr hasattr hash help id int isinstance len
     print range repr round str type"""
 )
-_QUERIES = words("eval execute query sql glm logit mixedlm ols dmatrices dmatrix")
 _MAGIC_METHODS = words("run_line_magic run_cell_magic system getoutput")
 _SWALLOWERS = words("suppress raises")
 
@@ -54,6 +53,11 @@ def scan_function(node: ast.AST) -> Effects:
     body = getattr(node, "body", node)
     scanner.visit_all(body if isinstance(body, list) else [body])
     return scanner.effects
+
+
+def _spares_a_copy(keyword: ast.keyword) -> bool:
+    value = getattr(keyword.value, "value", None)
+    return value is False if keyword.arg == "copy" else (keyword.arg or "").startswith("overwrite_")
 
 
 class _Scanner:
@@ -131,22 +135,18 @@ class _Scanner:
         ]
 
     def claim(
-        self,
-        node: ast.AST,
-        strength: int,
-        target: tuple[str, ...] | None = None,
-        *,
-        spares_tables: bool = False,
+        self, node: ast.AST, strength: int, *, spares_tables: bool = False, **how: Any
     ) -> None:
+        """`how` holds the optional members of a Claim."""
         claims, statement = self.effects.claims, self.statement
         for name, _ in roots_of(node):
             if not self.is_local(name):
-                claims.append(
-                    Claim(name, strength, name in self.known, spares_tables, statement, target)
-                )
+                rebound = name in self.known
+                claims.append(Claim(name, strength, rebound, spares_tables, statement, **how))
             for origin, projected in self.aliases.get(name, ()):
-                weaker = min(strength, LIKELY)
-                claims.append(Claim(origin, weaker, origin in self.known, projected, statement))
+                weaker, rebound = min(strength, LIKELY), origin in self.known
+                claim = Claim(origin, weaker, rebound, projected, statement, **how)
+                claims.append(claim._replace(target=None))
 
     def tie(self, holder: ast.AST, held: list[tuple[str, bool]]) -> None:
         self.effects.ties += [(name, other) for name, _ in roots_of(holder) for other, _ in held]
@@ -167,7 +167,8 @@ class _Scanner:
             self.tie(target, origins)
 
     def on_constant(self, node: ast.Constant) -> None:
-        """Reads nothing."""
+        if type(node.value) is str:
+            self.effects.texts.append(node.value)
 
     def on_name(self, node: ast.Name) -> None:
         if isinstance(node.ctx, ast.Store):
@@ -184,12 +185,12 @@ class _Scanner:
             if getattr(node.value, "id", "") == "Out" and isinstance(node.slice, ast.Constant):
                 self.load(f"_{node.slice.value!r}")
         if not isinstance(node.ctx, ast.Load):
-            self.claim(node.value, SURE, (*path_of(node)[1], "[]"))
+            self.claim(node.value, SURE, target=(*path_of(node)[1], "[]"))
 
     def on_assign(self, node: ast.Assign) -> None:
         origins = []
+        self.visit(node.value)
         if node.value.__class__ is not ast.Constant:
-            self.visit(node.value)
             origins = self.resolve(node.value)
         for target in node.targets:
             self.assign(target, origins)
@@ -348,25 +349,30 @@ class _Scanner:
         name = attributes[-1] if attributes else root
         if not attributes and root in _PURE_FUNCTIONS and (root != "dir" or node.args):
             return
+        handed = tuple(n for value in values for n, _ in self.resolve(value))
+        functions = (name, *handed)
         if isinstance(node.func, ast.Attribute):
-            self.on_method(node, node.func, is_discarded=is_discarded)
+            self.on_method(node, node.func, handed, is_discarded=is_discarded)
         else:
             self.on_reflection(root, node)
-        if node.args and name in _MUTATE_ARGUMENT:
+            self.claim(node.func, UNLIKELY, method="__call__")
+            functions += tuple(n for n, _ in self.resolve(node.func))
+        if node.args and (name in _MUTATE_ARGUMENT or any(map(_spares_a_copy, node.keywords))):
             self.claim(node.args[0], LIKELY)
         for keyword in node.keywords:
             if keyword.arg == "out":
                 self.claim(keyword.value, SURE)
         for value in values:
-            self.claim(value, MAYBE)
-        handed = tuple(n for value in values for n, _ in self.resolve(value))
+            self.claim(value, MAYBE, functions=functions)
         keywords = tuple(keyword.arg or "" for keyword in node.keywords)
         root = "" if self.is_local(root) else root
         self.effects.calls.append(
             Call(root, attributes, handed, len(node.args), keywords, not self.depth, self.statement)
         )
 
-    def on_method(self, node: ast.Call, method: ast.Attribute, *, is_discarded: bool) -> None:
+    def on_method(
+        self, node: ast.Call, method: ast.Attribute, handed: tuple[str, ...], *, is_discarded: bool
+    ) -> None:
         name = method.attr
         in_place = any(
             keyword.arg == "inplace" and getattr(keyword.value, "value", True)
@@ -375,14 +381,13 @@ class _Scanner:
         if in_place or name in _MUTATORS or name in _CONTAINER_MUTATORS:
             strength = SURE if in_place or is_discarded else LIKELY
             target = path_of(method.value)[1]
-            self.claim(method.value, strength, target, spares_tables=name in _CONTAINER_MUTATORS)
+            self.claim(
+                method.value, strength, target=target, spares_tables=name in _CONTAINER_MUTATORS
+            )
             self.tie(method.value, [root for value in node.args for root in self.resolve(value)])
-        elif name not in _PURE_METHODS and not name.startswith(_PURE_PREFIXES):
-            self.claim(method.value, MAYBE)
-        if name in _QUERIES:
-            for text in texts_of(node.args):
-                for variable in names_in_query(name, text):
-                    self.load(variable)
+        else:
+            is_pure = name in _PURE_METHODS or name.startswith(_PURE_PREFIXES)
+            self.claim(method.value, UNLIKELY if is_pure else MAYBE, method=name, functions=handed)
 
     def on_reflection(self, function: str, node: ast.Call) -> None:
         if function in ("exec", "eval", "globals"):
@@ -423,7 +428,7 @@ class _Iteration(ast.Assign):
 
 _VISITORS: dict[type, Callable[[_Scanner, Any], None]] = {_Iteration: _Scanner.on_iteration}
 for _kinds, _visitor in {
-    "Constant Pass": _Scanner.on_constant,
+    "Constant": _Scanner.on_constant,
     "Name": _Scanner.on_name,
     "Attribute Subscript": _Scanner.on_part,
     "Assign": _Scanner.on_assign,

@@ -20,6 +20,7 @@ from .dataflow_magics import words
 _BUDGET = 400  # objects visited for one value
 _SAMPLE = 8  # items visited in a container that is past the budget
 _ARRAY_BYTES = 64 * 1024  # hashed for one value
+_ARRAY_SAMPLE = 128  # items hashed of a larger array
 _TEXT_LENGTH = 256
 _LAST_STANDARD_STREAM = 2
 
@@ -36,12 +37,12 @@ _IMMUTABLE_TYPES = words(
 # Their methods compute new values, but for the few that are known to mutate.
 _TABLE_TYPES = words(
     """polars.DataFrame polars.Series xarray.DataArray xarray.Dataset scipy._spbase scipy.spmatrix
-    pandas.ExtensionArray pandas.BaseGroupBy builtins.bytearray array.array"""
+    pandas.ExtensionArray builtins.bytearray array.array"""
 )
 
 _mro = type.__dict__["__mro__"].__get__
 _members = type.__dict__["__dict__"].__get__
-_name = type.__dict__["__name__"].__get__
+name_of = type.__dict__["__name__"].__get__
 _size = type.__dict__["__basicsize__"].__get__
 module_members = _members(types.ModuleType)["__dict__"].__get__
 
@@ -54,6 +55,7 @@ class Survey:
     """`parts` maps the id of each mutable object to a hash of what was seen of it."""
 
     __slots__ = (
+        "classes",
         "codes",
         "identity",
         "is_cut",
@@ -77,6 +79,7 @@ class Survey:
         self.unseen: set[int] = set()  # parts that can change without their hash changing
         self.ties: set[int] = set()  # large containers that may hold this value
         self.codes: list[types.CodeType] = []  # of the cells' functions
+        self.classes: set[str] = set()  # the names of the cells' classes
         self.packages: set[str] = set()
         self.is_cut = False  # it holds objects that were not visited
         self.is_opaque = False  # it holds an object that any method may change unseen
@@ -104,7 +107,7 @@ def survey(value: object, namespace: dict[str, Any]) -> Survey:
     walk.token(value)
     walk.finish()
     look = _kind(type(value))[0]
-    result.is_table = look in (_Walk.array, _Walk.frame, _Walk.table)
+    result.is_table = look in (_Walk.array, _Walk.frame, _Walk.groups, _Walk.table)
     # NumPy refuses to resize, and PyTorch to swap, what has even a weak reference.
     if look is not _Walk.array and "torch" not in result.packages:
         with contextlib.suppress(TypeError):
@@ -155,7 +158,9 @@ def _kind(cls: type) -> tuple[_Look, str, type]:
 
 
 def _classify(cls: type) -> _Look:
-    bases = [(package_of(base), _name(base)) for base in _mro(cls)]
+    if issubclass(cls, type):
+        return _Walk.kind
+    bases = [(package_of(base), name_of(base)) for base in _mro(cls)]
     for package, name in bases:
         qualified = f"{package}.{name}"
         if qualified in _LOOKS:
@@ -247,6 +252,10 @@ class _Walk:
         self.result.parts[id(value)] = 0
         self.result.unseen.add(id(value))
 
+    def groups(self, value: object) -> None:
+        self.table(value)
+        self.token(attributes(value).get("obj"))
+
     def opaque(self, value: object) -> None:
         self.table(value)
         self.result.is_opaque = True
@@ -282,7 +291,14 @@ class _Walk:
             self.note(value, iter([*held, value.__dict__]), len(held) + 1)
         else:
             self.package_named(value.__module__)
-            self.token(value.__dict__.get("__wrapped__"))
+            # A decorator's wrapper holds the cell's function, and may not say so.
+            enclosed = gc.get_referents(*(value.__closure__ or ()))
+            registered = value.__dict__.get("registry")  # by functools.singledispatch
+            for inner in [value.__dict__.get("__wrapped__"), registered]:
+                self.token(inner)
+            for inner in enclosed:
+                if type(inner) is types.FunctionType:
+                    self.token(inner)
 
     def package_named(self, module: object) -> None:
         if type(module) is str:
@@ -304,6 +320,9 @@ class _Walk:
                 or not (name.endswith("_") or name == "_abc_impl")
             ]
             own += _mro(value)[1:]
+            self.result.classes.add(name_of(value))
+            # Data must not crowd out methods, whose reads would then be missed.
+            self.budget = max(self.budget, 0) + min(len(own), _BUDGET)
             self.note(value, iter(own), len(own))
 
     def artist(self, value: object) -> None:
@@ -317,14 +336,18 @@ class _Walk:
             value = parent
         self.table(value)
 
-    def contents(self, array: Any) -> int | None:
-        """A hash of an array's bytes, while they are few."""
+    def contents(self, array: Any, holder: object) -> int:
+        """A hash of an array's bytes while they are few, and else of a sample."""
         ndarray = sys.modules["numpy"].ndarray
-        size = ndarray.nbytes.__get__(array)
-        if size > self.bytes_left:
-            return None
-        self.bytes_left -= size
-        return hash(ndarray.tobytes(array))
+        plain = ndarray.view(array, ndarray)
+        if plain.nbytes <= self.bytes_left:
+            self.bytes_left -= plain.nbytes
+            return hash(plain.tobytes())
+        self.result.unseen.add(id(holder))
+        # Memory that NumPy does not own may be a mapped file, and slow or fatal to touch.
+        if not ndarray.flags.__get__(_owner_of(array)).owndata or plain.itemsize > _TEXT_LENGTH:
+            return 0
+        return hash(plain.flat[:: plain.size // _ARRAY_SAMPLE | 1].tobytes())
 
     def array(self, value: Any) -> None:
         """A view counts as the array that owns its memory."""
@@ -332,13 +355,10 @@ class _Walk:
         self.result.parts[id(value)] = hash(ndarray.shape.__get__(value))
         if ndarray.dtype.__get__(value).kind == "O":
             self.tokens(value, ndarray.flat.__get__(value), ndarray.size.__get__(value))
-        owner = value
-        while issubclass(type(ndarray.base.__get__(owner)), ndarray):
-            owner = ndarray.base.__get__(owner)
-        state = self.contents(owner)
-        self.result.parts[id(owner)] = hash((state, ndarray.shape.__get__(owner)))
-        if state is None:
-            self.result.unseen.add(id(owner))
+        owner = _owner_of(value)
+        self.result.parts[id(owner)] = hash(
+            (self.contents(owner, owner), ndarray.shape.__get__(owner))
+        )
 
     def frame(self, value: object) -> None:
         """From version 3 on pandas copies before it writes, so frames share nothing."""
@@ -354,13 +374,19 @@ class _Walk:
         for block in blocks:
             arrays = _arrays_of(block.values)
             state += [id(block.values), id(attributes(block.values).get("_pa_array"))]
-            hashes = [None] if arrays is None else [self.contents(array) for array in arrays]
-            state += hashes
-            if None in hashes:
+            state += [self.contents(array, value) for array in arrays or ()]
+            if arrays is None:
                 self.result.unseen.add(id(value))
             for array in arrays or () if shares else ():
                 self.token(array)
         self.result.parts[id(value)] = hash(tuple(state))
+
+
+def _owner_of(array: Any) -> Any:
+    ndarray = sys.modules["numpy"].ndarray
+    while issubclass(type(ndarray.base.__get__(array)), ndarray):
+        array = ndarray.base.__get__(array)
+    return array
 
 
 def _arrays_of(values: Any) -> list[Any] | None:
@@ -395,10 +421,10 @@ _LOOKS: dict[str, _Look] = {
         ("builtins", "builtin_function_or_method", _Walk.builtin),
         ("builtins", "function", _Walk.function),
         ("builtins", "module", _Walk.module),
-        ("builtins", "type", _Walk.kind),
         ("types", "SimpleNamespace", _Walk.instance),
         ("matplotlib", "Artist", _Walk.artist),
         ("numpy", "ndarray", _Walk.array),
+        ("pandas", "BaseGroupBy", _Walk.groups),
         ("pandas", "NDFrame", _Walk.frame),
     ]
     for name in names.split()
