@@ -13,7 +13,8 @@ libgateway_a_SOURCES += \
 	src/base/notebook.h src/base/outlet.c \
 	src/base/outlet.h src/base/plan.c \
 	src/base/plan.h src/base/platform.h \
-	src/base/platform_linux.c src/base/resources.c \
+	src/base/platform_linux.c \
+	src/base/proc_linux.c src/base/proc_linux.h src/base/resources.c \
 	src/base/resources.h src/base/settings.c \
 	src/base/settings.h src/base/strv.c \
 	src/base/strv.h src/base/text.c \

@@ -11,8 +11,9 @@
 
 #include "base/clock.h"
 #include "base/fs.h"
+#include "base/proc_linux.h"
 
-enum { SMALL_FILE = 4096, FIELDS_FROM_STATE_TO_START = 19 };
+enum { SMALL_FILE = 4096 };
 
 bool platform_is_network_folder(const char *path)
 {
@@ -90,20 +91,6 @@ int64_t platform_pid_space(void)
     return stat("/proc/self/ns/pid", &status) == 0 ? (int64_t)status.st_ino : 0;
 }
 
-/* The program's name, in brackets, may hold anything; the fields that count follow it. */
-static int64_t start_in_stat(const char *text)
-{
-    const char *field = strrchr(text, ')');
-    if (field == NULL || field[1] != ' ')
-        return 0;
-    field += 2;
-    if (*field == 'Z' || *field == 'X')
-        return -1;
-    for (int i = 0; i < FIELDS_FROM_STATE_TO_START && field != NULL; i++)
-        field = strchr(field + 1, ' ');
-    return field ? strtoll(field, NULL, 10) : 0;
-}
-
 int64_t platform_process_start(int64_t pid)
 {
     if (pid <= 0 || pid > INT32_MAX)
@@ -112,7 +99,9 @@ int64_t platform_process_start(int64_t pid)
         return -1;
     char *path = xasprintf("/proc/%lld/stat", (long long)pid);
     struct buf text = {0};
-    int64_t start = fs_read_file(path, SMALL_FILE, &text) ? start_in_stat(buf_text(&text)) : 0;
+    const char *stat = fs_read_file(path, SMALL_FILE, &text) ? buf_text(&text) : "";
+    char state = *stat_text(stat, STAT_STATE);
+    int64_t start = state == 'Z' || state == 'X' ? -1 : stat_number(stat, STAT_START);
     buf_free(&text);
     free(path);
     return start;

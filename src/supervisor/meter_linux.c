@@ -10,10 +10,9 @@
 
 #include "base/clock.h"
 #include "base/fs.h"
+#include "base/proc_linux.h"
 #include "base/text.h"
 
-/* Fields of /proc/PID/stat, numbered as in proc(5). */
-enum { STAT_PARENT = 4, STAT_GROUP = 5, STAT_CUTIME = 16, STAT_CSTIME = 17, STAT_RSS = 24 };
 enum { PROC_FILE_SIZE = 8192, PEAK_SLACK_KB = 1024, SANDBOX_DEPTH = 2 };
 
 struct meter {
@@ -61,15 +60,6 @@ static int64_t number_after(const char *text, const char *label)
     return at ? strtoll(at + strlen(label), NULL, 10) : -1;
 }
 
-static int64_t stat_field(const char *stat, int field)
-{
-    /* The second field is the program's name, which may hold anything. */
-    const char *at = strrchr(stat, ')');
-    for (int passed = 2; at != NULL && passed < field; passed++)
-        at = strchr(at + 1, ' ');
-    return at ? strtoll(at, NULL, 10) : 0;
-}
-
 static struct process *list_processes(size_t *count)
 {
     struct buf list = {0};
@@ -80,8 +70,8 @@ static struct process *list_processes(size_t *count)
         if (pid <= 0 || *read_proc(pid, "stat", stat) == '\0')
             continue;
         struct process process = {
-            pid, (pid_t)stat_field(stat, STAT_PARENT), (pid_t)stat_field(stat, STAT_GROUP),
-            stat_field(stat, STAT_RSS) * (sysconf(_SC_PAGESIZE) / 1024), false};
+            pid, (pid_t)stat_number(stat, STAT_PARENT), (pid_t)stat_number(stat, STAT_GROUP),
+            stat_number(stat, STAT_RSS) * (sysconf(_SC_PAGESIZE) / 1024), false};
         buf_add(&list, &process, sizeof process);
     }
     if (folder != NULL)
@@ -229,8 +219,9 @@ struct reading meter_read(struct meter *meter)
     struct reading reading = {.cpu_seconds = -1};
     double own = own_cpu(meter);
     if (own >= 0 && *read_text(meter->stat_fd, text) != '\0') {
-        double children = (double)(stat_field(text, STAT_CUTIME) + stat_field(text, STAT_CSTIME)) /
-                          (double)sysconf(_SC_CLK_TCK);
+        double children =
+            (double)(stat_number(text, STAT_CUTIME) + stat_number(text, STAT_CSTIME)) /
+            (double)sysconf(_SC_CLK_TCK);
         reading.cpu_seconds = own - meter->own_cpu_at_start + children - meter->children_cpu;
         meter->children_cpu = children;
     }
