@@ -28,20 +28,6 @@ static const char *const keeping_phrases[KEEPING_COUNT] = {
     [KEEPING_REPORTED] = "only named by the runner",
 };
 
-static bool hash_place(struct place *place, char sha256[SHA256_TEXT_SIZE])
-{
-    struct buf target = {0};
-    int fd = place_open(place);
-    bool hashed = fd >= 0 && digest_file(fd, place->status.st_size, sha256);
-    if (S_ISLNK(place->status.st_mode) && place_read_link(place, &target)) {
-        digest_bytes(target.data, target.size, sha256);
-        hashed = true;
-    }
-    fs_close(&fd);
-    buf_free(&target);
-    return hashed;
-}
-
 static enum likeness compare_place(struct place *place, const struct version *version)
 {
     struct version now = version_of_status(&place->status);
@@ -57,7 +43,7 @@ static enum likeness compare_place(struct place *place, const struct version *ve
         return CONTENT_CHANGED;
     if (version->sha256[0] == '\0')
         return version_looks_same(&now, version) ? CONTENT_SAME : CONTENT_UNKNOWN;
-    if (!hash_place(place, now.sha256))
+    if (!digest_place(place, now.sha256))
         return CONTENT_UNKNOWN;
     return strcmp(now.sha256, version->sha256) == 0 ? CONTENT_SAME : CONTENT_CHANGED;
 }
@@ -249,7 +235,7 @@ static bool verify_figure(void *context, const char *name, const struct place *p
 {
     struct place figure = *place;
     char sha256[SHA256_TEXT_SIZE];
-    if (hash_place(&figure, sha256) && !text_starts_with(place->name, sha256))
+    if (digest_place(&figure, sha256) && !text_starts_with(place->name, sha256))
         strv_push(context, xasprintf("the stored figure %s is damaged", name));
     return false;
 }

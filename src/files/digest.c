@@ -6,6 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/fs.h"
 #include "base/log.h"
 
 enum { READ_CHUNK = 1 << 16 };
@@ -56,6 +57,29 @@ bool digest_file(int fd, int64_t size, char sha256[SHA256_TEXT_SIZE])
     if (done < size)
         sha256[0] = '\0';
     return done >= size;
+}
+
+bool digest_place(struct place *place, char sha256[SHA256_TEXT_SIZE])
+{
+    struct buf target = {0};
+    int fd = place_open(place);
+    bool hashed = fd >= 0 && digest_file(fd, place->status.st_size, sha256);
+    if (S_ISLNK(place->status.st_mode) && place_read_link(place, &target)) {
+        digest_bytes(target.data, target.size, sha256);
+        hashed = true;
+    }
+    fs_close(&fd);
+    buf_free(&target);
+    return hashed;
+}
+
+bool digest_path(const char *top, const char *path, char sha256[SHA256_TEXT_SIZE])
+{
+    struct place place;
+    place_find(&place, top, path);
+    bool hashed = digest_place(&place, sha256);
+    place_close(&place);
+    return hashed;
 }
 
 bool digest_is_valid(const char *text)

@@ -19,26 +19,31 @@ static char *complaint(const char *before, const char *path, const char *after)
     return buf_take(&sentence);
 }
 
-static bool hash_file(const struct receipts *receipts, const char *path, struct version *version)
+/* A hash gives away a guessable secret, so a confined cell gets none of what is hidden from it. */
+static bool is_within_reach(const struct receipts *receipts, const char *path, struct place *place)
+{
+    if (receipts->settings->sandbox == SANDBOX_OFF)
+        return true;
+    if (credential_by_name(path) || !scope_is_workspace_data(receipts->workspace, path, false))
+        return false;
+    int fd = place_open(place);
+    bool is_data = fd >= 0 && !credential_by_content(fd);
+    fs_close(&fd);
+    return is_data;
+}
+
+static bool take_state(const struct receipts *receipts, const char *path, struct version *version)
 {
     struct place place;
     place_find(&place, receipts->workspace->root, path);
-    int fd = place_open(&place);
     *version = version_of_status(&place.status);
-    bool withheld =
-        fd >= 0 && receipts->settings->sandbox != SANDBOX_OFF && credential_by_content(fd);
-    bool hashed =
-        fd >= 0 && !withheld && digest_file(fd, version->fingerprint.size, version->sha256);
-    fs_close(&fd);
+    bool hashed = S_ISREG(version->mode) && is_within_reach(receipts, path, &place) &&
+                  digest_place(&place, version->sha256);
+    /* What was hashed must be what was judged. */
+    hashed = hashed && (int64_t)place.status.st_ino == version->fingerprint.inode;
+    version->fingerprint = version_of_status(&place.status).fingerprint;
     place_close(&place);
     return hashed;
-}
-
-/* A hash gives away a guessable secret, so a confined cell gets none of what is hidden from it. */
-static bool is_within_reach(const struct receipts *receipts, const char *path)
-{
-    return receipts->settings->sandbox == SANDBOX_OFF ||
-           (!credential_by_name(path) && scope_is_workspace_data(receipts->workspace, path, false));
 }
 
 char *receipts_declare(struct receipts *receipts, const char *path, const char *source)
@@ -54,8 +59,7 @@ char *receipts_declare(struct receipts *receipts, const char *path, const char *
     const char *spelled = inside ? inside : real;
     struct version version;
     char *problem = NULL;
-    if (real != NULL && is_within_reach(receipts, spelled) &&
-        hash_file(receipts, spelled, &version)) {
+    if (real != NULL && take_state(receipts, spelled, &version)) {
         *(struct version *)map_get(&receipts->states, spelled, sizeof version) = version;
         capture_add_receipt(&receipts->held, spelled, source, version.fingerprint.size,
                             version.sha256);
@@ -74,7 +78,7 @@ static bool is_as_declared(const struct receipts *receipts, const struct version
     struct version now = version_on_disk(receipts->workspace->root, map_key(declared));
     if ((uint64_t)now.fingerprint.size > receipts->settings->version_limit)
         return version_looks_same(&now, declared);
-    return hash_file(receipts, map_key(declared), &now) &&
+    return take_state(receipts, map_key(declared), &now) &&
            strcmp(now.sha256, declared->sha256) == 0;
 }
 

@@ -9,7 +9,6 @@
 #include "base/notebook.h"
 #include "base/text.h"
 #include "files/digest.h"
-#include "files/place.h"
 #include "gate/selftest.h"
 #include "ledger/sessions.h"
 #include "lineage/drawing.h"
@@ -236,21 +235,6 @@ static bool play(struct run *run, struct node *const *cell)
     return goes_on;
 }
 
-static bool hash_file(const char *top, const char *path, char sha256[SHA256_TEXT_SIZE])
-{
-    struct place place;
-    struct buf target = {0};
-    int fd = place_find(&place, top, path) ? place_open(&place) : -1;
-    bool is_link = S_ISLNK(place.status.st_mode) && place_read_link(&place, &target);
-    if (is_link)
-        digest_bytes(target.data, target.size, sha256);
-    bool is_hashed = is_link || (fd >= 0 && digest_file(fd, place.status.st_size, sha256));
-    fs_close(&fd);
-    buf_free(&target);
-    place_close(&place);
-    return is_hashed;
-}
-
 /* A file that was too large to hash when it was written can be, if it is still as it was. */
 static bool recorded_hash(const struct run *run, const struct stored_version *file,
                           char sha256[SHA256_TEXT_SIZE])
@@ -258,7 +242,7 @@ static bool recorded_hash(const struct run *run, const struct stored_version *fi
     memcpy(sha256, file->version.sha256, SHA256_TEXT_SIZE);
     return sha256[0] != '\0' ||
            (content_compare(run->workspace, file->path, &file->version) == CONTENT_SAME &&
-            hash_file(run->workspace->root, file->path, sha256));
+            digest_path(run->workspace->root, file->path, sha256));
 }
 
 static void compare(struct run *run, const struct node *file)
@@ -268,7 +252,7 @@ static void compare(struct run *run, const struct node *file)
     char recorded[SHA256_TEXT_SIZE];
     char made[SHA256_TEXT_SIZE] = "";
     bool is_same = false;
-    if (!hash_file(run->stage.top, path, made))
+    if (!digest_path(run->stage.top, path, made))
         strv_push(&result->differences, xasprintf("%s was not written", path));
     else if (!recorded_hash(run, &file->file, recorded))
         strv_push(
