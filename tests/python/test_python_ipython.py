@@ -102,6 +102,12 @@ def test_history_reaches_the_next_session(kernel):
     assert "last = 2" in kernel.run("%history ~1/1-9").stdout
 
 
+def test_a_cell_run_from_a_cell_does_not_take_the_next_ones_place_in_history(ipython):
+    ipython.run("get_ipython().run_cell('inner = 1', store_history=True);").ok()
+    ipython.run("outer = 2").ok()
+    assert ipython.run("%history -l 1").stdout == "outer = 2\n"
+
+
 def test_reset_keeps_host_and_who_does_not_list_it(kernel):
     kernel.run("doomed = 1\n%reset -f").ok()
     assert kernel.run("%who_ls").value == "[]"

@@ -37,7 +37,6 @@ class HistoryManager(history.HistoryManager):
         """ledger/ipython_history.h describes the list. A replay has "", an outside runner None."""
         self._forgotten_list = forgotten_list
         self._wanted = False
-        self._last_saved_line = 0
         self.db_input_cache, self.input_hist_parsed, self.input_hist_raw = [], [""], [""]
         super().__init__(shell=shell, parent=shell, enabled=False)
         sections = (self.config[name] for name in ("HistoryManager", "HistoryAccessor"))
@@ -63,12 +62,6 @@ class HistoryManager(history.HistoryManager):
         self.writeout_cache()
 
     def writeout_cache(self, conn: Any = None) -> None:
-        # A cell that ran others through run_cell leaves line numbers that come again.
-        inputs, self.db_input_cache = self.db_input_cache, []
-        for line, source, raw in inputs:
-            if line > self._last_saved_line:
-                self._last_saved_line = line
-                self.db_input_cache.append((line, repair(source), repair(raw)))
         try:
             self._connect()
             if self.enabled and (self.db_input_cache or self.db_output_cache):
@@ -82,12 +75,14 @@ class HistoryManager(history.HistoryManager):
 
     def _write_unless_forgotten(self) -> None:
         forgotten = self._forgotten_lines()
+        # A cell that ran others through run_cell leaves line numbers that come again.
         for statement, rows in (
-            ("INSERT OR IGNORE INTO history VALUES (?, ?, ?, ?)", self.db_input_cache),
-            ("INSERT OR IGNORE INTO output_history VALUES (?, ?, ?)", self.db_output_cache),
+            ("REPLACE INTO history VALUES (?, ?, ?, ?)", self.db_input_cache),
+            ("REPLACE INTO output_history VALUES (?, ?, ?)", self.db_output_cache),
         ):
-            kept = [(self.session_number, *row) for row in rows if row[0] not in forgotten]
-            self.db.executemany(statement, kept)
+            for line, *texts in rows:
+                if line not in forgotten:
+                    self.db.execute(statement, (self.session_number, line, *map(repair, texts)))
         for inputs in (self.input_hist_parsed, self.input_hist_raw):
             for line in forgotten:
                 if line < len(inputs):
@@ -106,18 +101,14 @@ class HistoryManager(history.HistoryManager):
             self.connection_options = {"check_same_thread": False, **self.connection_options}
             self.enabled = True
             self.init_db()
-            self._begin_session()
+            self.new_session()
 
-    def _begin_session(self) -> None:
-        super().new_session()
+    def new_session(self, conn: Any = None) -> None:
+        super().new_session(conn)
         if self.enabled and self._forgotten_list:
             mark = (os.path.basename(self._forgotten_list), self.session_number)
             with self.db:
                 self.db.execute("UPDATE sessions SET remark = ? WHERE session = ?", mark)
-
-    def new_session(self, conn: Any = None) -> None:
-        self._last_saved_line = 0
-        self._begin_session()
 
     get_last_session_id = _after_saving("get_last_session_id")
     get_range = _after_saving("get_range")
