@@ -269,6 +269,12 @@ void output_message(struct audience *audience, struct outgoing message)
         return;
     if (text_is(message.type, "error") || text_is(message.type, "execute_result"))
         audience_flush(audience);
+    /* The cap is on what a client has to hold, and a loop that redraws never piles text up. */
+    if (text_is(message.type, "clear_output")) {
+        show_tails(audience);
+        audience->shown = 0;
+        audience->capped = false;
+    }
     output_flush(output);
     message.parent = message.parent ? message.parent : audience->parent;
     iopub_publish(output->iopub, &message);

@@ -35,6 +35,13 @@ def test_the_notice_promises_no_output_that_is_not_kept(workspace):
     assert "cellgate show" not in result.stderr
 
 
+def test_a_loop_that_clears_its_output_shows_every_frame(capped):
+    clear = "from IPython.display import clear_output\n"
+    result = capped.run(clear + "for i in '01234': clear_output(True); print(end=i * 600)")
+    shown = [message["content"].get("text") for message in result.outputs]
+    assert shown == [text for i in "01234" for text in (None, i * 600)]
+
+
 def test_the_cap_counts_characters(capped):
     result = capped.run("print('é' * 999)")
     assert (result.stdout, result.stderr) == ("é" * 999 + "\n", "")
