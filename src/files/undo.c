@@ -59,41 +59,95 @@ static struct undo_step *find_step(const struct undo *undo, size_t among, char *
     return bsearch(&key, undo->steps, among, sizeof key, by_path);
 }
 
-/* A file that was only renamed needs no stored bytes: it goes back, and leaves its new name. */
-static void follow_renames(struct undo *undo, int64_t capture, const struct map *wanted)
+/* A capture's changes, pairwise. */
+struct changes {
+    struct row_list before;
+    struct row_list after;
+};
+
+static void changes_free(struct changes *changes)
 {
-    struct row_list before = {0};
-    struct row_list after = {0};
+    row_list_free(&changes->before);
+    row_list_free(&changes->after);
+}
+
+/* Adds the vacant names, of folders or of the rest, that what looks like `arrived` came from. */
+static bool add_former_names(struct undo *undo, const struct changes *all,
+                             const struct map *arrived, bool of_folders)
+{
+    const char *root = ledger_workspace(undo->ledger)->root;
+    struct stored_version left = {0};
+    size_t planned = undo->count;
+    for (size_t i = 0; i < all->before.count; i++) {
+        char look[VERSION_LOOK_SIZE];
+        if (all->after.rows[i] == 0 &&
+            ledger_load_version(undo->ledger, all->before.rows[i], &left) &&
+            S_ISDIR(left.version.mode) == of_folders &&
+            map_find(arrived, version_look(&left.version, look)) != NULL &&
+            find_step(undo, planned, left.path) == NULL &&
+            version_on_disk(root, left.path).mode == 0)
+            add_step(undo, &left, false);
+    }
+    stored_version_free(&left);
+    qsort(undo->steps, undo->count, sizeof *undo->steps, by_path);
+    return undo->count > planned;
+}
+
+/* Undoing a rename at its new name alone would only take the file away. */
+static void return_arrivals(struct undo *undo, const struct changes *asked,
+                            const struct changes *all)
+{
+    struct map arrived = {0};
+    struct stored_version made = {0};
+    char look[VERSION_LOOK_SIZE];
+    for (size_t i = 0; i < asked->after.count; i++)
+        if (ledger_load_version(undo->ledger, asked->after.rows[i], &made))
+            map_get(&arrived, version_look(&made.version, look), 0);
+    /* A new folder can look like one just removed, so that alone proves no rename. */
+    if (arrived.count > 0 && add_former_names(undo, all, &arrived, false))
+        add_former_names(undo, all, &arrived, true);
+    stored_version_free(&made);
+    map_free(&arrived);
+}
+
+/* A file that was only renamed needs no stored bytes: it goes back, and leaves its new name. */
+static void follow_renames(struct undo *undo, const struct changes *all, const struct map *wanted)
+{
+    const struct workspace *workspace = ledger_workspace(undo->ledger);
     struct stored_version made = {0};
     size_t planned = undo->count;
-    ledger_list_changes(undo->ledger, capture, "", &before, &after);
-    for (size_t i = 0; i < after.count; i++) {
+    for (size_t i = 0; i < all->after.count; i++) {
         char look[VERSION_LOOK_SIZE];
-        const size_t *position = ledger_load_version(undo->ledger, after.rows[i], &made)
+        const size_t *position = ledger_load_version(undo->ledger, all->after.rows[i], &made)
                                      ? map_find(wanted, version_look(&made.version, look))
                                      : NULL;
         if (position == NULL)
             continue;
-        struct version now = version_on_disk(ledger_workspace(undo->ledger)->root, made.path);
-        if (!version_looks_same(&now, &made.version))
-            continue;
-        replace_string(&undo->steps[*position].source, xstrdup(made.path));
-        if (find_step(undo, planned, made.path) == NULL)
-            add_reversal(undo, before.rows[i], after.rows[i]);
+        struct undo_step *step = &undo->steps[*position];
+        struct version now = version_on_disk(workspace->root, made.path);
+        if (version_looks_same(&now, &made.version)) {
+            replace_string(&step->source, xstrdup(made.path));
+            if (find_step(undo, planned, made.path) == NULL)
+                add_reversal(undo, all->before.rows[i], all->after.rows[i]);
+        } else if (store_presence(workspace, &step->wanted) == STORE_PRESENT) {
+            /* It was kept when it lost its new name. */
+            step->wanted.keeping = KEEPING_STORED;
+        }
     }
     qsort(undo->steps, undo->count, sizeof *undo->steps, by_path);
     stored_version_free(&made);
-    row_list_free(&before);
-    row_list_free(&after);
 }
 
 void undo_add_changes(struct undo *undo, int64_t capture, const char *path)
 {
-    struct row_list before = {0};
-    struct row_list after = {0};
-    ledger_list_changes(undo->ledger, capture, path, &before, &after);
-    for (size_t i = 0; i < before.count; i++)
-        add_reversal(undo, before.rows[i], after.rows[i]);
+    struct changes asked = {0};
+    struct changes all = {0};
+    ledger_list_changes(undo->ledger, capture, path, &asked.before, &asked.after);
+    ledger_list_changes(undo->ledger, capture, "", &all.before, &all.after);
+    for (size_t i = 0; i < asked.before.count; i++)
+        add_reversal(undo, asked.before.rows[i], asked.after.rows[i]);
+    if (undo->count > 0)
+        return_arrivals(undo, &asked, &all);
     struct map unstored = {0};
     for (size_t i = 0; i < undo->count; i++) {
         const struct version *wanted = &undo->steps[i].wanted;
@@ -102,10 +156,10 @@ void undo_add_changes(struct undo *undo, int64_t capture, const char *path)
             *(size_t *)map_get(&unstored, version_look(wanted, look), sizeof i) = i;
     }
     if (unstored.count > 0)
-        follow_renames(undo, capture, &unstored);
+        follow_renames(undo, &all, &unstored);
     map_free(&unstored);
-    row_list_free(&before);
-    row_list_free(&after);
+    changes_free(&asked);
+    changes_free(&all);
 }
 
 void undo_free(struct undo *undo)

@@ -37,7 +37,7 @@ struct undo {
 
 /* Plans to bring back one version. */
 void undo_add_version(struct undo *undo, int64_t version);
-/* Plans to reverse what a capture did at or below the path. */
+/* Plans to reverse what a capture did at or below the path, and its renames to there. */
 void undo_add_changes(struct undo *undo, int64_t capture, const char *path);
 /* Gives every step its outcome. One that fails does not stop the others. Needs the lease. */
 void undo_run(struct undo *undo);

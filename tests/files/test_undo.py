@@ -195,3 +195,23 @@ def test_a_database_is_not_parted_from_its_log(workspace, kernel):
     assert rows() == []
     workspace.cli("restore", "data/d.db")
     assert rows() == [(1,)]
+
+
+def test_restoring_a_new_name_moves_it_back(workspace):
+    env = {"CELLGATE_VERSION_LIMIT": "1K"}
+    kernel = workspace.start(env=env)
+    for name, size in (("raw/large", 2000), ("raw/small", 2), ("raw/.env", 3), ("unrelated", 4)):
+        workspace.write(name, "x" * size)
+    (workspace / "raw/empty").mkdir(0o700)
+    run(kernel, "import os; os.remove('unrelated'); os.rename('raw', 'moved')")
+    moved = tree(workspace / "moved")
+    workspace.cli("restore", "moved", env=env)
+    assert sorted(os.listdir(workspace.path)) == [".cellgate", "raw"]
+    (workspace / "raw").rename(workspace / "moved")
+    assert tree(workspace / "moved") == moved
+
+    run(kernel, "os.rename('moved/large', 'large')")
+    run(kernel, "os.remove('large')")
+    workspace.cli("restore", "moved/large", env=env)
+    assert tree(workspace / "moved") == moved
+    workspace.cli("check")
