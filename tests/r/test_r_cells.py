@@ -33,6 +33,14 @@ def test_some_cells_show_nothing(r, code):
     assert r.run(code).ok().outputs == []
 
 
+def test_system_keeps_its_arguments(r):
+    code = """run <- function(...) system(...)
+        cat("timeout" %in% names(formals(system2)), run("echo a", int = TRUE),
+            sapply("echo b", system, TRUE), do.call(system2, list("echo", "c", stdout = TRUE)))"""
+    assert r.run(code).ok().stdout == "TRUE a b c"
+    assert r.run("system('true')").ok().outputs == []
+
+
 def test_streams_keep_their_order(r):
     result = r.run("""
         cat("a\\n"); message("b"); system("echo c"); print("d"); system("echo e >&2")

@@ -43,7 +43,7 @@ finish_session <- function() {
   replace_binding("readline", read_line)
   replace_binding("quit", quit_cell)
   replace_binding("q", quit_cell)
-  watch_commands()
+  lapply(c("system", "system2"), watch_command)
   watch_sleep()
   .Call(native$read_console_with, read_console)
   tools <- list(host = host, View = view, getPass = read_password, dev.off = close_device)
@@ -74,11 +74,17 @@ watch_sleep <- function() {
   replace_binding("Sys.sleep", function(time) withCallingHandlers(sleep(time), interrupt = note))
 }
 
-watch_commands <- function() {
-  system <- base::system
-  system2 <- base::system2
-  replace_binding("system", function(command, ...) as_command(system(command, ...)))
-  replace_binding("system2", function(command, ...) as_command(system2(command, ...)))
+# The stand-in keeps the arguments, which completion offers and packages look for.
+watch_command <- function(name) {
+  original <- baseenv()[[name]]
+  stand_in <- function() {
+    matched <- match.call()
+    given <- sapply(names(matched)[-1L], as.name, simplify = FALSE)
+    assign(name, original)
+    as_command(eval(as.call(c(as.name(name), given))))
+  }
+  formals(stand_in) <- formals(original)
+  replace_binding(name, stand_in)
 }
 
 # What a package runs while it loads is no side effect of the cell's, nor is R's asking about the
