@@ -86,10 +86,8 @@ static void read_limits(struct cell *cell, const json_t *labels)
     if (asked > 0 && (cell->timeout == 0 || asked < cell->timeout))
         cell->timeout = asked;
 
-    /* An exported notebook sends its cells' records back, where this is the past decision. */
-    if (!json_is_object(label(labels, "network")))
-        cell->record->network_demand =
-            read_choice(cell, labels, "network", network_demand_names, DEMAND_COUNT, DEMAND_NONE);
+    cell->record->network_demand =
+        read_choice(cell, labels, "network", network_demand_names, DEMAND_COUNT, DEMAND_NONE);
 }
 
 static void read_groups(struct cell *cell, const json_t *labels, const json_t *metadata)
@@ -137,12 +135,19 @@ static void hide_if_completion_only(struct cell *cell)
     record->pin = false;
 }
 
+/* An exported notebook sends its cells' records back, and those speak of an earlier run. */
+static const json_t *labels_of(const json_t *metadata)
+{
+    const json_t *labels = label(metadata, "cellgate");
+    return label(labels, "attempt_id") == NULL ? labels : NULL;
+}
+
 void cell_init(struct cell *cell, struct cell_session *session, const struct cell_ports *ports,
                const json_t *content, const json_t *metadata)
 {
     *cell = (struct cell){.ports = ports, .session = session, .record = record_new()};
     const json_t *code = json_object_get(content, "code");
-    const json_t *labels = label(metadata, "cellgate");
+    const json_t *labels = labels_of(metadata);
     const json_t *expressions = json_object_get(content, "user_expressions");
     if (!json_is_string(code))
         cell->detail = xstrdup("An execute_request's code must be a string.");

@@ -92,8 +92,10 @@ def test_a_bad_label_is_refused_without_a_cell(shared_kernel, asked):
     assert (after.value, after.record["index"]) == ("False", before + 1)
 
 
-def test_a_record_sent_back_as_metadata_is_no_error(shared_kernel):
-    shared_kernel.run("pass", cellgate=shared_kernel.run("pass").record).ok()
+def test_a_record_sent_back_as_metadata_does_not_label_the_new_run(shared_kernel):
+    earlier = shared_kernel.run("pass", cellgate={"origin": "agent", "pin": True}).record
+    again = shared_kernel.run("pass", cellgate=earlier).ok()
+    assert labels(again) == ("user", "scientific", False, "conditional")
 
 
 @pytest.mark.parametrize(
