@@ -84,6 +84,12 @@ PLAIN = {
         "summary['n'] = 0",
         "print(rows[900])",
     ],
+    "a part of a large list of words": [
+        "+words = list(map(str, range(2000)))",
+        "few = sorted(words)[:5]",
+        "few.append('a')",
+        "len(words)",
+    ],
     "a shallow copy of a large list": [
         "+rows = [{} for _ in range(2000)]",
         "+same = rows.copy()",
@@ -126,6 +132,18 @@ PLAIN = {
         "+chosen = 1",
         "f(1)",
     ],
+    "saving an opaque object leaves it alone": [
+        "+import pickle, random",
+        "+model = random.Random(1)",
+        "saved = pickle.dumps(model)",
+        "model.random()",
+    ],
+    "but not the file": [
+        "+import io, pickle",
+        "+f = io.BytesIO()",
+        "+pickle.dump(1, f)",
+        "f.getvalue()",
+    ],
     "a pickle names a class": [
         "+import pickle",
         "+class A: pass",
@@ -157,6 +175,7 @@ LIBRARIES = {
         "e = f(df)",
         "print(df)",
     ],
+    "a loop that copies": [FRAME, "for d in [df]: d = d.copy(); d['c'] = 1", "print(df)"],
     "a function that does not": [FRAME, "+def f(d): d['c'] = 1", "+f(df)", "print(df)"],
     "a query names a variable": [FRAME, "+limit = 1", "df.query('a > @limit')"],
     "a query with gaps": [FRAME, "+limit = 1", "df.query(f'{df.columns[0]} > @limit')"],

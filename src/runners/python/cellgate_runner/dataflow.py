@@ -10,6 +10,7 @@ import ast
 import re
 import sys
 from collections.abc import Collection, Iterator
+from collections.abc import Set as AbstractSet
 from itertools import islice
 from types import CodeType
 from typing import Any
@@ -123,6 +124,12 @@ def _references(holder: dict[str, Any], name: str) -> int:
 class _Cell:
     """Settles one cell's effects against the namespace that it left."""
 
+    # Most cells keep these.
+    codes: AbstractSet[CodeType] = frozenset()  # of the cells' functions that it can reach
+    own_packages: AbstractSet[str] = frozenset()  # and the user's modules
+    callees: Callees | None = None
+    unrepeatable = ""
+
     def __init__(self, tracker: Tracker, effects: Effects, certain: int) -> None:
         self.tracker = tracker
         self.namespace = tracker.namespace
@@ -133,10 +140,6 @@ class _Cell:
         self.changed: set[int] = set()  # the ids of objects that were changed in place
         self.report = Report()
         self.local_imports: dict[str, str] = {}
-        self.codes: set[CodeType] = set()  # of the cells' functions that it can reach
-        self.own_packages: set[str] = set()  # and the user's modules
-        self.callees: Callees | None = None
-        self.unrepeatable = ""
 
     def names(self) -> dict[str, object]:
         effects, report = self.effects, self.report
@@ -227,7 +230,7 @@ class _Cell:
         for name in waiting:
             for code in [code for view in self.views(name) for code in view.codes]:
                 if code not in self.codes:
-                    self.codes.add(code)
+                    self.codes |= {code}
                     waiting += self.inline(code, self.effects.loaded[name])
 
     def read(self, names: Collection[str], statement: int) -> list[str]:
@@ -245,7 +248,7 @@ class _Cell:
         for call in list(self.effects.calls):
             callee = self.callee(call)
             names: set[str] = set()
-            for text, local in self.texts() if is_query(callee) else ():
+            for text, local in self.texts(call) if is_query(callee) else ():
                 names.update(set(names_in_query(callee, text)) - local)
                 if changes_database(callee, text):
                     self.configure(callee.package)
@@ -255,13 +258,14 @@ class _Cell:
                 names.update(view.classes, [code.co_name for code in view.codes])
             self.follow_functions(self.read(names & self.namespace.keys(), call.statement))
 
-    def texts(self) -> Iterator[tuple[str, set[str]]]:
-        """The strings that the cell has at hand, each with the local names of its place."""
+    def texts(self, call: Call) -> Iterator[tuple[str, set[str]]]:
+        """The strings that may make up a query, each with the local names of its place."""
         values = [*self.effects.texts, *map(self.namespace.get, self.effects.loaded)]
-        yield from ((v, set()) for v in values if type(v) is str and len(v) <= LONGEST_QUERY)
+        found = [(v, set[str]()) for v in values if type(v) is str and len(v) <= LONGEST_QUERY]
         for code in self.codes:
             local = {*code.co_varnames, *code.co_cellvars, *code.co_freevars}
-            yield from ((text, local) for body in summarize(code).bodies for text in body.texts)
+            found += [(text, local) for body in summarize(code).bodies for text in body.texts]
+        return (pair for pair in found if not call.text or pair[0] == call.text)
 
     def inline(self, code: CodeType, statement: int) -> list[str]:
         """Returns the names that the cell had not yet been seen to read."""
@@ -458,9 +462,10 @@ class _Cell:
         for view in filter(None, [old, self.look(name)]):
             if claim.spares_tables and view.is_table:
                 continue
+            is_canvas = claim.functions and not claim.method and view.holds_figure
             if (
                 strength == SURE
-                or (view.is_opaque and strength >= MAYBE)
+                or (view.is_opaque and (strength >= MAYBE or is_canvas))
                 or (view.unseen and (strength == LIKELY or self.is_changed_by_callee(claim, view)))
             ):
                 self.changed |= view.unseen | view.ties

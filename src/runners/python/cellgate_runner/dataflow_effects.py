@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 # How strongly the text says that a value changed. Values that can be seen whole are compared
 # instead, so the weaker claims matter only for those that are large or opaque.
-UNLIKELY = -1  # a method that is named like one that only reads
+UNLIKELY = -1  # a method or a function that is named like one that only reads
 MAYBE = 0  # an unknown method, or passed to a function: counts for opaque objects
 LIKELY = 1  # counts for opaque and for large objects
 SURE = 2  # counts always
@@ -34,6 +34,7 @@ class Call(NamedTuple):
     arguments: tuple[str, ...]  # the names whose objects it is handed
     positional: int
     keywords: tuple[str, ...]
+    text: str  # the first argument, when that is a string constant
     is_certain: bool  # not under a condition, a loop or a function
     statement: int
 

@@ -12,6 +12,7 @@ _PASSING_FUNCTIONS = words(
     "dict enumerate filter getattr iter list max min next reversed sorted tuple zip"
 )
 _PASSING_METHODS = words("get items pop setdefault values")
+_MEASURES = words("dtype ndim shape")
 
 
 def path_of(node: ast.AST) -> tuple[str, tuple[str, ...]]:
@@ -29,6 +30,8 @@ def roots_of(node: ast.AST | None) -> list[tuple[str, bool]]:
     """The names whose objects the value may be or hold, and whether it is only a part of them."""
     if isinstance(node, ast.Name):
         return [(node.id, False)]
+    if isinstance(node, ast.Attribute) and node.attr in _MEASURES:
+        return []
     if isinstance(node, (ast.Attribute, ast.Subscript)):
         return [(name, True) for name, _ in roots_of(node.value)]
     return [root for part in _passed_on(node) for root in roots_of(part)]

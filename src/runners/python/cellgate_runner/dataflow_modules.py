@@ -131,10 +131,10 @@ class OwnModules:
             reached += (self._packages[package].imports & self._packages.keys()) - set(reached)
         return set(reached)
 
-    def handlings_of(self, packages: set[str], function: str) -> list[Handling]:
+    def handlings_of(self, packages: Iterable[str], function: str) -> list[Handling]:
         return [found for p in packages for found in self._packages[p].handlings_of(function)]
 
-    def compare(self, packages: set[str], report: Report, *, has_called: bool) -> set[int]:
+    def compare(self, packages: Iterable[str], report: Report, *, has_called: bool) -> set[int]:
         """Returns the ids of the objects in their variables that have changed."""
         changed: set[int] = set()
         for package in packages:

@@ -33,6 +33,12 @@ _PURE_FUNCTIONS = words(
     """abs bool callable dir display float format getattr hasattr hash help id int isinstance len
     print range repr round str type"""
 )
+# These save, copy, score or draw what they are given. A trained model must outlast them unchanged.
+_READ_ARGUMENTS = words(
+    """DataFrame Series argsort array asarray bar barh clone cross_val_predict cross_val_score
+    cross_validate deepcopy dict dump dumps enumerate from_estimator heatmap hist imshow list max
+    mean min permutation_importance plot plot_tree savetxt savez scatter sorted sum zip"""
+)
 _MAGIC_METHODS = words("run_line_magic run_cell_magic system getoutput")
 _SWALLOWERS = words("suppress raises")
 
@@ -86,11 +92,14 @@ class _Scanner:
 
     def branch(self, nodes: Iterable[ast.AST | None]) -> set[str]:
         """Visits code that may not run. Returns what is assigned if it does."""
-        before = self.known
+        before, aliases = self.known, dict(self.aliases)
         self.known = set(before)
         self.depth += 1
         self.visit_all(nodes)
         self.depth -= 1
+        for name, origins in aliases.items():
+            if self.aliases[name] is not origins:
+                self.aliases[name] = list({*origins, *self.aliases[name]})
         after, self.known = self.known, before
         return after
 
@@ -155,8 +164,7 @@ class _Scanner:
         if isinstance(target, ast.Name):
             self.store(target.id)
             if origins or self.aliases:
-                earlier = self.aliases.get(target.id, []) if self.depth else []
-                self.aliases[target.id] = list({*earlier, *origins})
+                self.aliases[target.id] = list(set(origins))
         elif isinstance(target, (ast.Tuple, ast.List)):
             for element in target.elts:
                 self.assign(element, origins)
@@ -189,8 +197,8 @@ class _Scanner:
 
     def on_assign(self, node: ast.Assign) -> None:
         origins = []
-        self.visit(node.value)
-        if node.value.__class__ is not ast.Constant:
+        if type(node.value) is not ast.Constant or type(node.value.value) is str:
+            self.visit(node.value)
             origins = self.resolve(node.value)
         for target in node.targets:
             self.assign(target, origins)
@@ -362,12 +370,19 @@ class _Scanner:
         for keyword in node.keywords:
             if keyword.arg == "out":
                 self.claim(keyword.value, SURE)
+        only_reads = name in _READ_ARGUMENTS or (
+            name == "save" and root in ("np", "numpy", "torch")
+        )
         for value in values:
-            self.claim(value, MAYBE, functions=functions)
+            self.claim(value, UNLIKELY if only_reads else MAYBE, functions=functions)
         keywords = tuple(keyword.arg or "" for keyword in node.keywords)
         root = "" if self.is_local(root) else root
+        text = "".join(texts_of(node.args[:1]))
+        is_certain = not self.depth
         self.effects.calls.append(
-            Call(root, attributes, handed, len(node.args), keywords, not self.depth, self.statement)
+            Call(
+                root, attributes, handed, len(node.args), keywords, text, is_certain, self.statement
+            )
         )
 
     def on_method(

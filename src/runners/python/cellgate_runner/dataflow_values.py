@@ -21,6 +21,7 @@ _BUDGET = 400  # objects visited for one value
 _SAMPLE = 8  # items visited in a container that is past the budget
 _ARRAY_BYTES = 64 * 1024  # hashed for one value
 _ARRAY_SAMPLE = 128  # items hashed of a larger array
+_ARRAYS_SAMPLED = 16  # for one value
 _TEXT_LENGTH = 256
 _LAST_STANDARD_STREAM = 2
 
@@ -57,6 +58,7 @@ class Survey:
     __slots__ = (
         "classes",
         "codes",
+        "holds_figure",
         "identity",
         "is_cut",
         "is_iterator",
@@ -85,6 +87,7 @@ class Survey:
         self.is_opaque = False  # it holds an object that any method may change unseen
         self.is_iterator = False  # or one that any use changes
         self.is_table = False
+        self.holds_figure = False
         self.writes_file = False  # it holds a file that is open for writing
 
     def is_of(self, value: object) -> bool:
@@ -186,6 +189,7 @@ class _Walk:
         self.namespace = namespace
         self.budget = _BUDGET
         self.bytes_left = _ARRAY_BYTES
+        self.samples_left = _ARRAYS_SAMPLED
         self.met: dict[int, object] = {id(namespace): None}
         self.waiting: deque[object] = deque()
 
@@ -213,11 +217,14 @@ class _Walk:
         self.result.parts[id(value)] = hash((count, *self.tokens(value, items, count)))
 
     def tokens(self, holder: object, items: Any, count: int) -> list[object]:
-        if count > self.budget:
+        if count <= self.budget:
+            return [self.token(item) for item in list(items)]
+        sample = list(islice(items, _SAMPLE if self.budget > 0 else 0))
+        self.result.unseen.add(id(holder))
+        # A long list of words or numbers shares nothing. One of None is waiting to be filled.
+        if not sample or any(item is None or id(type(item)) not in _SCALARS for item in sample):
             self.result.is_cut = True
-            self.result.unseen.add(id(holder))
-            items = islice(items, _SAMPLE if self.budget > 0 else 0)
-        return [self.token(item) for item in list(items)]
+        return [self.token(item) for item in sample]
 
     def nothing(self, value: object) -> None:
         """An immutable value."""
@@ -327,7 +334,7 @@ class _Walk:
 
     def artist(self, value: object) -> None:
         """All that is drawn in a figure counts as the figure."""
-        self.result.is_opaque = True
+        self.result.is_opaque = self.result.holds_figure = True
         for _ in range(_SAMPLE):
             own = attributes(value)
             parent = own.get("_parent_figure", own.get("figure", own.get("_parent")))
@@ -339,11 +346,15 @@ class _Walk:
     def contents(self, array: Any, holder: object) -> int:
         """A hash of an array's bytes while they are few, and else of a sample."""
         ndarray = sys.modules["numpy"].ndarray
-        plain = ndarray.view(array, ndarray)
-        if plain.nbytes <= self.bytes_left:
-            self.bytes_left -= plain.nbytes
-            return hash(plain.tobytes())
+        size = ndarray.nbytes.__get__(array)
+        if size <= self.bytes_left:
+            self.bytes_left -= size
+            return hash(ndarray.tobytes(array))
         self.result.unseen.add(id(holder))
+        self.samples_left -= 1
+        if self.samples_left < 0:
+            return 0
+        plain = ndarray.view(array, ndarray)
         # Memory that NumPy does not own may be a mapped file, and slow or fatal to touch.
         if not ndarray.flags.__get__(_owner_of(array)).owndata or plain.itemsize > _TEXT_LENGTH:
             return 0
