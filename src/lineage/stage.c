@@ -240,6 +240,19 @@ static void copy_links(const struct stage *stage)
     strv_free(&level);
 }
 
+/* Code finds the top of its project by looking for one of these, as R's here() does. */
+static void mark_top(struct stage *stage)
+{
+    static const char *const markers[] = {".git", ".here", "pyproject.toml"};
+    for (size_t i = 0; i < COUNT_OF(markers); i++) {
+        struct stored_version marker = {.path = xstrdup(markers[i])};
+        marker.version = version_on_disk(workspace_of(stage)->root, marker.path);
+        if (marker.version.mode != 0 && json_object_get(stage->present, marker.path) == NULL)
+            stand_in_for(stage, &marker);
+        stored_version_free(&marker);
+    }
+}
+
 static bool is_replayed(const struct node *file)
 {
     return node_maker(file) != NULL && node_maker(file)->kind == NODE_CELL;
@@ -259,6 +272,7 @@ void stage_furnish(struct stage *stage, struct node *const *cells, struct strv *
         each_change(stage, *cell, reserve);
     }
     copy_links(stage);
+    mark_top(stage);
 }
 
 void stage_prepare_start(struct stage *stage, const char *generation_id, struct strv *lacking)

@@ -94,7 +94,10 @@ def test_folders_links_failures_and_magics_are_as_they_were(workspace):
     (workspace / ".git").mkdir()
     kernel = workspace.start(cwd="notes")
     kernel.run("import os; os.mkdir('by_another')").ok()
-    kernel.run("import glob, os\nnames = glob.glob('../data/*')\nos.mkdir('own')").ok()
+    kernel.run(
+        "import glob, os\nassert os.path.isdir('../.git')\n"
+        "names = glob.glob('../data/*')\nos.mkdir('own')"
+    ).ok()
     kernel.run("text = open('shared/far.txt').read()\nraise ValueError\ntext = ''")
     kernel.run("lines = !cat {names[0]}\nos.remove('old.tmp')").ok()
     kernel.run("%%writefile own/draft.txt\nhello").ok()
@@ -132,6 +135,16 @@ def test_r_starts_as_it_did(workspace):
     assert (workspace / "out.txt").read_text() == "then\nown\n"
     workspace.write("renv/activate.R", "greeting <- 'now'\n")
     assert workspace.json("reproduce", "out.txt")[0]["identical"]
+
+
+@pytest.mark.r
+def test_a_plot_that_was_only_shown_leaves_no_trace_in_a_saved_one(workspace):
+    kernel = workspace.start(language="r")
+    kernel.run("library(ggplot2); p <- ggplot(cars, aes(speed, dist))").ok()
+    assert kernel.run("p").ok().record["figures"]
+    kernel.run("ggsave('p.png', p, width = 3, height = 2)").ok()
+    [result] = workspace.json("reproduce", "p.png")
+    assert (result["identical"], result["cells_run"]) == (True, 2)
 
 
 def test_a_difference_is_explained(workspace, kernel):

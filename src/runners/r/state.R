@@ -78,7 +78,15 @@ is_masked <- function(entry, others, search) {
   any(ls(entry) %in% unlist(lapply(ahead, offered)))
 }
 
+# ggplot2 keeps the font sizes that it measured on one device for all later ones of that kind, so a
+# plot that was merely shown would shift the pixels of one that a later cell saves.
+forget_font_metrics <- function() {
+  cache <- asNamespace("ggplot2")$descent_cache
+  if (is.environment(cache)) rm(list = names(cache), envir = cache)
+}
+
 note_ggplot <- function(flow) {
+  forget_font_metrics()
   plotted <- has_new_plot(flow)
   if (plotted) add(flow, "defined", "<last plot>")
   if (plotted || "ggplot" %in% flow$classes || "ggsave" %in% flow$effects) {
