@@ -17,7 +17,7 @@ static void add_line_of(struct buf *out, const char *text)
     text_add_one_line(out, text, strlen(text));
 }
 
-static void add_place(struct buf *out, const struct graph *graph, const struct node *cell)
+void drawing_add_place(struct buf *out, const struct graph *graph, const struct node *cell)
 {
     struct stored_session session = {0};
     if (ledger_load_session(graph->ledger, cell->place.session, &session) && session.notebook) {
@@ -55,7 +55,7 @@ void drawing_add_label(struct buf *out, const struct graph *graph, const struct 
     } else {
         add_line_of(out, node->record->cell_id);
         buf_putc(out, ' ');
-        add_place(out, graph, node);
+        drawing_add_place(out, graph, node);
         buf_puts(out, node->record->language == LANGUAGE_R ? " (R)  " : "  ");
         drawing_add_summary(out, node->record);
     }
@@ -220,7 +220,7 @@ static void add_dot_node(struct buf *out, const struct graph *graph, const struc
         drawing_add_summary(&line, node->record);
         add_dot_text(out, &line);
         buf_puts(out, "\\n");
-        add_place(&line, graph, node);
+        drawing_add_place(&line, graph, node);
         buf_puts(&line, node->record->language == LANGUAGE_R ? " (R)" : "");
         fill = node->record->state == STATE_COMPLETED ? "#e3edfb" : "#fbe3e3";
     } else if (node->kind == NODE_FILE) {

@@ -4,6 +4,8 @@
 
 #include "lineage/graph.h"
 
+/* Its notebook or session, and its index: plot.ipynb:7. */
+void drawing_add_place(struct buf *out, const struct graph *graph, const struct node *cell);
 /* On one line: the title, or the start of the code where that is only "Cell 7". */
 void drawing_add_summary(struct buf *out, const struct record *record);
 /* On one line: `data/raw.csv (version 3)`, or a cell's id, notebook, index and title. */

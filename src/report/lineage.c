@@ -73,6 +73,16 @@ static size_t find_figures(const struct page *page, struct graph *graph, struct 
     return left_out;
 }
 
+static void add_figure_name(struct buf *out, const struct graph *graph, const struct node *cell)
+{
+    struct buf place = {0};
+    drawing_add_place(&place, graph, cell);
+    buf_puts(out, "<i>figure of ");
+    html_add_text(out, place.data);
+    buf_puts(out, "</i>");
+    buf_free(&place);
+}
+
 static void add_buttons(struct buf *out, const struct graph *graph, const struct row_list *results)
 {
     buf_puts(out, "<ul id=\"files\">");
@@ -82,7 +92,7 @@ static void add_buttons(struct buf *out, const struct graph *graph, const struct
         if (node->kind == NODE_FILE)
             html_add_path(out, node->file.path);
         else
-            buf_printf(out, "<i>figure of cell %lld</i>", (long long)node->record->index);
+            add_figure_name(out, graph, node);
         buf_puts(out, "</button>");
     }
     buf_puts(out, "</ul>");

@@ -78,7 +78,9 @@ static const char *read_sequence(struct pen *pen, const char *text, const char *
             text++;
         return text < end && *text == BELL ? text + 1 : text;
     }
-    return text < end && *text == '\\' ? text + 1 : text;
+    while (text < end && *text >= ' ' && *text < '0') /* as in "ESC ( B", which ends a colour */
+        text++;
+    return text < end && *text >= '0' && *text <= '~' ? text + 1 : text;
 }
 
 static void add_run(struct buf *out, const struct pen *pen, const char *text, const char *end)
@@ -93,24 +95,25 @@ static void add_run(struct buf *out, const struct pen *pen, const char *text, co
         buf_puts(out, "</span>");
 }
 
+/* What follows a carriage return replaces the line, but only once it has something to show. */
 static void add_line(struct buf *out, struct pen *pen, const char *text, const char *end)
 {
-    while (end > text && end[-1] == '\r')
-        end--;
     size_t line_start = out->size;
-    const char *run = text;
+    bool has_returned = false;
     while (text < end) {
-        if (*text == '\r') {
-            buf_resize(out, line_start);
-            run = ++text;
-        } else if (*text == ESCAPE) {
-            add_run(out, pen, run, text);
-            run = text = read_sequence(pen, text + 1, end);
-        } else {
+        const char *run = text;
+        while (text < end && *text != '\r' && *text != ESCAPE)
             text++;
+        if (text > run && has_returned) {
+            buf_resize(out, line_start);
+            has_returned = false;
         }
+        add_run(out, pen, run, text);
+        if (text < end && *text++ == ESCAPE)
+            text = read_sequence(pen, text, end);
+        else
+            has_returned = true;
     }
-    add_run(out, pen, run, end);
 }
 
 void html_add_terminal_text(struct buf *out, const char *text, size_t size)

@@ -222,6 +222,12 @@ def test_what_was_recorded_cannot_run_or_fetch(window, expect, workspace):
             listener.accept()
 
 
+def test_a_progress_bar_shows_as_it_was_left(workspace, kernel):
+    kernel.run(r"print('\x1b[32m 50%\r100%\r\x1b(B\x1b[m\ndone')").ok()
+    page = workspace.cli("report", "-o", "-").stdout
+    assert '<pre class="stdout">\n<span class="ink2">100%</span>\ndone\n</pre>' in page
+
+
 def test_a_forgotten_cell_is_not_in_the_page(workspace, kernel):
     cell = kernel.run("print('sesame' + '-42')").record["cell_id"]
     workspace.cli("forget", cell)
