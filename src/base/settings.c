@@ -230,7 +230,7 @@ static bool spell_array(struct buf *text, const json_t *array, enum kind kind)
         if (item == NULL)
             return false;
         if (kind == LIST) {
-            buf_printf(text, "%s,", item);
+            buf_printf(text, "%s%s", i ? "," : "", item);
             continue;
         }
         buf_puts(text, " ''");

@@ -1,10 +1,10 @@
 #include "cli/ipynb.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/json.h"
 #include "base/text.h"
+#include "cell/source.h"
 #include "ledger/outputs.h"
 #include "ledger/sessions.h"
 
@@ -47,13 +47,6 @@ static void put_ending(struct writer *writer, const struct record *record)
     buf_free(&json);
 }
 
-static bool names_its_language(const struct record *record)
-{
-    const char *code = record->code + strspn(record->code, " \t\r\n");
-    const char *line = record->language == LANGUAGE_R ? "%%r" : "%%py";
-    return text_starts_with(code, line) && strchr(" \t\r\n", code[strlen(line)]) != NULL;
-}
-
 static void add_source(struct buf *out, const struct writer *writer, const struct record *record,
                        bool forgotten)
 {
@@ -61,7 +54,7 @@ static void add_source(struct buf *out, const struct writer *writer, const struc
     if (forgotten)
         buf_puts(&source, "# This cell was forgotten: its source and output are erased.");
     else if (record->language != writer->language && !record->is_command &&
-             !names_its_language(record))
+             source_language_line(record->code, record->code_size).size == 0)
         buf_puts(&source, record->language == LANGUAGE_R ? "%%r\n" : "%%py\n");
     buf_add(&source, record->code, record->code_size);
     json_add_string(out, buf_text(&source), source.size);

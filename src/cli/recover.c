@@ -199,7 +199,7 @@ static enum exit_status run(int argc, char **argv)
     enum exit_status status = cli_begin(&cli, argc, argv, options, 0, SIZE_MAX);
     if (status == EXIT_FINE && request.session != NULL && cli_notebook_session() != NULL)
         status =
-            cli_usage_error(&cli, "A notebook recovers its own variables; leave out --session.");
+            cli_usage_error(&cli, "a notebook recovers its own variables, so leave out --session");
     if (status == EXIT_FINE)
         status = cli_open_ledger(&cli) ? recover(&cli, &request) : EXIT_NO;
     return cli_end(&cli, status);

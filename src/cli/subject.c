@@ -20,6 +20,10 @@ static int64_t named_version(struct cli *cli, const char *path, const char *argu
 struct node *subject_find(struct cli *cli, struct graph *graph, const char *path,
                           const char *version)
 {
+    if (*path == '\0') {
+        cli_fail("That is the workspace; name a file in it.");
+        return NULL;
+    }
     if (ledger_latest_version(cli->ledger, path) == 0) {
         cli_fail("No recorded cell has read or written %s.", path);
         return NULL;

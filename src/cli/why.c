@@ -249,7 +249,7 @@ static enum exit_status read_operands(struct question *question, int argc, char 
     const struct strv *operands = &question->cli.operands;
     if (question->script + question->notebook + question->dot + question->cli.json > 1)
         return cli_usage_error(&question->cli,
-                               "Choose one of --json, --script, --notebook and --dot.");
+                               "give only one of --json, --script, --notebook and --dot");
     question->subject = operands->items[0];
     if (operands->count == 1)
         return EXIT_FINE;
@@ -259,7 +259,7 @@ static enum exit_status read_operands(struct question *question, int argc, char 
             question->output = operands->items[1];
             return EXIT_FINE;
         }
-    return cli_usage_error(&question->cli, "Ask about one file or cell; -o names a file to write.");
+    return cli_usage_error(&question->cli, "ask about one file or cell; -o names a file to write");
 }
 
 static enum exit_status run(int argc, char **argv)
