@@ -98,7 +98,16 @@ static char *history_file(struct ledger *ledger, const struct record *record)
     return file;
 }
 
-static bool erase_ipythons_copy(struct cli *cli, const struct record *record)
+static bool is_of_running_session(struct ledger *ledger, int64_t cell)
+{
+    struct stored_session session = {0};
+    bool running = ledger_load_session(ledger, ledger_cell_place(ledger, cell).session, &session) &&
+                   text_is(session.state, "running");
+    stored_session_free(&session);
+    return running;
+}
+
+static bool erase_ipythons_copy(struct cli *cli, int64_t cell, const struct record *record)
 {
     if (record->language != LANGUAGE_PYTHON || record->execution_count == 0 ||
         record->generation_id[0] == '\0')
@@ -109,7 +118,8 @@ static bool erase_ipythons_copy(struct cli *cli, const struct record *record)
         log_error("the runner of %s did not say where IPython keeps its own history, which may "
                   "still hold the source (usually ~/.ipython/profile_default/history.sqlite)",
                   record->cell_id);
-    if (!text_is(file, "") && !ipython_history_bar(&cli->workspace, record))
+    bool may_be_unsaved = !text_is(file, "") && is_of_running_session(cli->ledger, cell);
+    if (may_be_unsaved && !ipython_history_bar(&cli->workspace, record))
         cause = xstrdup(strerror(errno));
     else if (file != NULL && file[0] == '/')
         cause = ipython_history_erase(file, record);
@@ -128,7 +138,7 @@ static bool erase_ipythons_copies(struct cli *cli, const struct row_list *cells)
     bool done = true;
     for (size_t i = 0; i < cells->count; i++) {
         struct record *record = ledger_load_cell(cli->ledger, cells->rows[i]);
-        done = record != NULL && erase_ipythons_copy(cli, record) && done;
+        done = record != NULL && erase_ipythons_copy(cli, cells->rows[i], record) && done;
         record_unref(record);
     }
     return done;
