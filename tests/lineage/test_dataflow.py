@@ -84,6 +84,11 @@ PLAIN = {
         "summary['n'] = 0",
         "print(rows[900])",
     ],
+    "or picks and changes in one cell": [
+        "+rows = [{} for _ in range(2000)]\ndef find(i): return rows[i]",
+        "+for i in (800, 900): row = find(i); row['a'] = 1",
+        "print(rows[800])",
+    ],
     "a part of a large list of words": [
         "+words = list(map(str, range(2000)))",
         "few = sorted(words)[:5]",

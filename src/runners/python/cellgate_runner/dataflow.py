@@ -409,13 +409,13 @@ class _Cell:
             self.changed |= modules.compare(self.own_packages, report, has_called=has_called)
         for name in self.effects.loaded:
             self.compare(name)
+        self.tie_unexplained()
         for claim in self.effects.claims:
             self.weigh(claim)
         for first, second in self.effects.ties:
             self.tie(first, second)
         for handle, owner in self.effects.handles:
             self.tie_handle(handle, owner)
-        self.tie_unexplained()
         if not self.changed:
             return
         report.mutated.update(modules.holding(self.changed))
