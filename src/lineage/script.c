@@ -69,7 +69,23 @@ static void add_call(struct buf *out, const char *opening, const char *code, enu
     buf_puts(out, closing);
 }
 
-static void add_code(struct buf *out, const struct record *record, enum language language)
+/* Python takes these lines only at the top of a file, so they go to `head`. */
+static void add_plain_code(struct buf *head, struct buf *out, const char *code)
+{
+    for (size_t size; *code != '\0'; code += size) {
+        size = strcspn(code, "\n");
+        bool is_future =
+            text_starts_with(code, "from __future__ import ") && strcspn(code, "(;\\\n") == size;
+        if (is_future)
+            buf_printf(head, "%.*s\n", (int)size, code);
+        size += code[size] == '\n';
+        if (!is_future)
+            buf_add(out, code, size);
+    }
+}
+
+static void add_code(struct buf *head, struct buf *out, const struct record *record,
+                     enum language language)
 {
     const char *code = replay_code(record);
     code += strspn(code, "\r\n");
@@ -87,7 +103,7 @@ static void add_code(struct buf *out, const struct record *record, enum language
     } else if (is_guest) {
         add_call(out, "_run_r(", code, language, ")");
     } else {
-        buf_puts(out, code);
+        add_plain_code(head, out, code);
     }
     if (out->data[out->size - 1] != '\n')
         buf_putc(out, '\n');
@@ -139,21 +155,24 @@ void script_add(struct buf *out, const struct graph *graph, const char *subject)
     enum language language = uses[LANGUAGE_PYTHON] ? LANGUAGE_PYTHON : LANGUAGE_R;
     char *folder = cells[0] ? folder_of(graph, cells[0]) : xstrdup("");
     add_heading(out, subject, folder, language);
-    buf_puts(out, uses_ipython ? ipython_prelude : "");
-    buf_puts(out, uses[LANGUAGE_PYTHON] && uses[LANGUAGE_R] ? r_prelude : "");
+    struct buf body = {0};
+    buf_puts(&body, uses_ipython ? ipython_prelude : "");
+    buf_puts(&body, uses[LANGUAGE_PYTHON] && uses[LANGUAGE_R] ? r_prelude : "");
     for (struct node **cell = cells; *cell; cell++) {
         char *next = folder_of(graph, *cell);
-        buf_puts(out, "\n# %% ");
-        drawing_add_label(out, graph, *cell);
-        buf_putc(out, '\n');
+        buf_puts(&body, "\n# %% ");
+        drawing_add_label(&body, graph, *cell);
+        buf_putc(&body, '\n');
         if (strcmp(folder, next) != 0)
-            add_move(out, folder, next, language);
+            add_move(&body, folder, next, language);
         replace_string(&folder, next);
         if ((*cell)->place.forgotten != 0)
-            buf_puts(out, "# Its code was forgotten.\n");
+            buf_puts(&body, "# Its code was forgotten.\n");
         else
-            add_code(out, (*cell)->record, language);
+            add_code(out, &body, (*cell)->record, language);
     }
+    buf_add(out, buf_text(&body), body.size);
+    buf_free(&body);
     free(folder);
     free((void *)cells);
 }

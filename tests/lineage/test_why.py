@@ -68,6 +68,14 @@ def test_the_script_and_the_notebook_hold_just_those_cells(workspace, pipeline):
     assert (workspace / "alone/total.txt").read_text() == "6"
 
 
+def test_a_script_has_its_future_imports_first(workspace, kernel):
+    kernel.run("text = 'a'").ok()
+    kernel.run("from __future__ import annotations\ndef same(x: Later): return x").ok()
+    kernel.run("print(same(text))").ok()
+    workspace.cli("why", "last", "--script", "-o", "slice.py")
+    assert workspace.execute(workspace.python, "slice.py").stdout == "a\n"
+
+
 def test_why_crosses_sessions_and_follows_a_restore(workspace, kernel, pipeline):
     second = workspace.start()
     second.run("open('clean.txt', 'w').write('oops')").ok()
