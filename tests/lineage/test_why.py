@@ -50,7 +50,7 @@ def test_questions_without_an_answer(workspace, pipeline):
 
 def test_a_cell_is_named_as_for_show(workspace, pipeline):
     cell = pipeline["sum"]
-    for name in (cell["cell_id"][2:], f"{cell['session_id'][:8]}:{cell['index']}", cell["index"]):
+    for name in (cell["cell_id"][:10], f"{cell['session_id'][:8]}:{cell['index']}", cell["index"]):
         assert workspace.json("why", name)[0]["cell_id"] == cell["cell_id"]
     assert "only a file" in workspace.cli("why", "last", "--version", 1, status=1).stderr
 
