@@ -5,7 +5,6 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "kernel/internal.h"
-#include "supervisor/json_check.h"
 
 enum { USUAL_LIVE_LIMIT = 1000000, NAMES_LIMIT = 1 << 20 };
 

@@ -5,7 +5,6 @@
 #include "base/text.h"
 #include "cell/source.h"
 #include "kernel/internal.h"
-#include "supervisor/json_check.h"
 
 static void add_empty_completion(struct buf *content, const json_t *asked)
 {

@@ -5,7 +5,6 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "kernel/internal.h"
-#include "supervisor/json_check.h"
 
 enum { KEPT_NOTICES = 16 };
 
@@ -150,18 +149,22 @@ static void on_text(void *context, bool is_stderr, const char *bytes, size_t siz
     blob_unref(parent);
 }
 
-/* One message that a client cannot parse can cost it the connection, or the saved notebook. */
-static bool is_readable(const struct outgoing *message)
+/*
+ * One message that a client cannot parse can cost it the connection, or the saved notebook. Our own
+ * runners encode theirs with care, and are spared the parsing of a large display.
+ */
+static bool is_readable(const struct runner *runner, const struct outgoing *message)
 {
-    return part_is_object(message->content) &&
-           (message->metadata == NULL || part_is_object(message->metadata));
+    return runner->built_in || (part_is_object(message->content) &&
+                                (message->metadata == NULL || part_is_object(message->metadata)));
 }
 
 static void report_unreadable(struct audience *audience, const char *type)
 {
-    char *sentence = xasprintf("The runner's %s message was dropped: it is not a valid JSON object "
-                               "in UTF-8, nested at most 2,048 deep.",
-                               type);
+    char *sentence =
+        xasprintf("The runner's %s message was dropped: it is not a valid JSON object, "
+                  "nested at most 2,048 deep.",
+                  type);
     output_notice(audience, sentence);
     free(sentence);
 }
@@ -182,7 +185,7 @@ static void publish_frame(struct runner *runner, const struct frame *frame, bool
         message.buffers = frame->parts + 2;
         message.buffer_count = frame->part_count - 2;
     }
-    if (!is_readable(&message)) {
+    if (!is_readable(runner, &message)) {
         report_unreadable(audience, message.type);
     } else if (text_is(message.type, "error") && audience->record != NULL &&
                supervisor_is_past_limit(runner->supervisor)) {

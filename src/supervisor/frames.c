@@ -96,3 +96,25 @@ const char *frame_reader_feed(struct frame_reader *reader, const char *bytes, si
     }
     return NULL;
 }
+
+static bool is_container(const struct blob *part, const char *empty)
+{
+    if (part->data[0] != empty[0])
+        return false;
+    if (part->size == strlen(empty) && part->data[1] == empty[1])
+        return true;
+    json_t *value = json_parse(part->data, part->size, NULL);
+    bool valid = value != NULL;
+    json_decref(value);
+    return valid;
+}
+
+bool part_is_object(const struct blob *part)
+{
+    return is_container(part, "{}");
+}
+
+bool part_is_array(const struct blob *part)
+{
+    return is_container(part, "[]");
+}

@@ -1,7 +1,6 @@
 libgateway_a_SOURCES += \
 	src/supervisor/frames.c src/supervisor/frames.h \
 	src/supervisor/internal.h src/supervisor/launch.h \
-	src/supervisor/json_check.c src/supervisor/json_check.h \
 	src/supervisor/link.c src/supervisor/link.h \
 	src/supervisor/meter.h src/supervisor/meter_linux.c \
 	src/supervisor/obituary.c src/supervisor/obituary.h \

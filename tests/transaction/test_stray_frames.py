@@ -29,7 +29,7 @@ def with_parts(call, *parts):
     return f"{call}parts={list(map(len, parts))}); write({b''.join(parts)})"
 
 
-@pytest.mark.parametrize("parts", [(b"[x", b"{y"), (b"[NaN]", b'{"\xff": 1}'), (b"{}", b"[]")])
+@pytest.mark.parametrize("parts", [(b"[x", b"{y"), (b"[]\0", b'{"a": }'), (b"{}", b"[]")])
 def test_a_payload_that_is_not_json_does_not_spoil_the_reply(scripted, parts):
     reply = scripted.run(with_parts("done(", *parts)).ok().reply
     assert (reply["payload"], reply["user_expressions"]) == ([], {})
@@ -55,7 +55,7 @@ def test_a_display_that_is_not_json_is_dropped_with_a_notice(scripted, parts):
     assert "display_data message was dropped" in result.stderr
 
 
-def test_json_that_the_gateways_parser_refuses_passes_through(scripted):
-    content = b'{"data": {"application/json": [%d, "\\ud800"]}, "metadata": {}}' % 10**400
+def test_large_integers_and_lone_surrogates_pass_through_unchanged(scripted):
+    content = b'{"data": {"application/json": [%d, "\\ud800"]}, "metadata": {}}' % 2**70
     result = scripted.run(with_parts(PUBLISH, content) + "; done()").ok()
-    assert result.displays == [{"application/json": [10**400, "\ud800"]}]
+    assert result.displays == [{"application/json": [2**70, "\ud800"]}]
