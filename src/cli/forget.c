@@ -84,16 +84,24 @@ static bool erase(struct cli *cli, const struct chosen *chosen)
     return false;
 }
 
-/* Where the cell's runner said that IPython keeps its history: "" for nowhere, NULL if unknown. */
+static json_t *parse_if_any(const char *text)
+{
+    return text ? json_parse(text, strlen(text), NULL) : NULL;
+}
+
+/*
+ * Where the cell's runner said that IPython keeps its history: "" for nowhere, NULL if unknown.
+ * A sandbox's history ends with it, and a path that its runner names is never opened from outside.
+ */
 static char *history_file(struct ledger *ledger, const struct record *record)
 {
     struct generation generation = {0};
-    json_t *facts = NULL;
-    if (ledger_load_generation(ledger, record->generation_id, &generation) &&
-        generation.environment != NULL)
-        facts = json_parse(generation.environment, strlen(generation.environment), NULL);
-    char *file = xstrdup(json_text(facts, "history"));
+    ledger_load_generation(ledger, record->generation_id, &generation);
+    json_t *posture = parse_if_any(generation.posture);
+    json_t *facts = parse_if_any(generation.environment);
+    char *file = xstrdup(json_flag(posture, "enforced", false) ? "" : json_text(facts, "history"));
     json_decref(facts);
+    json_decref(posture);
     stored_generation_free(&generation);
     return file;
 }

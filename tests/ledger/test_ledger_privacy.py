@@ -86,6 +86,16 @@ def test_forget_says_so_when_ipythons_history_cannot_be_erased(workspace):
     assert files_holding(workspace.root, "SECRET") == []
 
 
+@pytest.mark.needs("bwrap")
+def test_forget_opens_no_history_that_a_sandboxed_runner_names(workspace):
+    theirs = workspace.write(workspace.home / "history.sqlite", "no database")
+    kernel = workspace.start(sandbox="enforce", arguments=[f"--HistoryManager.hist_file={theirs}"])
+    secret = kernel.run("'SECRET'").ok()
+    eventually(lambda: str(theirs) in workspace.cli("show", cell_id(secret), "--json").stdout)
+    assert workspace.cli("forget", cell_id(secret)).stderr == ""
+    assert theirs.read_text() == "no database"
+
+
 def test_forget_says_so_when_a_reader_keeps_the_bytes_alive(workspace, start):
     secret = start().run("'SECRET'").ok()
     with connect(workspace) as reader:
