@@ -30,8 +30,7 @@ const char *frame_reader_feed(struct frame_reader *reader, const char *bytes, si
 /* Forgets a frame that is half read. */
 void frame_reader_reset(struct frame_reader *reader);
 
-/* Whether a part holds JSON of that kind, so that a client can parse a message which includes it.
- */
+/* Whether a part holds JSON of that kind, as a client must be able to parse it. */
 bool part_is_object(const struct blob *part);
 bool part_is_array(const struct blob *part);
 
