@@ -99,6 +99,11 @@ json_t *json_parse(const char *text, size_t size, json_error_t *error)
     return parse(text, size, JSON_REPAIRING, error);
 }
 
+json_t *json_parse_text(const char *text)
+{
+    return text ? json_parse(text, strlen(text), NULL) : NULL;
+}
+
 json_t *json_parse_file(const char *text, size_t size, enum json_reading reading, char **problem)
 {
     json_error_t error;

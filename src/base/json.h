@@ -16,6 +16,8 @@ enum json_reading { JSON_REPAIRING, JSON_EXACTLY };
  * content that must arrive intact is passed on as bytes instead. `error` may be NULL.
  */
 json_t *json_parse(const char *text, size_t size, json_error_t *error);
+/* The same for a string; NULL gives NULL. */
+json_t *json_parse_text(const char *text);
 /* The same for a file that a person saved and that holds one object; NULL sets `problem`. */
 json_t *json_parse_file(const char *text, size_t size, enum json_reading reading, char **problem);
 

@@ -84,11 +84,6 @@ static bool erase(struct cli *cli, const struct chosen *chosen)
     return false;
 }
 
-static json_t *parse_if_any(const char *text)
-{
-    return text ? json_parse(text, strlen(text), NULL) : NULL;
-}
-
 /*
  * Where the cell's runner said that IPython keeps its history: "" for nowhere, NULL if unknown.
  * A sandbox's history ends with it, and a path that its runner names is never opened from outside.
@@ -97,8 +92,8 @@ static char *history_file(struct ledger *ledger, const struct record *record)
 {
     struct generation generation = {0};
     ledger_load_generation(ledger, record->generation_id, &generation);
-    json_t *posture = parse_if_any(generation.posture);
-    json_t *facts = parse_if_any(generation.environment);
+    json_t *posture = json_parse_text(generation.posture);
+    json_t *facts = json_parse_text(generation.environment);
     char *file = xstrdup(json_flag(posture, "enforced", false) ? "" : json_text(facts, "history"));
     json_decref(facts);
     json_decref(posture);

@@ -114,11 +114,6 @@ static void add_session(struct strv *facts, struct ledger *ledger, int64_t cell,
     stored_session_free(&session);
 }
 
-static json_t *parse_if_any(const char *text)
-{
-    return text ? json_parse(text, strlen(text), NULL) : NULL;
-}
-
 static const char *text_or(const json_t *object, const char *key, const char *otherwise)
 {
     const char *text = json_text(object, key);
@@ -148,7 +143,7 @@ static void add_runner(struct strv *facts, struct ledger *ledger, const struct r
     add_line(facts, "Runner", "generation %s%s%s", generation.id,
              generation.end_reason ? ", ended: " : "",
              generation.end_reason ? generation.end_reason : "");
-    json_t *environment = parse_if_any(generation.environment);
+    json_t *environment = json_parse_text(generation.environment);
     if (environment != NULL)
         add_line(facts, "Environment", "%s %s, %s", language_names[generation.language],
                  text_or(environment, "version", "of an unknown version"),
@@ -156,7 +151,7 @@ static void add_runner(struct strv *facts, struct ledger *ledger, const struct r
     else
         add_line(facts, "Environment", "not reported");
     add_packages(facts, json_object_get(environment, "packages"));
-    json_t *posture = parse_if_any(generation.posture);
+    json_t *posture = json_parse_text(generation.posture);
     if (json_flag(posture, "enforced", false))
         add_line(facts, "Sandbox", "enforced, network %s", text_or(posture, "network", "unknown"));
     else if (posture != NULL)

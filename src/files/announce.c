@@ -19,7 +19,7 @@ static void add_fact(struct buf *text, const char *before, const char *fact)
 static void add_heading(struct buf *text, const struct record *record, const char *environment)
 {
     size_t count = record->capture.written.count;
-    json_t *facts = environment ? json_parse(environment, strlen(environment), NULL) : NULL;
+    json_t *facts = json_parse_text(environment);
     buf_printf(text, "%zu file%s written by %s", count, count == 1 ? "" : "s",
                language_names[record->language]);
     add_fact(text, " ", json_text(facts, "version"));

@@ -82,7 +82,7 @@ void screen_environment(struct screen *screen, const char *name)
 
 static void screen_expressions(struct screen *screen, enum dialect dialect, const char *json)
 {
-    json_t *expressions = json_parse(json, strlen(json), NULL);
+    json_t *expressions = json_parse_text(json);
     const char *key = NULL;
     json_t *code = NULL;
     json_object_foreach (expressions, key, code)

@@ -12,8 +12,8 @@ json_t *environment_of_generation(struct ledger *ledger, const char *generation_
 {
     struct generation generation = {0};
     json_t *environment = NULL;
-    if (ledger_load_generation(ledger, generation_id, &generation) && generation.environment)
-        environment = json_parse(generation.environment, strlen(generation.environment), NULL);
+    if (ledger_load_generation(ledger, generation_id, &generation))
+        environment = json_parse_text(generation.environment);
     stored_generation_free(&generation);
     if (json_is_object(environment))
         return environment;

@@ -196,6 +196,5 @@ json_t *player_retire(struct player *player)
     supervisor_retire(supervisor, EXIT_GRACE, stop_waiting, player);
     loop_run(player->loop);
     const struct generation *generation = supervisor_generation(supervisor);
-    const char *text = generation ? generation->environment : NULL;
-    return text ? json_parse(text, strlen(text), NULL) : NULL;
+    return generation ? json_parse_text(generation->environment) : NULL;
 }

@@ -40,8 +40,7 @@ static void add_session(struct timeline *timeline, int64_t row)
 
 static void add_environment(struct buf *out, const struct generation *generation)
 {
-    const char *recorded = generation->environment != NULL ? generation->environment : "{}";
-    json_t *environment = json_parse(recorded, strlen(recorded), NULL);
+    json_t *environment = json_parse_text(generation->environment);
     json_t *packages = json_object_get(environment, "packages");
     buf_printf(out, "<details class=\"landmark runner\"><summary>%s %s ",
                generation->parent_id[0] != '\0' ? "Variables start afresh in a new" : "In",
