@@ -77,9 +77,7 @@ def bare_python(tmp_path_factory):
 @pytest.fixture(scope="session")
 def python39():
     """The oldest supported Python, also without IPython."""
-    python = places.conda_python("python39")
-    needs.require(python.exists(), "Python 3.9")
-    return str(python)
+    return needs.python39()
 
 
 @pytest.fixture(scope="session")

@@ -14,14 +14,14 @@ import shlex
 
 import pytest
 
-from support import Workspace
+from support import Workspace, needs
 
 # As a free-threaded build of Python does.
 REFUSE_NATIVE_MODULE = "import sys, sysconfig; sysconfig.get_config_vars(); sys.abiflags += 't'"
 
 
 @pytest.fixture(scope="session")
-def start(request):
+def start(bare_python):
     """Starts a kernel of one flavour. Without a workspace, it gets one that lasts."""
     workspaces = contextlib.ExitStack()
 
@@ -31,9 +31,9 @@ def start(request):
             (workspace.outside / "sitecustomize.py").write_text(REFUSE_NATIVE_MODULE)
             settings["env"] = {"PYTHONPATH": str(workspace.outside)}
         if flavour in ("bare", "no ring"):
-            settings["python"] = request.getfixturevalue("bare_python")
+            settings["python"] = bare_python
         elif flavour == "python39":
-            settings["python"] = request.getfixturevalue("python39")
+            settings["python"] = needs.python39()
         elif flavour == "standalone":
             script = workspace.outside / "runner.py"
             script.write_text(workspace.cli("runner", "python").stdout)

@@ -7,6 +7,8 @@ from importlib.util import find_spec
 
 import pytest
 
+from . import places
+
 
 def require(present, what):
     if present:
@@ -14,6 +16,12 @@ def require(present, what):
     if os.environ.get("CI"):
         pytest.fail(f"this test needs {what}, which tools/test must install", pytrace=False)
     pytest.skip(f"needs {what}")
+
+
+def python39():
+    python = places.conda_python("python39")
+    require(python.exists(), "Python 3.9")
+    return str(python)
 
 
 def on_current_stack():
