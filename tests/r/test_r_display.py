@@ -29,6 +29,7 @@ def bundle_of(result):
         ("library(ggplot2); ggplot(mtcars, aes(wt, mpg)) + geom_point(); hist(1:9)", 2),
         ("plot(1); invisible(dev.off()); plot(2)", 2),
         ("plot(1); dev.new(); plot(2)", 2),
+        ("unlink(tempdir(), recursive = TRUE); plot(1)", 1),
         ("par(mar = rep(1, 4)); width <- strwidth('a', 'inches')", 0),
     ],
 )

@@ -91,7 +91,7 @@ note_plot <- function() {
 
 render_plot <- function(type, page, settings) {
   if (type == "text/plain") return(plot_text(page))
-  file <- tempfile("plot")
+  file <- tempfile("plot", tempdir(check = TRUE))
   on.exit(unlink(file))
   keeping_device(bracket(
     open_device(type, gsub("%", "%%", file, fixed = TRUE), settings),
