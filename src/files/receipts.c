@@ -67,7 +67,8 @@ char *receipts_declare(struct receipts *receipts, const char *path, const char *
         problem = complaint("cannot save the artifact ", path,
                             receipts->settings->sandbox == SANDBOX_OFF
                                 ? ": it is not a readable file"
-                                : ": it is not a readable data file in the workspace");
+                                : ": it is not a readable data file in the workspace. Write it "
+                                  "there, and save each file by itself");
     }
     free(real);
     return problem;

@@ -75,7 +75,9 @@ static void keep_submission(void *context)
         replace_string(&call->record->submission, call->submission);
         call->submission = NULL;
     }
-    answer(call, valid ? NULL : "submit_output: the output is not valid JSON.");
+    answer(call, valid ? NULL
+                       : "submit_output: the output must be JSON with no number past 1e308, nested "
+                         "at most 2,048 deep.");
 }
 
 static void submit_output(struct call *call, const struct frame *frame)

@@ -72,6 +72,14 @@ def test_a_hidden_cell_reports_its_error_in_the_reply_alone(agent, arguments):
     assert result.outputs == []
 
 
+@pytest.mark.parametrize(
+    ("output", "advice"),
+    [("{1}", ".tolist()"), ("float('nan')", "finite numbers"), ("10**400", "past 1e308")],
+)
+def test_a_refused_output_says_what_to_change(agent, output, advice):
+    assert advice in agent.run(f"host.submit_output({output}, ['a'])").reply["evalue"]
+
+
 def test_the_last_valid_call_wins(agent):
     code = "host.submit_output(1, ['a']); host.submit_output(2, ['b']); host.submit_output(3, [])"
     result = agent.run(code)

@@ -11,6 +11,10 @@ from .link import Link
 
 LARGEST_OUTPUT = 15 * 1024 * 1024
 MOST_BULLETS = 4
+CONVERSIONS = (
+    "Use dicts, lists, strings, finite numbers and None: .tolist() converts NumPy's numbers and "
+    "arrays, and json.loads(table.to_json()) a pandas table"
+)
 
 
 class Host:
@@ -37,7 +41,13 @@ class Host:
             raise TypeError("bullets must be a list of strings")
         if not 1 <= len(bullets) <= MOST_BULLETS or not all(map(str.strip, bullets)):
             raise ValueError("bullets must be one to four texts, none of them blank")
-        text = utf8(json.dumps(output, ensure_ascii=False, allow_nan=False, separators=(",", ":")))
+        try:
+            text = utf8(
+                json.dumps(output, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
+            )
+        except (TypeError, ValueError) as error:
+            kind = TypeError if isinstance(error, TypeError) else ValueError
+            raise kind(f"output is not JSON-able ({error}). {CONVERSIONS}") from None
         if len(text) > LARGEST_OUTPUT:
             raise ValueError(
                 f"output is {len(text):,} bytes as JSON, past the limit of 15 MB: "
