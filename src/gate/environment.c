@@ -34,6 +34,8 @@ static const struct {
     {"XDG_CACHE_HOME", PRIVATE_CACHE},
     {"MPLCONFIGDIR", PRIVATE_CACHE "/matplotlib"},
     {"IPYTHONDIR", "/tmp/.ipython"},
+    {"JUPYTER_CONFIG_DIR", "/tmp/.jupyter"},
+    {"JUPYTER_RUNTIME_DIR", "/tmp/.jupyter/runtime"},
     {"NUMBA_CACHE_DIR", PRIVATE_CACHE "/numba"},
     {"R_USER_CACHE_DIR", PRIVATE_CACHE},
 };
