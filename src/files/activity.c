@@ -71,6 +71,11 @@ void activity_own(struct activity *activity, const char *cell_id, bool pinned)
     activity->pinned = pinned;
 }
 
+void activity_look_through(struct activity *activity, pid_t runner)
+{
+    activity->runner = runner;
+}
+
 void activity_doubt(struct activity *activity, const char *reason)
 {
     if (activity->doubt == NULL)

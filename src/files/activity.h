@@ -22,6 +22,8 @@ struct store *activity_store(struct activity *activity);
 
 /* The stretch is this cell's; without the call it is background. */
 void activity_own(struct activity *activity, const char *cell_id, bool pinned);
+/* From now on, a sandbox's private files are looked at as this runner sees them. 0 is none. */
+void activity_look_through(struct activity *activity, pid_t runner);
 void activity_add(struct activity *activity, const struct event *event);
 /* A path that a runner says it read, in the ledger's spelling. `local` lets it be looked at. */
 void activity_add_reported(struct activity *activity, const char *path, bool local);

@@ -58,12 +58,18 @@ static void look_at_mappings(struct activity *activity)
     activity->mappings = lasting;
 }
 
-/* A sandbox has its own /tmp, so the file of that name here may be another, and not its business.
+/*
+ * A sandbox has its own /tmp, which only a live runner leads to. The file of that name here may be
+ * another, and not its business.
  */
 static struct version final_state_outside(const struct activity *activity,
                                           const struct touch *touch)
 {
-    struct version now = version_on_disk("/", map_key(touch));
+    const char *path = map_key(touch);
+    char *root =
+        activity->confined && activity->runner > 0 ? platform_root_of(activity->runner) : NULL;
+    struct version now = root ? version_on_disk(root, path + 1) : version_on_disk("/", path);
+    free(root);
     if (activity->confined && now.fingerprint.inode != touch->last.fingerprint.inode)
         now = touch->last;
     now.keeping = KEEPING_OUTSIDE;

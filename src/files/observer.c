@@ -70,6 +70,7 @@ struct task {
     char *path;
     char *source;
     char *environment;
+    pid_t runner;
     struct strv reported;
     char *problem;
     struct buf warning;
@@ -271,7 +272,7 @@ static void end_slowly(void *context)
     strv_extend(&capture->figures, &observer->figures);
     strv_free(&observer->figures);
     task->has_journal =
-        watcher_end(observer->watcher, task->record, &task->reported, &task->warning);
+        watcher_end(observer->watcher, task->record, task->runner, &task->reported, &task->warning);
     if (task->problem == NULL)
         task->problem = receipts_publish(&observer->receipts, capture);
     receipts_clear(&observer->receipts);
@@ -341,5 +342,6 @@ void observer_end(struct observer *observer, const json_t *reported,
     }
     if (generation != NULL && observer->settings->announce_files)
         task->environment = xstrdup(generation->environment);
+    task->runner = generation ? generation->pid : 0;
     worker_submit(observer->worker, end_slowly, ended, task);
 }

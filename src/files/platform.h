@@ -7,6 +7,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/types.h>
 
 /* Opens a folder only to reach what is in it. */
 #define PLATFORM_FOLDER_FLAGS (O_PATH | O_DIRECTORY | O_CLOEXEC)
@@ -17,6 +18,8 @@ int platform_sealed_memory(size_t size);
 void platform_wait(_Atomic uint32_t *word, uint32_t value, double seconds);
 void platform_wake_all(_Atomic uint32_t *word);
 bool platform_peer_is_this_user(int socket);
+/* A path that leads to "/" as that process sees it. The caller frees it. */
+char *platform_root_of(pid_t process);
 
 /* Copies the first `size` bytes into an empty file, sharing blocks where the filesystem can. */
 bool platform_copy(int from, int to, int64_t size);

@@ -13,6 +13,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/alloc.h"
 #include "base/fs.h"
 
 int platform_sealed_memory(size_t size)
@@ -41,6 +42,11 @@ bool platform_peer_is_this_user(int socket)
     struct ucred peer;
     socklen_t size = sizeof peer;
     return getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.uid == geteuid();
+}
+
+char *platform_root_of(pid_t process)
+{
+    return xasprintf("/proc/%d/root", (int)process);
 }
 
 bool platform_copy(int from, int to, int64_t size)

@@ -33,6 +33,7 @@ struct touch_list {
 struct activity {
     const struct workspace *workspace;
     bool confined; /* the runner may see other files than the gateway does, outside the workspace */
+    pid_t runner;  /* whose view of those is taken, or 0 */
     struct scope *scope;
     struct keeper keeper;
     struct map mappings; /* of struct version: files mapped for writing, as last seen */

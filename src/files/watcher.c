@@ -333,14 +333,15 @@ bool watcher_end_at_once(struct watcher *watcher, struct record *record)
     return true;
 }
 
-bool watcher_end(struct watcher *watcher, struct record *record, const struct strv *reported,
-                 struct buf *warning)
+bool watcher_end(struct watcher *watcher, struct record *record, pid_t runner,
+                 const struct strv *reported, struct buf *warning)
 {
     lock(watcher);
     catch_up(watcher);
     for (size_t i = 0; i < reported->count; i++)
         activity_add_reported(watcher->activity, reported->items[i], !watcher->settings->remote);
     leave_cell(watcher, record);
+    activity_look_through(watcher->activity, runner);
     bool has_journal = activity_finish(watcher->activity, &record->capture, warning);
     unlock(watcher);
     return has_journal;

@@ -31,7 +31,7 @@ bool watcher_end_at_once(struct watcher *watcher, struct record *record);
 /* These take as long as the files do. The capture's `evidence` is set, and may be lowered. */
 void watcher_begin(struct watcher *watcher, const struct record *record);
 /* `reported` is in the ledger's spelling. True when the cell leaves a journal. */
-bool watcher_end(struct watcher *watcher, struct record *record, const struct strv *reported,
-                 struct buf *warning);
+bool watcher_end(struct watcher *watcher, struct record *record, pid_t runner,
+                 const struct strv *reported, struct buf *warning);
 
 #endif

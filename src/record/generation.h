@@ -2,6 +2,8 @@
 #ifndef CELLGATE_RECORD_GENERATION_H
 #define CELLGATE_RECORD_GENERATION_H
 
+#include <sys/types.h>
+
 #include "record/record.h"
 
 struct generation {
@@ -15,6 +17,7 @@ struct generation {
     const char *end_reason;
     char *posture;     /* a JSON object: the sandbox as measured; NULL when there is none */
     char *environment; /* a JSON object with interpreter, version and packages; NULL until known */
+    pid_t pid;         /* while a local runner is up, else 0; not recorded */
 };
 
 #endif

@@ -26,6 +26,7 @@ struct reading meter_read(struct meter *meter);
 double meter_cpu_at_start(const struct meter *meter);
 /* Whether the out-of-memory killer has struck in the runner's control group since meter_start. */
 bool meter_saw_oom_kill(const struct meter *meter);
+pid_t meter_pid(const struct meter *meter);
 /* The runner's current folder, or NULL. */
 char *meter_folder(const struct meter *meter);
 

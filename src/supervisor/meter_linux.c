@@ -242,6 +242,11 @@ bool meter_saw_oom_kill(const struct meter *meter)
     return meter->oom_kills >= 0 && count_oom_kills() > meter->oom_kills;
 }
 
+pid_t meter_pid(const struct meter *meter)
+{
+    return meter->pid;
+}
+
 char *meter_folder(const struct meter *meter)
 {
     char *link = xasprintf("/proc/%d/cwd", (int)meter->pid);

@@ -38,6 +38,7 @@ static void end_generation(struct supervisor *supervisor, const char *reason)
 {
     supervisor->generation.ended = clock_wall();
     supervisor->generation.end_reason = reason;
+    supervisor->generation.pid = 0;
     supervisor_note_generation(supervisor);
     clear_process(supervisor);
 }
@@ -323,6 +324,7 @@ void supervisor_became_ready(struct supervisor *supervisor)
     process->was_ready = true;
     if (!supervisor->config.remote) {
         process->meter = meter_new(child_pid(process->child), process->confined);
+        supervisor->generation.pid = meter_pid(process->meter);
         process->resident_kb = meter_read(process->meter).resident_kb;
     }
     /* Start-up chatter belongs to no cell, but it is often why a profile did not load. */

@@ -89,6 +89,15 @@ def test_the_temporary_folder_is_private(box):
     assert box.run(f"os.path.exists('{box.workspace.outside}')").value == "False"
 
 
+def test_lineage_leads_through_a_temporary_file(box):
+    box.workspace.write("source.txt", "five!")
+    copied = box.run("shutil.copy('source.txt', '/tmp/between.txt')").ok().record
+    box.run("shutil.copy('/tmp/between.txt', 'result.txt')").ok()
+    (version,) = box.workspace.json("versions", "/tmp/between.txt")
+    assert (version["size"], version["cell_id"]) == (5, copied["cell_id"])
+    assert "read source.txt" in box.workspace.cli("why", "result.txt").stdout
+
+
 @pytest.mark.parametrize("name", [*CREDENTIALS, "../project/.env"])
 def test_credentials_are_hidden(box, name):
     path = os.path.normpath(box.workspace.home / name)
@@ -261,6 +270,14 @@ def test_plots_use_the_users_font_list_and_settings(workspace):
 
 def test_ipython_keeps_its_history_where_that_is_no_cells_write(box):
     assert box.run("get_ipython().ipython_dir").value == "'/tmp/.ipython'"
+
+
+def test_jupyters_tools_can_make_their_folders(box):
+    box.run(
+        "from jupyter_core.paths import jupyter_config_dir, jupyter_runtime_dir\n"
+        "for folder in jupyter_config_dir(), jupyter_runtime_dir():\n"
+        "    os.makedirs(folder, exist_ok=True)"
+    ).ok()
 
 
 @pytest.mark.r
