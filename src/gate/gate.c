@@ -8,6 +8,7 @@
 #include "base/worker.h"
 #include "gate/admission.h"
 #include "gate/hook.h"
+#include "gate/host.h"
 #include "gate/rules.h"
 #include "gate/selftest.h"
 
@@ -307,6 +308,11 @@ void gate_remember(struct gate *gate, struct record *record)
 void gate_list_guarded(const struct gate *gate, struct strv *paths)
 {
     sandbox_list_guarded(&gate->sandbox, paths);
+}
+
+bool gate_exposes_ledger(const struct gate *gate, pid_t runner)
+{
+    return host_shares_file(runner, gate->sandbox.workspace->ledger);
 }
 
 static void on_runner_measured(void *context, const struct measurement *measurement,

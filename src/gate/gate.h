@@ -39,6 +39,9 @@ void gate_remember(struct gate *gate, struct record *record);
 /* Adds what the sandbox guards inside the workspace, which %cellgate must not write either. */
 void gate_list_guarded(const struct gate *gate, struct strv *paths);
 
+/* A sandbox covers the folder that was there when it was built, and not one made in its place. */
+bool gate_exposes_ledger(const struct gate *gate, pid_t runner);
+
 struct posture {
     struct child *runner; /* NULL, or bubblewrap with the runner in it, for `done` to adopt */
     bool network_blocked; /* as measured */

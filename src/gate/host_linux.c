@@ -39,3 +39,14 @@ void host_list_sockets(struct strv *paths)
     strv_free(&lines);
     buf_free(&table);
 }
+
+bool host_shares_file(pid_t process, const char *path)
+{
+    char *there = xasprintf("/proc/%d/root%s", (int)process, path);
+    struct stat ours;
+    struct stat theirs;
+    bool same = stat(path, &ours) == 0 && stat(there, &theirs) == 0 &&
+                ours.st_dev == theirs.st_dev && ours.st_ino == theirs.st_ino;
+    free(there);
+    return same;
+}

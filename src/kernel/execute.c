@@ -53,6 +53,11 @@ static void on_prepared(void *context, enum readiness readiness, const char *det
     struct record *record = cell->record;
     const struct runner *runner = execution_runner(context);
     if (readiness == RUNNER_READY) {
+        runners_guard_ledger(runner->kernel);
+        if (!supervisor_is_ready(runner->supervisor)) {
+            supervisor_prepare(runner->supervisor, on_prepared, cell);
+            return;
+        }
         memcpy(record->generation_id, supervisor_generation(runner->supervisor)->id, UUID_SIZE);
         cell->runtime.network_blocked = runner->network_blocked;
         if (cell->session->settings->sandbox != SANDBOX_OFF)

@@ -37,6 +37,8 @@ struct runner {
     enum language language;
     bool built_in;
     struct supervisor *supervisor;
+    unsigned reopenings; /* of the ledger, when its sandbox was last known to hide that */
+    bool confined;
     bool network_blocked;
     bool retired;
 };
@@ -165,6 +167,8 @@ bool info_is_known(struct kernel *kernel);
 
 /* runners.c: starting runners, and where what they say goes. */
 void runners_init(struct kernel *kernel);
+/* Stops a runner whose sandbox no longer hides the ledger; under sandbox=auto, only warns. */
+void runners_guard_ledger(struct kernel *kernel);
 struct runner *execution_runner(const struct execution *execution);
 /* The cell that this runner is running, or NULL. */
 struct execution *running_execution(const struct runner *runner);

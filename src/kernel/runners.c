@@ -51,6 +51,7 @@ static void on_confined(void *context, const struct posture *posture)
     struct outfit outfit = {
         .child = posture->runner, .confined = posture->runner != NULL, .posture = posture->json};
     char *refusal = NULL;
+    runner->confined = outfit.confined;
     runner->network_blocked = posture->network_blocked;
     if (posture->problem != NULL && kernel->settings->sandbox == SANDBOX_ENFORCE) {
         outfit.unavailable = refusal = xasprintf(
@@ -91,8 +92,31 @@ static void outfit(void *context, struct plan *plan)
         on_confined(runner, &(struct posture){
                                 .problem = wanted ? "A remote runner cannot be sandboxed." : NULL});
     } else {
+        runner->reopenings = recorder_reopenings(kernel->recorder);
         observer_attach(kernel->observer, runner->language, plan);
         gate_confine(kernel->gate, runner->language, plan, on_confined, runner);
+    }
+}
+
+void runners_guard_ledger(struct kernel *kernel)
+{
+    unsigned reopenings = recorder_reopenings(kernel->recorder);
+    for (enum language language = 0; language < LANGUAGE_COUNT; language++) {
+        struct runner *runner = &kernel->runners[language];
+        if (runner->reopenings == reopenings || !runner->confined ||
+            !supervisor_is_ready(runner->supervisor))
+            continue;
+        runner->reopenings = reopenings;
+        if (!gate_exposes_ledger(kernel->gate, supervisor_generation(runner->supervisor)->pid))
+            continue;
+        if (kernel->settings->sandbox == SANDBOX_ENFORCE)
+            supervisor_dismiss(runner->supervisor,
+                               "The runner was stopped, because its sandbox did not hide the new "
+                               "ledger. Cells that only the old one held cannot be recovered.");
+        else
+            keep_notice(
+                kernel,
+                xstrdup("The sandbox does not hide the new ledger until the kernel is restarted."));
     }
 }
 

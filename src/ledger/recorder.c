@@ -64,6 +64,9 @@ struct recorder {
     struct allowance output;
     struct allowance background;
 
+    unsigned reopenings;
+
+    bool is_shut_out; /* a fault has closed the ledger, or kept it closed */
     bool keeps_outputs;
     bool cell_started;
     bool writing;
@@ -156,6 +159,8 @@ static void settle(void *context)
     recorder->batch_weight = 0;
     if (scribe->ledger != NULL && scribe->ledger->uses_wal && !recorder->closing)
         keeper_note_commit(recorder->keeper, scribe->ledger->wal_frames);
+    recorder->reopenings += recorder->is_shut_out && scribe->ledger != NULL;
+    recorder->is_shut_out = scribe->ledger == NULL;
 
     if (scribe->fault == FAULT_REMOVED) {
         replace_string(&recorder->notice, xstrdup(scribe->problem));
@@ -361,6 +366,11 @@ void recorder_output(struct recorder *recorder, const struct record *record, con
 bool recorder_keeps_outputs(const struct recorder *recorder)
 {
     return recorder->keeps_outputs;
+}
+
+unsigned recorder_reopenings(const struct recorder *recorder)
+{
+    return recorder->reopenings;
 }
 
 bool recorder_is_congested(const struct recorder *recorder)

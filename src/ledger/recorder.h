@@ -54,6 +54,8 @@ void recorder_stream(struct recorder *recorder, const struct record *record, boo
 void recorder_output(struct recorder *recorder, const struct record *record, const char *msg_type,
                      struct blob *content);
 bool recorder_keeps_outputs(const struct recorder *recorder);
+/* How often the ledger was opened after a fault. Each time, its folder may be a new one. */
+unsigned recorder_reopenings(const struct recorder *recorder);
 /* True while so much output waits for a working disk that the caller should hold back more. */
 bool recorder_is_congested(const struct recorder *recorder);
 

@@ -41,6 +41,7 @@ struct process {
     struct strv capabilities;
     struct buf early_output; /* before ready; it explains a failed start */
     const char *offence;
+    const char *dismissal;
     int64_t resident_kb; /* these two as the latest task ended */
     int64_t children_peak_kb;
     bool was_ready;

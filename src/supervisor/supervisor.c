@@ -156,7 +156,7 @@ static struct outcome measure_end(const struct supervisor *supervisor, const str
 static const char *end_reason(const struct supervisor *supervisor, bool seen_to_end)
 {
     const struct process *process = &supervisor->process;
-    if (process->hard_stopped)
+    if (process->hard_stopped || process->dismissal != NULL)
         return seen_to_end ? "reset" : "not_reset";
     if (process->offence != NULL)
         return "protocol_error";
@@ -175,6 +175,8 @@ static void end_work(struct supervisor *supervisor, int status, const struct rus
     if (ended.hard_stopped) {
         outcome.state = tasks_stopped_state(supervisor, STATE_CANCELLED);
         watchdog_explain(supervisor->watchdog, &explanation);
+    } else if (ended.dismissal != NULL) {
+        buf_puts(&explanation, ended.dismissal);
     } else if (ended.leaving && supervisor->watched == NULL) {
         buf_puts(&explanation, "The runner exited, as it was asked to.");
     } else {
@@ -247,6 +249,12 @@ void supervisor_reject(struct supervisor *supervisor, const char *offence)
     if (!(supervisor->phase & (PHASE_STARTING | PHASE_READY)))
         return;
     supervisor->process.offence = offence;
+    supervisor_kill(supervisor);
+}
+
+void supervisor_dismiss(struct supervisor *supervisor, const char *sentence)
+{
+    supervisor->process.dismissal = sentence;
     supervisor_kill(supervisor);
 }
 

@@ -121,6 +121,30 @@ def test_the_ledger_is_out_of_reach(box):
     box.workspace.cli("check")
 
 
+def test_a_ledger_that_is_made_anew_is_out_of_reach_too(each_workspace):
+    workspace = each_workspace
+    kernel = workspace.start(**CONFINED)
+    kernel.run("1").ok()
+    (workspace / ".cellgate").rename(workspace / ".cellgate.old")
+    result = kernel.run("import os; os.listdir('.cellgate')").ok()
+    assert result.value == "[]"
+    assert "did not hide the new ledger" in result.stderr
+    assert kernel.run("os.listdir('.cellgate')").ok().stderr == ""
+    workspace.cli("check")
+
+
+def test_a_new_ledger_costs_no_variables_unless_it_must(workspace):
+    enforced, lenient = workspace.start(**CONFINED), workspace.start(sandbox="auto")
+    for kernel in enforced, lenient:
+        kernel.run("kept = 1").ok()
+    (workspace / ".cellgate/ledger.db").unlink()
+    assert enforced.run("kept").ok().value == "1"
+    (workspace / ".cellgate").rename(workspace / ".cellgate.old")
+    result = lenient.run("kept").ok()
+    assert result.value == "1"
+    assert "does not hide the new ledger" in result.stderr
+
+
 def test_settings_are_out_of_reach(box):
     settings = box.workspace.home / ".config/cellgate/config.json"
     assert "Read-only" in failure(box.run(f"open('{settings}', 'w')"))
