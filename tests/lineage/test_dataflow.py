@@ -89,6 +89,12 @@ PLAIN = {
         "+for i in (800, 900): row = find(i); row['a'] = 1",
         "print(rows[800])",
     ],
+    "but not once that list is gone, whose address may be used again": [
+        "+rows = [{} for _ in range(2000)]\nrow = rows[900]\nother = rows[901]",
+        "rows = None",
+        "other['a'] = 1",
+        "print(row)",
+    ],
     "a part of a large list of words": [
         "+words = list(map(str, range(2000)))",
         "few = sorted(words)[:5]",

@@ -33,7 +33,7 @@ from .dataflow_libraries import (
 from .dataflow_modules import OwnModules
 from .dataflow_queries import LONGEST_QUERY, changes_database, is_query, names_in_query
 from .dataflow_scan import scan_cell
-from .dataflow_values import Survey, survey
+from .dataflow_values import Survey, renew, survey
 
 _ABSENT: Any = object()
 _HISTORY = r"_{1,3}|_i{1,3}|_i?\d+|In|Out|_[iod]h"
@@ -156,9 +156,7 @@ class _Cell:
         if effects.loaded or effects.calls:
             self.settle_libraries()
             self.settle_mutations()
-        self.before.update(self.after)
-        for name in report.deleted:
-            del self.before[name]
+        renew(self.before, self.after, report.deleted)
         if effects.reads_anything:
             report.used.add(EVERYTHING)
         if effects.uncertain:

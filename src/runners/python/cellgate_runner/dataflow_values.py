@@ -118,6 +118,24 @@ def survey(value: object, namespace: dict[str, Any]) -> Survey:
     return result
 
 
+def renew(surveys: dict[str, Survey], newer: dict[str, Survey], deleted: set[str]) -> None:
+    """Also drops ties to containers that no name holds now: another value may get the address."""
+    released: set[int] = set()
+    for name in deleted:
+        released |= surveys.pop(name).unseen
+    for name, view in newer.items():
+        old = surveys.get(name)
+        if old and old.unseen:
+            released |= old.unseen - view.unseen
+        surveys[name] = view
+    tied = [v for v in surveys.values() if not v.ties.isdisjoint(released)] if released else ()
+    if tied:
+        for view in surveys.values():
+            released -= view.unseen
+        for view in tied:
+            view.ties = view.ties - released
+
+
 def package_of(cls: type) -> str:
     try:
         module = type.__dict__["__module__"].__get__(cls)
