@@ -68,6 +68,14 @@ def test_any_exception_fails_the_cell_alone(any_engine, code, name):
     assert any_engine.run("kept").value == "1"
 
 
+def test_writes_with_no_pause_between_them_keep_their_order(ipython):
+    result = ipython.run(
+        "import os, sys\nput, write = sys.stdout.write, os.write\n"
+        "for _ in range(3000): put('a'); put('b'); write(1, b'c'); put('d')"
+    )
+    assert result.ok().stdout == "abcd" * 3000
+
+
 def test_outputs_of_every_source_keep_their_order(any_kernel):
     result = any_kernel.run(
         "import os, sys\n"

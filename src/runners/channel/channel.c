@@ -14,7 +14,9 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { YIELDS_BEFORE_SLEEP = 50, SLEEP_NS = 100000 };
+enum { YIELDS_BEFORE_SLEEP = 50, SLEEP_NS = 100000, NS_IN_A_SECOND = 1000000000 };
+/* The first few are slow, from cold caches. */
+enum { ANSWERS_TO_TIME = 1000 };
 
 static struct ring *ring;
 static struct stat doorbell;
@@ -74,6 +76,37 @@ static bool pipes_are_unread(void)
     return epoll_wait(RUNNER_FD_UNREAD, &event, 1, 0) > 0;
 }
 
+static int64_t now_ns(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (int64_t)now.tv_sec * NS_IN_A_SECOND + now.tv_nsec;
+}
+
+/*
+ * Asking is half the cost of a print, whose pieces come one right after the other. Writing to a
+ * pipe takes longer than asking about an empty one, so a thread that found them empty less than the
+ * quickest answer's time ago cannot have written since, nor waited for anyone who has.
+ */
+static bool pipes_may_have_news(void)
+{
+    static _Thread_local struct {
+        int64_t latest, quickest;
+        unsigned count;
+    } empty_answers;
+    int64_t asked = now_ns();
+    if (empty_answers.count == ANSWERS_TO_TIME &&
+        asked - empty_answers.latest < empty_answers.quickest)
+        return false;
+    if (pipes_are_unread())
+        return true;
+    empty_answers.latest = now_ns();
+    if (empty_answers.count == 0 || empty_answers.latest - asked < empty_answers.quickest)
+        empty_answers.quickest = empty_answers.latest - asked;
+    empty_answers.count += empty_answers.count < ANSWERS_TO_TIME;
+    return false;
+}
+
 /* Lets what was written to descriptors 1 and 2 go first. */
 static void wait_for_pipes(void)
 {
@@ -82,7 +115,7 @@ static void wait_for_pipes(void)
         fflush(stdout);
         funlockfile(stdout);
     }
-    if (!pipes_are_unread())
+    if (!pipes_may_have_news())
         return;
     /* Two passes cover every byte that is there now, however fast a child adds more. */
     uint32_t before = atomic_load(&ring->pipe_reads);
