@@ -83,13 +83,25 @@ static void publish(struct kernel *kernel, const struct blob *parent, const char
     blob_unref(message.content);
 }
 
-void publish_status(struct kernel *kernel, const struct blob *parent, const char *state)
+static struct buf status_content(const char *state)
 {
     struct buf content = {0};
     buf_putc(&content, '{');
     json_add_text_member(&content, "execution_state", state);
     buf_putc(&content, '}');
+    return content;
+}
+
+void publish_status(struct kernel *kernel, const struct blob *parent, const char *state)
+{
+    struct buf content = status_content(state);
     publish(kernel, parent, "status", &content);
+}
+
+void request_announce(struct request *request, const char *type, struct buf *content)
+{
+    iopub_publish_soon(wire_iopub(request->kernel->wire), type, request->message->body[BODY_HEADER],
+                       content);
 }
 
 void request_publish(struct request *request, const char *type, struct buf *content)
@@ -145,7 +157,8 @@ static void refuse(struct request *request, const char *name, const char *senten
 static void start(struct request *request)
 {
     struct message *message = request->message;
-    publish_status(request->kernel, message->body[BODY_HEADER], "busy");
+    struct buf busy = status_content("busy");
+    request_announce(request, "status", &busy);
     if (request->handler == NULL) {
         refuse(request, "UnknownRequest", "This kernel does not know that type of message.");
         return;
@@ -262,6 +275,7 @@ void dispatch_pump(void *context)
         serve_control(kernel);
         for (struct message *reply; (reply = wire_receive(kernel->wire, CHANNEL_STDIN)) != NULL;)
             prompt_take_reply(kernel, reply);
+        iopub_flush(wire_iopub(kernel->wire));
         busy |= wire_take_activity(kernel->wire);
         busy |= kernel->current == NULL && kernel->aside == NULL && kernel->shell.first != NULL &&
                 can_start(kernel->shell.first);

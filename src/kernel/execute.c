@@ -87,7 +87,7 @@ static void announce(struct cell *cell)
     json_add_count_member(&content, "execution_count", cell->session->execution_count);
     buf_putc(&content, '}');
     if (execution->outer == NULL)
-        request_publish(execution->request, "execute_input", &content);
+        request_announce(execution->request, "execute_input", &content);
     buf_free(&content);
     cell_resume(cell, NULL);
 }

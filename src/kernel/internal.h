@@ -122,8 +122,10 @@ void dispatch_free(struct kernel *kernel);
 void dispatch_pump(void *kernel);
 void dispatch_abort_queued(struct kernel *kernel);
 void publish_status(struct kernel *kernel, const struct blob *parent, const char *state);
-/* These two take the content. `metadata` may be NULL. */
+/* These three take the content. `metadata` may be NULL. */
 void request_publish(struct request *request, const char *type, struct buf *content);
+/* Publishes once the work is under way, and at the latest before the loop sleeps. */
+void request_announce(struct request *request, const char *type, struct buf *content);
 void request_reply(struct request *request, struct blob *content, const struct blob *metadata);
 /* Publishes idle and frees the request. */
 void request_end(struct request *request);

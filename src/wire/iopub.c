@@ -22,6 +22,7 @@ enum {
     STATUS_BYTES = 32 << 20,
     MESSAGE_OVERHEAD = 1024,
     STALL_SECONDS = 5,
+    MOST_HELD = 2, /* a cell's busy and its execute_input */
     SHARED = -1
 };
 
@@ -38,12 +39,20 @@ struct subscriber {
     struct subscriber *next;
 };
 
+struct held {
+    const char *type;
+    struct blob *parent;
+    struct blob *content;
+};
+
 struct iopub {
     void *socket;
     struct roster *roster;
     struct sender *sender;
     struct subscriber *subscribers;
     uint64_t subscriber_serial;
+    struct held held[MOST_HELD];
+    size_t held_count;
 };
 
 static void subscriber_unref(struct subscriber *subscriber)
@@ -131,7 +140,7 @@ static bool survives_stall(struct iopub *iopub, struct subscriber *subscriber,
     return subscriber->status_budget_used < STATUS_BYTES;
 }
 
-void iopub_publish(struct iopub *iopub, const struct outgoing *message)
+static void tell_all(struct iopub *iopub, const struct outgoing *message)
 {
     if (iopub->subscribers == NULL)
         return;
@@ -147,6 +156,33 @@ void iopub_publish(struct iopub *iopub, const struct outgoing *message)
         deliver(iopub, each, topic, &envelope);
     }
     envelope_free(&envelope);
+}
+
+void iopub_flush(struct iopub *iopub)
+{
+    for (size_t i = 0; i < iopub->held_count; i++) {
+        const struct held *held = &iopub->held[i];
+        tell_all(iopub, &(struct outgoing){
+                            .type = held->type, .parent = held->parent, .content = held->content});
+        blob_unref(held->parent);
+        blob_unref(held->content);
+    }
+    iopub->held_count = 0;
+}
+
+void iopub_publish(struct iopub *iopub, const struct outgoing *message)
+{
+    iopub_flush(iopub);
+    tell_all(iopub, message);
+}
+
+void iopub_publish_soon(struct iopub *iopub, const char *type, struct blob *parent,
+                        struct buf *content)
+{
+    if (iopub->held_count == MOST_HELD)
+        iopub_flush(iopub);
+    iopub->held[iopub->held_count++] =
+        (struct held){type, blob_ref(parent), blob_from_buf(content)};
 }
 
 bool iopub_is_congested(struct iopub *iopub)
@@ -237,6 +273,7 @@ struct iopub *iopub_new(struct loop *loop, void *zmq, void *socket, struct sende
 
 void iopub_destroy(struct iopub *iopub)
 {
+    iopub_flush(iopub);
     forget_departed(iopub, true);
     roster_destroy(iopub->roster);
     zmq_close(iopub->socket);

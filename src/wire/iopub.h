@@ -19,6 +19,14 @@ struct iopub *iopub_new(struct loop *loop, void *zmq, void *socket, struct sende
 void iopub_destroy(struct iopub *iopub);
 
 void iopub_publish(struct iopub *iopub, const struct outgoing *message);
+/*
+ * Publishes at the next iopub_flush, or ahead of the next message. Sending wakes other threads and
+ * the clients, which then compete for the processor with the work that the message announces. It
+ * takes `content`, and `type` must last.
+ */
+void iopub_publish_soon(struct iopub *iopub, const char *type, struct blob *parent,
+                        struct buf *content);
+void iopub_flush(struct iopub *iopub);
 /* Welcomes new subscribers and forgets those that left. */
 void iopub_poll(struct iopub *iopub);
 /* True while a client that is still reading lags far behind. */

@@ -221,6 +221,7 @@ struct message *wire_receive(struct wire *wire, enum channel channel)
 bool wire_send(struct wire *wire, enum channel channel, const struct message *request,
                const struct outgoing *message)
 {
+    iopub_flush(wire->iopub);
     void *socket = wire->sockets[channel];
     struct envelope envelope;
     envelope_seal(&envelope, &wire->sender, message);
