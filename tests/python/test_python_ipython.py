@@ -224,6 +224,28 @@ def test_a_gui_loop_runs_between_cells(ipython):
     ipython.run("%gui").ok()
 
 
+NO_SCREEN = {"DISPLAY": None, "WAYLAND_DISPLAY": None, "QT_QPA_PLATFORM": None}
+
+
+@pytest.mark.debian
+def test_qt_is_ready_in_the_cell_that_asks_for_it(workspace):
+    kernel = workspace.start(env={**NO_SCREEN, "QT_QPA_PLATFORM": "offscreen"})
+    request = kernel.submit(
+        "%gui qt\nfrom PyQt5 import QtCore, QtWidgets\nlabel = QtWidgets.QLabel('kept')\n"
+        "QtCore.QTimer.singleShot(0, lambda: print('called back'))"
+    )
+    kernel.finish(request).ok()
+    kernel.wait_for_text("called back", request)
+    assert kernel.run("label.text()").value == "'kept'"
+
+
+@pytest.mark.debian
+def test_qt_without_a_screen_costs_no_variables(workspace):
+    kernel = workspace.start(env=NO_SCREEN)
+    kernel.wait_for_text("DISPLAY", kernel.submit("kept = 1\n%gui qt"))
+    assert kernel.run("kept").value == "1"
+
+
 def test_a_read_only_install_compiles_the_runner_once(unprivileged_workspace):
     workspace = unprivileged_workspace
     kernel = workspace.start(env={"PYTHONDONTWRITEBYTECODE": "1"})

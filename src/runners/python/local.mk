@@ -36,6 +36,7 @@ python_runner_modules = \
 	src/runners/python/cellgate_runner/interrupts.py \
 	src/runners/python/cellgate_runner/ipy_display.py \
 	src/runners/python/cellgate_runner/ipy_engine.py \
+	src/runners/python/cellgate_runner/ipy_gui.py \
 	src/runners/python/cellgate_runner/ipy_history.py \
 	src/runners/python/cellgate_runner/ipy_import.py \
 	src/runners/python/cellgate_runner/ipy_magics.py \

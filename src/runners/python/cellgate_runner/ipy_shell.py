@@ -13,7 +13,6 @@ from typing import TYPE_CHECKING, Any
 from IPython.core import history, page
 from IPython.core.autocall import ZMQExitAutocall
 from IPython.core.compilerop import CachingCompiler
-from IPython.core.error import UsageError
 from IPython.core.interactiveshell import InteractiveShell
 from traitlets import Bool, Instance, Type, default, observe
 
@@ -39,7 +38,7 @@ CHILD_ENVIRONMENT = {
     "PAGER": "cat",
     "GIT_PAGER": "cat",
 }
-GUIS_WITHOUT_LOOP = (None, "inline", "nbagg", "notebook", "ipympl", "widget", "webagg", "asyncio")
+GUIS_WITHOUT_LOOP = ("inline", "nbagg", "notebook", "ipympl", "widget", "webagg", "asyncio")
 NO_TEE = contextlib.nullcontext()
 
 
@@ -212,13 +211,10 @@ class ZMQInteractiveShell(InteractiveShell):
 
     def enable_gui(self, gui: str | None = None) -> None:
         hook = None
-        if gui not in GUIS_WITHOUT_LOOP:
-            from IPython.terminal import pt_inputhooks
+        if gui is not None and gui not in GUIS_WITHOUT_LOOP:
+            from .ipy_gui import start_toolkit
 
-            try:
-                hook = pt_inputhooks.get_inputhook_name_and_func(gui)[1]
-            except pt_inputhooks.UnknownBackend as error:
-                raise UsageError(str(error)) from None
+            hook = start_toolkit(gui, self.kernel)
         self._runner.inbox.gui_hook = hook
         self.active_eventloop = gui
 
