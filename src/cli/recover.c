@@ -116,7 +116,7 @@ static void print_names(const struct recovery *recovery, bool is_plan)
 static void print_report(const struct recovery *recovery, bool is_plan)
 {
     if (recovery->name_count + recovery->steps.count + recovery->replayed == 0)
-        puts("No variable was lost, so there is nothing to recover.");
+        puts("The record shows no lost variable, so there is nothing to recover.");
     else if (is_plan)
         print_plan(recovery);
     else

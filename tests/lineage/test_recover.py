@@ -59,6 +59,11 @@ def test_variables_come_back_after_a_crash(workspace, kernel):
     assert [i["path"] for i in workspace.json("why", "out.txt")[0]["inputs"]] == ["raw.txt"]
 
 
+def test_nothing_to_recover_speaks_only_for_the_record(kernel):
+    kernel.run("v = 1").ok()
+    assert kernel.run("%cellgate recover").ok().stdout.startswith("The record shows no lost")
+
+
 def test_what_may_not_replay_and_why(workspace, kernel):
     workspace.write("changes.txt", "1")
     workspace.write("touched.txt", "1")
