@@ -110,7 +110,8 @@ static enum exit_status show_impact(struct cli *cli, const char *path, bool figu
     if (listing.table != NULL)
         table_print(listing.table);
     if (listing.count == 0 && !cli->json) {
-        print_styled(STYLE_PLAIN, "No file was made from %s.", *path ? path : "the workspace");
+        print_styled(STYLE_PLAIN, "The record shows no file made from %s.",
+                     *path ? path : "the workspace");
         putchar('\n');
     }
     staleness_destroy(listing.staleness);

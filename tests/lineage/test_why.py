@@ -199,6 +199,7 @@ def test_impact_lists_all_that_was_made_from_a_file(workspace, kernel, pipeline)
         ("total.txt", "clean.txt"),
     ]
     assert workspace.json("impact", "total.txt") == []
+    assert "The record shows no file made from" in workspace.cli("impact", "total.txt").stdout
     assert paths(workspace.json("impact", ".")) == ["aside.txt", "clean.txt", "total.txt"]
 
     kernel.run("import matplotlib.pyplot as plt; plt.plot([total]);").ok()
