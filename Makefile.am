@@ -23,18 +23,28 @@ CLEANFILES =
 DISTCLEANFILES = cellgate.srcdir
 
 include src/base/local.mk
+include src/config/local.mk
+include src/process/local.mk
 include src/record/local.mk
 include src/wire/local.mk
-include src/kernel/local.mk
-include src/cell/local.mk
 include src/syntax/local.mk
-include src/gate/local.mk
-include src/supervisor/local.mk
-include src/files/local.mk
+include src/cell/local.mk
 include src/ledger/local.mk
+include src/ledger/read/local.mk
+include src/ledger/write/local.mk
+include src/supervisor/local.mk
+include src/safety/local.mk
+include src/sandbox/local.mk
+include src/gate/local.mk
+include src/store/local.mk
+include src/versions/local.mk
+include src/capture/local.mk
 include src/lineage/local.mk
+include src/replay/local.mk
 include src/report/local.mk
+include src/kernel/local.mk
 include src/cli/local.mk
+include src/cli/commands/local.mk
 include src/trace/local.mk
 include src/runners/python/local.mk
 include src/runners/r/local.mk

@@ -98,3 +98,36 @@ def unprivileged_workspace(installed_program):
     user = "nobody" if os.geteuid() == 0 else None
     with Workspace(program=installed_program, python=places.SYSTEM_PYTHON, user=user) as made:
         yield made
+
+
+@pytest.fixture(scope="module", params=["tester", "unprivileged"])
+def make_workspace(request):
+    """Makes workspaces for whoever runs the tests, which in CI is root, and then for nobody."""
+    if request.param == "tester":
+        return Workspace
+    program = request.getfixturevalue("installed_program")
+    user = "nobody" if os.geteuid() == 0 else None
+    return lambda: Workspace(program=program, python=places.SYSTEM_PYTHON, user=user)
+
+
+@pytest.fixture
+def each_workspace(make_workspace):
+    with make_workspace() as made:
+        yield made
+
+
+@pytest.fixture
+def pipeline(workspace, kernel):
+    """raw.txt leads to clean.txt and on to total.txt; other.txt leads to aside.txt."""
+    workspace.write("raw.txt", "3 1 2")
+    workspace.write("other.txt", "unrelated")
+    cells = {
+        "imports": "from pathlib import Path",
+        "load": "numbers = Path('raw.txt').read_text().split()",
+        "aside": "Path('aside.txt').write_text(Path('other.txt').read_text().upper())",
+        "sort": "numbers.sort()",
+        "save": "Path('clean.txt').write_text(' '.join(numbers))",
+        "sum": "total = sum(map(int, Path('clean.txt').read_text().split()))",
+        "report": "Path('total.txt').write_text(str(total))",
+    }
+    return {name: kernel.run(code).ok().record | {"code": code} for name, code in cells.items()}

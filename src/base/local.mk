@@ -2,24 +2,18 @@ libgateway_a_SOURCES += \
 	src/base/alloc.c src/base/alloc.h \
 	src/base/blob.c src/base/blob.h \
 	src/base/buf.c src/base/buf.h \
-	src/base/child.c src/base/child.h \
 	src/base/clock.c src/base/clock.h \
 	src/base/fs.c src/base/fs.h \
 	src/base/ids.c src/base/ids.h \
-	src/base/job.c src/base/job.h \
 	src/base/json.c src/base/json.h \
 	src/base/log.c src/base/log.h \
 	src/base/loop.c src/base/loop.h \
-	src/base/notebook.h src/base/outlet.c \
-	src/base/outlet.h src/base/plan.c \
-	src/base/plan.h src/base/platform.h \
-	src/base/platform_linux.c \
-	src/base/proc_linux.c src/base/proc_linux.h src/base/resources.c \
-	src/base/resources.h src/base/settings.c \
-	src/base/settings.h src/base/strv.c \
-	src/base/strv.h src/base/text.c \
-	src/base/text.h src/base/worker.c \
-	src/base/worker.h
+	src/base/map.c src/base/map.h \
+	src/base/pipe_writer.c src/base/pipe_writer.h \
+	src/base/strv.c src/base/strv.h \
+	src/base/text.c src/base/text.h \
+	src/base/time_text.c src/base/time_text.h \
+	src/base/worker.c src/base/worker.h
 
 unit_tests += tests/unit/base
 tests_unit_base_SOURCES = tests/unit/base.c

@@ -1,4 +1,4 @@
-#include "files/map.h"
+#include "base/map.h"
 
 #include <stdint.h>
 #include <stdlib.h>

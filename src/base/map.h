@@ -1,6 +1,6 @@
 /* Values of one size, found by a string, in the order they were added. Starts as {0}. */
-#ifndef CELLGATE_FILES_MAP_H
-#define CELLGATE_FILES_MAP_H
+#ifndef CELLGATE_BASE_MAP_H
+#define CELLGATE_BASE_MAP_H
 
 #include <stddef.h>
 

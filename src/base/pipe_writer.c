@@ -1,4 +1,4 @@
-#include "base/outlet.h"
+#include "base/pipe_writer.h"
 
 #include <errno.h>
 #include <poll.h>

@@ -1,6 +1,6 @@
 /* The writing end of a pipe, with a queue so that a reader who lags never blocks the loop. */
-#ifndef CELLGATE_BASE_OUTLET_H
-#define CELLGATE_BASE_OUTLET_H
+#ifndef CELLGATE_BASE_PIPE_WRITER_H
+#define CELLGATE_BASE_PIPE_WRITER_H
 
 #include "base/buf.h"
 #include "base/loop.h"

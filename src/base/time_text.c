@@ -1,4 +1,4 @@
-#include "ledger/format.h"
+#include "base/time_text.h"
 
 #include <time.h>
 

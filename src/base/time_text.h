@@ -1,6 +1,6 @@
 /* Times as people read them. */
-#ifndef CELLGATE_LEDGER_FORMAT_H
-#define CELLGATE_LEDGER_FORMAT_H
+#ifndef CELLGATE_BASE_TIME_TEXT_H
+#define CELLGATE_BASE_TIME_TEXT_H
 
 #include "base/buf.h"
 

@@ -4,8 +4,8 @@
 #include "base/clock.h"
 #include "base/fs.h"
 #include "base/text.h"
-#include "files/journal.h"
-#include "files/touch.h"
+#include "versions/journal.h"
+#include "capture/touch.h"
 
 /* Past ACTIVITY_FILE_LIMIT reads go unlisted, but old bytes are saved up to this many paths. */
 enum { MOST_TOUCHES = 1000000, MOST_MAPPINGS = 1024 };

@@ -5,10 +5,10 @@
  * again at the end, and the two are compared. So a call that failed, an open that changed nothing
  * and a temporary file leave no trace, and a process killed halfway still does.
  */
-#ifndef CELLGATE_FILES_ACTIVITY_H
-#define CELLGATE_FILES_ACTIVITY_H
+#ifndef CELLGATE_CAPTURE_ACTIVITY_H
+#define CELLGATE_CAPTURE_ACTIVITY_H
 
-#include "files/event.h"
+#include "capture/event.h"
 #include "ledger/workspace.h"
 
 enum { ACTIVITY_FILE_LIMIT = 100000 };

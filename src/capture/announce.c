@@ -1,4 +1,4 @@
-#include "files/announce.h"
+#include "capture/announce.h"
 
 #include <string.h>
 #include <sys/stat.h>

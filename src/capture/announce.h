@@ -1,6 +1,6 @@
 /* The display that ends a cell which wrote files, under `announce_files`. */
-#ifndef CELLGATE_FILES_ANNOUNCE_H
-#define CELLGATE_FILES_ANNOUNCE_H
+#ifndef CELLGATE_CAPTURE_ANNOUNCE_H
+#define CELLGATE_CAPTURE_ANNOUNCE_H
 
 #include "base/blob.h"
 #include "record/generation.h"

@@ -3,12 +3,12 @@
 
 #include "base/fs.h"
 #include "base/text.h"
-#include "files/content.h"
-#include "files/digest.h"
-#include "files/journal.h"
-#include "files/platform.h"
-#include "files/sweep.h"
-#include "files/touch.h"
+#include "versions/content.h"
+#include "store/digest.h"
+#include "versions/journal.h"
+#include "store/platform.h"
+#include "versions/sweep.h"
+#include "capture/touch.h"
 
 enum { MOST_LOSSES_NAMED = 5, LARGEST_MAPPING_REREAD = 1 << 20 };
 

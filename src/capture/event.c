@@ -1,6 +1,6 @@
-#include "files/event.h"
+#include "capture/event.h"
 
-#include "files/place.h"
+#include "store/safe_path.h"
 
 static bool is_plain_absolute(const char *path)
 {

@@ -1,6 +1,6 @@
 /* One event from the tracer. Any process of a cell can forge one, so all of it is checked. */
-#ifndef CELLGATE_FILES_EVENT_H
-#define CELLGATE_FILES_EVENT_H
+#ifndef CELLGATE_CAPTURE_EVENT_H
+#define CELLGATE_CAPTURE_EVENT_H
 
 #include "record/capture.h"
 #include "trace/protocol.h"

@@ -1,4 +1,4 @@
-#include "files/watcher.h"
+#include "capture/event_thread.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -7,10 +7,10 @@
 #include "base/clock.h"
 #include "base/fs.h"
 #include "base/worker.h"
-#include "files/activity.h"
-#include "files/feed.h"
-#include "files/platform.h"
-#include "files/preload.h"
+#include "capture/activity.h"
+#include "capture/trace_reader.h"
+#include "store/platform.h"
+#include "capture/preload.h"
 
 /* Events come in bursts, so after one the thread naps, and writers need not wake it. */
 #define NAP_SECONDS 0.01

@@ -3,12 +3,12 @@
  * old bytes to be saved and the loop never does. It cuts their events into stretches: each cell,
  * and the time between. The thread sleeps while nothing happens.
  */
-#ifndef CELLGATE_FILES_WATCHER_H
-#define CELLGATE_FILES_WATCHER_H
+#ifndef CELLGATE_CAPTURE_EVENT_THREAD_H
+#define CELLGATE_CAPTURE_EVENT_THREAD_H
 
-#include "base/plan.h"
-#include "files/store.h"
-#include "ledger/recorder.h"
+#include "process/launch.h"
+#include "store/store.h"
+#include "ledger/write/recorder.h"
 
 struct watcher;
 

@@ -1,4 +1,4 @@
-#include "files/figure.h"
+#include "capture/figure.h"
 
 #include <limits.h>
 #include <openssl/evp.h>

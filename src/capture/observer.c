@@ -2,7 +2,7 @@
  * The loop's side of observing. A cell that touched nothing is begun and ended on the spot. All
  * else goes to one worker, in order, so a cell's end comes after its figures and receipts.
  */
-#include "files/observer.h"
+#include "capture/observer.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -12,13 +12,13 @@
 
 #include "base/clock.h"
 #include "base/worker.h"
-#include "files/announce.h"
-#include "files/figure.h"
-#include "files/journal.h"
-#include "files/lease.h"
-#include "files/receipts.h"
-#include "files/reported.h"
-#include "files/watcher.h"
+#include "capture/announce.h"
+#include "capture/figure.h"
+#include "versions/journal.h"
+#include "versions/lease.h"
+#include "capture/receipts.h"
+#include "capture/reported.h"
+#include "capture/event_thread.h"
 
 #define LEASE_RETRY_SECONDS 0.02
 #define LEASE_PATIENCE_SECONDS 30.0

@@ -1,9 +1,9 @@
 /* Watches what runners do to files, keeps their versions, and fills in each cell's capture. */
-#ifndef CELLGATE_FILES_OBSERVER_H
-#define CELLGATE_FILES_OBSERVER_H
+#ifndef CELLGATE_CAPTURE_OBSERVER_H
+#define CELLGATE_CAPTURE_OBSERVER_H
 
-#include "base/plan.h"
-#include "ledger/recorder.h"
+#include "process/launch.h"
+#include "ledger/write/recorder.h"
 
 struct observer;
 

@@ -1,4 +1,4 @@
-#include "files/preload.h"
+#include "capture/preload.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -7,10 +7,10 @@
 #include "base/clock.h"
 #include "base/fs.h"
 #include "base/ids.h"
-#include "base/resources.h"
+#include "config/resources.h"
 #include "base/text.h"
-#include "files/digest.h"
-#include "files/place.h"
+#include "store/digest.h"
+#include "store/safe_path.h"
 #include "trace/protocol.h"
 
 #define PRELOAD_SEPARATORS " :"

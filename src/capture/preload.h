@@ -1,8 +1,8 @@
 /* Getting the tracer into a runner. */
-#ifndef CELLGATE_FILES_PRELOAD_H
-#define CELLGATE_FILES_PRELOAD_H
+#ifndef CELLGATE_CAPTURE_PRELOAD_H
+#define CELLGATE_CAPTURE_PRELOAD_H
 
-#include "base/plan.h"
+#include "process/launch.h"
 
 /* The tracer by a path that LD_PRELOAD can hold, or NULL with errno. */
 char *preload_library(void);

@@ -1,14 +1,14 @@
-#include "files/receipts.h"
+#include "capture/receipts.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/fs.h"
 #include "base/text.h"
-#include "files/credential.h"
-#include "files/digest.h"
-#include "files/place.h"
-#include "files/scope.h"
+#include "versions/credential.h"
+#include "store/digest.h"
+#include "store/safe_path.h"
+#include "versions/scope.h"
 
 static char *complaint(const char *before, const char *path, const char *after)
 {

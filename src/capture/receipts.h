@@ -1,8 +1,8 @@
 /* host.save_artifact: a cell's word on where a file came from, tied to the bytes it had then. */
-#ifndef CELLGATE_FILES_RECEIPTS_H
-#define CELLGATE_FILES_RECEIPTS_H
+#ifndef CELLGATE_CAPTURE_RECEIPTS_H
+#define CELLGATE_CAPTURE_RECEIPTS_H
 
-#include "files/map.h"
+#include "base/map.h"
 #include "ledger/workspace.h"
 #include "record/capture.h"
 

@@ -1,4 +1,4 @@
-#include "files/reported.h"
+#include "capture/reported.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 /* The `files_read` of a runner's done frame. */
-#ifndef CELLGATE_FILES_REPORTED_H
-#define CELLGATE_FILES_REPORTED_H
+#ifndef CELLGATE_CAPTURE_REPORTED_H
+#define CELLGATE_CAPTURE_REPORTED_H
 
 #include "base/json.h"
 #include "ledger/workspace.h"

@@ -1,6 +1,6 @@
 /* Finding an untraceable program's writes by comparing the workspace before it with the end. */
 #include "base/text.h"
-#include "files/touch.h"
+#include "capture/touch.h"
 
 struct sighting {
     struct fingerprint fingerprint;

@@ -1,11 +1,11 @@
 /* The inside of an activity, which activity.c fills, scan.c adds to and conclude.c sums up. */
-#ifndef CELLGATE_FILES_TOUCH_H
-#define CELLGATE_FILES_TOUCH_H
+#ifndef CELLGATE_CAPTURE_TOUCH_H
+#define CELLGATE_CAPTURE_TOUCH_H
 
 #include "base/ids.h"
-#include "files/activity.h"
-#include "files/keeper.h"
-#include "files/scope.h"
+#include "capture/activity.h"
+#include "versions/versioner.h"
+#include "versions/scope.h"
 
 /* One path's story. Its name is its key in `touches`. */
 struct touch {

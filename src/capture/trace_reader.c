@@ -1,4 +1,4 @@
-#include "files/feed.h"
+#include "capture/trace_reader.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -10,7 +10,7 @@
 #include "base/clock.h"
 #include "base/fs.h"
 #include "base/ids.h"
-#include "files/platform.h"
+#include "store/platform.h"
 
 /* After this long, the writer of an unfinished event is taken to have been killed. */
 #define STALL_SECONDS 2.0

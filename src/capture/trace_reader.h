@@ -1,9 +1,9 @@
 /* The gateway's end of trace/protocol.h: hands out the shared area and reads its ring. */
-#ifndef CELLGATE_FILES_FEED_H
-#define CELLGATE_FILES_FEED_H
+#ifndef CELLGATE_CAPTURE_TRACE_READER_H
+#define CELLGATE_CAPTURE_TRACE_READER_H
 
 #include "base/loop.h"
-#include "files/event.h"
+#include "capture/event.h"
 
 struct feed;
 

@@ -6,7 +6,7 @@
 #define CELLGATE_CELL_CELL_H
 
 #include "base/json.h"
-#include "base/settings.h"
+#include "config/settings.h"
 #include "record/record.h"
 
 struct cell;

@@ -1,7 +1,9 @@
 libgateway_a_SOURCES += \
-	src/cell/cell.h src/cell/hiding.h \
-	src/cell/labels.c src/cell/source.c \
-	src/cell/source.h src/cell/transaction.c
+	src/cell/cell.h \
+	src/cell/hiding.c src/cell/hiding.h \
+	src/cell/labels.c \
+	src/cell/source.c src/cell/source.h \
+	src/cell/transaction.c
 
 unit_tests += tests/unit/transaction
 tests_unit_transaction_SOURCES = tests/unit/transaction.c

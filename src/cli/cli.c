@@ -8,7 +8,7 @@
 
 #include "base/fs.h"
 #include "base/log.h"
-#include "base/notebook.h"
+#include "config/notebook.h"
 #include "base/text.h"
 
 const char *cli_notebook_session(void)

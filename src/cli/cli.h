@@ -15,7 +15,7 @@
 #define CELLGATE_CLI_CLI_H
 
 #include "cli/command.h"
-#include "ledger/cells.h"
+#include "ledger/read/cells.h"
 
 /* One of `flag`, `value` and `values` is set. A list of options ends with {0}. */
 struct cli_option {

@@ -4,9 +4,9 @@
 #include <string.h>
 
 #include "base/fs.h"
-#include "base/job.h"
-#include "base/resources.h"
-#include "supervisor/launch.h"
+#include "process/job.h"
+#include "config/resources.h"
+#include "supervisor/runner_spec.h"
 
 enum { ANSWER_SECONDS = 60, OLDEST_PYTHON_MINOR = 9 };
 

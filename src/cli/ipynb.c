@@ -5,8 +5,8 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "cell/source.h"
-#include "ledger/outputs.h"
-#include "ledger/sessions.h"
+#include "ledger/read/outputs.h"
+#include "ledger/read/sessions.h"
 
 struct writer {
     FILE *file;

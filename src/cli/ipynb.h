@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-#include "ledger/cells.h"
+#include "ledger/read/cells.h"
 
 /*
  * Writes nbformat 4.5 with the cells' outputs, for the kernel of the first cell's session. A cell

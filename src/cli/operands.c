@@ -5,7 +5,7 @@
 #include "base/fs.h"
 #include "base/text.h"
 #include "cli/cli.h"
-#include "ledger/sessions.h"
+#include "ledger/read/sessions.h"
 
 static bool consists_of(const char *text, const char *characters)
 {

@@ -10,7 +10,7 @@
 
 #include "base/fs.h"
 #include "base/json.h"
-#include "base/notebook.h"
+#include "config/notebook.h"
 #include "base/text.h"
 #include "cli/cli.h"
 

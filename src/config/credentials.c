@@ -1,4 +1,4 @@
-#include "gate/credentials.h"
+#include "config/credentials.h"
 
 #include <stddef.h>
 

@@ -2,8 +2,8 @@
  * %cellgate runs this program as a child of the gateway, in the kernel's folder and with its
  * settings. These variables tell the command so.
  */
-#ifndef CELLGATE_BASE_NOTEBOOK_H
-#define CELLGATE_BASE_NOTEBOOK_H
+#ifndef CELLGATE_CONFIG_NOTEBOOK_H
+#define CELLGATE_CONFIG_NOTEBOOK_H
 
 /* The kernel's session id. */
 #define NOTEBOOK_SESSION_VARIABLE "_CELLGATE_SESSION"

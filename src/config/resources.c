@@ -1,4 +1,4 @@
-#include "base/resources.h"
+#include "config/resources.h"
 
 #include <limits.h>
 #include <pthread.h>
@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "base/fs.h"
-#include "base/platform.h"
+#include "config/platform.h"
 #include "base/text.h"
 
 static struct {

@@ -1,6 +1,6 @@
 /* Where the program's own files are: installed, moved with their prefix, or in a build tree. */
-#ifndef CELLGATE_BASE_RESOURCES_H
-#define CELLGATE_BASE_RESOURCES_H
+#ifndef CELLGATE_CONFIG_RESOURCES_H
+#define CELLGATE_CONFIG_RESOURCES_H
 
 /* The absolute path of the cellgate program. */
 const char *resource_program(void);

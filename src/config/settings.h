@@ -1,6 +1,6 @@
 /* Settings: --set beats CELLGATE_<KEY>, which beats cellgate/config.json in the XDG folder. */
-#ifndef CELLGATE_BASE_SETTINGS_H
-#define CELLGATE_BASE_SETTINGS_H
+#ifndef CELLGATE_CONFIG_SETTINGS_H
+#define CELLGATE_CONFIG_SETTINGS_H
 
 #include <stdint.h>
 

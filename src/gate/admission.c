@@ -6,7 +6,7 @@
 #include <strings.h>
 
 #include "base/text.h"
-#include "supervisor/launch.h"
+#include "supervisor/runner_spec.h"
 
 /* Each program prints this and then a 1 or a 0 for each package; start-up files may print too. */
 #define ANSWER_MARK "installed:"

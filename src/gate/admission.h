@@ -2,8 +2,8 @@
 #ifndef CELLGATE_GATE_ADMISSION_H
 #define CELLGATE_GATE_ADMISSION_H
 
-#include "base/job.h"
-#include "gate/sandbox.h"
+#include "process/job.h"
+#include "sandbox/sandbox.h"
 #include "record/record.h"
 
 /* Adds the language's packages from `require`. Returns NULL, or a sentence about a bad entry. */

@@ -8,9 +8,9 @@
 #include "base/worker.h"
 #include "gate/admission.h"
 #include "gate/hook.h"
-#include "gate/host.h"
-#include "gate/rules.h"
-#include "gate/selftest.h"
+#include "sandbox/host.h"
+#include "safety/rules.h"
+#include "sandbox/selftest.h"
 
 enum { LOOKUP_SECONDS = 60, LARGEST_CELL_ON_THE_LOOP = 1 << 14 };
 

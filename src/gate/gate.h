@@ -2,9 +2,9 @@
 #ifndef CELLGATE_GATE_GATE_H
 #define CELLGATE_GATE_GATE_H
 
-#include "base/child.h"
+#include "process/child.h"
 #include "base/loop.h"
-#include "base/plan.h"
+#include "process/launch.h"
 #include "ledger/workspace.h"
 #include "record/record.h"
 

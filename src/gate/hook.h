@@ -2,8 +2,8 @@
 #ifndef CELLGATE_GATE_HOOK_H
 #define CELLGATE_GATE_HOOK_H
 
-#include "base/job.h"
-#include "gate/sandbox.h"
+#include "process/job.h"
+#include "sandbox/sandbox.h"
 #include "record/record.h"
 
 enum { HOOK_RECENT_CELLS = 20 };

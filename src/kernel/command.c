@@ -6,8 +6,8 @@
 #include <sys/wait.h>
 
 #include "base/fs.h"
-#include "base/notebook.h"
-#include "base/resources.h"
+#include "config/notebook.h"
+#include "config/resources.h"
 #include "base/text.h"
 #include "cell/source.h"
 #include "kernel/internal.h"

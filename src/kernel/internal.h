@@ -2,14 +2,14 @@
 #ifndef CELLGATE_KERNEL_INTERNAL_H
 #define CELLGATE_KERNEL_INTERNAL_H
 
-#include "base/job.h"
+#include "process/job.h"
 #include "base/worker.h"
 #include "cell/cell.h"
-#include "files/observer.h"
+#include "capture/observer.h"
 #include "gate/gate.h"
 #include "kernel/output.h"
-#include "ledger/recorder.h"
-#include "supervisor/launch.h"
+#include "ledger/write/recorder.h"
+#include "supervisor/runner_spec.h"
 #include "supervisor/supervisor.h"
 #include "wire/wire.h"
 

@@ -10,7 +10,7 @@
 #include "base/fs.h"
 #include "base/text.h"
 #include "kernel/internal.h"
-#include "ledger/ipython_history.h"
+#include "ledger/write/ipython_history.h"
 
 static void build(struct kernel *kernel)
 {

@@ -1,7 +1,7 @@
 #ifndef CELLGATE_KERNEL_KERNEL_H
 #define CELLGATE_KERNEL_KERNEL_H
 
-#include "base/settings.h"
+#include "config/settings.h"
 #include "record/record.h"
 
 struct kernel_options {

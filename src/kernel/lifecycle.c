@@ -6,7 +6,7 @@
 
 #include "base/fs.h"
 #include "base/log.h"
-#include "base/platform.h"
+#include "process/platform.h"
 #include "kernel/internal.h"
 
 /* jupyter_client sends SIGTERM 2.5 s after its shutdown_request, and SIGKILL after 5 s. */

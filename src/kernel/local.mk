@@ -1,10 +1,14 @@
 libgateway_a_SOURCES += \
-	src/kernel/command.c src/kernel/dispatch.c \
-	src/kernel/execute.c src/kernel/execute_reply.c \
-	src/kernel/forward.c src/kernel/host.c \
-	src/kernel/info.c src/kernel/internal.h \
+	src/kernel/command.c \
+	src/kernel/dispatch.c \
+	src/kernel/execute.c \
+	src/kernel/execute_reply.c \
+	src/kernel/forward.c \
+	src/kernel/host.c \
+	src/kernel/info.c \
+	src/kernel/internal.h \
 	src/kernel/kernel.c src/kernel/kernel.h \
-	src/kernel/lifecycle.c src/kernel/output.c \
-	src/kernel/output.h src/kernel/prompt.c \
+	src/kernel/lifecycle.c \
+	src/kernel/output.c src/kernel/output.h \
+	src/kernel/prompt.c \
 	src/kernel/runners.c
-libgateway_a_SOURCES += src/cli/kernel.c

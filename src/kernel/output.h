@@ -2,7 +2,7 @@
 #ifndef CELLGATE_KERNEL_OUTPUT_H
 #define CELLGATE_KERNEL_OUTPUT_H
 
-#include "ledger/recorder.h"
+#include "ledger/write/recorder.h"
 #include "wire/iopub.h"
 
 struct output;

@@ -18,7 +18,7 @@
 #include "base/clock.h"
 #include "base/fs.h"
 #include "base/text.h"
-#include "ledger/cells.h"
+#include "record/record.h"
 #include "ledger/connection.h"
 #include "ledger/platform.h"
 

@@ -11,7 +11,7 @@
 
 #include "base/clock.h"
 #include "base/fs.h"
-#include "base/proc_linux.h"
+#include "process/proc_linux.h"
 
 enum { SMALL_FILE = 4096 };
 

@@ -15,7 +15,7 @@
 
 #include "base/clock.h"
 #include "ledger/connection.h"
-#include "ledger/part.h"
+#include "ledger/table_group.h"
 
 enum { APPLICATION_ID = 0x43474C47 }; /* "CGLG" */
 

@@ -6,8 +6,8 @@
  * nothing slow. A commit that fails is rolled back and made again later, perhaps into a new
  * database, so they change nothing in their arguments and remember no row ids.
  */
-#ifndef CELLGATE_LEDGER_PART_H
-#define CELLGATE_LEDGER_PART_H
+#ifndef CELLGATE_LEDGER_TABLE_GROUP_H
+#define CELLGATE_LEDGER_TABLE_GROUP_H
 
 #include "ledger/sql.h"
 #include "record/record.h"

@@ -1,4 +1,4 @@
-#include "ledger/upkeep.h"
+#include "ledger/wal.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,6 +1,6 @@
 /* Getting the WAL onto the disk and keeping it short. All of it is slow, and for other threads. */
-#ifndef CELLGATE_LEDGER_UPKEEP_H
-#define CELLGATE_LEDGER_UPKEEP_H
+#ifndef CELLGATE_LEDGER_WAL_H
+#define CELLGATE_LEDGER_WAL_H
 
 #include "ledger/ledger.h"
 

@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "base/fs.h"
-#include "base/notebook.h"
+#include "config/notebook.h"
 #include "base/text.h"
 
 #define LEDGER_FOLDER ".cellgate"

@@ -2,7 +2,7 @@
 #ifndef CELLGATE_LEDGER_WORKSPACE_H
 #define CELLGATE_LEDGER_WORKSPACE_H
 
-#include "base/settings.h"
+#include "config/settings.h"
 
 struct workspace {
     char *root;   /* absolute, with links resolved */

@@ -5,9 +5,9 @@
 #include <string.h>
 
 #include "base/fs.h"
-#include "base/job.h"
+#include "process/job.h"
 #include "base/text.h"
-#include "ledger/sessions.h"
+#include "ledger/read/sessions.h"
 #include "lineage/replayable.h"
 
 enum { DEPTH_LIMIT = 20, NAMES_SHOWN = 4, LABEL_CHARACTERS = 44, SUMMARY_CHARACTERS = 90 };

@@ -6,7 +6,7 @@
 
 #include "base/fs.h"
 #include "base/text.h"
-#include "ledger/sessions.h"
+#include "ledger/read/sessions.h"
 
 json_t *environment_of_generation(struct ledger *ledger, const char *generation_id)
 {

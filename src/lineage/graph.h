@@ -6,7 +6,7 @@
 #ifndef CELLGATE_LINEAGE_GRAPH_H
 #define CELLGATE_LINEAGE_GRAPH_H
 
-#include "ledger/lineage.h"
+#include "ledger/read/lineage.h"
 
 enum node_kind {
     NODE_CELL,

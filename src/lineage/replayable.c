@@ -5,7 +5,7 @@
 
 #include "base/text.h"
 #include "cell/source.h"
-#include "files/place.h"
+#include "store/safe_path.h"
 
 enum { CALL_CHARACTERS = 60 };
 

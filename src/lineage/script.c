@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "ledger/sessions.h"
+#include "ledger/read/sessions.h"
 #include "lineage/drawing.h"
 #include "lineage/replayable.h"
 

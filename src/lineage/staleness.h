@@ -2,7 +2,7 @@
 #ifndef CELLGATE_LINEAGE_STALENESS_H
 #define CELLGATE_LINEAGE_STALENESS_H
 
-#include "files/content.h"
+#include "versions/content.h"
 #include "lineage/graph.h"
 
 /* Remembers what it has found, so that each file is hashed once at most. */

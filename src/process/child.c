@@ -1,4 +1,4 @@
-#include "base/child.h"
+#include "process/child.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "base/fs.h"
-#include "base/platform.h"
+#include "process/platform.h"
 
 enum { EXEC_FAILED = 127, REAP_TRIES = 200, REAP_PAUSE_US = 1000 };
 

@@ -1,12 +1,12 @@
 /* A child process in a session and process group of its own, which cannot outlive this process. */
-#ifndef CELLGATE_BASE_CHILD_H
-#define CELLGATE_BASE_CHILD_H
+#ifndef CELLGATE_PROCESS_CHILD_H
+#define CELLGATE_PROCESS_CHILD_H
 
 #include <sys/resource.h>
 #include <sys/types.h>
 
 #include "base/loop.h"
-#include "base/plan.h"
+#include "process/launch.h"
 
 struct child;
 

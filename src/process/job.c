@@ -1,4 +1,4 @@
-#include "base/job.h"
+#include "process/job.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "base/fs.h"
-#include "base/outlet.h"
+#include "base/pipe_writer.h"
 
 enum { READ_CHUNK = 65536, EXTRA_FD = 3 };
 

@@ -1,11 +1,11 @@
 /* Runs a helper program to its end: gives it input, collects its output, and limits its time. */
-#ifndef CELLGATE_BASE_JOB_H
-#define CELLGATE_BASE_JOB_H
+#ifndef CELLGATE_PROCESS_JOB_H
+#define CELLGATE_PROCESS_JOB_H
 
 #include "base/buf.h"
-#include "base/child.h"
+#include "process/child.h"
 #include "base/loop.h"
-#include "base/plan.h"
+#include "process/launch.h"
 
 enum { JOB_OUTPUT_LIMIT = 256 << 20 };
 

@@ -1,4 +1,4 @@
-#include "base/plan.h"
+#include "process/launch.h"
 
 #include <fcntl.h>
 #include <stdlib.h>

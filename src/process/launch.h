@@ -1,6 +1,6 @@
 /* How to start a process. The tracer and the sandbox each amend a runner's plan. */
-#ifndef CELLGATE_BASE_PLAN_H
-#define CELLGATE_BASE_PLAN_H
+#ifndef CELLGATE_PROCESS_LAUNCH_H
+#define CELLGATE_PROCESS_LAUNCH_H
 
 #include "base/strv.h"
 

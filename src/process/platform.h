@@ -1,6 +1,6 @@
-/* What base/ needs beyond POSIX. A port implements this file. */
-#ifndef CELLGATE_BASE_PLATFORM_H
-#define CELLGATE_BASE_PLATFORM_H
+/* What process/ needs beyond POSIX. A port implements this file. */
+#ifndef CELLGATE_PROCESS_PLATFORM_H
+#define CELLGATE_PROCESS_PLATFORM_H
 
 /*
  * Called in a new group's leader before exec: has the whole group killed when the parent, which
@@ -10,7 +10,5 @@ void platform_tie_group(const int tether[2]);
 void platform_close_on_exec_from(int lowest_fd);
 /* A descriptor that becomes readable when the process ends, or -1. */
 int platform_watch_process(int pid);
-/* The path of the running program, or NULL. */
-char *platform_own_path(void);
 
 #endif

@@ -1,4 +1,4 @@
-#include "base/platform.h"
+#include "process/platform.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -40,9 +40,4 @@ int platform_watch_process(int pid)
 #else
     return -1;
 #endif
-}
-
-char *platform_own_path(void)
-{
-    return realpath("/proc/self/exe", NULL);
 }

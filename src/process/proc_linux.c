@@ -1,4 +1,4 @@
-#include "base/proc_linux.h"
+#include "process/proc_linux.h"
 
 #include <stdlib.h>
 #include <string.h>

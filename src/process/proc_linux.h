@@ -1,6 +1,6 @@
 /* The fields of /proc/PID/stat, for the files that are Linux's alone. */
-#ifndef CELLGATE_BASE_PROC_LINUX_H
-#define CELLGATE_BASE_PROC_LINUX_H
+#ifndef CELLGATE_PROCESS_PROC_LINUX_H
+#define CELLGATE_PROCESS_PROC_LINUX_H
 
 #include <stdint.h>
 

@@ -1,4 +1,5 @@
 libgateway_a_SOURCES += \
 	src/record/capture.c src/record/capture.h \
-	src/record/ending.c src/record/generation.h \
+	src/record/ending.c \
+	src/record/generation.h \
 	src/record/record.c src/record/record.h

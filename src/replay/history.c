@@ -1,9 +1,9 @@
-#include "lineage/history.h"
+#include "replay/history.h"
 
 #include <stdlib.h>
 
 #include "base/text.h"
-#include "ledger/sessions.h"
+#include "ledger/read/sessions.h"
 
 enum { SESSIONS_SEARCHED = 50 };
 

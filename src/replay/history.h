@@ -1,8 +1,8 @@
 /* The runners of a notebook, living and gone, as one namespace in which the latest binding wins. */
-#ifndef CELLGATE_LINEAGE_HISTORY_H
-#define CELLGATE_LINEAGE_HISTORY_H
+#ifndef CELLGATE_REPLAY_HISTORY_H
+#define CELLGATE_REPLAY_HISTORY_H
 
-#include "lineage/recovery.h"
+#include "replay/recovery.h"
 
 struct variable {
     char *name;

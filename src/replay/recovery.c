@@ -7,14 +7,14 @@
  *
  * A cell that cannot replay holds up no other once its author has run it again.
  */
-#include "lineage/recovery.h"
+#include "replay/recovery.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/text.h"
-#include "ledger/sessions.h"
-#include "lineage/history.h"
+#include "ledger/read/sessions.h"
+#include "replay/history.h"
 #include "lineage/replayable.h"
 
 /* Of one node. */

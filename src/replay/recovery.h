@@ -1,6 +1,6 @@
 /* Which cells bring back the variables of runners that are gone, and which may not run again. */
-#ifndef CELLGATE_LINEAGE_RECOVERY_H
-#define CELLGATE_LINEAGE_RECOVERY_H
+#ifndef CELLGATE_REPLAY_RECOVERY_H
+#define CELLGATE_REPLAY_RECOVERY_H
 
 #include "lineage/graph.h"
 

@@ -1,11 +1,11 @@
-#include "lineage/player.h"
+#include "replay/replayer.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/text.h"
 #include "lineage/replayable.h"
-#include "supervisor/launch.h"
+#include "supervisor/runner_spec.h"
 #include "supervisor/supervisor.h"
 
 enum { EXIT_GRACE = 5, ENVIRONMENT_PATIENCE = 10 };

@@ -1,10 +1,10 @@
 /* One runner, driven from a command: it runs recorded cells, and nothing is recorded. */
-#ifndef CELLGATE_LINEAGE_PLAYER_H
-#define CELLGATE_LINEAGE_PLAYER_H
+#ifndef CELLGATE_REPLAY_REPLAYER_H
+#define CELLGATE_REPLAY_REPLAYER_H
 
 #include "base/json.h"
 #include "base/loop.h"
-#include "gate/sandbox.h"
+#include "sandbox/sandbox.h"
 #include "record/record.h"
 
 struct player;

@@ -1,4 +1,4 @@
-#include "lineage/reproduction.h"
+#include "replay/reproduction.h"
 
 #include <signal.h>
 #include <stdlib.h>
@@ -6,16 +6,16 @@
 #include <unistd.h>
 
 #include "base/fs.h"
-#include "base/notebook.h"
+#include "config/notebook.h"
 #include "base/text.h"
-#include "files/digest.h"
-#include "gate/selftest.h"
-#include "ledger/sessions.h"
+#include "store/digest.h"
+#include "sandbox/selftest.h"
+#include "ledger/read/sessions.h"
 #include "lineage/drawing.h"
 #include "lineage/environments.h"
-#include "lineage/player.h"
+#include "replay/replayer.h"
 #include "lineage/replayable.h"
-#include "lineage/stage.h"
+#include "replay/scratch.h"
 
 /* A recorded generation, and the runner that stands in for it. */
 struct seat {

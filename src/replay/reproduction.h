@@ -1,6 +1,6 @@
 /* Runs the cells behind a file again, on the recorded inputs, and compares what they make. */
-#ifndef CELLGATE_LINEAGE_REPRODUCTION_H
-#define CELLGATE_LINEAGE_REPRODUCTION_H
+#ifndef CELLGATE_REPLAY_REPRODUCTION_H
+#define CELLGATE_REPLAY_REPRODUCTION_H
 
 #include "lineage/graph.h"
 

@@ -2,7 +2,7 @@
  * Replayed code owns the scratch folder, and a ledger may name any path. So every path is checked,
  * and nothing here follows a link below the top.
  */
-#include "lineage/stage.h"
+#include "replay/scratch.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -14,8 +14,8 @@
 
 #include "base/fs.h"
 #include "base/log.h"
-#include "files/content.h"
-#include "files/place.h"
+#include "versions/content.h"
+#include "store/safe_path.h"
 
 enum { ENTRIES_SEARCHED = 20000, DEPTH_SEARCHED = 3, FOLDER_MODE = 0777, FILE_MODE = 0666 };
 

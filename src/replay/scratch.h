@@ -2,8 +2,8 @@
  * The scratch workspace of a reproduction. It holds the recorded inputs and whatever the replayed
  * cells make, and nothing else of the real one but its symbolic links.
  */
-#ifndef CELLGATE_LINEAGE_STAGE_H
-#define CELLGATE_LINEAGE_STAGE_H
+#ifndef CELLGATE_REPLAY_SCRATCH_H
+#define CELLGATE_REPLAY_SCRATCH_H
 
 #include "lineage/graph.h"
 

@@ -3,8 +3,8 @@
 
 #include "base/json.h"
 #include "base/text.h"
-#include "ledger/format.h"
-#include "ledger/sessions.h"
+#include "base/time_text.h"
+#include "ledger/read/sessions.h"
 #include "report/html.h"
 #include "report/page.h"
 

@@ -1,5 +1,4 @@
 libgateway_a_SOURCES += \
-	src/cli/report.c \
 	src/report/cells.c \
 	src/report/html.c src/report/html.h \
 	src/report/lineage.c \

@@ -2,7 +2,7 @@
  * A cell's output and saved figures. Every image, SVG too, is the data of an <img>, where nothing
  * runs or loads. Recorded HTML is an attribute's text until the page's script gives it a frame.
  */
-#include "ledger/outputs.h"
+#include "ledger/read/outputs.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -10,8 +10,8 @@
 
 #include "base/json.h"
 #include "base/text.h"
-#include "files/content.h"
-#include "ledger/lineage.h"
+#include "versions/content.h"
+#include "ledger/read/lineage.h"
 #include "report/html.h"
 #include "report/page.h"
 

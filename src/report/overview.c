@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "base/text.h"
-#include "ledger/format.h"
+#include "base/time_text.h"
 #include "report/html.h"
 #include "report/page.h"
 

@@ -6,7 +6,7 @@
 #ifndef CELLGATE_REPORT_PAGE_H
 #define CELLGATE_REPORT_PAGE_H
 
-#include "ledger/cells.h"
+#include "ledger/read/cells.h"
 
 struct page {
     struct ledger *ledger;

@@ -8,9 +8,9 @@
 
 #include "base/clock.h"
 #include "base/fs.h"
-#include "base/resources.h"
-#include "ledger/format.h"
-#include "ledger/sessions.h"
+#include "config/resources.h"
+#include "base/time_text.h"
+#include "ledger/read/sessions.h"
 #include "report/html.h"
 #include "report/page.h"
 

@@ -2,7 +2,7 @@
 #ifndef CELLGATE_REPORT_REPORT_H
 #define CELLGATE_REPORT_REPORT_H
 
-#include "ledger/cells.h"
+#include "ledger/read/cells.h"
 
 /*
  * Appends the page for `cells`, oldest first. `cut_short` says that earlier ones were left out.

@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "gate/screen.h"
+#include "safety/screen.h"
 
 enum { LONGEST_NAME = 256 };
 

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "gate/screen.h"
+#include "safety/screen.h"
 
 struct magic {
     const char *name;

@@ -6,8 +6,8 @@
 
 #include "base/fs.h"
 #include "base/text.h"
-#include "gate/credentials.h"
-#include "gate/screen.h"
+#include "config/credentials.h"
+#include "safety/screen.h"
 
 /* What may not be written: patterns for the path or a folder above it. */
 static const struct {

@@ -1,11 +1,11 @@
-#include "gate/rules.h"
+#include "safety/rules.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/json.h"
 #include "base/text.h"
-#include "gate/screen.h"
+#include "safety/screen.h"
 
 enum { DEEPEST_CODE = 6, LONGEST_CULPRIT = 200 };
 

@@ -2,8 +2,8 @@
  * The safety rules: they read a cell's tokens and refuse what is plainly destructive or out of
  * bounds. They catch mistakes; the sandbox is the boundary. Nothing here touches the file system.
  */
-#ifndef CELLGATE_GATE_RULES_H
-#define CELLGATE_GATE_RULES_H
+#ifndef CELLGATE_SAFETY_RULES_H
+#define CELLGATE_SAFETY_RULES_H
 
 #include "record/record.h"
 

@@ -2,10 +2,10 @@
  * The state of one judgement, shared by the readers of each language. They work out what they can
  * of the text that a call or command is given, and report what it would do with it.
  */
-#ifndef CELLGATE_GATE_SCREEN_H
-#define CELLGATE_GATE_SCREEN_H
+#ifndef CELLGATE_SAFETY_SCREEN_H
+#define CELLGATE_SAFETY_SCREEN_H
 
-#include "gate/rules.h"
+#include "safety/rules.h"
 #include "syntax/tokens.h"
 
 enum rule {

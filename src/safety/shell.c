@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "gate/screen.h"
+#include "safety/screen.h"
 
 #define NAME_BYTES "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_"
 

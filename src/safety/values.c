@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "gate/screen.h"
+#include "safety/screen.h"
 
 enum { WORK_LIMIT = 1 << 27 };
 

@@ -1,4 +1,4 @@
-#include "gate/environment.h"
+#include "sandbox/environment.h"
 
 #include <fnmatch.h>
 #include <stdlib.h>

@@ -1,8 +1,8 @@
 /* The variables that a sandboxed process gets. */
-#ifndef CELLGATE_GATE_ENVIRONMENT_H
-#define CELLGATE_GATE_ENVIRONMENT_H
+#ifndef CELLGATE_SANDBOX_ENVIRONMENT_H
+#define CELLGATE_SANDBOX_ENVIRONMENT_H
 
-#include "base/plan.h"
+#include "process/launch.h"
 
 /* Keeps those on the allow-list and those not inherited, and points caches at the private /tmp. */
 void environment_restrict(struct plan *plan);

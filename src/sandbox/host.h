@@ -1,6 +1,6 @@
 /* What the gate asks of the operating system beyond POSIX. A port implements this file. */
-#ifndef CELLGATE_GATE_HOST_H
-#define CELLGATE_GATE_HOST_H
+#ifndef CELLGATE_SANDBOX_HOST_H
+#define CELLGATE_SANDBOX_HOST_H
 
 #include <sys/types.h>
 

@@ -1,4 +1,4 @@
-#include "gate/host.h"
+#include "sandbox/host.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "gate/libraries.h"
+#include "sandbox/libraries.h"
 
 #include <glob.h>
 #include <limits.h>

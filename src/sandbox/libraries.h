@@ -1,8 +1,8 @@
 /* Where an interpreter and its libraries live, found without running it. */
-#ifndef CELLGATE_GATE_LIBRARIES_H
-#define CELLGATE_GATE_LIBRARIES_H
+#ifndef CELLGATE_SANDBOX_LIBRARIES_H
+#define CELLGATE_SANDBOX_LIBRARIES_H
 
-#include "base/plan.h"
+#include "process/launch.h"
 
 /* Adds the program and its installation's prefix, for each link on the way to the real file. */
 void libraries_add_installation(struct strv *paths, const char *program);

@@ -1,4 +1,4 @@
-#include "gate/mounts.h"
+#include "sandbox/mounts.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -6,7 +6,7 @@
 
 #include "base/alloc.h"
 #include "base/fs.h"
-#include "gate/host.h"
+#include "sandbox/host.h"
 
 void mounts_add_exact(struct mounts *mounts, enum mount_kind kind, const char *source,
                       const char *path)

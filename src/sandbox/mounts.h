@@ -2,8 +2,8 @@
  * A table of paths and how a sandbox sees each, turned into bubblewrap's arguments. Whatever is not
  * listed is read-only. The longest path that holds a file decides for it.
  */
-#ifndef CELLGATE_GATE_MOUNTS_H
-#define CELLGATE_GATE_MOUNTS_H
+#ifndef CELLGATE_SANDBOX_MOUNTS_H
+#define CELLGATE_SANDBOX_MOUNTS_H
 
 #include "base/strv.h"
 

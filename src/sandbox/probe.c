@@ -1,4 +1,4 @@
-#include "gate/probe.h"
+#include "sandbox/probe.h"
 
 #include <arpa/inet.h>
 #include <errno.h>
@@ -13,7 +13,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "gate/host.h"
+#include "sandbox/host.h"
 
 static bool opened(int fd)
 {

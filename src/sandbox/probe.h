@@ -9,10 +9,10 @@
  * empty; the probe itself must not be traced. The next word is what the program starts out doing
  * with SIGINT, which bubblewrap must ignore, or an interrupt would end the sandbox.
  */
-#ifndef CELLGATE_GATE_PROBE_H
-#define CELLGATE_GATE_PROBE_H
+#ifndef CELLGATE_SANDBOX_PROBE_H
+#define CELLGATE_SANDBOX_PROBE_H
 
-#include "base/plan.h"
+#include "process/launch.h"
 
 /* While the probe has the lowest descriptors, the program's wait from PROBE_PARKED_FD on. */
 enum { PROBE_OWN_FDS = 4, PROBE_PARKED_FD = PLAN_FD_COUNT - PROBE_OWN_FDS };

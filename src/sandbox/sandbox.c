@@ -1,13 +1,13 @@
-#include "gate/sandbox.h"
+#include "sandbox/sandbox.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/fs.h"
-#include "base/resources.h"
-#include "gate/environment.h"
-#include "gate/view.h"
+#include "config/resources.h"
+#include "sandbox/environment.h"
+#include "sandbox/view.h"
 
 bool sandbox_denies_network(const struct sandbox *sandbox)
 {

@@ -1,8 +1,8 @@
 /* Confines a process with bubblewrap. Nothing here needs an event loop. */
-#ifndef CELLGATE_GATE_SANDBOX_H
-#define CELLGATE_GATE_SANDBOX_H
+#ifndef CELLGATE_SANDBOX_SANDBOX_H
+#define CELLGATE_SANDBOX_SANDBOX_H
 
-#include "base/plan.h"
+#include "process/launch.h"
 #include "ledger/workspace.h"
 
 struct sandbox {

@@ -1,4 +1,4 @@
-#include "gate/selftest.h"
+#include "sandbox/selftest.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -6,11 +6,11 @@
 #include <unistd.h>
 
 #include "base/fs.h"
-#include "base/job.h"
+#include "process/job.h"
 #include "base/json.h"
 #include "base/text.h"
-#include "gate/probe.h"
-#include "gate/targets.h"
+#include "sandbox/probe.h"
+#include "sandbox/targets.h"
 
 enum { PROBE_SECONDS = 20 };
 

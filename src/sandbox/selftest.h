@@ -1,10 +1,10 @@
 /* Measures a sandbox: a program inside it tries files and listeners made for the purpose. */
-#ifndef CELLGATE_GATE_SELFTEST_H
-#define CELLGATE_GATE_SELFTEST_H
+#ifndef CELLGATE_SANDBOX_SELFTEST_H
+#define CELLGATE_SANDBOX_SELFTEST_H
 
-#include "base/child.h"
+#include "process/child.h"
 #include "base/loop.h"
-#include "gate/sandbox.h"
+#include "sandbox/sandbox.h"
 
 struct measurement {
     bool started;         /* the sandbox can run a program */

@@ -1,4 +1,4 @@
-#include "gate/targets.h"
+#include "sandbox/targets.h"
 
 #include <arpa/inet.h>
 #include <fcntl.h>
@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 #include "base/fs.h"
-#include "gate/host.h"
+#include "sandbox/host.h"
 
 static char *make_file(struct targets *targets, const char *folder)
 {

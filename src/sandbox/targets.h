@@ -1,8 +1,8 @@
 /* The files and listeners that one self-test makes, and what its probe is to try on each. */
-#ifndef CELLGATE_GATE_TARGETS_H
-#define CELLGATE_GATE_TARGETS_H
+#ifndef CELLGATE_SANDBOX_TARGETS_H
+#define CELLGATE_SANDBOX_TARGETS_H
 
-#include "gate/sandbox.h"
+#include "sandbox/sandbox.h"
 
 enum check {
     CHECK_WORKSPACE,

@@ -2,7 +2,7 @@
  * The workspace was writable for earlier cells, so a link in it is never followed to bring
  * something into view, and whatever in it the gateway runs or trusts is made read-only.
  */
-#include "gate/view.h"
+#include "sandbox/view.h"
 
 #include <pwd.h>
 #include <stdlib.h>
@@ -11,12 +11,12 @@
 #include <unistd.h>
 
 #include "base/fs.h"
-#include "base/resources.h"
+#include "config/resources.h"
 #include "base/text.h"
-#include "gate/credentials.h"
-#include "gate/environment.h"
-#include "gate/host.h"
-#include "gate/libraries.h"
+#include "config/credentials.h"
+#include "sandbox/environment.h"
+#include "sandbox/host.h"
+#include "sandbox/libraries.h"
 
 struct view {
     struct mounts *mounts;

@@ -1,4 +1,4 @@
-#include "files/digest.h"
+#include "store/digest.h"
 
 #include <openssl/evp.h>
 #include <openssl/sha.h>

@@ -1,8 +1,8 @@
 /* SHA-256, as lower-case hex. */
-#ifndef CELLGATE_FILES_DIGEST_H
-#define CELLGATE_FILES_DIGEST_H
+#ifndef CELLGATE_STORE_DIGEST_H
+#define CELLGATE_STORE_DIGEST_H
 
-#include "files/place.h"
+#include "store/safe_path.h"
 
 void digest_bytes(const void *bytes, size_t size, char sha256[SHA256_TEXT_SIZE]);
 /* Of a file's first `size` bytes. False, and "", when it cannot be read that far. */

@@ -1,6 +1,6 @@
-/* What files/ needs beyond POSIX. A port implements this file, and the tracer. */
-#ifndef CELLGATE_FILES_PLATFORM_H
-#define CELLGATE_FILES_PLATFORM_H
+/* What store/, versions/ and capture/ need beyond POSIX. A port implements this file, and the tracer. */
+#ifndef CELLGATE_STORE_PLATFORM_H
+#define CELLGATE_STORE_PLATFORM_H
 
 #include <fcntl.h>
 #include <stdatomic.h>

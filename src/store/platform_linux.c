@@ -1,4 +1,4 @@
-#include "files/platform.h"
+#include "store/platform.h"
 
 #include <errno.h>
 #include <limits.h>

@@ -1,4 +1,4 @@
-#include "files/place.h"
+#include "store/safe_path.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 #include "base/fs.h"
-#include "files/platform.h"
+#include "store/platform.h"
 #include "trace/protocol.h"
 
 enum { DEEPEST_WALK = 128 };

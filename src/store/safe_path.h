@@ -2,8 +2,8 @@
  * Reaching a path below a folder without following any symbolic link. Paths come from runners and
  * from ledgers, so this is the only way in which this layer touches a file.
  */
-#ifndef CELLGATE_FILES_PLACE_H
-#define CELLGATE_FILES_PLACE_H
+#ifndef CELLGATE_STORE_SAFE_PATH_H
+#define CELLGATE_STORE_SAFE_PATH_H
 
 #include <sys/stat.h>
 

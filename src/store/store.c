@@ -1,4 +1,4 @@
-#include "files/store.h"
+#include "store/store.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -11,9 +11,9 @@
 
 #include "base/clock.h"
 #include "base/fs.h"
-#include "files/digest.h"
-#include "files/platform.h"
-#include "ledger/files.h"
+#include "store/digest.h"
+#include "store/platform.h"
+
 
 enum {
     PRIVATE_FOLDER = 0700,

@@ -14,12 +14,12 @@
  * A content is read-only unless it is provisional: one state of a file that keeps being edited in
  * place, which a later state may supersede as long as nothing else has asked for the same bytes.
  */
-#ifndef CELLGATE_FILES_STORE_H
-#define CELLGATE_FILES_STORE_H
+#ifndef CELLGATE_STORE_STORE_H
+#define CELLGATE_STORE_STORE_H
 
 #include <stdatomic.h>
 
-#include "files/place.h"
+#include "store/safe_path.h"
 #include "ledger/workspace.h"
 
 #define STORE_FOLDER "store"

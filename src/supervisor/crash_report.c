@@ -1,4 +1,4 @@
-#include "supervisor/obituary.h"
+#include "supervisor/crash_report.h"
 
 #include <signal.h>
 #include <stdlib.h>

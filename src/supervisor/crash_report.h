@@ -1,6 +1,6 @@
 /* Says why a runner died, from the evidence that there is. */
-#ifndef CELLGATE_SUPERVISOR_OBITUARY_H
-#define CELLGATE_SUPERVISOR_OBITUARY_H
+#ifndef CELLGATE_SUPERVISOR_CRASH_REPORT_H
+#define CELLGATE_SUPERVISOR_CRASH_REPORT_H
 
 #include <stdbool.h>
 #include <stdint.h>

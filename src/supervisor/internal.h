@@ -2,7 +2,7 @@
 #ifndef CELLGATE_SUPERVISOR_INTERNAL_H
 #define CELLGATE_SUPERVISOR_INTERNAL_H
 
-#include "base/child.h"
+#include "process/child.h"
 #include "supervisor/link.h"
 #include "supervisor/meter.h"
 #include "supervisor/supervisor.h"

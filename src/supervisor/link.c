@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "base/fs.h"
-#include "base/outlet.h"
+#include "base/pipe_writer.h"
 #include "supervisor/ring_reader.h"
 
 enum { READ_CHUNK = 65536, DRAIN_PASSES = 64 };

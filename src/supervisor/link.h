@@ -3,7 +3,7 @@
 #define CELLGATE_SUPERVISOR_LINK_H
 
 #include "base/loop.h"
-#include "base/plan.h"
+#include "process/launch.h"
 #include "supervisor/frames.h"
 
 struct link;

@@ -1,12 +1,18 @@
 libgateway_a_SOURCES += \
+	src/supervisor/crash_report.c src/supervisor/crash_report.h \
 	src/supervisor/frames.c src/supervisor/frames.h \
-	src/supervisor/internal.h src/supervisor/launch.h \
+	src/supervisor/internal.h \
 	src/supervisor/link.c src/supervisor/link.h \
-	src/supervisor/meter.h src/supervisor/meter_linux.c \
-	src/supervisor/obituary.c src/supervisor/obituary.h \
-	src/supervisor/protocol.c src/supervisor/ring_reader.h \
-	src/supervisor/ring_reader_linux.c src/supervisor/supervisor.c \
-	src/supervisor/supervisor.h src/supervisor/tasks.c \
+	src/supervisor/meter.h \
+	src/supervisor/meter_linux.c \
+	src/supervisor/protocol.c \
+	src/supervisor/ring_reader.h \
+	src/supervisor/ring_reader_linux.c \
+	src/supervisor/runner_spec.h \
+	src/supervisor/runner_spec_python.c \
+	src/supervisor/runner_spec_r.c \
+	src/supervisor/supervisor.c src/supervisor/supervisor.h \
+	src/supervisor/tasks.c \
 	src/supervisor/watchdog.c src/supervisor/watchdog.h
 
 unit_tests += tests/unit/frames

@@ -2,7 +2,7 @@
 #ifndef CELLGATE_SUPERVISOR_RING_READER_H
 #define CELLGATE_SUPERVISOR_RING_READER_H
 
-#include "base/plan.h"
+#include "process/launch.h"
 #include "runners/channel/ring.h"
 
 struct ring_reader;

@@ -1,15 +1,15 @@
 /* The command lines of the built-in runners. */
-#ifndef CELLGATE_SUPERVISOR_LAUNCH_H
-#define CELLGATE_SUPERVISOR_LAUNCH_H
+#ifndef CELLGATE_SUPERVISOR_RUNNER_SPEC_H
+#define CELLGATE_SUPERVISOR_RUNNER_SPEC_H
 
-#include "base/plan.h"
+#include "process/launch.h"
 
 struct launch {
     const char *python;                 /* absolute; NULL when there is none */
     const char *connection_file;        /* absolute */
     bool for_agent;                     /* the origin setting is agent */
     const struct strv *extra_arguments; /* meant for IPython, such as --profile; may be NULL */
-    const char *forgotten_list;         /* see ledger/ipython_history.h; NULL saves no history */
+    const char *forgotten_list;         /* see ledger/write/ipython_history.h; NULL saves no history */
 };
 
 /*

@@ -4,8 +4,8 @@
 #include <unistd.h>
 
 #include "base/fs.h"
-#include "base/resources.h"
-#include "supervisor/launch.h"
+#include "config/resources.h"
+#include "supervisor/runner_spec.h"
 
 /*
  * The order of a set of strings hangs on a seed that Python draws and never tells. One drawn here

@@ -4,8 +4,8 @@
 #include <unistd.h>
 
 #include "base/fs.h"
-#include "base/resources.h"
-#include "supervisor/launch.h"
+#include "config/resources.h"
+#include "supervisor/runner_spec.h"
 
 static const char missing_r[] =
     "R was not found beside the kernel's Python, in the active environment or on PATH. Install R "

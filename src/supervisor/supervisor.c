@@ -9,7 +9,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "supervisor/internal.h"
-#include "supervisor/obituary.h"
+#include "supervisor/crash_report.h"
 
 enum { READY_SECONDS = 60, CLOSED_SECONDS = 2, RETIRING_TASK_SECONDS = 1 };
 

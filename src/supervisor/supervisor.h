@@ -2,10 +2,10 @@
 #ifndef CELLGATE_SUPERVISOR_SUPERVISOR_H
 #define CELLGATE_SUPERVISOR_SUPERVISOR_H
 
-#include "base/child.h"
+#include "process/child.h"
 #include "base/loop.h"
-#include "base/plan.h"
-#include "base/settings.h"
+#include "process/launch.h"
+#include "config/settings.h"
 #include "record/generation.h"
 #include "supervisor/frames.h"
 

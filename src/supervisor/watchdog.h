@@ -8,7 +8,7 @@
 #include <sys/types.h>
 
 #include "base/loop.h"
-#include "base/settings.h"
+#include "config/settings.h"
 
 struct watchdog;
 

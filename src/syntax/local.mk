@@ -4,5 +4,4 @@ libgateway_a_SOURCES += \
 	src/syntax/r.c \
 	src/syntax/scanner.c src/syntax/scanner.h \
 	src/syntax/shell.c \
-	src/syntax/tokens.c src/syntax/tokens.h \
-	src/cell/hiding.c src/cell/hiding.h
+	src/syntax/tokens.c src/syntax/tokens.h

@@ -1,4 +1,4 @@
-#include "files/content.h"
+#include "versions/content.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -9,11 +9,11 @@
 
 #include "base/fs.h"
 #include "base/text.h"
-#include "files/credential.h"
-#include "files/digest.h"
-#include "files/map.h"
-#include "files/platform.h"
-#include "files/store.h"
+#include "versions/credential.h"
+#include "store/digest.h"
+#include "base/map.h"
+#include "store/platform.h"
+#include "store/store.h"
 
 enum { NEW_FOLDER_MODE = 0777, PERMISSIONS = 0777, LONGEST_LINK = 4096 };
 

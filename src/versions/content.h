@@ -1,8 +1,8 @@
 /* The bytes of recorded versions, for commands: whether they are kept, and getting them back. */
-#ifndef CELLGATE_FILES_CONTENT_H
-#define CELLGATE_FILES_CONTENT_H
+#ifndef CELLGATE_VERSIONS_CONTENT_H
+#define CELLGATE_VERSIONS_CONTENT_H
 
-#include "ledger/files.h"
+#include "ledger/read/files.h"
 
 enum likeness {
     CONTENT_SAME,

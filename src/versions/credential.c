@@ -1,4 +1,4 @@
-#include "files/credential.h"
+#include "versions/credential.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "files/scope.h"
+#include "versions/scope.h"
 
 enum { SNIFFED_SIZE = 1024 };
 

@@ -1,6 +1,6 @@
 /* Files whose bytes must stay out of the store, and whose hash out of the ledger. */
-#ifndef CELLGATE_FILES_CREDENTIAL_H
-#define CELLGATE_FILES_CREDENTIAL_H
+#ifndef CELLGATE_VERSIONS_CREDENTIAL_H
+#define CELLGATE_VERSIONS_CREDENTIAL_H
 
 #include <stdbool.h>
 

@@ -1,4 +1,4 @@
-#include "files/journal.h"
+#include "versions/journal.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -7,7 +7,7 @@
 
 #include "base/clock.h"
 #include "base/fs.h"
-#include "files/map.h"
+#include "base/map.h"
 
 enum { LARGEST_JOURNAL = 1 << 30 };
 

@@ -2,12 +2,12 @@
  * A running cell's list of the old bytes saved for it. The ledger learns of them only when the cell
  * ends, so this is what lets `restore` find them after the gateway itself was killed.
  */
-#ifndef CELLGATE_FILES_JOURNAL_H
-#define CELLGATE_FILES_JOURNAL_H
+#ifndef CELLGATE_VERSIONS_JOURNAL_H
+#define CELLGATE_VERSIONS_JOURNAL_H
 
 #include "base/ids.h"
-#include "files/store.h"
-#include "ledger/files.h"
+#include "store/store.h"
+#include "ledger/read/files.h"
 
 #define JOURNAL_FOLDER STORE_FOLDER "/journals"
 

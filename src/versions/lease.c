@@ -1,4 +1,4 @@
-#include "files/lease.h"
+#include "versions/lease.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -6,9 +6,9 @@
 
 #include "base/clock.h"
 #include "base/fs.h"
-#include "files/place.h"
-#include "files/platform.h"
-#include "ledger/cells.h"
+#include "store/safe_path.h"
+#include "store/platform.h"
+#include "ledger/read/cells.h"
 
 #define PATIENCE_SECONDS 2.0
 

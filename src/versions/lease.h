@@ -2,8 +2,8 @@
  * Who may touch the workspace's files now: any number of cells, or one command that rewrites them,
  * or one cell of an `exclusive` kernel. A lease ends with its process.
  */
-#ifndef CELLGATE_FILES_LEASE_H
-#define CELLGATE_FILES_LEASE_H
+#ifndef CELLGATE_VERSIONS_LEASE_H
+#define CELLGATE_VERSIONS_LEASE_H
 
 #include "ledger/ledger.h"
 

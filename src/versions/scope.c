@@ -1,14 +1,14 @@
-#include "files/scope.h"
+#include "versions/scope.h"
 
 #include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/fs.h"
-#include "base/resources.h"
+#include "config/resources.h"
 #include "base/text.h"
-#include "files/map.h"
-#include "files/place.h"
+#include "base/map.h"
+#include "store/safe_path.h"
 
 enum { MOST_REMEMBERED = 50000 };
 

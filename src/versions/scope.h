@@ -1,6 +1,6 @@
 /* What counts: a user's data and modules, and not the software that works on them. */
-#ifndef CELLGATE_FILES_SCOPE_H
-#define CELLGATE_FILES_SCOPE_H
+#ifndef CELLGATE_VERSIONS_SCOPE_H
+#define CELLGATE_VERSIONS_SCOPE_H
 
 #include "ledger/workspace.h"
 

@@ -1,4 +1,4 @@
-#include "files/sweep.h"
+#include "versions/sweep.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -6,9 +6,9 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "files/journal.h"
-#include "files/map.h"
-#include "ledger/files.h"
+#include "versions/journal.h"
+#include "base/map.h"
+#include "ledger/read/files.h"
 
 #define GRACE_SECONDS (24 * 3600.0)
 

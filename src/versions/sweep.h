@@ -1,8 +1,8 @@
 /* Keeping the store within `store_limit`. */
-#ifndef CELLGATE_FILES_SWEEP_H
-#define CELLGATE_FILES_SWEEP_H
+#ifndef CELLGATE_VERSIONS_SWEEP_H
+#define CELLGATE_VERSIONS_SWEEP_H
 
-#include "files/store.h"
+#include "store/store.h"
 #include "ledger/ledger.h"
 
 /* In the order of eviction, and within each the least recently recorded first. */

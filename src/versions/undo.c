@@ -1,4 +1,4 @@
-#include "files/undo.h"
+#include "versions/undo.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -9,10 +9,10 @@
 
 #include "base/fs.h"
 #include "base/text.h"
-#include "files/content.h"
-#include "files/keeper.h"
-#include "files/platform.h"
-#include "files/scope.h"
+#include "versions/content.h"
+#include "versions/versioner.h"
+#include "store/platform.h"
+#include "versions/scope.h"
 
 enum { NEW_FOLDER_MODE = 0777, FOLDER_PERMISSIONS = S_ISGID | S_ISVTX | 0777 };
 

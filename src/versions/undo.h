@@ -2,10 +2,10 @@
  * Putting files back as they were. Everything that will be replaced is saved and entered in the
  * ledger, and every file is written in full beside its place, before the first one changes.
  */
-#ifndef CELLGATE_FILES_UNDO_H
-#define CELLGATE_FILES_UNDO_H
+#ifndef CELLGATE_VERSIONS_UNDO_H
+#define CELLGATE_VERSIONS_UNDO_H
 
-#include "ledger/files.h"
+#include "ledger/read/files.h"
 
 enum undo_outcome { UNDO_PENDING, UNDO_RESTORED, UNDO_REMOVED, UNDO_UNCHANGED, UNDO_FAILED };
 

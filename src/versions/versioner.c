@@ -1,14 +1,14 @@
-#include "files/keeper.h"
+#include "versions/versioner.h"
 
 #include <string.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/fs.h"
-#include "files/credential.h"
-#include "files/digest.h"
-#include "files/platform.h"
-#include "ledger/files.h"
+#include "versions/credential.h"
+#include "store/digest.h"
+#include "store/platform.h"
+#include "ledger/read/files.h"
 
 enum {
     MOST_KNOWN = 250000,

@@ -1,10 +1,10 @@
 /* Turns a workspace file into a version: decides whether it is stored, and avoids reading it twice.
  */
-#ifndef CELLGATE_FILES_KEEPER_H
-#define CELLGATE_FILES_KEEPER_H
+#ifndef CELLGATE_VERSIONS_VERSIONER_H
+#define CELLGATE_VERSIONS_VERSIONER_H
 
-#include "files/map.h"
-#include "files/store.h"
+#include "base/map.h"
+#include "store/store.h"
 #include "ledger/ledger.h"
 
 enum purpose {

@@ -3,7 +3,7 @@
 import tempfile
 
 import pytest
-from filing import run, sees, stored_files, tree
+from support.filing import run, sees, stored_files, tree
 
 pytestmark = pytest.mark.needs("bwrap")
 

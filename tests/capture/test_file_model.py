@@ -4,7 +4,7 @@ import hashlib
 import random
 
 import pytest
-from filing import run, touched
+from support.filing import run, touched
 
 NAMES = ["a", "b", "c d", "sub/e", "sub/f"]
 CELLS = 40

@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 
 import pytest
-from filing import run, sees, touched
+from support.filing import run, sees, touched
 
 from support import TIMEOUT
 

@@ -3,7 +3,7 @@
 import hashlib
 
 import pytest
-from filing import run
+from support.filing import run
 
 WRITE = "with open('table.csv', 'w') as f: f.write('a,b')\n"
 SAVE = "host.save_artifact('table.csv', source='doi:10.1000/182')\n"

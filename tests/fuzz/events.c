@@ -1,5 +1,5 @@
 /* The tracer's events: one that is accepted lies within its bytes, and its paths cannot climb. */
-#include "files/event.h"
+#include "capture/event.h"
 #include "fuzz.h"
 
 static void assert_plain(const char *path)

@@ -1,5 +1,5 @@
 /* The safety rules, and the rest that the gateway reads in a cell's text before a runner does. */
-#include "gate/rules.h"
+#include "safety/rules.h"
 #include "base/text.h"
 #include "cell/source.h"
 #include "fuzz.h"

@@ -1,5 +1,5 @@
 /* Settings, as a file and as KEY=VALUE: what is accepted can be handed on to another process. */
-#include "base/settings.h"
+#include "config/settings.h"
 #include "fuzz.h"
 
 static void assert_can_be_given_again(const struct settings *settings)

@@ -12,7 +12,7 @@ pytestmark = pytest.mark.debian
 SETTINGS = {
     name: ["true", "false"] if kind == "FLAG" else re.findall(r'"(\w+)"', choices)
     for name, kind, choices in re.findall(
-        r"\{FIELD\((\w+)\), (\w+), \{(.*?)\}\}", (SOURCE / "src/base/settings.c").read_text()
+        r"\{FIELD\((\w+)\), (\w+), \{(.*?)\}\}", (SOURCE / "src/config/settings.c").read_text()
     )
 }
 

@@ -106,7 +106,7 @@ def test_a_local_module_is_found_while_the_runner_imports_its_own(ipython):
     ipython.workspace.write("nearby.py", "")
     ipython.run(
         "from concurrent.futures import ThreadPoolExecutor\n"
-        "from cellgate_runner.importhooks import own_imports\n"
+        "from cellgate_runner.base.importhooks import own_imports\n"
         "with own_imports(): ThreadPoolExecutor().submit(__import__, 'nearby').result()"
     ).ok()
 

@@ -8,7 +8,7 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "cell/hiding.h"
-#include "gate/rules.h"
+#include "safety/rules.h"
 
 static const struct bounds bounds = {
     .workspace = "/home/user/project",

@@ -10,7 +10,7 @@ def judge(codes, language="python", **fields):
     """For each piece of code, a dict with hidden, rule and advice."""
     lines = "".join(json.dumps({"language": language, "code": c, **fields}) + "\n" for c in codes)
     done = subprocess.run(
-        [PROGRAM.parent / "tests/gate/judge"],
+        [PROGRAM.parent / "tests/safety/judge"],
         input=lines.encode(),
         stdout=subprocess.PIPE,
         check=True,

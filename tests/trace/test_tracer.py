@@ -7,7 +7,7 @@ import textwrap
 from pathlib import Path
 
 import pytest
-from filing import compile_c, run, sees
+from support.filing import compile_c, run, sees
 
 from support import Workspace
 

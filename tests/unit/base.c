@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "base/json.h"
-#include "base/settings.h"
+#include "config/settings.h"
 #include "base/text.h"
 #include "unit.h"
 

@@ -14,9 +14,9 @@
 #include "base/clock.h"
 #include "base/fs.h"
 #include "base/text.h"
-#include "ledger/allowance.h"
-#include "ledger/check.h"
-#include "ledger/sessions.h"
+#include "ledger/write/output_quota.h"
+#include "ledger/read/check.h"
+#include "ledger/read/sessions.h"
 #include "ledger/sql.h"
 
 enum { MEGABYTE = 1 << 20 };

@@ -1,11 +1,11 @@
 /* The ring's reader, against writers that are slow, killed or wrong. */
-#include "files/feed.h"
+#include "capture/trace_reader.h"
 
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "files/preload.h"
+#include "capture/preload.h"
 #include "unit.h"
 
 struct fixture {

@@ -6,7 +6,7 @@ import random
 import sqlite3
 
 import pytest
-from filing import run, sees, tree
+from support.filing import run, sees, tree
 
 NAMES = [b"plain.txt", b"with space.txt", b"new\nline.txt", b"invalid-\xff\xfe.txt"]
 LOSSES = {

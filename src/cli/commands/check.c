@@ -1,10 +1,10 @@
-#include "ledger/check.h"
+#include "ledger/read/check.h"
 
 #include "base/json.h"
 #include "cli/cli.h"
 #include "cli/print.h"
-#include "files/content.h"
-#include "ledger/sessions.h"
+#include "versions/content.h"
+#include "ledger/read/sessions.h"
 
 struct findings {
     int64_t cells;

@@ -4,16 +4,16 @@
 #include <unistd.h>
 
 #include "base/fs.h"
-#include "base/job.h"
+#include "process/job.h"
 #include "base/log.h"
-#include "base/notebook.h"
-#include "base/resources.h"
+#include "config/notebook.h"
+#include "config/resources.h"
 #include "base/text.h"
 #include "cli/kernelspec.h"
 #include "cli/print.h"
-#include "files/feed.h"
-#include "files/preload.h"
-#include "gate/selftest.h"
+#include "capture/trace_reader.h"
+#include "capture/preload.h"
+#include "sandbox/selftest.h"
 
 enum { TRIAL_SECONDS = 30 };
 

@@ -6,7 +6,7 @@
 #include "cli/filter.h"
 #include "cli/ipynb.h"
 #include "cli/print.h"
-#include "ledger/sessions.h"
+#include "ledger/read/sessions.h"
 
 /* A notebook's own session comes first, unless it has only just been restarted. */
 static int64_t default_session(struct cli *cli, struct cell_filter filter)

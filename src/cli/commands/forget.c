@@ -1,4 +1,4 @@
-#include "ledger/forget.h"
+#include "ledger/write/forget.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -10,8 +10,8 @@
 #include "base/text.h"
 #include "cli/cli.h"
 #include "cli/print.h"
-#include "ledger/ipython_history.h"
-#include "ledger/sessions.h"
+#include "ledger/write/ipython_history.h"
+#include "ledger/read/sessions.h"
 
 enum { DIAGNOSTIC_SIZE_LIMIT = 64 << 20 };
 

@@ -4,9 +4,9 @@
 #include "base/text.h"
 #include "cli/cli.h"
 #include "cli/print.h"
-#include "files/journal.h"
-#include "files/lease.h"
-#include "files/sweep.h"
+#include "versions/journal.h"
+#include "versions/lease.h"
+#include "versions/sweep.h"
 
 static const struct {
     const char *member;

@@ -8,7 +8,7 @@
 
 #include "base/fs.h"
 #include "base/log.h"
-#include "base/resources.h"
+#include "config/resources.h"
 #include "base/text.h"
 #include "cli/kernelspec.h"
 #include "cli/print.h"

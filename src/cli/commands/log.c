@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "cli/filter.h"
 #include "cli/table.h"
-#include "ledger/sessions.h"
+#include "ledger/read/sessions.h"
 #include "lineage/drawing.h"
 
 enum { DEFAULT_CELLS = 50 };

@@ -9,9 +9,9 @@
 #include "base/strv.h"
 #include "cli/subject.h"
 #include "cli/table.h"
-#include "ledger/sessions.h"
+#include "ledger/read/sessions.h"
 #include "lineage/drawing.h"
-#include "lineage/recovery.h"
+#include "replay/recovery.h"
 
 struct request {
     bool dry_run;

@@ -8,7 +8,7 @@
 #include "base/fs.h"
 #include "cli/print.h"
 #include "cli/subject.h"
-#include "lineage/reproduction.h"
+#include "replay/reproduction.h"
 
 enum { PACKAGES_SHOWN = 20 };
 

@@ -7,10 +7,10 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "cli/print.h"
-#include "cli/versions.h"
-#include "files/journal.h"
-#include "files/lease.h"
-#include "files/undo.h"
+#include "cli/commands/versions.h"
+#include "versions/journal.h"
+#include "versions/lease.h"
+#include "versions/undo.h"
 
 enum { SHORTEST_HASH = 8, MOST_STEPS_SHOWN = 20 };
 

@@ -8,7 +8,7 @@
 
 #include "base/fs.h"
 #include "base/json.h"
-#include "base/resources.h"
+#include "config/resources.h"
 #include "base/text.h"
 #include "cli/command.h"
 
@@ -24,38 +24,37 @@ static bool add_file(struct buf *out, const char *path)
 }
 
 /* A JSON string with no surrogate escapes is also a Python string. */
-static bool add_module(struct buf *out, const char *folder, const char *file)
+static bool add_module(struct buf *out, const char *package, const char *path)
 {
-    char *path = xasprintf("%s/%s", folder, file);
     struct buf source = {0};
     bool read = add_file(&source, path);
     buf_puts(out, "    ");
-    json_add_string(out, file, strlen(file) - strlen(".py"));
+    json_add_text(out, fs_path_within(package, path));
     buf_puts(out, ": ");
     json_add_string(out, buf_text(&source), source.size);
     buf_puts(out, ",\n");
     buf_free(&source);
-    free(path);
     return read;
 }
 
-static int is_module(const struct dirent *entry)
+static bool add_modules(struct buf *out, const char *package, const char *folder)
 {
-    return text_ends_with(entry->d_name, ".py");
-}
-
-static bool add_modules(struct buf *out)
-{
-    char *folder = resource_data("src/runners/python/cellgate_runner");
     struct dirent **entries = NULL;
-    int count = scandir(folder, &entries, is_module, alphasort);
+    int count = scandir(folder, &entries, NULL, alphasort);
     bool whole = count >= 0 || add_file(out, folder);
     for (int i = 0; i < count; i++) {
-        whole = whole && add_module(out, folder, entries[i]->d_name);
+        const char *name = entries[i]->d_name;
+        char *path = xasprintf("%s/%s", folder, name);
+        char *marker = xasprintf("%s/__init__.py", path);
+        if (text_ends_with(name, ".py"))
+            whole = whole && add_module(out, package, path);
+        else if (name[0] != '.' && access(marker, F_OK) == 0)
+            whole = whole && add_modules(out, package, path);
+        free(marker);
+        free(path);
         free(entries[i]);
     }
     free((void *)entries);
-    free(folder);
     return whole;
 }
 
@@ -66,17 +65,19 @@ static enum exit_status run(int argc, char **argv)
         return EXIT_USAGE;
     }
     char *loader = resource_data("src/runners/python/standalone.py");
+    char *package = resource_data("src/runners/python/cellgate_runner");
     struct buf out = {0};
     buf_puts(&out, "#!/usr/bin/env python3\n");
     bool done = add_file(&out, loader);
     buf_puts(&out, "\n\nmain({\n");
-    done = done && add_modules(&out);
+    done = done && add_modules(&out, package, package);
     buf_puts(&out, "})\n");
     if (done && !fs_write_all(STDOUT_FILENO, out.data, out.size)) {
         fprintf(stderr, "cellgate: cannot write the runner: %s\n", strerror(errno));
         done = false;
     }
     buf_free(&out);
+    free(package);
     free(loader);
     return done ? EXIT_FINE : EXIT_NO;
 }

@@ -1,4 +1,4 @@
-#include "cli/show.h"
+#include "cli/commands/show.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -7,7 +7,7 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "cli/cli.h"
-#include "ledger/sessions.h"
+#include "ledger/read/sessions.h"
 
 #define LATER_OUTPUT "Background output"
 

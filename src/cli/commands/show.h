@@ -1,9 +1,9 @@
 /* The parts of `cellgate show`. */
-#ifndef CELLGATE_CLI_SHOW_H
-#define CELLGATE_CLI_SHOW_H
+#ifndef CELLGATE_CLI_COMMANDS_SHOW_H
+#define CELLGATE_CLI_COMMANDS_SHOW_H
 
 #include "cli/print.h"
-#include "ledger/outputs.h"
+#include "ledger/read/outputs.h"
 
 /* Adds pairs of a label and a line of text: the attempt, the environment and the files. */
 void show_gather_facts(struct ledger *ledger, int64_t cell, const struct record *record,

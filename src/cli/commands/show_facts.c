@@ -3,9 +3,9 @@
 
 #include "base/json.h"
 #include "base/text.h"
-#include "cli/show.h"
-#include "ledger/files.h"
-#include "ledger/sessions.h"
+#include "cli/commands/show.h"
+#include "ledger/read/files.h"
+#include "ledger/read/sessions.h"
 
 enum { MOST_FILES = 100 };
 

@@ -3,7 +3,7 @@
 
 #include "base/json.h"
 #include "base/text.h"
-#include "cli/show.h"
+#include "cli/commands/show.h"
 
 /* Of stream text shown in a notebook, where more would only stall the page. */
 enum { NOTEBOOK_TEXT_LIMIT = 1000000 };

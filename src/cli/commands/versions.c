@@ -1,4 +1,4 @@
-#include "cli/versions.h"
+#include "cli/commands/versions.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -7,8 +7,8 @@
 #include "base/clock.h"
 #include "base/json.h"
 #include "cli/table.h"
-#include "files/content.h"
-#include "files/journal.h"
+#include "versions/content.h"
+#include "versions/journal.h"
 
 enum { HASH_DIGITS_SHOWN = 12 };
 

@@ -1,6 +1,6 @@
 /* What `versions` and `restore` share. */
-#ifndef CELLGATE_CLI_VERSIONS_H
-#define CELLGATE_CLI_VERSIONS_H
+#ifndef CELLGATE_CLI_COMMANDS_VERSIONS_H
+#define CELLGATE_CLI_COMMANDS_VERSIONS_H
 
 #include "cli/cli.h"
 

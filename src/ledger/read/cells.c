@@ -1,4 +1,4 @@
-#include "ledger/cells.h"
+#include "ledger/read/cells.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -6,7 +6,7 @@
 #include "base/clock.h"
 #include "base/json.h"
 #include "base/text.h"
-#include "ledger/part.h"
+#include "ledger/table_group.h"
 
 void row_list_add(struct row_list *list, int64_t row)
 {

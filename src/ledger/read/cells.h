@@ -2,8 +2,8 @@
  * Reading cells back. A cell is named by the id of its row, which grows in the order in which cells
  * began across all sessions; 0 is none.
  */
-#ifndef CELLGATE_LEDGER_CELLS_H
-#define CELLGATE_LEDGER_CELLS_H
+#ifndef CELLGATE_LEDGER_READ_CELLS_H
+#define CELLGATE_LEDGER_READ_CELLS_H
 
 #include "ledger/ledger.h"
 #include "record/record.h"

@@ -1,9 +1,9 @@
-#include "ledger/check.h"
+#include "ledger/read/check.h"
 
 #include "base/text.h"
 #include "ledger/connection.h"
-#include "ledger/outputs.h"
-#include "ledger/part.h"
+#include "ledger/read/outputs.h"
+#include "ledger/table_group.h"
 
 enum { MOST_OF_A_KIND = 20 };
 

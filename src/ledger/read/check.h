@@ -1,6 +1,6 @@
 /* Whether the database is sound and the record keeps its invariants. */
-#ifndef CELLGATE_LEDGER_CHECK_H
-#define CELLGATE_LEDGER_CHECK_H
+#ifndef CELLGATE_LEDGER_READ_CHECK_H
+#define CELLGATE_LEDGER_READ_CHECK_H
 
 #include "ledger/ledger.h"
 

@@ -1,4 +1,4 @@
-#include "ledger/files.h"
+#include "ledger/read/files.h"
 
 #include <stdlib.h>
 

@@ -3,10 +3,10 @@
  * file activity of one cell, of a stretch between cells, or of one `restore`. Versions and captures
  * are named by the ids of their rows; 0 is none. The tables are described in files_part.c.
  */
-#ifndef CELLGATE_LEDGER_FILES_H
-#define CELLGATE_LEDGER_FILES_H
+#ifndef CELLGATE_LEDGER_READ_FILES_H
+#define CELLGATE_LEDGER_READ_FILES_H
 
-#include "ledger/cells.h"
+#include "ledger/read/cells.h"
 
 /* Inside the ledger's folder. */
 #define FIGURES_FOLDER "figures"

@@ -1,10 +1,10 @@
-#include "ledger/history.h"
+#include "ledger/read/history.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/text.h"
-#include "ledger/outputs.h"
+#include "ledger/read/outputs.h"
 #include "ledger/sql.h"
 
 /* An answer past these holds the latest entries. */

@@ -1,6 +1,6 @@
 /* Jupyter's history: the cells that took an execution count, in one language, of every session. */
-#ifndef CELLGATE_LEDGER_HISTORY_H
-#define CELLGATE_LEDGER_HISTORY_H
+#ifndef CELLGATE_LEDGER_READ_HISTORY_H
+#define CELLGATE_LEDGER_READ_HISTORY_H
 
 #include "base/json.h"
 #include "ledger/ledger.h"

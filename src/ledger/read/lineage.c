@@ -1,5 +1,5 @@
 /* The questions that lineage asks of the tables of files and sessions. */
-#include "ledger/lineage.h"
+#include "ledger/read/lineage.h"
 
 #include "ledger/sql.h"
 

@@ -2,11 +2,11 @@
  * What joins cells to each other and to files. Cells, versions and captures are named by the ids of
  * their rows; 0 is none.
  */
-#ifndef CELLGATE_LEDGER_LINEAGE_H
-#define CELLGATE_LEDGER_LINEAGE_H
+#ifndef CELLGATE_LEDGER_READ_LINEAGE_H
+#define CELLGATE_LEDGER_READ_LINEAGE_H
 
 #include "base/json.h"
-#include "ledger/files.h"
+#include "ledger/read/files.h"
 
 /* In `used`, any name at all. In `mutated`, state on which every later cell depends. */
 #define ANY_NAME "*"

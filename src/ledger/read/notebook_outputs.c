@@ -9,7 +9,7 @@
 
 #include "base/json.h"
 #include "base/text.h"
-#include "ledger/output_rows.h"
+#include "ledger/read/output_rows.h"
 #include "ledger/sql.h"
 
 struct showing {

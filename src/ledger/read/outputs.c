@@ -1,8 +1,8 @@
 /* Output as it arrived. Content past a row's size goes on in the rows that follow it. */
-#include "ledger/outputs.h"
+#include "ledger/read/outputs.h"
 
 #include "base/text.h"
-#include "ledger/output_rows.h"
+#include "ledger/read/output_rows.h"
 #include "ledger/sql.h"
 
 const char *const output_kind_names[OUTPUT_KIND_COUNT] = {

@@ -1,6 +1,6 @@
 /* Reading a cell's output back: as it arrived, or as a notebook ends up showing it. */
-#ifndef CELLGATE_LEDGER_OUTPUTS_H
-#define CELLGATE_LEDGER_OUTPUTS_H
+#ifndef CELLGATE_LEDGER_READ_OUTPUTS_H
+#define CELLGATE_LEDGER_READ_OUTPUTS_H
 
 #include "ledger/ledger.h"
 

@@ -1,4 +1,4 @@
-#include "ledger/sessions.h"
+#include "ledger/read/sessions.h"
 
 #include <stdlib.h>
 

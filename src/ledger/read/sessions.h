@@ -1,8 +1,8 @@
 /* Reading sessions, generations and gaps back. A session is named by the id of its row. */
-#ifndef CELLGATE_LEDGER_SESSIONS_H
-#define CELLGATE_LEDGER_SESSIONS_H
+#ifndef CELLGATE_LEDGER_READ_SESSIONS_H
+#define CELLGATE_LEDGER_READ_SESSIONS_H
 
-#include "ledger/cells.h"
+#include "ledger/read/cells.h"
 #include "record/generation.h"
 
 struct stored_session {

@@ -1,9 +1,9 @@
-#include "ledger/keeper.h"
+#include "ledger/write/checkpointer.h"
 
 #include <stdlib.h>
 
 #include "base/worker.h"
-#include "ledger/upkeep.h"
+#include "ledger/wal.h"
 
 /* With the recorder's own delay, this leaves the disk a quarter of the promised second. */
 #define SYNC_DELAY 0.5

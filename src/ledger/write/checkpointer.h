@@ -1,7 +1,7 @@
 /* Syncs and checkpoints a kernel's commits on a thread of its own, and sleeps when there are none.
  */
-#ifndef CELLGATE_LEDGER_KEEPER_H
-#define CELLGATE_LEDGER_KEEPER_H
+#ifndef CELLGATE_LEDGER_WRITE_CHECKPOINTER_H
+#define CELLGATE_LEDGER_WRITE_CHECKPOINTER_H
 
 #include "base/loop.h"
 #include "ledger/workspace.h"

@@ -1,10 +1,10 @@
-#include "ledger/entry.h"
+#include "ledger/write/entry.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/clock.h"
-#include "ledger/sessions.h"
+#include "ledger/read/sessions.h"
 
 /* A file costs several rows, so it weighs more than its bytes. */
 enum { FILE_WEIGHT = 1024 };

@@ -1,9 +1,9 @@
 /* One thing that a kernel has to tell the ledger, and a queue of them. */
-#ifndef CELLGATE_LEDGER_ENTRY_H
-#define CELLGATE_LEDGER_ENTRY_H
+#ifndef CELLGATE_LEDGER_WRITE_ENTRY_H
+#define CELLGATE_LEDGER_WRITE_ENTRY_H
 
-#include "ledger/outputs.h"
-#include "ledger/recorder.h"
+#include "ledger/read/outputs.h"
+#include "ledger/write/recorder.h"
 
 enum entry_type {
     ENTRY_ALLOCATION,

@@ -11,8 +11,8 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "ledger/files.h"
-#include "ledger/part.h"
+#include "ledger/read/files.h"
+#include "ledger/table_group.h"
 
 const char *const capture_kind_names[CAPTURE_KIND_COUNT] = {"cell", "background", "restore"};
 

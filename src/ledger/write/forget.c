@@ -1,12 +1,12 @@
-#include "ledger/forget.h"
+#include "ledger/write/forget.h"
 
 #include <errno.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "ledger/connection.h"
-#include "ledger/part.h"
-#include "ledger/upkeep.h"
+#include "ledger/table_group.h"
+#include "ledger/wal.h"
 
 /* What a cell's threads printed after it ended goes with it. */
 static void forget_cell(struct ledger *ledger, int64_t cell, struct strv *doomed)

@@ -1,8 +1,8 @@
 /* Erasing a cell's source and output. The cell stays, marked, with its attempt and its files. */
-#ifndef CELLGATE_LEDGER_FORGET_H
-#define CELLGATE_LEDGER_FORGET_H
+#ifndef CELLGATE_LEDGER_WRITE_FORGET_H
+#define CELLGATE_LEDGER_WRITE_FORGET_H
 
-#include "ledger/cells.h"
+#include "ledger/read/cells.h"
 
 /* Takes them out of the tables in one commit, and removes the cells' figures. */
 bool ledger_forget(struct ledger *ledger, const struct row_list *cells);

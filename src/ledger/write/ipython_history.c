@@ -1,4 +1,4 @@
-#include "ledger/ipython_history.h"
+#include "ledger/write/ipython_history.h"
 
 #include <errno.h>
 #include <fcntl.h>

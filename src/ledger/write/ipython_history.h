@@ -5,8 +5,8 @@
  * a cell under its execution count. It saves late, so it first reads the session's list of
  * forgotten counts, one a line, while it holds that database's write lock.
  */
-#ifndef CELLGATE_LEDGER_IPYTHON_HISTORY_H
-#define CELLGATE_LEDGER_IPYTHON_HISTORY_H
+#ifndef CELLGATE_LEDGER_WRITE_IPYTHON_HISTORY_H
+#define CELLGATE_LEDGER_WRITE_IPYTHON_HISTORY_H
 
 #include "ledger/workspace.h"
 #include "record/record.h"

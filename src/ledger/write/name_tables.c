@@ -13,8 +13,8 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "ledger/lineage.h"
-#include "ledger/part.h"
+#include "ledger/read/lineage.h"
+#include "ledger/table_group.h"
 
 enum { NAME_COUNT_LIMIT = 4096, NAME_SIZE_LIMIT = 256, NAMES_SIZE_LIMIT = 1 << 20 };
 enum { VEILED_BYTES = 12, VEILED_SIZE = 2 * VEILED_BYTES + 4 };

@@ -1,4 +1,4 @@
-#include "ledger/allowance.h"
+#include "ledger/write/output_quota.h"
 
 #include <string.h>
 

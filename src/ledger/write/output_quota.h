@@ -1,8 +1,8 @@
 /* How much of one cell's output is kept, and the marks left where some is not. */
-#ifndef CELLGATE_LEDGER_ALLOWANCE_H
-#define CELLGATE_LEDGER_ALLOWANCE_H
+#ifndef CELLGATE_LEDGER_WRITE_OUTPUT_QUOTA_H
+#define CELLGATE_LEDGER_WRITE_OUTPUT_QUOTA_H
 
-#include "ledger/entry.h"
+#include "ledger/write/entry.h"
 
 enum {
     CELL_OUTPUT_LIMIT = 256 << 20,

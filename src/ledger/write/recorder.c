@@ -9,7 +9,7 @@
  * again with the next cell and on a timer. Meanwhile output is the first thing to be dropped, then
  * whole cells, and each leaves a mark.
  */
-#include "ledger/recorder.h"
+#include "ledger/write/recorder.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -19,11 +19,11 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "base/worker.h"
-#include "ledger/allowance.h"
+#include "ledger/write/output_quota.h"
 #include "ledger/connection.h"
-#include "ledger/history.h"
-#include "ledger/keeper.h"
-#include "ledger/scribe.h"
+#include "ledger/read/history.h"
+#include "ledger/write/checkpointer.h"
+#include "ledger/write/writer.h"
 
 #define OUTPUT_DELAY 0.25
 /* Soon, so that a cell whose kernel is killed is known to have started. */

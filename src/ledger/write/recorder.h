@@ -2,8 +2,8 @@
  * The ledger as a kernel writes it: in order, without ever making the loop wait. What cannot be
  * written waits in bounded memory and is written when it can be; what had to be dropped is marked.
  */
-#ifndef CELLGATE_LEDGER_RECORDER_H
-#define CELLGATE_LEDGER_RECORDER_H
+#ifndef CELLGATE_LEDGER_WRITE_RECORDER_H
+#define CELLGATE_LEDGER_WRITE_RECORDER_H
 
 #include "base/blob.h"
 #include "base/json.h"

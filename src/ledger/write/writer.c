@@ -1,5 +1,5 @@
 /* Transactions: opening when need be, committing in slices, and what each failure calls for. */
-#include "ledger/scribe.h"
+#include "ledger/write/writer.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -10,7 +10,7 @@
 #include "ledger/connection.h"
 #include "ledger/owner.h"
 #include "ledger/schema.h"
-#include "ledger/upkeep.h"
+#include "ledger/wal.h"
 
 enum {
     SLICE_WEIGHT = 2 << 20, /* other kernels get the lock between slices */

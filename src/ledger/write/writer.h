@@ -1,8 +1,8 @@
 /* Writes one session's entries into the ledger. It runs on one thread at a time. */
-#ifndef CELLGATE_LEDGER_SCRIBE_H
-#define CELLGATE_LEDGER_SCRIBE_H
+#ifndef CELLGATE_LEDGER_WRITE_WRITER_H
+#define CELLGATE_LEDGER_WRITE_WRITER_H
 
-#include "ledger/entry.h"
+#include "ledger/write/entry.h"
 
 struct scribe {
     const struct workspace *workspace;

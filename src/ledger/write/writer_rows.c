@@ -3,10 +3,10 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "ledger/allowance.h"
+#include "ledger/write/output_quota.h"
 #include "ledger/owner.h"
-#include "ledger/part.h"
-#include "ledger/scribe.h"
+#include "ledger/table_group.h"
+#include "ledger/write/writer.h"
 
 static int64_t cell_at(struct ledger *ledger, int64_t session, int64_t position)
 {

@@ -36,7 +36,8 @@ package = os.path.join(here, "cellgate_runner")
 writable = os.access(package, os.W_OK)
 
 sys.path[:] = [here, *(entry for entry in sys.path if entry != here)]
-sys.path_importer_cache[package] = FileFinder(package, (CachingLoader, [".py"]))
+for folder in [package, *(entry.path for entry in os.scandir(package) if entry.is_dir())]:
+    sys.path_importer_cache[folder] = FileFinder(folder, (CachingLoader, [".py"]))
 from cellgate_runner.start import start  # noqa: E402
 
 del sys.path[0]

@@ -1,61 +1,86 @@
-libgateway_a_SOURCES += src/supervisor/launch_python.c src/cli/runner.c
-
 pythonrunnerdir = $(pkgdatadir)/runners/python
 dist_pythonrunner_DATA = src/runners/python/boot.py src/runners/python/standalone.py
 
 pythonmodulesdir = $(pythonrunnerdir)/cellgate_runner
-dist_pythonmodules_DATA = $(python_runner_modules)
-python_runner_modules = \
+dist_pythonmodules_DATA = \
 	src/runners/python/cellgate_runner/__init__.py \
-	src/runners/python/cellgate_runner/aio.py \
-	src/runners/python/cellgate_runner/cellfiles.py \
-	src/runners/python/cellgate_runner/comms.py \
-	src/runners/python/cellgate_runner/dataflow.py \
-	src/runners/python/cellgate_runner/dataflow_arguments.py \
-	src/runners/python/cellgate_runner/dataflow_effects.py \
-	src/runners/python/cellgate_runner/dataflow_expressions.py \
-	src/runners/python/cellgate_runner/dataflow_functions.py \
-	src/runners/python/cellgate_runner/dataflow_libraries.py \
-	src/runners/python/cellgate_runner/dataflow_magics.py \
-	src/runners/python/cellgate_runner/dataflow_modules.py \
-	src/runners/python/cellgate_runner/dataflow_queries.py \
-	src/runners/python/cellgate_runner/dataflow_scan.py \
-	src/runners/python/cellgate_runner/dataflow_values.py \
-	src/runners/python/cellgate_runner/debugger.py \
-	src/runners/python/cellgate_runner/debugger_engine.py \
-	src/runners/python/cellgate_runner/debugger_variables.py \
-	src/runners/python/cellgate_runner/encoding.py \
-	src/runners/python/cellgate_runner/engine.py \
 	src/runners/python/cellgate_runner/environment.py \
 	src/runners/python/cellgate_runner/flow.py \
-	src/runners/python/cellgate_runner/frames.py \
-	src/runners/python/cellgate_runner/greeting.py \
 	src/runners/python/cellgate_runner/host.py \
-	src/runners/python/cellgate_runner/importhooks.py \
-	src/runners/python/cellgate_runner/inbox.py \
-	src/runners/python/cellgate_runner/interrupts.py \
-	src/runners/python/cellgate_runner/ipy_display.py \
-	src/runners/python/cellgate_runner/ipy_engine.py \
-	src/runners/python/cellgate_runner/ipy_gui.py \
-	src/runners/python/cellgate_runner/ipy_history.py \
-	src/runners/python/cellgate_runner/ipy_import.py \
-	src/runners/python/cellgate_runner/ipy_magics.py \
-	src/runners/python/cellgate_runner/ipy_shell.py \
-	src/runners/python/cellgate_runner/ipy_syntax.py \
-	src/runners/python/cellgate_runner/kernel.py \
-	src/runners/python/cellgate_runner/link.py \
-	src/runners/python/cellgate_runner/parents.py \
-	src/runners/python/cellgate_runner/pipe_transport.py \
-	src/runners/python/cellgate_runner/plain.py \
-	src/runners/python/cellgate_runner/plain_assist.py \
-	src/runners/python/cellgate_runner/plain_display.py \
-	src/runners/python/cellgate_runner/relay.py \
 	src/runners/python/cellgate_runner/requests.py \
 	src/runners/python/cellgate_runner/runner.py \
-	src/runners/python/cellgate_runner/standins.py \
-	src/runners/python/cellgate_runner/start.py \
-	src/runners/python/cellgate_runner/streams.py \
-	src/runners/python/cellgate_runner/transport.py
+	src/runners/python/cellgate_runner/start.py
+
+python_basedir = $(pythonmodulesdir)/base
+dist_python_base_DATA = \
+	src/runners/python/cellgate_runner/base/__init__.py \
+	src/runners/python/cellgate_runner/base/aio.py \
+	src/runners/python/cellgate_runner/base/cellfiles.py \
+	src/runners/python/cellgate_runner/base/encoding.py \
+	src/runners/python/cellgate_runner/base/engine.py \
+	src/runners/python/cellgate_runner/base/greeting.py \
+	src/runners/python/cellgate_runner/base/importhooks.py \
+	src/runners/python/cellgate_runner/base/interrupts.py \
+	src/runners/python/cellgate_runner/base/parents.py
+
+python_compatdir = $(pythonmodulesdir)/compat
+dist_python_compat_DATA = \
+	src/runners/python/cellgate_runner/compat/__init__.py \
+	src/runners/python/cellgate_runner/compat/comms.py \
+	src/runners/python/cellgate_runner/compat/kernel.py \
+	src/runners/python/cellgate_runner/compat/standins.py
+
+python_dataflowdir = $(pythonmodulesdir)/dataflow
+dist_python_dataflow_DATA = \
+	src/runners/python/cellgate_runner/dataflow/__init__.py \
+	src/runners/python/cellgate_runner/dataflow/arguments.py \
+	src/runners/python/cellgate_runner/dataflow/effects.py \
+	src/runners/python/cellgate_runner/dataflow/expressions.py \
+	src/runners/python/cellgate_runner/dataflow/functions.py \
+	src/runners/python/cellgate_runner/dataflow/libraries.py \
+	src/runners/python/cellgate_runner/dataflow/magics.py \
+	src/runners/python/cellgate_runner/dataflow/modules.py \
+	src/runners/python/cellgate_runner/dataflow/queries.py \
+	src/runners/python/cellgate_runner/dataflow/scan.py \
+	src/runners/python/cellgate_runner/dataflow/tracker.py \
+	src/runners/python/cellgate_runner/dataflow/values.py
+
+python_debuggerdir = $(pythonmodulesdir)/debugger
+dist_python_debugger_DATA = \
+	src/runners/python/cellgate_runner/debugger/__init__.py \
+	src/runners/python/cellgate_runner/debugger/adapter.py \
+	src/runners/python/cellgate_runner/debugger/engine.py \
+	src/runners/python/cellgate_runner/debugger/variables.py
+
+python_ipythondir = $(pythonmodulesdir)/ipython
+dist_python_ipython_DATA = \
+	src/runners/python/cellgate_runner/ipython/__init__.py \
+	src/runners/python/cellgate_runner/ipython/display.py \
+	src/runners/python/cellgate_runner/ipython/engine.py \
+	src/runners/python/cellgate_runner/ipython/gui.py \
+	src/runners/python/cellgate_runner/ipython/history.py \
+	src/runners/python/cellgate_runner/ipython/loading.py \
+	src/runners/python/cellgate_runner/ipython/magics.py \
+	src/runners/python/cellgate_runner/ipython/shell.py \
+	src/runners/python/cellgate_runner/ipython/syntax.py
+
+python_plaindir = $(pythonmodulesdir)/plain
+dist_python_plain_DATA = \
+	src/runners/python/cellgate_runner/plain/__init__.py \
+	src/runners/python/cellgate_runner/plain/assist.py \
+	src/runners/python/cellgate_runner/plain/display.py \
+	src/runners/python/cellgate_runner/plain/engine.py
+
+python_transportdir = $(pythonmodulesdir)/transport
+dist_python_transport_DATA = \
+	src/runners/python/cellgate_runner/transport/__init__.py \
+	src/runners/python/cellgate_runner/transport/descriptors.py \
+	src/runners/python/cellgate_runner/transport/frames.py \
+	src/runners/python/cellgate_runner/transport/inbox.py \
+	src/runners/python/cellgate_runner/transport/link.py \
+	src/runners/python/cellgate_runner/transport/pipe.py \
+	src/runners/python/cellgate_runner/transport/relay.py \
+	src/runners/python/cellgate_runner/transport/streams.py
 
 pkglib_LTLIBRARIES += cellgate_native.la
 cellgate_native_la_SOURCES = src/runners/python/native.c \
@@ -66,5 +91,5 @@ cellgate_native_la_LDFLAGS = $(guest_link_flags) -export-symbols-regex '^PyInit_
 # The runner keeps its bytecode beside its sources where it may write there.
 install-data-hook uninstall-hook: remove-python-bytecode
 remove-python-bytecode:
-	rm -rf '$(DESTDIR)$(pythonmodulesdir)/__pycache__'
+	rm -rf '$(DESTDIR)$(pythonmodulesdir)'/__pycache__ '$(DESTDIR)$(pythonmodulesdir)'/*/__pycache__
 .PHONY: remove-python-bytecode

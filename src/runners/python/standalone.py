@@ -17,24 +17,28 @@ class Bundle:
     """Imports the runner's modules from their text."""
 
     def __init__(self, sources: dict[str, str]) -> None:
-        self.sources = {f"{PACKAGE}.{name}": text for name, text in sources.items()}
-        self.sources[PACKAGE] = self.sources.pop(f"{PACKAGE}.__init__")
+        """`sources` has each file's text, by its path inside the package."""
+        self.sources = {f"/{PACKAGE}/{path}": text for path, text in sources.items()}
+        self.files = {
+            file[1:].removesuffix(".py").removesuffix("/__init__").replace("/", "."): file
+            for file in self.sources
+        }
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
-        if name not in self.sources:
+        if name not in self.files:
             return None
-        return ModuleSpec(name, self, is_package=name == PACKAGE)  # type: ignore[arg-type]
+        is_package = self.files[name].endswith("/__init__.py")
+        return ModuleSpec(name, self, is_package=is_package)  # type: ignore[arg-type]
 
     def create_module(self, spec: ModuleSpec) -> None:
         return None
 
     def exec_module(self, module: ModuleType) -> None:
-        name = module.__name__
-        module.__file__ = f"/{name.replace('.', '/')}.py"
-        exec(compile(self.sources[name], module.__file__, "exec"), module.__dict__)
+        module.__file__ = file = self.files[module.__name__]
+        exec(compile(self.sources[file], file, "exec"), module.__dict__)
 
     def get_source(self, name: str) -> str:
-        return self.sources[name]
+        return self.sources[self.files[name]]
 
 
 def main(sources: dict[str, str]) -> None:
@@ -42,7 +46,7 @@ def main(sources: dict[str, str]) -> None:
         del sys.path[0]
     sys.meta_path.insert(0, Bundle(sources))
 
-    from cellgate_runner.relay import start_relay
+    from cellgate_runner.transport.relay import start_relay
     from cellgate_runner.start import start
 
     start_relay()

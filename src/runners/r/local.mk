@@ -1,5 +1,3 @@
-libgateway_a_SOURCES += src/supervisor/launch_r.c
-
 rrunnerdir = $(pkgdatadir)/runners/r
 dist_rrunner_DATA = \
 	src/runners/r/assist.R \

@@ -5,8 +5,8 @@ from __future__ import annotations
 import os
 import sys
 
-from .greeting import VERSION
-from .link import Link
+from .base.greeting import VERSION
+from .transport.link import Link
 
 
 def _changed_at(folder: str) -> int | None:

@@ -14,7 +14,7 @@ class Flow:
 
     def track(self, namespace: dict[str, Any], hidden: dict[str, Any]) -> None:
         try:
-            from .dataflow import Tracker
+            from .dataflow.tracker import Tracker
         except ImportError:
             return
         self._tracker = Tracker(namespace, hidden)

@@ -6,8 +6,8 @@ import json
 import os
 from typing import Any
 
-from .encoding import utf8
-from .link import Link
+from .base.encoding import utf8
+from .transport.link import Link
 
 LARGEST_OUTPUT = 15 * 1024 * 1024
 MOST_BULLETS = 4

@@ -5,12 +5,12 @@ from __future__ import annotations
 from _queue import SimpleQueue
 from typing import Any
 
-from .encoding import encode, safe_text
-from .importhooks import own_imports
-from .interrupts import interrupts
-from .kernel import IPythonKernel
-from .link import start_thread
-from .parents import Request
+from .base.encoding import encode, safe_text
+from .base.importhooks import own_imports
+from .base.interrupts import interrupts
+from .compat.kernel import IPythonKernel
+from .transport.link import start_thread
+from .base.parents import Request
 
 
 def answer(kernel: IPythonKernel, request: Request) -> dict[str, Any] | None:
@@ -66,7 +66,7 @@ class DebugRequests:
     def _load(self) -> Any:
         if self._debugger is None:
             with own_imports():
-                from .debugger import Debugger
+                from .debugger.adapter import Debugger
 
             kernel = self._kernel
             self._debugger = Debugger(kernel.link, kernel.engine.namespace, kernel.shell)

@@ -6,22 +6,23 @@ import faulthandler
 import os
 from typing import Any
 
-from . import cellfiles, parents
-from .encoding import encode, parse, safe_text
-from .engine import Engine, Outcome, end_forked_child
+from .base import cellfiles
+from .base import parents
+from .base.encoding import encode, parse, safe_text
+from .base.engine import Engine, Outcome, end_forked_child
 from .environment import Environment
 from .flow import Flow
 from .host import Host, is_rebound
-from .importhooks import excuse_library_imports
-from .inbox import Inbox
-from .interrupts import interrupts
-from .ipy_import import import_ipython
-from .kernel import IPythonKernel
-from .link import Link
-from .parents import Request
+from .base.importhooks import excuse_library_imports
+from .transport.inbox import Inbox
+from .base.interrupts import interrupts
+from .ipython.loading import import_ipython
+from .compat.kernel import IPythonKernel
+from .transport.link import Link
+from .base.parents import Request
 from .requests import DebugRequests, answer
-from .streams import Streams
-from .transport import LAST_WORDS, is_open
+from .transport.streams import Streams
+from .transport.descriptors import LAST_WORDS, is_open
 
 CAPABILITIES = ("execute", "complete", "inspect", "is_complete", "comms")
 # In characters, for the reply. The error output is not cut.
@@ -56,13 +57,13 @@ class Runner:
         if with_ipython:
             try:
                 import_ipython()
-                from .ipy_engine import IPythonEngine
+                from .ipython.engine import IPythonEngine
 
                 return IPythonEngine(self)
             except Exception as error:
                 self.kernel.shell = None
                 notice = f"IPython did not start ({error!r}), so cells run without it.\n"
-        from .plain import PlainEngine
+        from .plain.engine import PlainEngine
 
         return PlainEngine(self, notice if with_ipython else "")
 

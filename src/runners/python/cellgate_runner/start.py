@@ -6,7 +6,8 @@ import gc
 import os
 import sys
 
-from . import greeting, transport
+from .base import greeting
+from .transport import descriptors
 
 
 def start(
@@ -18,12 +19,12 @@ def start(
 ) -> None:
     # Start-up makes many objects and no garbage.
     gc.disable()
-    outlet = transport.open_transport(library)
+    transport = descriptors.open_transport(library)
     with_ipython = greeting.is_installed("IPython")
     debugger = not (for_agent or remote) and greeting.is_installed("debugpy")
     hello = greeting.hello(with_ipython, debugger)
     if not remote:
-        outlet.send((hello,), True)
+        transport.send((hello,), True)
 
     # Programs tell a notebook from a script by these, and pass over the -f.
     sys.argv = [os.path.join(os.path.dirname(__file__), "ipykernel_launcher.py")]
@@ -34,7 +35,7 @@ def start(
 
     from .runner import Runner
 
-    runner = Runner(outlet, connection_file, with_ipython, debugger)
+    runner = Runner(transport, connection_file, with_ipython, debugger)
     # This ages them all without a collection. Left frozen, gc.get_referrers would miss them.
     gc.freeze()
     gc.unfreeze()

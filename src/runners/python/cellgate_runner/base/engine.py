@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 
 from .parents import Request
 
-_OWN_FOLDER = os.path.dirname(__file__) + os.sep
+_OWN_FOLDER = os.path.dirname(os.path.dirname(__file__)) + os.sep
 
 
 class Outcome:

@@ -8,12 +8,12 @@ import getpass
 import sys
 from typing import Any, ClassVar
 
-from . import parents
-from .aio import EventLoop
+from ..base import parents
+from ..base.aio import EventLoop
 from .comms import Comm, CommManager, adapt_comm_package
-from .engine import Engine
-from .importhooks import when_imported
-from .link import Link
+from ..base.engine import Engine
+from ..base.importhooks import when_imported
+from ..transport.link import Link
 
 END_OF_INPUT = "\x04"
 

@@ -15,12 +15,12 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
-from . import cellfiles
+from ..base import cellfiles
 from .comms import Comm, CommManager
-from .encoding import encode, parse
-from .greeting import find_installed
+from ..base.encoding import encode, parse
+from ..base.greeting import find_installed
 from .kernel import IPythonKernel
-from .streams import OutStream
+from ..transport.streams import OutStream
 
 # The last release without subshells, so that no library expects them.
 VERSION = (6, 29, 5)

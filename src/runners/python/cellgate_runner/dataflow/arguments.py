@@ -6,7 +6,7 @@ import ast
 from collections.abc import Iterable
 from typing import Callable, NamedTuple
 
-from .dataflow_effects import MAYBE, Claim, Effects
+from .effects import MAYBE, Claim, Effects
 
 RECEIVER = 1
 ARGUMENT = 2

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterable
 
-from .dataflow_magics import words
+from .magics import words
 
 # What these return holds the very objects that they were given.
 _PASSING_FUNCTIONS = words(

@@ -9,10 +9,10 @@ from collections.abc import Iterator
 from types import CodeType
 from typing import NamedTuple
 
-from .dataflow_arguments import UNREADABLE, Handling, handling_of
-from .dataflow_effects import LIKELY, Claim, Effects
-from .dataflow_magics import parse_again
-from .dataflow_scan import scan_function
+from .arguments import UNREADABLE, Handling, handling_of
+from .effects import LIKELY, Claim, Effects
+from .magics import parse_again
+from .scan import scan_function
 
 _CACHE_LIMIT = 2048
 _NODES = {"<lambda>": ast.Lambda, "<genexpr>": ast.GeneratorExp}

@@ -9,9 +9,9 @@ import sys
 import types
 from typing import Any, NamedTuple
 
-from .dataflow_effects import Call
-from .dataflow_magics import words
-from .dataflow_values import module_members, package_of
+from .effects import Call
+from .magics import words
+from .values import module_members, package_of
 
 EVERYTHING = "*"
 

@@ -8,7 +8,7 @@ import sys
 import warnings
 from typing import NamedTuple
 
-from .dataflow_effects import Effects
+from .effects import Effects
 
 
 def words(text: str) -> frozenset[str]:

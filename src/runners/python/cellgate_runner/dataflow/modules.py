@@ -9,11 +9,11 @@ import sys
 import types
 from collections.abc import Iterable
 
-from .dataflow_arguments import Handling, handling_of
-from .dataflow_libraries import Libraries, Report, is_installed, state_name
-from .dataflow_magics import parse_again, words
-from .dataflow_scan import scan_function
-from .dataflow_values import Survey, module_members, name_of, survey
+from .arguments import Handling, handling_of
+from .libraries import Libraries, Report, is_installed, state_name
+from .magics import parse_again, words
+from .scan import scan_function
+from .values import Survey, module_members, name_of, survey
 
 _NOT_THE_USERS = ("__main__", "__mp_main__", "cellgate_runner")
 _SOURCE_CHARACTERS = 1 << 20

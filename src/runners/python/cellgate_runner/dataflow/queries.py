@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 
-from .dataflow_libraries import Callee
-from .dataflow_magics import words
+from .libraries import Callee
+from .magics import words
 
 LONGEST_QUERY = 100_000
 

@@ -6,9 +6,9 @@ import ast
 from collections.abc import Iterable
 from typing import Any, Callable
 
-from .dataflow_effects import LIKELY, MAYBE, SURE, UNLIKELY, Call, Claim, Effects
-from .dataflow_expressions import path_of, roots_of, texts_of
-from .dataflow_magics import read_magic, words
+from .effects import LIKELY, MAYBE, SURE, UNLIKELY, Call, Claim, Effects
+from .expressions import path_of, roots_of, texts_of
+from .magics import read_magic, words
 
 _MUTATORS = words(
     """append appendleft backward clear difference_update discard drop_in_place extend extendleft

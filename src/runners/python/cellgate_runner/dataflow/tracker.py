@@ -15,10 +15,10 @@ from itertools import islice
 from types import CodeType
 from typing import Any
 
-from .dataflow_arguments import PART, Callees, Handling
-from .dataflow_effects import LIKELY, MAYBE, SURE, Call, Claim, Effects
-from .dataflow_functions import summarize
-from .dataflow_libraries import (
+from .arguments import PART, Callees, Handling
+from .effects import LIKELY, MAYBE, SURE, Call, Claim, Effects
+from .functions import summarize
+from .libraries import (
     EVERYTHING,
     Callee,
     Libraries,
@@ -30,10 +30,10 @@ from .dataflow_libraries import (
     state_name,
     unpickles,
 )
-from .dataflow_modules import OwnModules
-from .dataflow_queries import LONGEST_QUERY, changes_database, is_query, names_in_query
-from .dataflow_scan import scan_cell
-from .dataflow_values import Survey, renew, survey
+from .modules import OwnModules
+from .queries import LONGEST_QUERY, changes_database, is_query, names_in_query
+from .scan import scan_cell
+from .values import Survey, renew, survey
 
 _ABSENT: Any = object()
 _HISTORY = r"_{1,3}|_i{1,3}|_i?\d+|In|Out|_[iod]h"

@@ -15,7 +15,7 @@ from collections import deque
 from itertools import islice
 from typing import Any, Callable
 
-from .dataflow_magics import words
+from .magics import words
 
 _BUDGET = 400  # objects visited for one value
 _SAMPLE = 8  # items visited in a container that is past the budget

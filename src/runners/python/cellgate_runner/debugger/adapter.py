@@ -17,9 +17,9 @@ import sys
 import sysconfig
 from typing import Any, Callable
 
-from . import cellfiles
-from .debugger_engine import DebugError, Engine, Message
-from .debugger_variables import FIRST_REFERENCE, VariableTree, is_shell_name
+from ..base import cellfiles
+from .engine import DebugError, Engine, Message
+from .variables import FIRST_REFERENCE, VariableTree, is_shell_name
 
 # Nothing stops in these packages, and stacks leave them out.
 KERNEL_PACKAGES = (
@@ -46,7 +46,7 @@ handed_over: list[object] = []
 
 
 def _untraced_paths() -> list[str]:
-    package = os.path.dirname(__file__)
+    package = os.path.dirname(os.path.dirname(__file__))
     files: list[str | None] = [package + os.sep, os.path.join(os.path.dirname(package), "boot.py")]
     for name in KERNEL_PACKAGES:
         spec = None if name in sys.modules else importlib.util.find_spec(name)

@@ -18,7 +18,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, BinaryIO, Callable
 
-from .link import start_thread
+from ..transport.link import start_thread
 
 Message = dict[str, Any]
 

@@ -8,7 +8,7 @@ from collections import deque
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from .debugger_engine import DebugError, Message
+from .engine import DebugError, Message
 
 CHILD_LIMIT = 500
 VALUE_LIMIT = 4096

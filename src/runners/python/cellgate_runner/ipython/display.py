@@ -7,7 +7,7 @@ from typing import Any
 from IPython.core.displayhook import DisplayHook
 from IPython.core.displaypub import DisplayPublisher
 
-from .streams import Routed
+from ..transport.streams import Routed
 
 
 class _Publisher(Routed):

@@ -16,15 +16,15 @@ from IPython.core.error import StdinNotImplementedError
 from IPython.core.interactiveshell import InteractiveShell
 from IPython.core.shellapp import InteractiveShellApp, shell_aliases, shell_flags
 
-from . import standins
-from .engine import Engine, Outcome
-from .importhooks import own_imports, when_imported
-from .ipy_display import ZMQDisplayPublisher, ZMQShellDisplayHook
-from .ipy_shell import ZMQInteractiveShell
-from .parents import Request
+from ..compat import standins
+from ..base.engine import Engine, Outcome
+from ..base.importhooks import own_imports, when_imported
+from .display import ZMQDisplayPublisher, ZMQShellDisplayHook
+from .shell import ZMQInteractiveShell
+from ..base.parents import Request
 
 if TYPE_CHECKING:
-    from .runner import Runner
+    from ..runner import Runner
 
 
 class IPKernelApp(BaseIPythonApplication, InteractiveShellApp):

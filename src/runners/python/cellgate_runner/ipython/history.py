@@ -8,7 +8,7 @@ from typing import Any
 
 from IPython.core import history
 
-from .encoding import repair
+from ..base.encoding import repair
 
 
 def _after_saving(name: str) -> Any:
@@ -34,7 +34,7 @@ class HistoryManager(history.HistoryManager):
     input_hist_raw: Any = None
 
     def __init__(self, shell: Any, forgotten_list: str | None) -> None:
-        """ledger/ipython_history.h describes the list. A replay has "", an outside runner None."""
+        """ledger/write/ipython_history.h describes the list. A replay has "", an outside runner None."""
         self._forgotten_list = forgotten_list
         self._wanted = False
         self.db_input_cache, self.input_hist_parsed, self.input_hist_raw = [], [""], [""]

@@ -8,7 +8,7 @@ import sys
 from types import ModuleType
 from typing import Any
 
-from .importhooks import when_imported
+from ..base.importhooks import when_imported
 
 # IPython 8 would load it, and with it prompt_toolkit and jedi.
 _TERMINAL = "IPython.terminal.embed"

@@ -9,7 +9,7 @@ from IPython.core import page
 from IPython.core.error import UsageError
 from IPython.core.magic import Magics, line_magic, magics_class
 
-from . import standins
+from ..compat import standins
 
 
 @magics_class

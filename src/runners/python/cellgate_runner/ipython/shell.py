@@ -16,18 +16,19 @@ from IPython.core.compilerop import CachingCompiler
 from IPython.core.interactiveshell import InteractiveShell
 from traitlets import Bool, Instance, Type, default, observe
 
-from . import cellfiles, parents
-from .encoding import safe_text
-from .engine import end_forked_child, trim_traceback
-from .importhooks import own_imports
-from .interrupts import interrupts
-from .ipy_display import ZMQDisplayPublisher, ZMQShellDisplayHook
-from .ipy_history import HistoryManager
-from .ipy_magics import KernelMagics
-from .ipy_syntax import PrefilterManager, Transformers
+from ..base import cellfiles
+from ..base import parents
+from ..base.encoding import safe_text
+from ..base.engine import end_forked_child, trim_traceback
+from ..base.importhooks import own_imports
+from ..base.interrupts import interrupts
+from .display import ZMQDisplayPublisher, ZMQShellDisplayHook
+from .history import HistoryManager
+from .magics import KernelMagics
+from .syntax import PrefilterManager, Transformers
 
 if TYPE_CHECKING:
-    from .runner import Runner
+    from ..runner import Runner
 
 # Child programs get colours, and no pager to wait in.
 CHILD_ENVIRONMENT = {
@@ -212,7 +213,7 @@ class ZMQInteractiveShell(InteractiveShell):
     def enable_gui(self, gui: str | None = None) -> None:
         hook = None
         if gui is not None and gui not in GUIS_WITHOUT_LOOP:
-            from .ipy_gui import start_toolkit
+            from .gui import start_toolkit
 
             hook = start_toolkit(gui, self.kernel)
         self._runner.inbox.gui_hook = hook

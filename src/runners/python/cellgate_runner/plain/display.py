@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from typing import Any
 
-from .link import Link
+from ..transport.link import Link
 
 Bundle = dict[str, Any]
 

@@ -12,15 +12,16 @@ from collections.abc import Iterable
 from types import CodeType, ModuleType
 from typing import TYPE_CHECKING, Any
 
-from . import cellfiles, plain_assist
-from .encoding import safe_text
-from .engine import Engine, Outcome, end_forked_child, is_own, trim_traceback
-from .interrupts import interrupts
-from .parents import Request
-from .plain_display import Display, bundle_of
+from ..base import cellfiles
+from . import assist
+from ..base.encoding import safe_text
+from ..base.engine import Engine, Outcome, end_forked_child, is_own, trim_traceback
+from ..base.interrupts import interrupts
+from ..base.parents import Request
+from .display import Display, bundle_of
 
 if TYPE_CHECKING:
-    from .runner import Runner
+    from ..runner import Runner
 
 CO_COROUTINE = 0x80
 FUTURE_FLAGS = __future__.annotations.compiler_flag
@@ -124,13 +125,13 @@ class PlainEngine(Engine):
         return {"status": "ok", "data": data, "metadata": metadata}
 
     def complete(self, code: str, position: int) -> dict[str, Any]:
-        return plain_assist.complete(self.namespace, code, position)
+        return assist.complete(self.namespace, code, position)
 
     def inspect(self, code: str, position: int, detail: int, omit: Iterable[str]) -> dict[str, Any]:
-        return plain_assist.describe(self.namespace, code, position, detail)
+        return assist.describe(self.namespace, code, position, detail)
 
     def is_complete(self, code: str) -> tuple[str, int]:
-        return plain_assist.is_complete(code)
+        return assist.is_complete(code)
 
 
 def _add_working_folder() -> None:

@@ -21,7 +21,7 @@ def open_transport(library: str) -> Any:
     if native is not None and native.open():
         return native
 
-    from .pipe_transport import PipeTransport
+    from .pipe import PipeTransport
 
     for descriptor in range(REQUESTS, LAST_WORDS + 1):
         if is_open(descriptor):

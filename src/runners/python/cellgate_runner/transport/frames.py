@@ -6,7 +6,7 @@ import os
 import select
 from typing import Any
 
-from .encoding import parse
+from ..base.encoding import parse
 
 READ_SIZE = 1 << 16
 

@@ -7,10 +7,10 @@ import time
 from collections import deque
 from collections.abc import Callable
 
-from .aio import EventLoop
+from ..base.aio import EventLoop
 from .frames import FrameReader
-from .parents import Request
-from .transport import REQUESTS
+from ..base.parents import Request
+from .descriptors import REQUESTS
 
 CHORE_DELAY = 1.0
 MOST_FAILURES_A_SECOND = 200

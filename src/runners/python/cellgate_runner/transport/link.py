@@ -11,11 +11,11 @@ from collections.abc import Callable, Iterable
 from os import getpid
 from typing import Any, NoReturn
 
-from . import parents
-from .encoding import encode, encode_display
+from ..base import parents
+from ..base.encoding import encode, encode_display
 from .frames import FrameReader
-from .parents import Request
-from .transport import CONTROL
+from ..base.parents import Request
+from .descriptors import CONTROL
 
 LONG_TEXT = 1 << 14
 LONGEST_STREAM_FRAME = 1 << 20

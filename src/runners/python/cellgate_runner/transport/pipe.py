@@ -13,8 +13,8 @@ import time
 from collections import deque
 from collections.abc import Callable
 
-from .interrupts import interrupts
-from .transport import FRAMES
+from ..base.interrupts import interrupts
+from .descriptors import FRAMES
 
 # A child that floods a pipe must not hold the runner's own output back for ever.
 LONGEST_WAIT_FOR_PIPES = 0.25

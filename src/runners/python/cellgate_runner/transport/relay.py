@@ -16,10 +16,10 @@ import threading
 from queue import SimpleQueue
 from typing import NoReturn
 
-from .encoding import encode
+from ..base.encoding import encode
 from .frames import FrameReader
-from .pipe_transport import unread_bytes, write_all
-from .transport import CONTROL, FRAMES, LAST_WORDS, REQUESTS
+from .pipe import unread_bytes, write_all
+from .descriptors import CONTROL, FRAMES, LAST_WORDS, REQUESTS
 
 OUTPUTS = {1: "stdout", 2: "stderr"}
 

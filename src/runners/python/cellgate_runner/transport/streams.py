@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator
 from types import MethodType
 from typing import Any
 
-from . import parents
+from ..base import parents
 from .link import Link
 
 # IPython's %notebook exports what cells printed. The ledger has all of it, so a part is enough.

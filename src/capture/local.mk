@@ -1,0 +1,18 @@
+libgateway_a_SOURCES += \
+	src/capture/activity.c src/capture/activity.h \
+	src/capture/announce.c src/capture/announce.h \
+	src/capture/conclude.c \
+	src/capture/event.c src/capture/event.h \
+	src/capture/event_thread.c src/capture/event_thread.h \
+	src/capture/figure.c src/capture/figure.h \
+	src/capture/observer.c src/capture/observer.h \
+	src/capture/preload.c src/capture/preload.h \
+	src/capture/receipts.c src/capture/receipts.h \
+	src/capture/reported.c src/capture/reported.h \
+	src/capture/scan.c \
+	src/capture/touch.h \
+	src/capture/trace_reader.c src/capture/trace_reader.h
+
+unit_tests += tests/unit/trace_reader
+tests_unit_trace_reader_SOURCES = tests/unit/trace_reader.c
+tests_unit_trace_reader_LDADD = $(unit_test_libraries)

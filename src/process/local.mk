@@ -1,0 +1,7 @@
+libgateway_a_SOURCES += \
+	src/process/child.c src/process/child.h \
+	src/process/job.c src/process/job.h \
+	src/process/launch.c src/process/launch.h \
+	src/process/platform.h \
+	src/process/platform_linux.c \
+	src/process/proc_linux.c src/process/proc_linux.h

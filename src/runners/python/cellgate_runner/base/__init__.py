@@ -1,0 +1,1 @@
+"""What every part of the runner shares: encoding, interrupts, import hooks, the asyncio loop."""

@@ -1,0 +1,1 @@
+"""What libraries and VS Code expect of ipykernel."""

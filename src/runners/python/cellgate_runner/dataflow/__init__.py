@@ -1,0 +1,1 @@
+"""Which names a cell used and changed. tracker.py is the way in."""

@@ -1,0 +1,1 @@
+"""Jupyter's debug protocol, on debugpy's engine."""

@@ -1,0 +1,1 @@
+"""Cells on the standard library alone."""

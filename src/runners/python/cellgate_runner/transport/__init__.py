@@ -1,0 +1,1 @@
+"""Frames and streams, to and from the gateway."""

@@ -1,0 +1,9 @@
+libgateway_a_SOURCES += \
+	src/versions/content.c src/versions/content.h \
+	src/versions/credential.c src/versions/credential.h \
+	src/versions/journal.c src/versions/journal.h \
+	src/versions/lease.c src/versions/lease.h \
+	src/versions/scope.c src/versions/scope.h \
+	src/versions/sweep.c src/versions/sweep.h \
+	src/versions/undo.c src/versions/undo.h \
+	src/versions/versioner.c src/versions/versioner.h
