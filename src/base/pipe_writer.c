@@ -6,28 +6,28 @@
 
 #include "base/fs.h"
 
-void outlet_init(struct outlet *outlet, struct loop *loop, int fd)
+void pipe_writer_init(struct pipe_writer *writer, struct loop *loop, int fd)
 {
-    *outlet = (struct outlet){.loop = loop, .fd = fd};
+    *writer = (struct pipe_writer){.loop = loop, .fd = fd};
 }
 
-static void forget_queue(struct outlet *outlet)
+static void forget_queue(struct pipe_writer *writer)
 {
-    loop_unwatch(outlet->loop, outlet->fd);
-    buf_free(&outlet->queue);
-    outlet->sent = 0;
+    loop_unwatch(writer->loop, writer->fd);
+    buf_free(&writer->queue);
+    writer->sent = 0;
 }
 
-void outlet_close(struct outlet *outlet)
+void pipe_writer_close(struct pipe_writer *writer)
 {
-    forget_queue(outlet);
-    fs_close(&outlet->fd);
+    forget_queue(writer);
+    fs_close(&writer->fd);
 }
 
 /* Returns how many bytes are dealt with: written, or dropped because the reader is gone. */
-static size_t write_some(const struct outlet *outlet, const char *bytes, size_t size)
+static size_t write_some(const struct pipe_writer *writer, const char *bytes, size_t size)
 {
-    ssize_t written = write(outlet->fd, bytes, size);
+    ssize_t written = write(writer->fd, bytes, size);
     if (written >= 0)
         return (size_t)written;
     return errno == EAGAIN || errno == EINTR ? 0 : size;
@@ -35,30 +35,30 @@ static size_t write_some(const struct outlet *outlet, const char *bytes, size_t 
 
 static void on_writable(void *context)
 {
-    struct outlet *outlet = context;
-    outlet->sent +=
-        write_some(outlet, outlet->queue.data + outlet->sent, outlet->queue.size - outlet->sent);
-    if (outlet->sent < outlet->queue.size)
+    struct pipe_writer *writer = context;
+    writer->sent +=
+        write_some(writer, writer->queue.data + writer->sent, writer->queue.size - writer->sent);
+    if (writer->sent < writer->queue.size)
         return;
-    forget_queue(outlet);
-    if (outlet->closing)
-        outlet_close(outlet);
+    forget_queue(writer);
+    if (writer->closing)
+        pipe_writer_close(writer);
 }
 
-void outlet_write(struct outlet *outlet, const void *bytes, size_t size)
+void pipe_writer_write(struct pipe_writer *writer, const void *bytes, size_t size)
 {
-    if (outlet->fd < 0 || size == 0)
+    if (writer->fd < 0 || size == 0)
         return;
-    size_t written = outlet->queue.size == 0 ? write_some(outlet, bytes, size) : 0;
+    size_t written = writer->queue.size == 0 ? write_some(writer, bytes, size) : 0;
     if (written == size)
         return;
-    buf_add(&outlet->queue, (const char *)bytes + written, size - written);
-    loop_watch(outlet->loop, outlet->fd, POLLOUT, on_writable, outlet);
+    buf_add(&writer->queue, (const char *)bytes + written, size - written);
+    loop_watch(writer->loop, writer->fd, POLLOUT, on_writable, writer);
 }
 
-void outlet_end(struct outlet *outlet)
+void pipe_writer_end(struct pipe_writer *writer)
 {
-    outlet->closing = true;
-    if (outlet->queue.size == 0)
-        outlet_close(outlet);
+    writer->closing = true;
+    if (writer->queue.size == 0)
+        pipe_writer_close(writer);
 }

@@ -5,7 +5,7 @@
 #include "base/buf.h"
 #include "base/loop.h"
 
-struct outlet {
+struct pipe_writer {
     struct loop *loop;
     int fd;
     struct buf queue;
@@ -13,12 +13,12 @@ struct outlet {
     bool closing;
 };
 
-/* Takes `fd`, which is non-blocking, or -1 for an outlet that discards. */
-void outlet_init(struct outlet *outlet, struct loop *loop, int fd);
+/* Takes `fd`, which is non-blocking, or -1 for an pipe writer that discards. */
+void pipe_writer_init(struct pipe_writer *writer, struct loop *loop, int fd);
 /* Bytes for a reader that has gone are dropped. */
-void outlet_write(struct outlet *outlet, const void *bytes, size_t size);
+void pipe_writer_write(struct pipe_writer *writer, const void *bytes, size_t size);
 /* Closes once the queue is written. */
-void outlet_end(struct outlet *outlet);
-void outlet_close(struct outlet *outlet);
+void pipe_writer_end(struct pipe_writer *writer);
+void pipe_writer_close(struct pipe_writer *writer);
 
 #endif

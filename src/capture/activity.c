@@ -4,8 +4,8 @@
 #include "base/clock.h"
 #include "base/fs.h"
 #include "base/text.h"
-#include "versions/journal.h"
 #include "capture/touch.h"
+#include "versions/journal.h"
 
 /* Past ACTIVITY_FILE_LIMIT reads go unlisted, but old bytes are saved up to this many paths. */
 enum { MOST_TOUCHES = 1000000, MOST_MAPPINGS = 1024 };
@@ -45,7 +45,7 @@ struct activity *activity_new(const struct workspace *workspace, const struct se
     activity->confined = settings->sandbox != SANDBOX_OFF;
     activity->scope = scope_new(workspace, settings);
     activity->journal = -1;
-    keeper_init(&activity->keeper, workspace, settings);
+    versioner_init(&activity->versioner, workspace, settings);
     start_stretch(activity);
     return activity;
 }
@@ -55,14 +55,14 @@ void activity_destroy(struct activity *activity)
     start_stretch(activity);
     map_free(&activity->mappings);
     map_free(&activity->warned);
-    keeper_free(&activity->keeper);
+    versioner_free(&activity->versioner);
     scope_destroy(activity->scope);
     free(activity);
 }
 
 struct store *activity_store(struct activity *activity)
 {
-    return &activity->keeper.store;
+    return &activity->versioner.store;
 }
 
 void activity_own(struct activity *activity, const char *cell_id, bool pinned)
@@ -151,7 +151,7 @@ static struct version from_memory(struct activity *activity, const char *path, s
 {
     seen.keeping = is_outside(path) ? KEEPING_OUTSIDE : KEEPING_MISSED;
     if (!is_outside(path) && S_ISREG(seen.mode))
-        keeper_recall(&activity->keeper, path, &seen);
+        versioner_recall(&activity->versioner, path, &seen);
     return seen;
 }
 
@@ -170,7 +170,7 @@ struct touch *touch_unannounced(struct activity *activity, const char *path,
 void touch_settle(struct activity *activity, struct touch *touch)
 {
     if (touch->held)
-        touch->before.keeping = store_settle(&activity->keeper.store, &touch->before);
+        touch->before.keeping = store_settle(&activity->versioner.store, &touch->before);
     touch->held = false;
 }
 
@@ -187,11 +187,11 @@ static struct version take_as_read(struct activity *activity, const char *path, 
     if (is_outside(path))
         return from_memory(activity, path, seen);
     /* Only for a pin is an evicted copy made again, since a full store would evict it again. */
-    if (!keeper_recall(&activity->keeper, path, &seen))
+    if (!versioner_recall(&activity->versioner, path, &seen))
         seen.keeping = KEEPING_MISSED;
     else if (!activity->pinned)
         return seen;
-    struct version now = keeper_take(&activity->keeper, path, KEEP_PRESENT, NULL);
+    struct version now = versioner_take(&activity->versioner, path, KEEP_PRESENT, NULL);
     return version_looks_same(&now, &seen) ? now : seen;
 }
 
@@ -244,8 +244,8 @@ static void save_old_bytes(struct activity *activity, struct touch *touch, enum 
 {
     const char *path = map_key(touch);
     /* No link keeps a file that is only renamed: gzip and its kind refuse one that has two. */
-    struct version now = keeper_take(&activity->keeper, path, purpose,
-                                     purpose == KEEP_BEFORE_MOVE ? NULL : &touch->held);
+    struct version now = versioner_take(&activity->versioner, path, purpose,
+                                        purpose == KEEP_BEFORE_MOVE ? NULL : &touch->held);
     if (touch->met && !version_looks_same(&touch->before, &now)) {
         activity_doubt(activity, "something else changed a file after it was read");
         *(struct version *)map_get(&activity->outdated, path, sizeof now) = touch->before;
@@ -269,7 +269,7 @@ static void save_at_last(struct activity *activity, const char *path, const stru
         return;
     struct touch *touch = *origin;
     bool held = false;
-    struct version now = keeper_take(&activity->keeper, path, purpose, &held);
+    struct version now = versioner_take(&activity->versioner, path, purpose, &held);
     if (now.keeping == KEEPING_STORED && version_looks_same(&now, &touch->before)) {
         now.fingerprint = touch->before.fingerprint;
         now.mode = touch->before.mode;
@@ -277,7 +277,7 @@ static void save_at_last(struct activity *activity, const char *path, const stru
         touch->held = held;
         add_to_journal(activity, touch, touch->moved || purpose == KEEP_BEFORE_REMOVAL);
     } else if (held) {
-        store_settle(&activity->keeper.store, &now);
+        store_settle(&activity->versioner.store, &now);
     }
 }
 
@@ -350,7 +350,7 @@ static void move_one(struct activity *activity, const char *from, const char *to
     if (touch != NULL) {
         touch->replaced = true;
         touch->last = *seen;
-        keeper_move(&activity->keeper, from, to);
+        versioner_move(&activity->versioner, from, to);
     }
 }
 
@@ -360,7 +360,7 @@ struct folder_move {
     const char *to;
 };
 
-static bool move_inner(void *context, const char *path, const struct place *place)
+static bool move_inner(void *context, const char *path, const struct safe_path *place)
 {
     const struct folder_move *move = context;
     struct activity *activity = move->activity;
@@ -382,7 +382,7 @@ static void on_rename(struct activity *activity, const char *from, const struct 
     move_one(activity, from, move.to, &event->seen);
     if (S_ISDIR(event->seen.mode) && !(is_outside(from) && activity->confined) &&
         (scope_counts(activity->scope, from, true) || scope_counts(activity->scope, move.to, true)))
-        place_walk(activity->workspace->root, from, move_inner, &move);
+        safe_path_walk(activity->workspace->root, from, move_inner, &move);
 }
 
 static void on_mapped(struct activity *activity, const char *path, const struct version *seen)
@@ -444,7 +444,7 @@ void activity_add(struct activity *activity, const struct event *event)
 
 void activity_add_reported(struct activity *activity, const char *path, bool local)
 {
-    if (local && place_is_plain(path)) {
+    if (local && safe_path_is_plain(path)) {
         struct version seen = version_on_disk(activity->workspace->root, path);
         if (S_ISREG(seen.mode))
             on_read(activity, path, &seen, TRACE_READ);

@@ -3,12 +3,12 @@
 
 #include "base/fs.h"
 #include "base/text.h"
-#include "versions/content.h"
-#include "store/digest.h"
-#include "versions/journal.h"
-#include "store/platform.h"
-#include "versions/sweep.h"
 #include "capture/touch.h"
+#include "store/digest.h"
+#include "store/platform.h"
+#include "versions/content.h"
+#include "versions/journal.h"
+#include "versions/sweep.h"
 
 enum { MOST_LOSSES_NAMED = 5, LARGEST_MAPPING_REREAD = 1 << 20 };
 
@@ -22,9 +22,9 @@ static struct version look_at_mapped(struct activity *activity, const struct ver
     const char *path = map_key(earlier);
     if (!is_outside(path)) {
         if (earlier->sha256[0] == '\0' || now.fingerprint.size <= LARGEST_MAPPING_REREAD)
-            keeper_doubt(&activity->keeper, path);
-        now = keeper_take(&activity->keeper, path, activity->pinned ? KEEP_PRESENT : KEEP_EDITED,
-                          NULL);
+            versioner_doubt(&activity->versioner, path);
+        now = versioner_take(&activity->versioner, path,
+                             activity->pinned ? KEEP_PRESENT : KEEP_EDITED, NULL);
     }
     bool changed = !version_looks_same(earlier, &now) ||
                    (earlier->sha256[0] != '\0' && strcmp(earlier->sha256, now.sha256) != 0);
@@ -40,9 +40,9 @@ static void look_at_mappings(struct activity *activity)
     for (size_t i = 0; i < activity->mappings.count; i++) {
         const struct version *earlier = map_at(&activity->mappings, i);
         const char *path = map_key(earlier);
-        struct place place;
-        place_find(&place, activity->workspace->root, path);
-        int fd = place_open(&place);
+        struct safe_path place;
+        safe_path_find(&place, activity->workspace->root, path);
+        int fd = safe_path_open(&place);
         struct version now = version_of_status(&place.status);
         if (fd >= 0 && now.fingerprint.inode == earlier->fingerprint.inode) {
             now = look_at_mapped(activity, earlier, now);
@@ -52,7 +52,7 @@ static void look_at_mappings(struct activity *activity)
             }
         }
         fs_close(&fd);
-        place_close(&place);
+        safe_path_close(&place);
     }
     map_free(&activity->mappings);
     activity->mappings = lasting;
@@ -81,8 +81,8 @@ static struct version final_state(struct activity *activity, const struct touch 
     if (is_outside(map_key(touch)))
         return final_state_outside(activity, touch);
     bool provisional = !touch->replaced && !activity->pinned;
-    return keeper_take(&activity->keeper, map_key(touch), provisional ? KEEP_EDITED : KEEP_PRESENT,
-                       NULL);
+    return versioner_take(&activity->versioner, map_key(touch),
+                          provisional ? KEEP_EDITED : KEEP_PRESENT, NULL);
 }
 
 /* SQLite makes an empty log merely to read a database. */
@@ -130,7 +130,7 @@ static void add_change(struct activity *activity, const struct touch *touch,
     struct version after = final_state(activity, touch);
     if (!has_changed(touch, &after))
         return;
-    if (keeper_knows_writer(&activity->keeper, path, &after, activity->first_change))
+    if (versioner_knows_writer(&activity->versioner, path, &after, activity->first_change))
         activity_doubt(activity, "another kernel changed one of the same files meanwhile");
     const struct version *before = &touch->before;
     capture_add_change(capture, path, before, &after,
@@ -139,7 +139,7 @@ static void add_change(struct activity *activity, const struct touch *touch,
     if (!touch->read && !touch->linked && !S_ISDIR(before->mode) && (extended || touch->moved))
         capture_add_input(capture, path, extended ? INPUT_EXTENDED : INPUT_MOVED, before);
     if (extended && !is_outside(path))
-        keeper_thin(&activity->keeper, path, before, &after);
+        versioner_thin(&activity->versioner, path, before, &after);
 }
 
 static void digest_inputs(struct capture *capture)
@@ -163,7 +163,7 @@ static void protect_inputs(struct activity *activity)
     for (size_t i = 0; i < activity->touches.count; i++) {
         const struct touch *touch = map_at(&activity->touches, i);
         if (touch->before.keeping == KEEPING_STORED && S_ISREG(touch->before.mode))
-            store_make_permanent(&activity->keeper.store, &touch->before);
+            store_make_permanent(&activity->versioner.store, &touch->before);
     }
 }
 
@@ -171,9 +171,9 @@ static void protect_inputs(struct activity *activity)
 static bool sweep_if_full(struct activity *activity, const struct capture *capture)
 {
     enum { SPARE_SHARE = 10 };
-    struct keeper *keeper = &activity->keeper;
-    struct ledger *ledger = keeper_end_round(keeper) ? keeper_ledger(keeper) : NULL;
-    uint64_t limit = keeper->settings->store_limit;
+    struct versioner *versioner = &activity->versioner;
+    struct ledger *ledger = versioner_end_round(versioner) ? versioner_ledger(versioner) : NULL;
+    uint64_t limit = versioner->settings->store_limit;
     struct sweep sweep = {.limit = limit,
                           .target = limit - limit / SPARE_SHARE,
                           .pending = capture,
@@ -181,10 +181,10 @@ static bool sweep_if_full(struct activity *activity, const struct capture *captu
     if (ledger == NULL)
         return false;
     journal_replay(ledger);
-    sweep_store(&keeper->store, ledger, &sweep);
-    /* Merely counting the store, as the first time, leaves all that the keeper knows true. */
+    sweep_store(&versioner->store, ledger, &sweep);
+    /* Merely counting the store, as the first time, leaves all that the versioner knows true. */
     if (sweep.bytes_after == sweep.bytes_before)
-        keeper->era = sweep.era;
+        versioner->era = sweep.era;
     return sweep.evicted[SWEEP_SOLE_COPY] > 0;
 }
 

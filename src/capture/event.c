@@ -4,7 +4,7 @@
 
 static bool is_plain_absolute(const char *path)
 {
-    return path[0] == '/' && place_is_plain(path + 1);
+    return path[0] == '/' && safe_path_is_plain(path + 1);
 }
 
 /* The text at `*at`, which then moves past it; NULL when it does not end in time. */

@@ -8,9 +8,9 @@
 #include "base/fs.h"
 #include "base/worker.h"
 #include "capture/activity.h"
+#include "capture/preload.h"
 #include "capture/trace_reader.h"
 #include "store/platform.h"
-#include "capture/preload.h"
 
 /* Events come in bursts, so after one the thread naps, and writers need not wake it. */
 #define NAP_SECONDS 0.01
@@ -29,14 +29,14 @@ struct runner_state {
     _Atomic bool untraceable;       /* an outside runner that is, or starts with, such a program */
 };
 
-struct watcher {
+struct event_thread {
     struct loop *loop;
     const struct workspace *workspace;
     const struct settings *settings;
     struct recorder *recorder;
     char *library;
     char *address;
-    struct feed *_Atomic feed; /* NULL until a runner is attached */
+    struct trace_reader *_Atomic reader; /* NULL until a runner is attached */
     pthread_t thread;
     _Atomic bool stopping;
     _Atomic bool stopped;
@@ -57,54 +57,54 @@ struct background {
     struct capture capture;
 };
 
-static void lock(struct watcher *watcher)
+static void lock(struct event_thread *thread)
 {
-    pthread_mutex_lock(&watcher->turnstile);
-    pthread_mutex_lock(&watcher->lock);
-    pthread_mutex_unlock(&watcher->turnstile);
+    pthread_mutex_lock(&thread->turnstile);
+    pthread_mutex_lock(&thread->lock);
+    pthread_mutex_unlock(&thread->turnstile);
 }
 
-static void unlock(struct watcher *watcher)
+static void unlock(struct event_thread *thread)
 {
-    pthread_mutex_unlock(&watcher->lock);
+    pthread_mutex_unlock(&thread->lock);
 }
 
-static bool changes_workspace(const struct watcher *watcher, const struct event *event)
+static bool changes_workspace(const struct event_thread *thread, const struct event *event)
 {
-    const char *root = watcher->workspace->root;
+    const char *root = thread->workspace->root;
     return event->kind >= TRACE_WILL_APPEND && event->kind != TRACE_BLIND &&
            (fs_path_within(root, event->path) || fs_path_within(root, event->second));
 }
 
 /* Such as .Rprofile: no cell's input, but `reproduce` needs it. */
-static bool reads_profile(const struct watcher *watcher, const struct event *event)
+static bool reads_profile(const struct event_thread *thread, const struct event *event)
 {
-    return event->kind == TRACE_READ && !watcher->in_cell &&
-           fs_path_within(watcher->workspace->root, event->path);
+    return event->kind == TRACE_READ && !thread->in_cell &&
+           fs_path_within(thread->workspace->root, event->path);
 }
 
 static void on_event(void *context, const struct event *event, uint64_t position)
 {
-    struct watcher *watcher = context;
-    struct runner_state *runner = &watcher->runners[event->runner];
-    watcher->may_be_flagged |= event->kind == TRACE_BLIND;
-    if (position < runner->starting_from || changes_workspace(watcher, event) ||
-        reads_profile(watcher, event))
-        activity_add(watcher->activity, event);
-    else if (event->kind == TRACE_BLIND && watcher->settings->runner.count > 0)
+    struct event_thread *thread = context;
+    struct runner_state *runner = &thread->runners[event->runner];
+    thread->may_be_flagged |= event->kind == TRACE_BLIND;
+    if (position < runner->starting_from || changes_workspace(thread, event) ||
+        reads_profile(thread, event))
+        activity_add(thread->activity, event);
+    else if (event->kind == TRACE_BLIND && thread->settings->runner.count > 0)
         runner->untraceable = true;
 }
 
 /* Everything that was begun before the call is then in the activity. */
-static void catch_up(struct watcher *watcher)
+static void catch_up(struct event_thread *thread)
 {
-    struct feed *feed = watcher->feed;
-    if (feed == NULL)
+    struct trace_reader *reader = thread->reader;
+    if (reader == NULL)
         return;
-    uint64_t end = feed_area(feed)->head;
-    while (feed_read(feed, end, on_event, watcher) == FEED_STALLED)
+    uint64_t end = trace_reader_area(reader)->head;
+    while (trace_reader_read(reader, end, on_event, thread) == TRACE_READER_STALLED)
         usleep((useconds_t)(STALL_SECONDS * 1e6));
-    feed_area(feed)->epoch++;
+    trace_reader_area(reader)->epoch++;
 }
 
 static void record_background(void *context)
@@ -115,18 +115,18 @@ static void record_background(void *context)
     free(background);
 }
 
-static void finish_background(struct watcher *watcher)
+static void finish_background(struct event_thread *thread)
 {
     struct background *background = xcalloc(1, sizeof *background);
     struct buf unheard = {0};
-    background->recorder = watcher->recorder;
+    background->recorder = thread->recorder;
     background->capture.evidence = EVIDENCE_COMPLETE;
-    catch_up(watcher);
-    activity_finish(watcher->activity, &background->capture, &unheard);
+    catch_up(thread);
+    activity_finish(thread->activity, &background->capture, &unheard);
     buf_free(&unheard);
-    watcher->background_due = 0;
+    thread->background_due = 0;
     if (background->capture.input_count + background->capture.change_count > 0) {
-        loop_post(watcher->loop, record_background, background);
+        loop_post(thread->loop, record_background, background);
     } else {
         capture_free(&background->capture);
         free(background);
@@ -134,215 +134,216 @@ static void finish_background(struct watcher *watcher)
 }
 
 /* Returns how long until it wants to be asked again, or -1. */
-static double tend_background(struct watcher *watcher)
+static double tend_background(struct event_thread *thread)
 {
-    if (watcher->in_cell || !activity_has_news(watcher->activity))
+    if (thread->in_cell || !activity_has_news(thread->activity))
         return -1;
     double now = clock_monotonic();
-    if (watcher->background_due == 0)
-        watcher->background_due = now + watcher->background_wait;
-    if (now < watcher->background_due)
-        return watcher->background_due - now;
-    finish_background(watcher);
-    if (watcher->background_wait < LONGEST_BACKGROUND_SECONDS)
-        watcher->background_wait *= 2;
+    if (thread->background_due == 0)
+        thread->background_due = now + thread->background_wait;
+    if (now < thread->background_due)
+        return thread->background_due - now;
+    finish_background(thread);
+    if (thread->background_wait < LONGEST_BACKGROUND_SECONDS)
+        thread->background_wait *= 2;
     return -1;
 }
 
 /* Reads what there is, and returns how long to sleep. */
-static double tend(struct watcher *watcher, struct feed *feed)
+static double tend(struct event_thread *thread, struct trace_reader *reader)
 {
-    struct trace_area *area = feed_area(feed);
-    enum feed_progress progress = feed_read(feed, area->head, on_event, watcher);
-    double wait = tend_background(watcher);
-    if (progress != FEED_IDLE)
-        return progress == FEED_STALLED ? STALL_SECONDS : NAP_SECONDS;
+    struct trace_area *area = trace_reader_area(reader);
+    enum trace_reader_progress progress = trace_reader_read(reader, area->head, on_event, thread);
+    double wait = tend_background(thread);
+    if (progress != TRACE_READER_IDLE)
+        return progress == TRACE_READER_STALLED ? STALL_SECONDS : NAP_SECONDS;
     area->wake_wanted = 1;
-    return feed_is_empty(feed) ? wait : 0;
+    return trace_reader_is_empty(reader) ? wait : 0;
 }
 
 static void *watch(void *context)
 {
-    struct watcher *watcher = context;
-    struct trace_area *area = feed_area(watcher->feed);
-    while (!watcher->stopping) {
+    struct event_thread *thread = context;
+    struct trace_area *area = trace_reader_area(thread->reader);
+    while (!thread->stopping) {
         uint32_t doorbell = area->doorbell;
-        lock(watcher);
-        double sleep = tend(watcher, watcher->feed);
-        unlock(watcher);
+        lock(thread);
+        double sleep = tend(thread, thread->reader);
+        unlock(thread);
         platform_wait(&area->doorbell, doorbell, sleep);
     }
-    watcher->stopped = true;
+    thread->stopped = true;
     return NULL;
 }
 
-struct watcher *watcher_new(struct loop *loop, const struct workspace *workspace,
-                            const struct settings *settings, struct recorder *recorder)
+struct event_thread *event_thread_new(struct loop *loop, const struct workspace *workspace,
+                                      const struct settings *settings, struct recorder *recorder)
 {
-    struct watcher *watcher = xmalloc(sizeof *watcher);
-    *watcher = (struct watcher){.loop = loop,
-                                .workspace = workspace,
-                                .settings = settings,
-                                .recorder = recorder,
-                                .activity = activity_new(workspace, settings),
-                                .background_wait = SHORTEST_BACKGROUND_SECONDS};
-    pthread_mutex_init(&watcher->turnstile, NULL);
-    pthread_mutex_init(&watcher->lock, NULL);
+    struct event_thread *thread = xmalloc(sizeof *thread);
+    *thread = (struct event_thread){.loop = loop,
+                                    .workspace = workspace,
+                                    .settings = settings,
+                                    .recorder = recorder,
+                                    .activity = activity_new(workspace, settings),
+                                    .background_wait = SHORTEST_BACKGROUND_SECONDS};
+    pthread_mutex_init(&thread->turnstile, NULL);
+    pthread_mutex_init(&thread->lock, NULL);
     for (size_t i = 0; i < TRACE_RUNNERS; i++)
-        watcher->runners[i].starting_from = NOT_STARTING;
-    return watcher;
+        thread->runners[i].starting_from = NOT_STARTING;
+    return thread;
 }
 
-void watcher_destroy(struct watcher *watcher)
+void event_thread_destroy(struct event_thread *thread)
 {
-    if (watcher->feed != NULL) {
+    if (thread->reader != NULL) {
         /* The doorbell is anyone's to write, so one ring is not sure to be heard. */
-        for (watcher->stopping = true; !watcher->stopped; usleep(100))
-            feed_ring(watcher->feed);
-        pthread_join(watcher->thread, NULL);
-        if (!watcher->in_cell)
-            finish_background(watcher);
-        feed_destroy(watcher->feed);
-        loop_run_posted(watcher->loop);
+        for (thread->stopping = true; !thread->stopped; usleep(100))
+            trace_reader_ring(thread->reader);
+        pthread_join(thread->thread, NULL);
+        if (!thread->in_cell)
+            finish_background(thread);
+        trace_reader_destroy(thread->reader);
+        loop_run_posted(thread->loop);
     }
-    activity_destroy(watcher->activity);
-    pthread_mutex_destroy(&watcher->turnstile);
-    pthread_mutex_destroy(&watcher->lock);
-    free(watcher->library);
-    free(watcher->address);
-    free(watcher);
+    activity_destroy(thread->activity);
+    pthread_mutex_destroy(&thread->turnstile);
+    pthread_mutex_destroy(&thread->lock);
+    free(thread->library);
+    free(thread->address);
+    free(thread);
 }
 
-static bool start(struct watcher *watcher)
+static bool start(struct event_thread *thread)
 {
-    replace_string(&watcher->address, preload_address(watcher->settings->sandbox != SANDBOX_OFF));
-    watcher->feed = feed_new(watcher->loop, watcher->address);
-    if (watcher->feed != NULL)
-        watcher->thread = thread_start(watch, watcher);
-    return watcher->feed != NULL;
+    replace_string(&thread->address, preload_address(thread->settings->sandbox != SANDBOX_OFF));
+    thread->reader = trace_reader_new(thread->loop, thread->address);
+    if (thread->reader != NULL)
+        thread->thread = thread_start(watch, thread);
+    return thread->reader != NULL;
 }
 
-bool watcher_attach(struct watcher *watcher, enum language language, struct plan *plan)
+bool event_thread_attach(struct event_thread *thread, enum language language, struct launch *launch)
 {
-    if (watcher->feed != NULL)
-        feed_area(watcher->feed)->runners[language].loaded = 0;
-    replace_string(&watcher->library, preload_library());
-    if (watcher->library == NULL || (watcher->feed == NULL && !start(watcher)))
+    if (thread->reader != NULL)
+        trace_reader_area(thread->reader)->runners[language].loaded = 0;
+    replace_string(&thread->library, preload_library());
+    if (thread->library == NULL || (thread->reader == NULL && !start(thread)))
         return false;
-    struct trace_area *area = feed_area(watcher->feed);
-    struct runner_state *runner = &watcher->runners[language];
-    feed_publish(watcher->feed, watcher->workspace->root, watcher->library);
+    struct trace_area *area = trace_reader_area(thread->reader);
+    struct runner_state *runner = &thread->runners[language];
+    trace_reader_publish(thread->reader, thread->workspace->root, thread->library);
     area->runners[language].quiet = 0;
     if (runner->starting_from == NOT_STARTING) {
         runner->last_effects = atomic_exchange(&area->runners[language].effects, 0);
         runner->starting_from = area->head;
     }
     runner->untraceable = false;
-    preload_amend(plan, watcher->library, watcher->address, language);
+    preload_amend(launch, thread->library, thread->address, language);
     return true;
 }
 
-bool watcher_sees(const struct watcher *watcher, enum language language)
+bool event_thread_sees(const struct event_thread *thread, enum language language)
 {
-    const struct trace_area *area = watcher->feed ? feed_area(watcher->feed) : NULL;
+    const struct trace_area *area = thread->reader ? trace_reader_area(thread->reader) : NULL;
     return area != NULL && area->runners[language].loaded && !area->closed;
 }
 
-struct store *watcher_store(struct watcher *watcher)
+struct store *event_thread_store(struct event_thread *thread)
 {
-    return activity_store(watcher->activity);
+    return activity_store(thread->activity);
 }
 
 /* Takes the lock if there is nothing to read and nothing to look at. */
-static bool lock_if_quiet(struct watcher *watcher)
+static bool lock_if_quiet(struct event_thread *thread)
 {
-    if (pthread_mutex_trylock(&watcher->lock) != 0)
+    if (pthread_mutex_trylock(&thread->lock) != 0)
         return false;
-    struct feed *feed = watcher->feed;
-    if ((feed == NULL || feed_is_empty(feed)) && !activity_has_news(watcher->activity) &&
-        !activity_has_mappings(watcher->activity) && !watcher->may_be_flagged) {
-        if (feed != NULL)
-            feed_area(feed)->epoch++;
+    struct trace_reader *reader = thread->reader;
+    if ((reader == NULL || trace_reader_is_empty(reader)) && !activity_has_news(thread->activity) &&
+        !activity_has_mappings(thread->activity) && !thread->may_be_flagged) {
+        if (reader != NULL)
+            trace_reader_area(reader)->epoch++;
         return true;
     }
-    unlock(watcher);
+    unlock(thread);
     return false;
 }
 
-static void enter_cell(struct watcher *watcher, const struct record *record)
+static void enter_cell(struct event_thread *thread, const struct record *record)
 {
-    watcher->in_cell = true;
-    watcher->background_wait = SHORTEST_BACKGROUND_SECONDS;
-    watcher->runners[record->language].starting_from = NOT_STARTING;
-    activity_own(watcher->activity, record->cell_id, record->pin);
-    if (watcher->feed != NULL) {
-        feed_area(watcher->feed)->runners[record->language].effects = 0;
-        feed_take_loss(watcher->feed);
+    thread->in_cell = true;
+    thread->background_wait = SHORTEST_BACKGROUND_SECONDS;
+    thread->runners[record->language].starting_from = NOT_STARTING;
+    activity_own(thread->activity, record->cell_id, record->pin);
+    if (thread->reader != NULL) {
+        trace_reader_area(thread->reader)->runners[record->language].effects = 0;
+        trace_reader_take_loss(thread->reader);
     }
 }
 
-bool watcher_begin_at_once(struct watcher *watcher, const struct record *record)
+bool event_thread_begin_at_once(struct event_thread *thread, const struct record *record)
 {
-    if (watcher->runners[record->language].untraceable || !lock_if_quiet(watcher))
+    if (thread->runners[record->language].untraceable || !lock_if_quiet(thread))
         return false;
-    enter_cell(watcher, record);
-    unlock(watcher);
+    enter_cell(thread, record);
+    unlock(thread);
     return true;
 }
 
-void watcher_begin(struct watcher *watcher, const struct record *record)
+void event_thread_begin(struct event_thread *thread, const struct record *record)
 {
-    lock(watcher);
-    finish_background(watcher);
-    enter_cell(watcher, record);
-    if (watcher->runners[record->language].untraceable)
-        activity_go_blind(watcher->activity, "the runner itself cannot be traced");
-    enum trace_blindness flag = watcher->may_be_flagged ? feed_find_flag(watcher->feed) : BLIND_NOT;
-    watcher->may_be_flagged = flag != BLIND_NOT;
+    lock(thread);
+    finish_background(thread);
+    enter_cell(thread, record);
+    if (thread->runners[record->language].untraceable)
+        activity_go_blind(thread->activity, "the runner itself cannot be traced");
+    enum trace_blindness flag =
+        thread->may_be_flagged ? trace_reader_find_flag(thread->reader) : BLIND_NOT;
+    thread->may_be_flagged = flag != BLIND_NOT;
     if (flag != BLIND_NOT)
-        activity_stay_blind(watcher->activity, flag);
-    unlock(watcher);
+        activity_stay_blind(thread->activity, flag);
+    unlock(thread);
 }
 
-static void leave_cell(struct watcher *watcher, struct record *record)
+static void leave_cell(struct event_thread *thread, struct record *record)
 {
     struct capture *capture = &record->capture;
-    watcher->in_cell = false;
-    if (watcher->feed == NULL || capture->evidence == EVIDENCE_NONE)
+    thread->in_cell = false;
+    if (thread->reader == NULL || capture->evidence == EVIDENCE_NONE)
         return;
-    const struct runner_state *runner = &watcher->runners[record->language];
-    uint32_t effects = feed_area(watcher->feed)->runners[record->language].effects;
+    const struct runner_state *runner = &thread->runners[record->language];
+    uint32_t effects = trace_reader_area(thread->reader)->runners[record->language].effects;
     if (runner->starting_from != NOT_STARTING)
         effects = runner->last_effects;
     capture->started_process = effects & TRACE_STARTED_PROCESS;
     capture->sent_on_socket = effects & TRACE_SENT_ON_SOCKET;
-    if (feed_take_loss(watcher->feed) || (effects & TRACE_LOST_EVENT) ||
-        feed_area(watcher->feed)->closed) {
+    if (trace_reader_take_loss(thread->reader) || (effects & TRACE_LOST_EVENT) ||
+        trace_reader_area(thread->reader)->closed) {
         capture->evidence = EVIDENCE_PARTIAL;
         replace_string(&capture->evidence_reason, xstrdup("some file events were lost"));
     }
 }
 
-bool watcher_end_at_once(struct watcher *watcher, struct record *record)
+bool event_thread_end_at_once(struct event_thread *thread, struct record *record)
 {
-    if (!lock_if_quiet(watcher))
+    if (!lock_if_quiet(thread))
         return false;
-    leave_cell(watcher, record);
-    activity_own(watcher->activity, "", false);
-    unlock(watcher);
+    leave_cell(thread, record);
+    activity_own(thread->activity, "", false);
+    unlock(thread);
     return true;
 }
 
-bool watcher_end(struct watcher *watcher, struct record *record, pid_t runner,
-                 const struct strv *reported, struct buf *warning)
+bool event_thread_end(struct event_thread *thread, struct record *record, pid_t runner,
+                      const struct strv *reported, struct buf *warning)
 {
-    lock(watcher);
-    catch_up(watcher);
+    lock(thread);
+    catch_up(thread);
     for (size_t i = 0; i < reported->count; i++)
-        activity_add_reported(watcher->activity, reported->items[i], !watcher->settings->remote);
-    leave_cell(watcher, record);
-    activity_look_through(watcher->activity, runner);
-    bool has_journal = activity_finish(watcher->activity, &record->capture, warning);
-    unlock(watcher);
+        activity_add_reported(thread->activity, reported->items[i], !thread->settings->remote);
+    leave_cell(thread, record);
+    activity_look_through(thread->activity, runner);
+    bool has_journal = activity_finish(thread->activity, &record->capture, warning);
+    unlock(thread);
     return has_journal;
 }

@@ -6,32 +6,33 @@
 #ifndef CELLGATE_CAPTURE_EVENT_THREAD_H
 #define CELLGATE_CAPTURE_EVENT_THREAD_H
 
+#include "ledger/write/recorder.h"
 #include "process/launch.h"
 #include "store/store.h"
-#include "ledger/write/recorder.h"
 
-struct watcher;
+struct event_thread;
 
-/* These are for the loop. The arguments must outlive the watcher. */
-struct watcher *watcher_new(struct loop *loop, const struct workspace *workspace,
-                            const struct settings *settings, struct recorder *recorder);
-void watcher_destroy(struct watcher *watcher);
+/* These are for the loop. The arguments must outlive the event thread. */
+struct event_thread *event_thread_new(struct loop *loop, const struct workspace *workspace,
+                                      const struct settings *settings, struct recorder *recorder);
+void event_thread_destroy(struct event_thread *thread);
 /* False leaves the cause in errno. What the runner does until its first cell is its start-up. */
-bool watcher_attach(struct watcher *watcher, enum language language, struct plan *plan);
+bool event_thread_attach(struct event_thread *thread, enum language language,
+                         struct launch *launch);
 /* Whether the tracer is inside that runner. */
-bool watcher_sees(const struct watcher *watcher, enum language language);
+bool event_thread_sees(const struct event_thread *thread, enum language language);
 
 /* Any thread may add to it. */
-struct store *watcher_store(struct watcher *watcher);
+struct store *event_thread_store(struct event_thread *thread);
 
 /* Each does its namesake's work if that needs no system call, and otherwise returns false. */
-bool watcher_begin_at_once(struct watcher *watcher, const struct record *record);
-bool watcher_end_at_once(struct watcher *watcher, struct record *record);
+bool event_thread_begin_at_once(struct event_thread *thread, const struct record *record);
+bool event_thread_end_at_once(struct event_thread *thread, struct record *record);
 
 /* These take as long as the files do. The capture's `evidence` is set, and may be lowered. */
-void watcher_begin(struct watcher *watcher, const struct record *record);
+void event_thread_begin(struct event_thread *thread, const struct record *record);
 /* `reported` is in the ledger's spelling. True when the cell leaves a journal. */
-bool watcher_end(struct watcher *watcher, struct record *record, pid_t runner,
-                 const struct strv *reported, struct buf *warning);
+bool event_thread_end(struct event_thread *thread, struct record *record, pid_t runner,
+                      const struct strv *reported, struct buf *warning);
 
 #endif

@@ -13,12 +13,12 @@
 #include "base/clock.h"
 #include "base/worker.h"
 #include "capture/announce.h"
+#include "capture/event_thread.h"
 #include "capture/figure.h"
-#include "versions/journal.h"
-#include "versions/lease.h"
 #include "capture/receipts.h"
 #include "capture/reported.h"
-#include "capture/event_thread.h"
+#include "versions/journal.h"
+#include "versions/lease.h"
 
 #define LEASE_RETRY_SECONDS 0.02
 #define LEASE_PATIENCE_SECONDS 30.0
@@ -37,7 +37,7 @@ struct observer {
     const struct workspace *workspace;
     const struct settings *settings;
     char *folder; /* where runners start */
-    struct watcher *watcher;
+    struct event_thread *events;
     struct worker *worker;
     struct tracing tracing[LANGUAGE_COUNT];
     bool closing;
@@ -86,7 +86,7 @@ struct observer *observer_new(struct loop *loop, const struct workspace *workspa
                                   .workspace = workspace,
                                   .settings = settings,
                                   .folder = folder ? folder : xstrdup(workspace->root),
-                                  .watcher = watcher_new(loop, workspace, settings, recorder),
+                                  .events = event_thread_new(loop, workspace, settings, recorder),
                                   .worker = worker_new(loop),
                                   .lease = {.fd = -1},
                                   .receipts = {.workspace = workspace, .settings = settings}};
@@ -98,7 +98,7 @@ void observer_destroy(struct observer *observer)
     observer->closing = true;
     loop_timer_stop(observer->loop, &observer->lease_timer);
     worker_destroy(observer->worker);
-    watcher_destroy(observer->watcher);
+    event_thread_destroy(observer->events);
     lease_close(&observer->lease);
     record_unref(observer->record);
     strv_free(&observer->figures);
@@ -107,11 +107,11 @@ void observer_destroy(struct observer *observer)
     free(observer);
 }
 
-void observer_attach(struct observer *observer, enum language language, struct plan *plan)
+void observer_attach(struct observer *observer, enum language language, struct launch *launch)
 {
     struct tracing *tracing = &observer->tracing[language];
     *tracing = (struct tracing){.wanted = observer->settings->trace};
-    if (tracing->wanted && !watcher_attach(observer->watcher, language, plan))
+    if (tracing->wanted && !event_thread_attach(observer->events, language, launch))
         tracing->failure = errno;
 }
 
@@ -194,7 +194,7 @@ void observer_release(struct observer *observer)
 static void begin_slowly(void *context)
 {
     const struct task *task = context;
-    watcher_begin(task->observer->watcher, task->record);
+    event_thread_begin(task->observer->events, task->record);
 }
 
 void observer_begin(struct observer *observer, struct record *record, observer_done_fn *done,
@@ -202,10 +202,10 @@ void observer_begin(struct observer *observer, struct record *record, observer_d
 {
     record_unref(observer->record);
     observer->record = record_ref(record);
-    observer->traced = watcher_sees(observer->watcher, record->language);
+    observer->traced = event_thread_sees(observer->events, record->language);
     observer->has_extras = false;
     observer->figure_count = 0;
-    if (watcher_begin_at_once(observer->watcher, record)) {
+    if (event_thread_begin_at_once(observer->events, record)) {
         done(context, NULL);
         return;
     }
@@ -218,7 +218,7 @@ static void store_image(void *context)
 {
     const struct task *task = context;
     struct observer *observer = task->observer;
-    char *path = figure_store(watcher_store(observer->watcher), task->content);
+    char *path = figure_store(event_thread_store(observer->events), task->content);
     if (path != NULL)
         strv_push(&observer->figures, path);
 }
@@ -271,8 +271,8 @@ static void end_slowly(void *context)
     struct capture *capture = &task->record->capture;
     strv_extend(&capture->figures, &observer->figures);
     strv_free(&observer->figures);
-    task->has_journal =
-        watcher_end(observer->watcher, task->record, task->runner, &task->reported, &task->warning);
+    task->has_journal = event_thread_end(observer->events, task->record, task->runner,
+                                         &task->reported, &task->warning);
     if (task->problem == NULL)
         task->problem = receipts_publish(&observer->receipts, capture);
     receipts_clear(&observer->receipts);
@@ -336,7 +336,7 @@ void observer_end(struct observer *observer, const json_t *reported,
     observer->record = NULL;
     weigh_evidence(task, reported, generation != NULL);
     if (!observer->has_extras && task->reported.count == 0 &&
-        watcher_end_at_once(observer->watcher, task->record)) {
+        event_thread_end_at_once(observer->events, task->record)) {
         ended(task);
         return;
     }

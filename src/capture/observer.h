@@ -2,8 +2,8 @@
 #ifndef CELLGATE_CAPTURE_OBSERVER_H
 #define CELLGATE_CAPTURE_OBSERVER_H
 
-#include "process/launch.h"
 #include "ledger/write/recorder.h"
+#include "process/launch.h"
 
 struct observer;
 
@@ -16,8 +16,8 @@ struct observer *observer_new(struct loop *loop, const struct workspace *workspa
 /* Pending callbacks are dropped. */
 void observer_destroy(struct observer *observer);
 
-/* Amends the plan of a local runner so that it and its children are traced. */
-void observer_attach(struct observer *observer, enum language language, struct plan *plan);
+/* Amends the launch of a local runner so that it and its children are traced. */
+void observer_attach(struct observer *observer, enum language language, struct launch *launch);
 
 /* The lease of a running cell. A problem refuses the request. */
 void observer_lease(struct observer *observer, observer_done_fn *done, void *context);

@@ -7,8 +7,8 @@
 #include "base/clock.h"
 #include "base/fs.h"
 #include "base/ids.h"
-#include "config/resources.h"
 #include "base/text.h"
+#include "config/resources.h"
 #include "store/digest.h"
 #include "store/safe_path.h"
 #include "trace/protocol.h"
@@ -57,7 +57,7 @@ char *preload_library(void)
     return library;
 }
 
-static bool remove_if_stale(void *context, const char *name, const struct place *place)
+static bool remove_if_stale(void *context, const char *name, const struct safe_path *place)
 {
     if (!S_ISSOCK(place->status.st_mode) || !text_ends_with(name, SOCKET_SUFFIX) ||
         clock_wall() - (double)place->status.st_mtime < SOCKET_GRACE_SECONDS)
@@ -80,16 +80,16 @@ char *preload_address(bool needs_path)
     if (!needs_path)
         return xasprintf("@cellgate-%s", id);
     char *folder = private_folder();
-    place_walk(folder, "", remove_if_stale, folder);
+    safe_path_walk(folder, "", remove_if_stale, folder);
     char *address = xasprintf("%s/%s" SOCKET_SUFFIX, folder, id);
     free(folder);
     return address;
 }
 
-static void amend_preload(struct plan *plan, const char *library)
+static void amend_preload(struct launch *launch, const char *library)
 {
     struct buf list = {0};
-    const char *given = plan_getenv(plan, "LD_PRELOAD");
+    const char *given = launch_getenv(launch, "LD_PRELOAD");
     for (const char *at = given ? given : ""; *at != '\0'; at += strspn(at, PRELOAD_SEPARATORS)) {
         char *name = xmemdup(at, strcspn(at, PRELOAD_SEPARATORS));
         if (*name != '\0' && !text_ends_with(name, TRACE_LIBRARY))
@@ -98,22 +98,22 @@ static void amend_preload(struct plan *plan, const char *library)
         free(name);
     }
     buf_puts(&list, library);
-    plan_setenv(plan, "LD_PRELOAD", list.data);
+    launch_setenv(launch, "LD_PRELOAD", list.data);
     buf_free(&list);
 }
 
-void preload_amend(struct plan *plan, const char *library, const char *address, unsigned runner)
+void preload_amend(struct launch *launch, const char *library, const char *address, unsigned runner)
 {
-    amend_preload(plan, library);
+    amend_preload(launch, library);
     char *value = xasprintf("%u%s", runner, address);
-    plan_setenv(plan, TRACE_VARIABLE, value);
-    const char *options = plan_getenv(plan, "ASAN_OPTIONS");
+    launch_setenv(launch, TRACE_VARIABLE, value);
+    const char *options = launch_getenv(launch, "ASAN_OPTIONS");
     if (options == NULL || strstr(options, TRACE_ASAN_OPTION) == NULL) {
         replace_string(&value, xasprintf(TRACE_ASAN_OPTION ":%s", options ? options : ""));
-        plan_setenv(plan, "ASAN_OPTIONS", value);
+        launch_setenv(launch, "ASAN_OPTIONS", value);
     }
     free(value);
-    strv_add(&plan->readable, library);
+    strv_add(&launch->readable, library);
     if (address[0] == '/')
-        strv_add(&plan->readable, address);
+        strv_add(&launch->readable, address);
 }

@@ -12,6 +12,7 @@ char *preload_library(void);
  */
 char *preload_address(bool needs_path);
 /* Keeps what the user preloads, and replaces the tracer of a kernel that this one runs under. */
-void preload_amend(struct plan *plan, const char *library, const char *address, unsigned runner);
+void preload_amend(struct launch *launch, const char *library, const char *address,
+                   unsigned runner);
 
 #endif

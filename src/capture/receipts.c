@@ -5,9 +5,9 @@
 
 #include "base/fs.h"
 #include "base/text.h"
-#include "versions/credential.h"
 #include "store/digest.h"
 #include "store/safe_path.h"
+#include "versions/credential.h"
 #include "versions/scope.h"
 
 static char *complaint(const char *before, const char *path, const char *after)
@@ -20,13 +20,14 @@ static char *complaint(const char *before, const char *path, const char *after)
 }
 
 /* A hash gives away a guessable secret, so a confined cell gets none of what is hidden from it. */
-static bool is_within_reach(const struct receipts *receipts, const char *path, struct place *place)
+static bool is_within_reach(const struct receipts *receipts, const char *path,
+                            struct safe_path *place)
 {
     if (receipts->settings->sandbox == SANDBOX_OFF)
         return true;
     if (credential_by_name(path) || !scope_is_workspace_data(receipts->workspace, path, false))
         return false;
-    int fd = place_open(place);
+    int fd = safe_path_open(place);
     bool is_data = fd >= 0 && !credential_by_content(fd);
     fs_close(&fd);
     return is_data;
@@ -34,15 +35,15 @@ static bool is_within_reach(const struct receipts *receipts, const char *path, s
 
 static bool take_state(const struct receipts *receipts, const char *path, struct version *version)
 {
-    struct place place;
-    place_find(&place, receipts->workspace->root, path);
+    struct safe_path place;
+    safe_path_find(&place, receipts->workspace->root, path);
     *version = version_of_status(&place.status);
     bool hashed = S_ISREG(version->mode) && is_within_reach(receipts, path, &place) &&
                   digest_place(&place, version->sha256);
     /* What was hashed must be what was judged. */
     hashed = hashed && (int64_t)place.status.st_ino == version->fingerprint.inode;
     version->fingerprint = version_of_status(&place.status).fingerprint;
-    place_close(&place);
+    safe_path_close(&place);
     return hashed;
 }
 

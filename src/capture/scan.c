@@ -15,7 +15,7 @@ static bool is_scanned(struct activity *activity, const char *path, mode_t mode)
            scope_counts(activity->scope, path, S_ISDIR(mode));
 }
 
-static bool note_first(void *context, const char *path, const struct place *place)
+static bool note_first(void *context, const char *path, const struct safe_path *place)
 {
     struct activity *activity = context;
     if (!is_scanned(activity, path, place->status.st_mode))
@@ -31,7 +31,7 @@ static bool note_first(void *context, const char *path, const struct place *plac
 void scan_begin(struct activity *activity)
 {
     activity->scanning = true;
-    place_walk(activity->workspace->root, "", note_first, activity);
+    safe_path_walk(activity->workspace->root, "", note_first, activity);
 }
 
 void scan_reconcile(struct activity *activity, const char *path, const struct version *now)
@@ -43,14 +43,15 @@ void scan_reconcile(struct activity *activity, const char *path, const struct ve
     struct version first = {0};
     if (sighting != NULL)
         first = (struct version){.fingerprint = sighting->fingerprint, .mode = sighting->mode};
-    if (version_looks_same(&first, now) || keeper_knows_writer(&activity->keeper, path, now, 0))
+    if (version_looks_same(&first, now) ||
+        versioner_knows_writer(&activity->versioner, path, now, 0))
         return;
     struct touch *touch = touch_unannounced(activity, path, &first);
     if (touch != NULL)
         touch->replaced = true;
 }
 
-static bool note_second(void *context, const char *path, const struct place *place)
+static bool note_second(void *context, const char *path, const struct safe_path *place)
 {
     struct activity *activity = context;
     if (!is_scanned(activity, path, place->status.st_mode))
@@ -65,7 +66,7 @@ static bool note_second(void *context, const char *path, const struct place *pla
 
 void scan_end(struct activity *activity)
 {
-    place_walk(activity->workspace->root, "", note_second, activity);
+    safe_path_walk(activity->workspace->root, "", note_second, activity);
     for (size_t i = 0; i < activity->baseline.count; i++) {
         const struct sighting *sighting = map_at(&activity->baseline, i);
         if (!sighting->seen_again)

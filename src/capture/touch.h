@@ -4,8 +4,8 @@
 
 #include "base/ids.h"
 #include "capture/activity.h"
-#include "versions/versioner.h"
 #include "versions/scope.h"
+#include "versions/versioner.h"
 
 /* One path's story. Its name is its key in `touches`. */
 struct touch {
@@ -35,7 +35,7 @@ struct activity {
     bool confined; /* the runner may see other files than the gateway does, outside the workspace */
     pid_t runner;  /* whose view of those is taken, or 0 */
     struct scope *scope;
-    struct keeper keeper;
+    struct versioner versioner;
     struct map mappings; /* of struct version: files mapped for writing, as last seen */
     struct map warned;   /* paths whose edits in place were said to be beyond undoing */
 

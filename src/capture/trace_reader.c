@@ -17,7 +17,7 @@
 
 enum { STAMP_SIZE = sizeof(uint64_t), RELEASE_EVERY = TRACE_RING_SIZE / 4 };
 
-struct feed {
+struct trace_reader {
     struct loop *loop;
     int listener;
     char *address;
@@ -29,45 +29,45 @@ struct feed {
     bool lost;
 };
 
-static void hand_over(const struct feed *feed, int socket)
+static void hand_over(const struct trace_reader *reader, int socket)
 {
     struct trace_handover handover;
     trace_handover_init(&handover);
     struct cmsghdr *control = (struct cmsghdr *)handover.control;
     *control = (struct cmsghdr){
         .cmsg_len = CMSG_LEN(sizeof(int)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
-    memcpy(CMSG_DATA(control), &feed->memory, sizeof feed->memory);
+    memcpy(CMSG_DATA(control), &reader->memory, sizeof reader->memory);
     sendmsg(socket, &handover.message, MSG_NOSIGNAL | MSG_DONTWAIT);
 }
 
 static void on_caller(void *context)
 {
-    const struct feed *feed = context;
-    int socket = accept4(feed->listener, NULL, NULL, SOCK_CLOEXEC);
+    const struct trace_reader *reader = context;
+    int socket = accept4(reader->listener, NULL, NULL, SOCK_CLOEXEC);
     if (socket >= 0 && platform_peer_is_this_user(socket))
-        hand_over(feed, socket);
+        hand_over(reader, socket);
     fs_close(&socket);
 }
 
-static bool listen_at(struct feed *feed, const char *name)
+static bool listen_at(struct trace_reader *reader, const char *name)
 {
     struct sockaddr_un address;
     socklen_t size = trace_socket_address(name, &address);
-    feed->listener = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    if (feed->listener < 0 || bind(feed->listener, (struct sockaddr *)&address, size) != 0)
+    reader->listener = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (reader->listener < 0 || bind(reader->listener, (struct sockaddr *)&address, size) != 0)
         return false;
-    feed->address = xstrdup(name);
-    return listen(feed->listener, SOMAXCONN) == 0;
+    reader->address = xstrdup(name);
+    return listen(reader->listener, SOMAXCONN) == 0;
 }
 
-static bool make_area(struct feed *feed)
+static bool make_area(struct trace_reader *reader)
 {
-    feed->memory = platform_sealed_memory(sizeof *feed->area);
-    void *area = feed->memory < 0 ? MAP_FAILED
-                                  : mmap(NULL, sizeof *feed->area, PROT_READ | PROT_WRITE,
-                                         MAP_SHARED, feed->memory, 0);
-    feed->area = area == MAP_FAILED ? NULL : area;
-    return feed->area != NULL;
+    reader->memory = platform_sealed_memory(sizeof *reader->area);
+    void *area = reader->memory < 0 ? MAP_FAILED
+                                    : mmap(NULL, sizeof *reader->area, PROT_READ | PROT_WRITE,
+                                           MAP_SHARED, reader->memory, 0);
+    reader->area = area == MAP_FAILED ? NULL : area;
+    return reader->area != NULL;
 }
 
 /* All kernels lock the same file, each in a place of its own. */
@@ -78,155 +78,158 @@ static int32_t choose_first_flag(void)
     return (int32_t)(strtoull(id + strlen("f-"), NULL, 16) % (INT32_MAX / BLIND_END)) * BLIND_END;
 }
 
-struct feed *feed_new(struct loop *loop, const char *address)
+struct trace_reader *trace_reader_new(struct loop *loop, const char *address)
 {
-    struct feed *feed = xmalloc(sizeof *feed);
-    *feed = (struct feed){
+    struct trace_reader *reader = xmalloc(sizeof *reader);
+    *reader = (struct trace_reader){
         .loop = loop, .listener = -1, .memory = -1, .first_flag = choose_first_flag()};
-    if (!make_area(feed) || !listen_at(feed, address)) {
+    if (!make_area(reader) || !listen_at(reader, address)) {
         int cause = errno;
-        feed_destroy(feed);
+        trace_reader_destroy(reader);
         errno = cause;
         return NULL;
     }
-    loop_watch(loop, feed->listener, POLLIN, on_caller, feed);
-    return feed;
+    loop_watch(loop, reader->listener, POLLIN, on_caller, reader);
+    return reader;
 }
 
-void feed_publish(struct feed *feed, const char *workspace, const char *library)
+void trace_reader_publish(struct trace_reader *reader, const char *workspace, const char *library)
 {
-    feed->area->format = TRACE_FORMAT;
-    snprintf(feed->area->workspace, sizeof feed->area->workspace, "%s", workspace);
-    snprintf(feed->area->library, sizeof feed->area->library, "%s", library);
-    feed->area->first_flag = feed->first_flag;
-    feed->area->closed = 0;
+    reader->area->format = TRACE_FORMAT;
+    snprintf(reader->area->workspace, sizeof reader->area->workspace, "%s", workspace);
+    snprintf(reader->area->library, sizeof reader->area->library, "%s", library);
+    reader->area->first_flag = reader->first_flag;
+    reader->area->closed = 0;
 }
 
-static void release_writers(struct feed *feed)
+static void release_writers(struct trace_reader *reader)
 {
-    feed->area->tail = feed->tail;
-    if (atomic_exchange(&feed->area->waiting, 0)) {
-        feed->area->progress++;
-        platform_wake_all(&feed->area->progress);
+    reader->area->tail = reader->tail;
+    if (atomic_exchange(&reader->area->waiting, 0)) {
+        reader->area->progress++;
+        platform_wake_all(&reader->area->progress);
     }
 }
 
-void feed_destroy(struct feed *feed)
+void trace_reader_destroy(struct trace_reader *reader)
 {
-    if (feed == NULL)
+    if (reader == NULL)
         return;
-    if (feed->area != NULL) {
-        feed->area->closed = 1;
-        release_writers(feed);
-        munmap(feed->area, sizeof *feed->area);
+    if (reader->area != NULL) {
+        reader->area->closed = 1;
+        release_writers(reader);
+        munmap(reader->area, sizeof *reader->area);
     }
-    if (feed->address != NULL && feed->address[0] == '/')
-        unlink(feed->address);
-    if (feed->listener >= 0)
-        loop_unwatch(feed->loop, feed->listener);
-    fs_close(&feed->listener);
-    fs_close(&feed->memory);
-    free(feed->address);
-    free(feed);
+    if (reader->address != NULL && reader->address[0] == '/')
+        unlink(reader->address);
+    if (reader->listener >= 0)
+        loop_unwatch(reader->loop, reader->listener);
+    fs_close(&reader->listener);
+    fs_close(&reader->memory);
+    free(reader->address);
+    free(reader);
 }
 
-struct trace_area *feed_area(const struct feed *feed)
+struct trace_area *trace_reader_area(const struct trace_reader *reader)
 {
-    return feed->area;
+    return reader->area;
 }
 
-void feed_ring(struct feed *feed)
+void trace_reader_ring(struct trace_reader *reader)
 {
-    feed->area->doorbell++;
-    platform_wake_all(&feed->area->doorbell);
+    reader->area->doorbell++;
+    platform_wake_all(&reader->area->doorbell);
 }
 
-enum trace_blindness feed_find_flag(const struct feed *feed)
+enum trace_blindness trace_reader_find_flag(const struct trace_reader *reader)
 {
     int fd = open(TRACE_FLAG_FILE, O_RDONLY | O_CLOEXEC);
-    int64_t flag = platform_find_lock(fd, feed->first_flag, BLIND_END);
+    int64_t flag = platform_find_lock(fd, reader->first_flag, BLIND_END);
     fs_close(&fd);
-    return flag > feed->first_flag ? (enum trace_blindness)(flag - feed->first_flag) : BLIND_NOT;
+    return flag > reader->first_flag ? (enum trace_blindness)(flag - reader->first_flag)
+                                     : BLIND_NOT;
 }
 
-bool feed_is_empty(const struct feed *feed)
+bool trace_reader_is_empty(const struct trace_reader *reader)
 {
-    return feed->area->head == feed->tail;
+    return reader->area->head == reader->tail;
 }
 
-bool feed_take_loss(struct feed *feed)
+bool trace_reader_take_loss(struct trace_reader *reader)
 {
-    bool lost = feed->lost;
-    feed->lost = false;
+    bool lost = reader->lost;
+    reader->lost = false;
     return lost;
 }
 
-static bool is_stamped(const struct feed *feed)
+static bool is_stamped(const struct trace_reader *reader)
 {
-    return *trace_stamp_at(feed->area, feed->tail) == trace_stamp(feed->tail);
+    return *trace_stamp_at(reader->area, reader->tail) == trace_stamp(reader->tail);
 }
 
-static void skip_to_next_stamp(struct feed *feed, uint64_t end)
+static void skip_to_next_stamp(struct trace_reader *reader, uint64_t end)
 {
-    feed->lost = true;
+    reader->lost = true;
     do
-        feed->tail += TRACE_ALIGNMENT;
-    while (feed->tail < end && !is_stamped(feed));
+        reader->tail += TRACE_ALIGNMENT;
+    while (reader->tail < end && !is_stamped(reader));
 }
 
-static void copy_out(const struct feed *feed, uint64_t position, void *into, size_t size)
+static void copy_out(const struct trace_reader *reader, uint64_t position, void *into, size_t size)
 {
     size_t first = trace_before_wrap(position, size);
-    memcpy(into, &feed->area->ring[position % TRACE_RING_SIZE], first);
-    memcpy((char *)into + first, feed->area->ring, size - first);
+    memcpy(into, &reader->area->ring[position % TRACE_RING_SIZE], first);
+    memcpy((char *)into + first, reader->area->ring, size - first);
 }
 
 /* The event is copied before it is checked, so that nobody can change it afterwards. */
-static void read_one(struct feed *feed, uint64_t end, feed_event_fn *handle, void *context)
+static void read_one(struct trace_reader *reader, uint64_t end, trace_reader_event_fn *handle,
+                     void *context)
 {
     char bytes[TRACE_LARGEST_EVENT];
-    uint64_t start = feed->tail;
+    uint64_t start = reader->tail;
     uint16_t size = 0;
-    copy_out(feed, start + STAMP_SIZE, &size, sizeof size);
+    copy_out(reader, start + STAMP_SIZE, &size, sizeof size);
     if (size > sizeof bytes || STAMP_SIZE + (uint64_t)size > end - start)
         size = 0;
-    copy_out(feed, start + STAMP_SIZE, bytes, size);
+    copy_out(reader, start + STAMP_SIZE, bytes, size);
     struct event event;
     if (size == 0 || event_parse(bytes, size, &event) != size) {
-        skip_to_next_stamp(feed, end);
+        skip_to_next_stamp(reader, end);
         return;
     }
     handle(context, &event, start);
-    feed->tail += STAMP_SIZE + size;
-    if (trace_is_held(event.kind) || start / RELEASE_EVERY != feed->tail / RELEASE_EVERY)
-        release_writers(feed);
+    reader->tail += STAMP_SIZE + size;
+    if (trace_is_held(event.kind) || start / RELEASE_EVERY != reader->tail / RELEASE_EVERY)
+        release_writers(reader);
 }
 
-static bool has_stalled_for_good(struct feed *feed)
+static bool has_stalled_for_good(struct trace_reader *reader)
 {
-    if (feed->stalled_since == 0)
-        feed->stalled_since = clock_monotonic();
-    return clock_monotonic() - feed->stalled_since > STALL_SECONDS;
+    if (reader->stalled_since == 0)
+        reader->stalled_since = clock_monotonic();
+    return clock_monotonic() - reader->stalled_since > STALL_SECONDS;
 }
 
-enum feed_progress feed_read(struct feed *feed, uint64_t end, feed_event_fn *handle, void *context)
+enum trace_reader_progress trace_reader_read(struct trace_reader *reader, uint64_t end,
+                                             trace_reader_event_fn *handle, void *context)
 {
-    if (end == feed->tail)
-        return FEED_IDLE;
+    if (end == reader->tail)
+        return TRACE_READER_IDLE;
     /* No honest writer puts `head` there, so it is put back. */
-    if (end - feed->tail > TRACE_RING_SIZE || end % TRACE_ALIGNMENT != 0) {
-        feed->lost = true;
-        feed->area->head = end = feed->tail;
+    if (end - reader->tail > TRACE_RING_SIZE || end % TRACE_ALIGNMENT != 0) {
+        reader->lost = true;
+        reader->area->head = end = reader->tail;
     }
-    while (feed->tail < end) {
-        if (is_stamped(feed))
-            read_one(feed, end, handle, context);
-        else if (has_stalled_for_good(feed))
-            skip_to_next_stamp(feed, end);
+    while (reader->tail < end) {
+        if (is_stamped(reader))
+            read_one(reader, end, handle, context);
+        else if (has_stalled_for_good(reader))
+            skip_to_next_stamp(reader, end);
         else
             break;
-        feed->stalled_since = 0;
+        reader->stalled_since = 0;
     }
-    release_writers(feed);
-    return feed->tail < end ? FEED_STALLED : FEED_READ;
+    release_writers(reader);
+    return reader->tail < end ? TRACE_READER_STALLED : TRACE_READER_READ;
 }

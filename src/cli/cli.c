@@ -8,8 +8,8 @@
 
 #include "base/fs.h"
 #include "base/log.h"
-#include "config/notebook.h"
 #include "base/text.h"
+#include "config/notebook.h"
 
 const char *cli_notebook_session(void)
 {

@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "base/fs.h"
-#include "process/job.h"
 #include "config/resources.h"
+#include "process/job.h"
 #include "supervisor/runner_spec.h"
 
 enum { ANSWER_SECONDS = 60, OLDEST_PYTHON_MINOR = 9 };
@@ -35,11 +35,11 @@ static const char python_compiler[] =
     "sys.pycache_prefix = None if os.access(package, os.W_OK) else cache\n"
     "compileall.compile_dir(package, quiet=2)\n";
 
-/* Takes the plan. */
-static char *ask(struct interpreter *interpreter, const char *program, struct plan *plan)
+/* Takes the launch. */
+static char *ask(struct interpreter *interpreter, const char *program, struct launch *launch)
 {
     struct job_result result;
-    job_run(plan, NULL, ANSWER_SECONDS, &result);
+    job_run(launch, NULL, ANSWER_SECONDS, &result);
 
     const char *answer = strstr(buf_text(&result.out), MARK "\n");
     struct strv fields = {0};
@@ -96,11 +96,11 @@ char *interpreter_ask_python(struct interpreter *python, const char *named)
     if (program == NULL)
         return xstrdup("there is no Python on PATH; install python3, or name one with --python");
     /* It starts in this folder, where a shim may look, but must run nothing that lies here. */
-    struct plan plan;
-    plan_init(&plan);
-    strv_add_each(&plan.argv, program, "-c", python_question, NULL);
-    plan_setenv(&plan, "PYTHONSAFEPATH", "1");
-    char *problem = ask(python, program, &plan);
+    struct launch launch;
+    launch_init(&launch);
+    strv_add_each(&launch.argv, program, "-c", python_question, NULL);
+    launch_setenv(&launch, "PYTHONSAFEPATH", "1");
+    char *problem = ask(python, program, &launch);
     if (python->path != NULL && !is_supported_python(python->version)) {
         problem = xasprintf("%s is Python %s, and cellgate needs 3.%d or later; name another with "
                             "--python",
@@ -118,31 +118,31 @@ char *interpreter_ask_python(struct interpreter *python, const char *named)
 char *interpreter_ask_r(struct interpreter *r, const struct interpreter *python)
 {
     /* The R to ask is the one that a kernel would start. */
-    struct plan runner;
-    plan_init(&runner);
-    char *problem = launch_r(&(struct launch){.python = python->path}, &runner);
+    struct launch runner;
+    launch_init(&runner);
+    char *problem = runner_spec_launch_r(&(struct runner_spec){.python = python->path}, &runner);
     if (problem == NULL) {
         const char *program = runner.argv.items[0];
-        struct plan plan;
-        plan_init(&plan);
-        strv_add_each(&plan.argv, program, "--no-echo", "--no-restore", "-e", r_question, NULL);
+        struct launch launch;
+        launch_init(&launch);
+        strv_add_each(&launch.argv, program, "--no-echo", "--no-restore", "-e", r_question, NULL);
         /* R would run this folder's .Rprofile. */
-        plan.folder = xstrdup("/");
-        problem = ask(r, program, &plan);
+        launch.folder = xstrdup("/");
+        problem = ask(r, program, &launch);
     }
-    plan_free(&runner);
+    launch_free(&runner);
     return problem;
 }
 
 void interpreter_compile_runner(const struct interpreter *python)
 {
-    struct plan plan;
-    plan_init(&plan);
-    strv_add_each(&plan.argv, python->path, "-I", "-c", python_compiler, NULL);
-    strv_push(&plan.argv, resource_data("src/runners/python/cellgate_runner"));
-    strv_push(&plan.argv, fs_user_path(USER_CACHE, "python"));
+    struct launch launch;
+    launch_init(&launch);
+    strv_add_each(&launch.argv, python->path, "-I", "-c", python_compiler, NULL);
+    strv_push(&launch.argv, resource_data("src/runners/python/cellgate_runner"));
+    strv_push(&launch.argv, fs_user_path(USER_CACHE, "python"));
     struct job_result result;
-    job_run(&plan, NULL, ANSWER_SECONDS, &result);
+    job_run(&launch, NULL, ANSWER_SECONDS, &result);
     job_result_free(&result);
 }
 

@@ -78,7 +78,7 @@ static void put_cell(struct writer *writer, int64_t cell, const struct record *r
     put(writer, &out);
     writer->outputs = 0;
     writer->has_error = false;
-    ledger_each_shown_output(writer->ledger, cell, put_output, writer);
+    ledger_each_notebook_output(writer->ledger, cell, put_output, writer);
     put_ending(writer, record);
     fputs(writer->outputs > 0 ? "\n   ]\n  }" : "]\n  }", writer->file);
 }

@@ -10,9 +10,9 @@
 
 #include "base/fs.h"
 #include "base/json.h"
-#include "config/notebook.h"
 #include "base/text.h"
 #include "cli/cli.h"
+#include "config/notebook.h"
 
 #define PLAIN_AGAIN "\033[0m"
 

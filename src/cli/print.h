@@ -4,8 +4,8 @@
 #define CELLGATE_CLI_PRINT_H
 
 #include "base/buf.h"
-#include "ledger/read/cells.h"
 #include "base/time_text.h"
+#include "ledger/read/cells.h"
 
 /* Classes that keep MathJax from reading `df$a + df$b` as a formula. */
 #define NO_MATH "tex2jax_ignore mathjax_ignore"

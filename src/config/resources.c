@@ -7,8 +7,8 @@
 #include <unistd.h>
 
 #include "base/fs.h"
-#include "config/platform.h"
 #include "base/text.h"
+#include "config/platform.h"
 
 static struct {
     char *program;

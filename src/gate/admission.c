@@ -51,29 +51,30 @@ char *admission_packages(const struct settings *settings, enum language language
     return NULL;
 }
 
-char *admission_plan(enum language language, const char *python, const struct strv *packages,
-                     struct plan *plan)
+char *admission_launch(enum language language, const char *python, const struct strv *packages,
+                       struct launch *launch)
 {
-    /* The runner's own plan tells which interpreter would run the cells. */
-    struct launch launch = {.python = python};
-    struct plan runner;
-    plan_init(&runner);
-    char *problem = (language == LANGUAGE_R ? launch_r : launch_python)(&launch, &runner);
+    /* The runner's own launch tells which interpreter would run the cells. */
+    struct runner_spec spec = {.python = python};
+    struct launch runner;
+    launch_init(&runner);
+    char *problem =
+        (language == LANGUAGE_R ? runner_spec_launch_r : runner_spec_launch_python)(&spec, &runner);
     if (problem == NULL) {
-        strv_add(&plan->argv, runner.argv.items[0]);
-        strv_extend(&plan->readable, &runner.readable);
-        plan_setenv(plan, "R_HOME", NULL);
+        strv_add(&launch->argv, runner.argv.items[0]);
+        strv_extend(&launch->readable, &runner.readable);
+        launch_setenv(launch, "R_HOME", NULL);
         if (language == LANGUAGE_R)
-            strv_add_each(&plan->argv, "--no-echo", "--no-save", "--no-restore", "-e", r_program,
+            strv_add_each(&launch->argv, "--no-echo", "--no-save", "--no-restore", "-e", r_program,
                           "--args", NULL);
         else
-            strv_add_each(&plan->argv, "-c", python_program, NULL);
-        strv_extend(&plan->argv, packages);
+            strv_add_each(&launch->argv, "-c", python_program, NULL);
+        strv_extend(&launch->argv, packages);
     } else {
         replace_string(&problem, xasprintf("This kernel requires the package %s. %s",
                                            packages->items[0], problem));
     }
-    plan_free(&runner);
+    launch_free(&runner);
     return problem;
 }
 

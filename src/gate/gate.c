@@ -8,8 +8,8 @@
 #include "base/worker.h"
 #include "gate/admission.h"
 #include "gate/hook.h"
-#include "sandbox/host.h"
 #include "safety/rules.h"
+#include "sandbox/host.h"
 #include "sandbox/selftest.h"
 
 enum { LOOKUP_SECONDS = 60, LARGEST_CELL_ON_THE_LOOP = 1 << 14 };
@@ -78,10 +78,10 @@ static void errand_free(struct errand *errand)
 }
 
 /* Where the start returns NULL the errand has moved on, and may be gone. */
-static void errand_run(struct errand *errand, struct plan *plan, const struct buf *input,
+static void errand_run(struct errand *errand, struct launch *launch, const struct buf *input,
                        double timeout, job_done_fn *done)
 {
-    struct job *job = job_start(errand->gate->loop, plan, input, timeout, done, errand);
+    struct job *job = job_start(errand->gate->loop, launch, input, timeout, done, errand);
     if (job != NULL)
         errand->job = job;
 }
@@ -161,10 +161,11 @@ static void on_looked_up(void *context, struct job_result *result)
     admit_next(errand, refusal);
 }
 
-static char *plan_lookup(const struct errand *errand, struct plan *plan)
+static char *describe_lookup(const struct errand *errand, struct launch *launch)
 {
-    plan_init(plan);
-    return admission_plan(errand->language, errand->gate->sandbox.python, &errand->packages, plan);
+    launch_init(launch);
+    return admission_launch(errand->language, errand->gate->sandbox.python, &errand->packages,
+                            launch);
 }
 
 /* An interpreter runs start-up files that a cell may have written, so it is confined like one. */
@@ -177,30 +178,30 @@ static void on_lookup_measured(void *context, const struct measurement *measurem
         admit_next(errand, NULL); /* the cell is refused for the sandbox, which says more */
         return;
     }
-    struct plan plan;
-    char *problem = plan_lookup(errand, &plan);
+    struct launch launch;
+    char *problem = describe_lookup(errand, &launch);
     if (measurement->started)
-        sandbox_apply(command, &plan);
+        sandbox_apply(command, &launch);
     if (problem != NULL)
         admit_next(errand, problem);
     else
-        errand_run(errand, &plan, NULL, LOOKUP_SECONDS, on_looked_up);
-    plan_free(&plan);
+        errand_run(errand, &launch, NULL, LOOKUP_SECONDS, on_looked_up);
+    launch_free(&launch);
 }
 
 static void look_up(struct errand *errand)
 {
     struct gate *gate = errand->gate;
-    struct plan plan;
-    char *problem = plan_lookup(errand, &plan);
+    struct launch launch;
+    char *problem = describe_lookup(errand, &launch);
     if (problem != NULL)
         admit_next(errand, problem);
     else if (gate->sandbox.settings->sandbox == SANDBOX_OFF)
-        errand_run(errand, &plan, NULL, LOOKUP_SECONDS, on_looked_up);
+        errand_run(errand, &launch, NULL, LOOKUP_SECONDS, on_looked_up);
     else
-        errand_await(errand,
-                     selftest_start(gate->loop, &gate->sandbox, &plan, on_lookup_measured, errand));
-    plan_free(&plan);
+        errand_await(errand, selftest_start(gate->loop, &gate->sandbox, &launch, on_lookup_measured,
+                                            errand));
+    launch_free(&launch);
 }
 
 static void admit_language(struct errand *errand)
@@ -263,10 +264,10 @@ static void on_judged(void *context)
         finish_screening(errand);
         return;
     }
-    struct plan plan;
+    struct launch launch;
     struct buf input = {0};
-    hook_prepare(&gate->hook, &gate->sandbox, errand->record, &plan, &input);
-    errand_run(errand, &plan, &input, gate->hook.seconds, on_hook_answered);
+    hook_prepare(&gate->hook, &gate->sandbox, errand->record, &launch, &input);
+    errand_run(errand, &launch, &input, gate->hook.seconds, on_hook_answered);
     buf_free(&input);
 }
 
@@ -332,7 +333,7 @@ static void on_runner_measured(void *context, const struct measurement *measurem
     errand_free(errand);
 }
 
-void gate_confine(struct gate *gate, enum language language, const struct plan *plan,
+void gate_confine(struct gate *gate, enum language language, const struct launch *launch,
                   gate_confine_fn *done, void *context)
 {
     gate->has_moved[language] = false;
@@ -342,6 +343,6 @@ void gate_confine(struct gate *gate, enum language language, const struct plan *
     }
     struct errand *errand = errand_new(gate, context);
     errand->confined = done;
-    errand_await(
-        errand, selftest_start_ahead(gate->loop, &gate->sandbox, plan, on_runner_measured, errand));
+    errand_await(errand, selftest_start_ahead(gate->loop, &gate->sandbox, launch,
+                                              on_runner_measured, errand));
 }

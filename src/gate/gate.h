@@ -2,10 +2,10 @@
 #ifndef CELLGATE_GATE_GATE_H
 #define CELLGATE_GATE_GATE_H
 
-#include "process/child.h"
 #include "base/loop.h"
-#include "process/launch.h"
 #include "ledger/workspace.h"
+#include "process/child.h"
+#include "process/launch.h"
 #include "record/record.h"
 
 struct gate;
@@ -51,10 +51,10 @@ struct posture {
 
 /*
  * Measures a sandbox for one generation and, if the `sandbox` setting is content with it, starts
- * the plan's program in it. Calls may overlap, one for each language.
+ * the launch's program in it. Calls may overlap, one for each language.
  */
 typedef void gate_confine_fn(void *context, const struct posture *posture);
-void gate_confine(struct gate *gate, enum language language, const struct plan *plan,
+void gate_confine(struct gate *gate, enum language language, const struct launch *launch,
                   gate_confine_fn *done, void *context);
 
 #endif

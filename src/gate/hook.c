@@ -71,15 +71,15 @@ static void add_cell(struct buf *out, const struct record *record)
 }
 
 void hook_prepare(const struct hook *hook, const struct sandbox *sandbox,
-                  const struct record *record, struct plan *plan, struct buf *input)
+                  const struct record *record, struct launch *launch, struct buf *input)
 {
-    plan_init(plan);
-    strv_extend(&plan->argv, &hook->command);
+    launch_init(launch);
+    strv_extend(&launch->argv, &hook->command);
     /* The hook is not confined, so it must not load what a cell left in the workspace. */
     if (sandbox->settings->sandbox != SANDBOX_OFF) {
-        plan->folder = xstrdup("/");
+        launch->folder = xstrdup("/");
         if (hook->lives_in_workspace)
-            plan_setenv(plan, "PYTHONSAFEPATH", "1");
+            launch_setenv(launch, "PYTHONSAFEPATH", "1");
     }
     buf_putc(input, '{');
     json_add_text_member(input, "session_id", record->session_id);

@@ -3,8 +3,8 @@
 #define CELLGATE_GATE_HOOK_H
 
 #include "process/job.h"
-#include "sandbox/sandbox.h"
 #include "record/record.h"
+#include "sandbox/sandbox.h"
 
 enum { HOOK_RECENT_CELLS = 20 };
 
@@ -23,7 +23,7 @@ void hook_free(struct hook *hook);
 void hook_remember(struct hook *hook, struct record *record);
 
 void hook_prepare(const struct hook *hook, const struct sandbox *sandbox,
-                  const struct record *record, struct plan *plan, struct buf *input);
+                  const struct record *record, struct launch *launch, struct buf *input);
 /* NULL when the hook allows the cell, else the name of the refusal; `advice` is then set. */
 const char *hook_verdict(const struct hook *hook, const struct job_result *result, char **advice);
 

@@ -6,10 +6,10 @@
 #include <sys/wait.h>
 
 #include "base/fs.h"
-#include "config/notebook.h"
-#include "config/resources.h"
 #include "base/text.h"
 #include "cell/source.h"
+#include "config/notebook.h"
+#include "config/resources.h"
 #include "kernel/internal.h"
 
 struct command_run {
@@ -32,7 +32,7 @@ static void finish(struct execution *execution, enum state state, const char *de
 }
 
 /* A confined command takes no --set, so the kernel's settings travel as variables. */
-static void pass_settings(struct plan *plan, const struct settings *settings)
+static void pass_settings(struct launch *launch, const struct settings *settings)
 {
     for (size_t i = 0; i < settings->given.count; i++) {
         char *name = xasprintf("CELLGATE_%s", settings->given.items[i]);
@@ -40,43 +40,43 @@ static void pass_settings(struct plan *plan, const struct settings *settings)
         for (; *at != '='; at++)
             *at = (char)toupper((unsigned char)*at);
         *at = '\0';
-        plan_setenv(plan, name, at + 1);
+        launch_setenv(launch, name, at + 1);
         free(name);
     }
 }
 
-static void pass_guarded_paths(struct plan *plan, const struct gate *gate)
+static void pass_guarded_paths(struct launch *launch, const struct gate *gate)
 {
     struct strv paths = {0};
     struct buf lines = {0};
     gate_list_guarded(gate, &paths);
     for (size_t i = 0; i < paths.count; i++)
         buf_printf(&lines, "%s\n", paths.items[i]);
-    plan_setenv(plan, NOTEBOOK_GUARDED_VARIABLE, buf_text(&lines));
+    launch_setenv(launch, NOTEBOOK_GUARDED_VARIABLE, buf_text(&lines));
     buf_free(&lines);
     strv_free(&paths);
 }
 
-static void plan_command(struct plan *plan, const struct execution *execution)
+static void describe_command(struct launch *launch, const struct execution *execution)
 {
     const struct kernel *kernel = execution->kernel;
     bool confined =
         execution->cell.record->origin == ORIGIN_AGENT || kernel->settings->sandbox != SANDBOX_OFF;
-    plan_init(plan);
-    strv_add(&plan->argv, resource_program());
-    strv_extend(&plan->argv, &execution->command->words);
-    pass_settings(plan, kernel->settings);
-    plan_setenv(plan, NOTEBOOK_SESSION_VARIABLE, kernel->session.id);
-    plan_setenv(plan, NOTEBOOK_WORKSPACE_VARIABLE, kernel->workspace.root);
-    plan_setenv(plan, NOTEBOOK_LEDGER_VARIABLE, kernel->workspace.ledger);
-    plan_setenv(plan, NOTEBOOK_PYTHON_VARIABLE, kernel->launch.python);
-    plan_setenv(plan, NOTEBOOK_CONFINED_VARIABLE, confined ? "1" : NULL);
+    launch_init(launch);
+    strv_add(&launch->argv, resource_program());
+    strv_extend(&launch->argv, &execution->command->words);
+    pass_settings(launch, kernel->settings);
+    launch_setenv(launch, NOTEBOOK_SESSION_VARIABLE, kernel->session.id);
+    launch_setenv(launch, NOTEBOOK_WORKSPACE_VARIABLE, kernel->workspace.root);
+    launch_setenv(launch, NOTEBOOK_LEDGER_VARIABLE, kernel->workspace.ledger);
+    launch_setenv(launch, NOTEBOOK_PYTHON_VARIABLE, kernel->spec.python);
+    launch_setenv(launch, NOTEBOOK_CONFINED_VARIABLE, confined ? "1" : NULL);
     if (confined)
-        pass_guarded_paths(plan, kernel->gate);
+        pass_guarded_paths(launch, kernel->gate);
     /* A path is relative to where the cell's own code would look for it. */
-    plan->folder = supervisor_folder(execution_runner(execution)->supervisor);
-    if (plan->folder != NULL && fs_path_within(kernel->workspace.root, plan->folder) == NULL)
-        replace_string(&plan->folder, NULL);
+    launch->folder = supervisor_folder(execution_runner(execution)->supervisor);
+    if (launch->folder != NULL && fs_path_within(kernel->workspace.root, launch->folder) == NULL)
+        replace_string(&launch->folder, NULL);
 }
 
 static void take_extra_line(struct execution *execution, const char *line, size_t size)
@@ -88,14 +88,14 @@ static void take_extra_line(struct execution *execution, const char *line, size_
         return;
     }
     struct outgoing message = {.type = "display_data", .content = blob_copy(line, size)};
-    output_message(&execution->audience, message);
+    output_message(&execution->target, message);
     blob_unref(message.content);
 }
 
 static void show_text(void *context, bool is_stderr, const char *bytes, size_t size)
 {
     struct execution *execution = context;
-    output_text(&execution->audience, NULL, is_stderr, bytes, size);
+    output_text(&execution->target, NULL, is_stderr, bytes, size);
 }
 
 static void take_extra_lines(struct execution *execution, const struct job_result *result)
@@ -142,9 +142,9 @@ static void on_job_done(void *context, struct job_result *result)
 
 static void start_job(struct execution *execution)
 {
-    struct plan plan;
-    plan_command(&plan, execution);
-    struct job *job = job_start(execution->kernel->loop, &plan, NULL, execution->cell.timeout,
+    struct launch launch;
+    describe_command(&launch, execution);
+    struct job *job = job_start(execution->kernel->loop, &launch, NULL, execution->cell.timeout,
                                 on_job_done, execution);
     if (job == NULL)
         return;
@@ -157,7 +157,7 @@ static void on_replayed(struct execution *replay)
     struct execution *execution = replay->outer;
     struct command_run *run = execution->command;
     if (!replay->cell.admitted)
-        output_notice(&execution->audience, replay->cell.detail);
+        output_notice(&execution->target, replay->cell.detail);
     if (replay->cell.record->state != STATE_COMPLETED)
         run->next_replay = json_array_size(run->replays);
     execution_free(replay);
@@ -174,7 +174,7 @@ static void begin_replay(struct execution *execution, const json_t *order)
     snprintf(replay->cell.record->replay_of, SHORT_ID_SIZE, "%s", original ? original : "");
     /* A silent cell would skip IPython's events, and with them the closing of figures. */
     replay->cell.silent = false;
-    replay->audience.muted = true;
+    replay->target.muted = true;
     replay->finished = on_replayed;
     json_decref(content);
     json_decref(metadata);

@@ -70,7 +70,7 @@ static struct request *dequeue(struct request_queue *queue, struct request **lin
 
 static void request_free(struct request *request)
 {
-    audience_close(&request->audience);
+    output_target_close(&request->target);
     message_destroy(request->message);
     free(request);
 }
@@ -128,7 +128,7 @@ void request_reply(struct request *request, struct blob *content, const struct b
 void request_end(struct request *request)
 {
     struct kernel *kernel = request->kernel;
-    audience_close(&request->audience);
+    output_target_close(&request->target);
     publish_status(kernel, request->message->body[BODY_HEADER], "idle");
     if (kernel->current == request)
         kernel->current = NULL;

@@ -43,7 +43,7 @@ static void admit(struct cell *cell)
 
 static void allocate(struct cell *cell)
 {
-    execution_of(cell)->audience.record = cell->record;
+    execution_of(cell)->target.record = cell->record;
     recorder_allocate(kernel_of(cell)->recorder, cell->record, resume, cell);
 }
 
@@ -116,7 +116,7 @@ static bool is_seen(const struct execution *execution)
 {
     const struct cell *cell = &execution->cell;
     bool is_agents = cell->record->origin == ORIGIN_AGENT && !cell->silent;
-    return (cell->store_history || is_agents) && !execution->audience.muted;
+    return (cell->store_history || is_agents) && !execution->target.muted;
 }
 
 static void show_notices(struct execution *execution)
@@ -125,7 +125,7 @@ static void show_notices(struct execution *execution)
     if (!is_seen(execution))
         return;
     for (size_t i = 0; i < notices->count; i++)
-        output_notice(&execution->audience, notices->items[i]);
+        output_notice(&execution->target, notices->items[i]);
     strv_free(notices);
 }
 
@@ -140,11 +140,11 @@ static void on_started(void *context)
 static void adopt_background(struct execution *execution)
 {
     struct kernel *kernel = execution->kernel;
-    if (execution->audience.muted)
+    if (execution->target.muted)
         return;
-    audience_close(&kernel->background);
-    audience_open(&kernel->background, kernel->output, execution->audience.parent,
-                  execution->audience.limit);
+    output_target_close(&kernel->background);
+    output_target_open(&kernel->background, kernel->output, execution->target.parent,
+                       execution->target.limit);
 }
 
 static void keep_done_frame(struct execution *execution, const struct frame *frame)
@@ -208,7 +208,7 @@ static void send_to_runner(struct execution *execution)
     json_add_flag_member(&members, "silent", cell->silent);
     json_add_flag_member(&members, "store_history", cell->store_history);
     json_add_flag_member(&members, "allow_stdin",
-                         !execution->audience.muted &&
+                         !execution->target.muted &&
                              json_flag(message->content, "allow_stdin", false));
     if (cell->record->user_expressions != NULL) {
         json_add_key(&members, "user_expressions");
@@ -240,7 +240,7 @@ static void run(struct cell *cell)
 static void warn(struct cell *cell, const char *sentence)
 {
     struct execution *execution = execution_of(cell);
-    output_notice(execution->outer ? &execution->outer->audience : &execution->audience, sentence);
+    output_notice(execution->outer ? &execution->outer->target : &execution->target, sentence);
 }
 
 /* What was seen before a cell reached a dead runner is not that cell's doing. */
@@ -256,13 +256,13 @@ static void on_captured(void *context, const struct observer_result *result)
 {
     struct execution *execution = context;
     if (result->warning != NULL && is_seen(execution))
-        output_notice(&execution->audience, result->warning);
+        output_notice(&execution->target, result->warning);
     else if (result->warning != NULL)
         keep_notice(execution->kernel, xstrdup(result->warning));
     if (execution->cell.record->state == STATE_RUNNING)
         disown_capture(execution);
     else if (result->announcement != NULL && !execution->cell.silent)
-        output_message(&execution->audience,
+        output_message(&execution->target,
                        (struct outgoing){.type = "display_data", .content = result->announcement});
     cell_resume(&execution->cell, result->problem);
 }
@@ -282,8 +282,8 @@ static void record(struct cell *cell)
 {
     struct execution *execution = execution_of(cell);
     execution_show_error(execution);
-    audience_flush(&execution->audience);
-    execution->audience.unrecorded = true;
+    output_target_flush(&execution->target);
+    execution->target.unrecorded = true;
     recorder_finish(execution->kernel->recorder, cell->record, cell_needs_record(cell), resume,
                     cell);
 }
@@ -295,7 +295,7 @@ static void finished(struct cell *cell)
     const struct record *ended = cell->record;
     observer_release(kernel->observer);
     kernel->execution = execution->outer;
-    execution->audience.unrecorded = true;
+    execution->target.unrecorded = true;
     execution_show_error(execution);
     if (cell->admitted)
         gate_remember(kernel->gate, cell->record);
@@ -325,11 +325,11 @@ struct execution *execution_new(struct request *request, const json_t *content,
     struct execution *execution = xmalloc(sizeof *execution);
     *execution = (struct execution){.kernel = kernel, .request = request};
     cell_init(&execution->cell, &kernel->session, &ports, content, metadata);
-    audience_open(&execution->audience, kernel->output, request->message->body[BODY_HEADER],
-                  live_output_limit(kernel, !json_flag(content, "allow_stdin", true)));
-    execution->audience.muted = execution->cell.hidden;
+    output_target_open(&execution->target, kernel->output, request->message->body[BODY_HEADER],
+                       live_output_limit(kernel, !json_flag(content, "allow_stdin", true)));
+    execution->target.muted = execution->cell.hidden;
     /* A command shows what the ledger holds; a copy there would outlive `forget`. */
-    execution->audience.unrecorded = execution->cell.record->is_command;
+    execution->target.unrecorded = execution->cell.record->is_command;
     return execution;
 }
 
@@ -344,7 +344,7 @@ void execution_begin(struct execution *execution)
 
 void execution_free(struct execution *execution)
 {
-    audience_close(&execution->audience);
+    output_target_close(&execution->target);
     cell_free(&execution->cell);
     json_decref(execution->done);
     blob_unref(execution->payload);

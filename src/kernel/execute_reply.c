@@ -189,7 +189,7 @@ static void release_withheld_error(struct execution *execution)
 {
     struct outgoing message = {.type = "error", .content = execution->withheld_error};
     if (message.content != NULL)
-        output_message(&execution->audience, message);
+        output_message(&execution->target, message);
     blob_unref(message.content);
     execution->withheld_error = NULL;
 }
@@ -217,7 +217,7 @@ void execution_show_error(struct execution *execution)
     add_error(&content, execution);
     buf_putc(&content, '}');
     struct outgoing message = {.type = "error", .content = blob_from_buf(&content)};
-    output_message(&execution->audience, message);
+    output_message(&execution->target, message);
     blob_unref(message.content);
 }
 
@@ -266,7 +266,7 @@ static void send_reply(struct execution *execution)
     struct request *request = execution->request;
     struct blob *metadata =
         reply_metadata(went_well(cell) ? "ok" : "error", cell->admitted ? cell->record : NULL);
-    audience_flush(&execution->audience);
+    output_target_flush(&execution->target);
     request_reply(request, reply_content(execution), metadata);
     request_end(request);
     blob_unref(metadata);

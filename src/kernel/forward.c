@@ -109,9 +109,9 @@ static void forward(struct request *request)
                               .parts = message->body,
                               .part_count = message->body_count,
                               .timeout = kernel->settings->cell_timeout,
-                              .for_agent = kernel->launch.for_agent};
-    audience_open(&request->audience, kernel->output, message->body[BODY_HEADER],
-                  live_output_limit(kernel, false));
+                              .for_agent = kernel->spec.for_agent};
+    output_target_open(&request->target, kernel->output, message->body[BODY_HEADER],
+                       live_output_limit(kernel, false));
     supervisor_run(supervisor, &task, on_answered, request);
     buf_free(&members);
 }
@@ -200,7 +200,7 @@ bool debugger_is_settled(struct kernel *kernel)
 void handle_debug(struct request *request)
 {
     request->runner = &request->kernel->runners[LANGUAGE_PYTHON];
-    if (request->kernel->launch.for_agent)
+    if (request->kernel->spec.for_agent)
         answer_for_runner(request);
     else
         forward(request);

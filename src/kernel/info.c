@@ -56,7 +56,7 @@ void handle_kernel_info(struct request *request)
     const struct kernel *kernel = request->kernel;
     const json_t *language_info = json_object_get(kernel->hello, "language_info");
     const char *runners_banner = json_text(kernel->hello, "banner");
-    bool debugger = json_flag(kernel->hello, "debugger", false) && !kernel->launch.for_agent;
+    bool debugger = json_flag(kernel->hello, "debugger", false) && !kernel->spec.for_agent;
     char *banner = xasprintf("cellgate " PACKAGE_VERSION ": every cell is recorded. "
                              "Run %%cellgate log to see them.\n%s",
                              runners_banner ? runners_banner : "");

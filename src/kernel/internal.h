@@ -2,13 +2,13 @@
 #ifndef CELLGATE_KERNEL_INTERNAL_H
 #define CELLGATE_KERNEL_INTERNAL_H
 
-#include "process/job.h"
 #include "base/worker.h"
-#include "cell/cell.h"
 #include "capture/observer.h"
+#include "cell/cell.h"
 #include "gate/gate.h"
 #include "kernel/output.h"
 #include "ledger/write/recorder.h"
+#include "process/job.h"
 #include "supervisor/runner_spec.h"
 #include "supervisor/supervisor.h"
 #include "wire/wire.h"
@@ -21,7 +21,7 @@ struct request {
     struct message *message;
     const struct handler *handler; /* NULL for an unknown type */
     struct runner *runner;         /* the one that it was forwarded to */
-    struct audience audience;      /* of what its code prints */
+    struct output_target target;   /* of what its code prints */
     bool aborted;
     struct request *next;
 };
@@ -49,7 +49,7 @@ struct execution {
     struct kernel *kernel;
     struct request *request;
     struct execution *outer; /* the %cellgate recover that this cell is a replay for */
-    struct audience audience;
+    struct output_target target;
     bool running;
     bool awaiting;
     bool error_shown;
@@ -83,7 +83,7 @@ struct kernel {
     const struct settings *settings;
     struct connection connection;
     struct workspace workspace;
-    struct launch launch;
+    struct runner_spec spec;
     struct cell_session session;
 
     struct wire *wire;
@@ -105,7 +105,7 @@ struct kernel {
 
     json_t *hello; /* the first runner's own account of itself */
     struct timer hello_patience;
-    struct audience background;
+    struct output_target background;
     struct strv notices; /* for the next cell that someone will see */
     bool warned_of_sandbox;
     int64_t last_callback_index;

@@ -16,14 +16,14 @@ static void build(struct kernel *kernel)
 {
     const struct session session = {kernel->session.id, getenv("JPY_SESSION_NAME"),
                                     kernel->session.language};
-    const struct gate_config gate = {kernel->settings, &kernel->workspace, kernel->launch.python,
-                                     kernel->launch.connection_file};
+    const struct gate_config gate = {kernel->settings, &kernel->workspace, kernel->spec.python,
+                                     kernel->spec.connection_file};
     kernel->recorder = recorder_new(kernel->loop, &kernel->workspace, kernel->settings, &session);
     kernel->observer =
         observer_new(kernel->loop, &kernel->workspace, kernel->settings, kernel->recorder);
     kernel->gate = gate_new(kernel->loop, &gate);
     kernel->output = output_new(kernel->loop, wire_iopub(kernel->wire), kernel->recorder);
-    audience_open(&kernel->background, kernel->output, NULL, live_output_limit(kernel, false));
+    output_target_open(&kernel->background, kernel->output, NULL, live_output_limit(kernel, false));
     dispatch_init(kernel);
     runners_init(kernel);
     lifecycle_init(kernel);
@@ -41,7 +41,7 @@ static void take_apart(struct kernel *kernel)
         supervisor_destroy(kernel->runners[language].supervisor);
     observer_destroy(kernel->observer);
     dispatch_free(kernel);
-    audience_close(&kernel->background);
+    output_target_close(&kernel->background);
     output_destroy(kernel->output);
     recorder_destroy(kernel->recorder);
     json_decref(kernel->hello);
@@ -55,7 +55,7 @@ static char *serve(struct kernel *kernel)
     if (kernel->wire == NULL)
         return problem;
     char *forgotten_list = ipython_forgotten_list(&kernel->workspace, kernel->session.id);
-    kernel->launch.forgotten_list = forgotten_list;
+    kernel->spec.forgotten_list = forgotten_list;
     build(kernel);
     info_await_hello(kernel);
     supervisor_prepare(kernel->runners[kernel->session.language].supervisor, NULL, NULL);
@@ -73,15 +73,16 @@ static char *check_interpreter(const struct kernel *kernel, const char *asked_fo
 {
     if (kernel->settings->runner.count > 0)
         return NULL;
-    if (kernel->session.language == LANGUAGE_PYTHON && kernel->launch.python == NULL)
+    if (kernel->session.language == LANGUAGE_PYTHON && kernel->spec.python == NULL)
         return xasprintf("cannot run the Python interpreter %s: it is missing or not executable; "
                          "run cellgate install again, or name another with --python",
                          asked_for);
-    struct plan plan;
-    plan_init(&plan);
-    char *problem =
-        kernel->session.language == LANGUAGE_R ? launch_r(&kernel->launch, &plan) : NULL;
-    plan_free(&plan);
+    struct launch launch;
+    launch_init(&launch);
+    char *problem = kernel->session.language == LANGUAGE_R
+                        ? runner_spec_launch_r(&kernel->spec, &launch)
+                        : NULL;
+    launch_free(&launch);
     return problem;
 }
 
@@ -97,10 +98,10 @@ char *kernel_run(const struct kernel_options *options)
     struct kernel kernel = {
         .loop = loop_new(),
         .settings = options->settings,
-        .launch = {.python = python,
-                   .connection_file = connection_file,
-                   .for_agent = text_is(options->settings->origin, "agent"),
-                   .extra_arguments = options->extra_arguments},
+        .spec = {.python = python,
+                 .connection_file = connection_file,
+                 .for_agent = text_is(options->settings->origin, "agent"),
+                 .extra_arguments = options->extra_arguments},
         .session = {.settings = options->settings, .language = options->language},
         .last_callback_index = -1};
     id_uuid(kernel.session.id);

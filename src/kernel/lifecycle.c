@@ -6,8 +6,8 @@
 
 #include "base/fs.h"
 #include "base/log.h"
-#include "process/platform.h"
 #include "kernel/internal.h"
+#include "process/platform.h"
 
 /* jupyter_client sends SIGTERM 2.5 s after its shutdown_request, and SIGKILL after 5 s. */
 enum { RUNNER_EXIT_SECONDS = 3, CLOSING_SECONDS = 30, PARENT_CHECK_SECONDS = 1 };

@@ -14,7 +14,7 @@ enum {
     TAIL_SECONDS = 1,
     /*
      * Each change between stdout and stderr costs a message, and Jupyter's server drops what passes
-     * 3,000 in three seconds. Past this allowance the two are sent side by side; the ledger still
+     * 3,000 in three seconds. Past this quota the two are sent side by side; the ledger still
      * has their order.
      */
     SWITCH_BURST = 2000,
@@ -32,8 +32,8 @@ struct output {
     struct buf waiting[2];
     struct blob *waiting_parent;
     struct timer flush_due;
-    double switch_allowance;
-    double allowance_at;
+    double switch_quota;
+    double output_quota_at;
 };
 
 struct output *output_new(struct loop *loop, struct iopub *iopub, struct recorder *recorder)
@@ -81,12 +81,12 @@ static void on_flush_due(void *context)
 static bool may_switch_streams(struct output *output)
 {
     double now = clock_monotonic();
-    double allowance = output->switch_allowance + (now - output->allowance_at) * SWITCHES_A_SECOND;
-    output->allowance_at = now;
-    output->switch_allowance = allowance < SWITCH_BURST ? allowance : SWITCH_BURST;
-    if (output->switch_allowance < 1)
+    double quota = output->switch_quota + (now - output->output_quota_at) * SWITCHES_A_SECOND;
+    output->output_quota_at = now;
+    output->switch_quota = quota < SWITCH_BURST ? quota : SWITCH_BURST;
+    if (output->switch_quota < 1)
         return false;
-    output->switch_allowance--;
+    output->switch_quota--;
     return true;
 }
 
@@ -112,12 +112,12 @@ static void coalesce(struct output *output, struct blob *parent, bool is_stderr,
         output_flush(output);
 }
 
-static void show(struct audience *audience, struct blob *parent, bool is_stderr, const char *text,
-                 size_t size)
+static void show(struct output_target *target, struct blob *parent, bool is_stderr,
+                 const char *text, size_t size)
 {
     if (size > 0)
-        audience->tails[is_stderr].mid_line = text[size - 1] != '\n';
-    coalesce(audience->output, parent ? parent : audience->parent, is_stderr, text, size);
+        target->tails[is_stderr].mid_line = text[size - 1] != '\n';
+    coalesce(target->output, parent ? parent : target->parent, is_stderr, text, size);
 }
 
 /* Cuts a tail to its last characters, from the start of a line where that keeps half of them. */
@@ -135,99 +135,98 @@ static void shorten(struct tail *tail, size_t characters)
 
 static void show_tails(void *context)
 {
-    struct audience *audience = context;
-    struct tail *tails = audience->tails;
+    struct output_target *target = context;
+    struct tail *tails = target->tails;
     size_t share = TAIL_CHARACTERS / (tails[0].text.size > 0 && tails[1].text.size > 0 ? 2 : 1);
-    loop_timer_stop(audience->output->loop, &audience->tail_due);
+    loop_timer_stop(target->output->loop, &target->tail_due);
     for (int is_stderr = 0; is_stderr < 2; is_stderr++) {
         struct tail *tail = &tails[is_stderr];
         if (tail->text.size == 0)
             continue;
-        output_flush(audience->output);
+        output_flush(target->output);
         shorten(tail, share - 1);
         /* A progress bar draws over its own line; other text must not join a broken one. */
         if (tail->skipped && tail->mid_line &&
             memchr(tail->text.data, '\r', tail->text.size) == NULL)
-            show(audience, NULL, is_stderr, "\n", 1);
-        show(audience, NULL, is_stderr, tail->text.data, tail->text.size);
+            show(target, NULL, is_stderr, "\n", 1);
+        show(target, NULL, is_stderr, tail->text.data, tail->text.size);
         buf_free(&tail->text);
         tail->skipped = false;
     }
-    output_flush(audience->output);
+    output_flush(target->output);
 }
 
-static void keep_for_tail(struct audience *audience, bool is_stderr, const char *text, size_t size)
+static void keep_for_tail(struct output_target *target, bool is_stderr, const char *text,
+                          size_t size)
 {
-    struct tail *tail = &audience->tails[is_stderr];
+    struct tail *tail = &target->tails[is_stderr];
     buf_add(&tail->text, text, size);
     if (tail->text.size > 2 * (size_t)TAIL_BYTES) {
         size_t excess = tail->text.size - TAIL_BYTES;
         buf_consume(&tail->text, excess + text_offset(tail->text.data + excess, TAIL_BYTES, 0));
         tail->skipped = true;
     }
-    if (!audience->tail_due.armed)
-        loop_timer_start(audience->output->loop, &audience->tail_due, TAIL_SECONDS, show_tails,
-                         audience);
+    if (!target->tail_due.armed)
+        loop_timer_start(target->output->loop, &target->tail_due, TAIL_SECONDS, show_tails, target);
 }
 
-static void announce_cap(struct audience *audience)
+static void announce_cap(struct output_target *target)
 {
     struct buf notice = {0};
     buf_printf(&notice,
                "\ncellgate: output passed live_output_limit (%" PRIu64 " characters). From here "
                "only the latest lines are shown, once a second.",
-               audience->limit);
-    if (audience->record != NULL && !audience->unrecorded &&
-        recorder_keeps_outputs(audience->output->recorder))
-        buf_printf(&notice, " To see all of it: cellgate show %s", audience->record->cell_id);
+               target->limit);
+    if (target->record != NULL && !target->unrecorded &&
+        recorder_keeps_outputs(target->output->recorder))
+        buf_printf(&notice, " To see all of it: cellgate show %s", target->record->cell_id);
     buf_putc(&notice, '\n');
-    show(audience, NULL, true, notice.data, notice.size);
+    show(target, NULL, true, notice.data, notice.size);
     buf_free(&notice);
-    audience->capped = true;
+    target->capped = true;
 }
 
-static void show_within_limit(struct audience *audience, struct blob *parent, bool is_stderr,
+static void show_within_limit(struct output_target *target, struct blob *parent, bool is_stderr,
                               const char *text, size_t size)
 {
-    size_t fits = audience->capped ? 0 : size;
-    if (audience->limit > 0 && !audience->capped) {
-        fits = text_offset(text, size, audience->limit - audience->shown);
-        audience->shown += text_characters(text, fits);
+    size_t fits = target->capped ? 0 : size;
+    if (target->limit > 0 && !target->capped) {
+        fits = text_offset(text, size, target->limit - target->shown);
+        target->shown += text_characters(text, fits);
     }
-    show(audience, parent, is_stderr, text, fits);
+    show(target, parent, is_stderr, text, fits);
     if (fits == size)
         return;
-    if (!audience->capped)
-        announce_cap(audience);
-    keep_for_tail(audience, is_stderr, text + fits, size - fits);
+    if (!target->capped)
+        announce_cap(target);
+    keep_for_tail(target, is_stderr, text + fits, size - fits);
 }
 
-static void record_text(struct audience *audience, bool is_stderr, const struct buf *text)
+static void record_text(struct output_target *target, bool is_stderr, const struct buf *text)
 {
-    if (audience->unrecorded)
+    if (target->unrecorded)
         return;
-    if (audience->record != NULL)
-        audience->record->stream_bytes += text->size;
-    recorder_stream(audience->output->recorder, audience->record, is_stderr, text->data,
-                    text->size);
+    if (target->record != NULL)
+        target->record->stream_bytes += text->size;
+    recorder_stream(target->output->recorder, target->record, is_stderr, text->data, text->size);
 }
 
-static void add_text(struct audience *audience, struct blob *parent, bool is_stderr,
+static void add_text(struct output_target *target, struct blob *parent, bool is_stderr,
                      const char *bytes, size_t size)
 {
     struct buf text = {0};
     text_add_utf8(&text, bytes, size);
     if (text.size > 0)
-        record_text(audience, is_stderr, &text);
-    if (text.size > 0 && !audience->muted)
-        show_within_limit(audience, parent, is_stderr, text.data, text.size);
+        record_text(target, is_stderr, &text);
+    if (text.size > 0 && !target->muted)
+        show_within_limit(target, parent, is_stderr, text.data, text.size);
     buf_free(&text);
 }
 
-void output_text(struct audience *audience, struct blob *parent, bool is_stderr, const char *bytes,
-                 size_t size)
+void output_text(struct output_target *target, struct blob *parent, bool is_stderr,
+                 const char *bytes, size_t size)
 {
-    struct buf *unfinished = &audience->output->unfinished[is_stderr];
+    struct buf *unfinished = &target->output->unfinished[is_stderr];
     struct buf joined = *unfinished;
     *unfinished = (struct buf){0};
     if (joined.size > 0) {
@@ -237,71 +236,71 @@ void output_text(struct audience *audience, struct blob *parent, bool is_stderr,
     }
     size_t whole = size - text_unfinished(bytes, size);
     buf_add(unfinished, bytes + whole, size - whole);
-    add_text(audience, parent, is_stderr, bytes, whole);
+    add_text(target, parent, is_stderr, bytes, whole);
     buf_free(&joined);
 }
 
-void output_notice(struct audience *audience, const char *sentence)
+void output_notice(struct output_target *target, const char *sentence)
 {
     struct buf text = {0};
-    buf_puts(&text, audience->tails[1].mid_line ? "\ncellgate: " : "cellgate: ");
+    buf_puts(&text, target->tails[1].mid_line ? "\ncellgate: " : "cellgate: ");
     text_add_utf8(&text, sentence, strlen(sentence));
     if (!text_ends_with(sentence, "\n"))
         buf_putc(&text, '\n');
-    record_text(audience, true, &text);
-    if (!audience->muted)
-        show(audience, NULL, true, text.data, text.size);
+    record_text(target, true, &text);
+    if (!target->muted)
+        show(target, NULL, true, text.data, text.size);
     buf_free(&text);
 }
 
-void output_message(struct audience *audience, struct outgoing message)
+void output_message(struct output_target *target, struct outgoing message)
 {
-    struct output *output = audience->output;
+    struct output *output = target->output;
     /* Widgets' and the debugger's state is not output: it is neither recorded nor muted. */
     bool is_output =
         !text_starts_with(message.type, "comm_") && !text_is(message.type, "debug_event");
-    if (is_output && !audience->unrecorded) {
-        if (audience->record != NULL)
-            audience->record->output_count++;
-        recorder_output(output->recorder, audience->record, message.type, message.content);
+    if (is_output && !target->unrecorded) {
+        if (target->record != NULL)
+            target->record->output_count++;
+        recorder_output(output->recorder, target->record, message.type, message.content);
     }
-    if (is_output && audience->muted)
+    if (is_output && target->muted)
         return;
     if (text_is(message.type, "error") || text_is(message.type, "execute_result"))
-        audience_flush(audience);
+        output_target_flush(target);
     /* The cap is on what a client has to hold, and a loop that redraws never piles text up. */
     if (text_is(message.type, "clear_output")) {
-        show_tails(audience);
-        audience->shown = 0;
-        audience->capped = false;
+        show_tails(target);
+        target->shown = 0;
+        target->capped = false;
     }
     output_flush(output);
-    message.parent = message.parent ? message.parent : audience->parent;
+    message.parent = message.parent ? message.parent : target->parent;
     iopub_publish(output->iopub, &message);
 }
 
-void audience_open(struct audience *audience, struct output *output, struct blob *parent,
-                   uint64_t limit)
+void output_target_open(struct output_target *target, struct output *output, struct blob *parent,
+                        uint64_t limit)
 {
-    *audience = (struct audience){
+    *target = (struct output_target){
         .output = output, .parent = parent ? blob_ref(parent) : NULL, .limit = limit};
 }
 
-void audience_flush(struct audience *audience)
+void output_target_flush(struct output_target *target)
 {
-    for (int is_stderr = 0; is_stderr < 2 && audience->record != NULL; is_stderr++) {
-        struct buf *unfinished = &audience->output->unfinished[is_stderr];
-        add_text(audience, NULL, is_stderr, unfinished->data, unfinished->size);
+    for (int is_stderr = 0; is_stderr < 2 && target->record != NULL; is_stderr++) {
+        struct buf *unfinished = &target->output->unfinished[is_stderr];
+        add_text(target, NULL, is_stderr, unfinished->data, unfinished->size);
         buf_free(unfinished);
     }
-    show_tails(audience);
+    show_tails(target);
 }
 
-void audience_close(struct audience *audience)
+void output_target_close(struct output_target *target)
 {
-    if (audience->output == NULL)
+    if (target->output == NULL)
         return;
-    show_tails(audience);
-    blob_unref(audience->parent);
-    *audience = (struct audience){0};
+    show_tails(target);
+    blob_unref(target->parent);
+    *target = (struct output_target){0};
 }

@@ -7,8 +7,8 @@
 
 struct output;
 
-/* Whose output it is. It lives in its owner from audience_open to audience_close. */
-struct audience {
+/* Whose output it is. It lives in its owner from output_target_open to output_target_close. */
+struct output_target {
     struct output *output;
     struct blob *parent;
     struct record *record; /* NULL for the session's background */
@@ -32,17 +32,17 @@ void output_destroy(struct output *output);
 void output_flush(struct output *output);
 
 /* `parent` may be NULL. */
-void audience_open(struct audience *audience, struct output *output, struct blob *parent,
-                   uint64_t limit);
+void output_target_open(struct output_target *target, struct output *output, struct blob *parent,
+                        uint64_t limit);
 /* Publishes all that is held back for it. */
-void audience_flush(struct audience *audience);
-void audience_close(struct audience *audience);
+void output_target_flush(struct output_target *target);
+void output_target_close(struct output_target *target);
 
-/* A non-NULL `parent` is used in place of the audience's own. */
-void output_text(struct audience *audience, struct blob *parent, bool is_stderr, const char *bytes,
-                 size_t size);
-void output_message(struct audience *audience, struct outgoing message);
+/* A non-NULL `parent` is used in place of the target's own. */
+void output_text(struct output_target *target, struct blob *parent, bool is_stderr,
+                 const char *bytes, size_t size);
+void output_message(struct output_target *target, struct outgoing message);
 /* The gateway's own words, on stderr and past any cap. */
-void output_notice(struct audience *audience, const char *sentence);
+void output_notice(struct output_target *target, const char *sentence);
 
 #endif

@@ -40,7 +40,7 @@ void prompt_ask(struct runner *runner, const struct frame *frame)
     struct kernel *kernel = runner->kernel;
     struct execution *execution = running_execution(runner);
     json_int_t call = json_count(frame->members, "call", 0);
-    if (execution == NULL || execution->audience.muted ||
+    if (execution == NULL || execution->target.muted ||
         !json_flag(execution->request->message->content, "allow_stdin", false)) {
         supervisor_answer(runner->supervisor, call, NULL, "This client cannot be asked for input.");
         return;
@@ -61,7 +61,7 @@ void prompt_ask(struct runner *runner, const struct frame *frame)
     buf_putc(&content, '}');
     kernel->prompt =
         (struct prompt){.runner = runner, .call = call, .content = blob_from_buf(&content)};
-    audience_flush(&execution->audience);
+    output_target_flush(&execution->target);
     supervisor_await_input(runner->supervisor, true);
     send_question(kernel);
 }

@@ -48,30 +48,31 @@ static void on_confined(void *context, const struct posture *posture)
 {
     struct runner *runner = context;
     struct kernel *kernel = runner->kernel;
-    struct outfit outfit = {
+    struct confinement confinement = {
         .child = posture->runner, .confined = posture->runner != NULL, .posture = posture->json};
     char *refusal = NULL;
-    runner->confined = outfit.confined;
+    runner->confined = confinement.confined;
     runner->network_blocked = posture->network_blocked;
     if (posture->problem != NULL && kernel->settings->sandbox == SANDBOX_ENFORCE) {
-        outfit.unavailable = refusal = xasprintf(
+        confinement.unavailable = refusal = xasprintf(
             "This kernel has sandbox=enforce, and the sandbox does not hold. %s", posture->problem);
     } else if (posture->problem != NULL && !kernel->warned_of_sandbox) {
         kernel->warned_of_sandbox = true;
         keep_notice(kernel, xasprintf("Cells run without a working sandbox. %s", posture->problem));
     }
-    supervisor_launch(runner->supervisor, &outfit);
+    supervisor_launch(runner->supervisor, &confinement);
     free(refusal);
 }
 
-static char *plan_runner(const struct runner *runner, struct plan *plan)
+static char *launch_runner(const struct runner *runner, struct launch *launch)
 {
     const struct kernel *kernel = runner->kernel;
     if (!runner->built_in) {
-        strv_extend(&plan->argv, &kernel->settings->runner);
+        strv_extend(&launch->argv, &kernel->settings->runner);
         return NULL;
     }
-    return (runner->language == LANGUAGE_R ? launch_r : launch_python)(&kernel->launch, plan);
+    return (runner->language == LANGUAGE_R ? runner_spec_launch_r
+                                           : runner_spec_launch_python)(&kernel->spec, launch);
 }
 
 static bool is_remote(const struct runner *runner)
@@ -79,13 +80,13 @@ static bool is_remote(const struct runner *runner)
     return !runner->built_in && runner->kernel->settings->remote;
 }
 
-static void outfit(void *context, struct plan *plan)
+static void confine(void *context, struct launch *launch)
 {
     struct runner *runner = context;
     struct kernel *kernel = runner->kernel;
-    char *missing = plan_runner(runner, plan);
+    char *missing = launch_runner(runner, launch);
     if (missing != NULL) {
-        supervisor_launch(runner->supervisor, &(struct outfit){.unavailable = missing});
+        supervisor_launch(runner->supervisor, &(struct confinement){.unavailable = missing});
         free(missing);
     } else if (is_remote(runner)) {
         bool wanted = kernel->settings->sandbox != SANDBOX_OFF;
@@ -93,8 +94,8 @@ static void outfit(void *context, struct plan *plan)
                                 .problem = wanted ? "A remote runner cannot be sandboxed." : NULL});
     } else {
         runner->reopenings = recorder_reopenings(kernel->recorder);
-        observer_attach(kernel->observer, runner->language, plan);
-        gate_confine(kernel->gate, runner->language, plan, on_confined, runner);
+        observer_attach(kernel->observer, runner->language, launch);
+        gate_confine(kernel->gate, runner->language, launch, on_confined, runner);
     }
 }
 
@@ -128,36 +129,36 @@ struct execution *running_execution(const struct runner *runner)
                : NULL;
 }
 
-static struct audience *task_audience(const struct runner *runner)
+static struct output_target *task_target(const struct runner *runner)
 {
     struct kernel *kernel = runner->kernel;
     struct execution *execution = running_execution(runner);
     if (execution != NULL)
-        return &execution->audience;
+        return &execution->target;
     struct request *request = kernel->aside ? kernel->aside : kernel->current;
-    return request != NULL && request->runner == runner && request->audience.output != NULL
-               ? &request->audience
+    return request != NULL && request->runner == runner && request->target.output != NULL
+               ? &request->target
                : &kernel->background;
 }
 
 /*
- * Picks the audience, and sets `parent` when the frame names another request than that
- * audience's own. Such output is not the running cell's, so it is recorded as background.
+ * Picks the target, and sets `parent` when the frame names another request than that
+ * target's own. Such output is not the running cell's, so it is recorded as background.
  */
-static struct audience *find_audience(const struct runner *runner, const struct frame *frame,
-                                      bool of_task, struct blob **parent)
+static struct output_target *find_target(const struct runner *runner, const struct frame *frame,
+                                         bool of_task, struct blob **parent)
 {
     struct kernel *kernel = runner->kernel;
     const json_t *named = frame ? json_object_get(frame->members, "parent") : NULL;
     const char *id = json_text(named, "msg_id");
     *parent = NULL;
     if (!json_is_object(named))
-        return of_task ? task_audience(runner) : &kernel->background;
+        return of_task ? task_target(runner) : &kernel->background;
     if (kernel->aside != NULL && text_is(id, kernel->aside->message->id) &&
-        kernel->aside->audience.output != NULL)
-        return &kernel->aside->audience;
+        kernel->aside->target.output != NULL)
+        return &kernel->aside->target;
     if (kernel->current != NULL && text_is(id, kernel->current->message->id) && of_task)
-        return task_audience(runner);
+        return task_target(runner);
     struct buf header = {0};
     json_add_value(&header, named);
     *parent = blob_from_buf(&header);
@@ -168,8 +169,8 @@ static void on_text(void *context, bool is_stderr, const char *bytes, size_t siz
                     const struct frame *frame, bool of_task)
 {
     struct blob *parent = NULL;
-    struct audience *audience = find_audience(context, frame, of_task, &parent);
-    output_text(audience, parent, is_stderr, bytes, size);
+    struct output_target *target = find_target(context, frame, of_task, &parent);
+    output_text(target, parent, is_stderr, bytes, size);
     blob_unref(parent);
 }
 
@@ -183,13 +184,13 @@ static bool is_readable(const struct runner *runner, const struct outgoing *mess
                                 (message->metadata == NULL || part_is_object(message->metadata)));
 }
 
-static void report_unreadable(struct audience *audience, const char *type)
+static void report_unreadable(struct output_target *target, const char *type)
 {
     char *sentence =
         xasprintf("The runner's %s message was dropped: it is not a valid JSON object, "
                   "nested at most 2,048 deep.",
                   type);
-    output_notice(audience, sentence);
+    output_notice(target, sentence);
     free(sentence);
 }
 
@@ -202,7 +203,7 @@ static void publish_frame(struct runner *runner, const struct frame *frame, bool
     if (type < 0 || frame->part_count == 0)
         return;
     struct blob *parent = NULL;
-    struct audience *audience = find_audience(runner, frame, of_task, &parent);
+    struct output_target *target = find_target(runner, frame, of_task, &parent);
     struct outgoing message = {.type = types[type], .parent = parent, .content = frame->parts[0]};
     if (frame->part_count > 1) {
         message.metadata = frame->parts[1]->size > 0 ? frame->parts[1] : NULL;
@@ -210,14 +211,14 @@ static void publish_frame(struct runner *runner, const struct frame *frame, bool
         message.buffer_count = frame->part_count - 2;
     }
     if (!is_readable(runner, &message)) {
-        report_unreadable(audience, message.type);
-    } else if (text_is(message.type, "error") && audience->record != NULL &&
+        report_unreadable(target, message.type);
+    } else if (text_is(message.type, "error") && target->record != NULL &&
                supervisor_is_past_limit(runner->supervisor)) {
         execution_withhold_error(running_execution(runner), message.content);
     } else {
-        if (audience->record != NULL && json_flag(frame->members, "figure", false))
+        if (target->record != NULL && json_flag(frame->members, "figure", false))
             observer_figure(runner->kernel->observer, message.content);
-        output_message(audience, message);
+        output_message(target, message);
     }
     blob_unref(parent);
 }
@@ -231,7 +232,7 @@ static void publish_plain_display(struct runner *runner, const struct frame *fra
     json_add_string(&content, json_string_value(text), json_string_length(text));
     buf_puts(&content, "}}");
     struct outgoing message = {.type = "display_data", .content = blob_from_buf(&content)};
-    output_message(of_task ? task_audience(runner) : &runner->kernel->background, message);
+    output_message(of_task ? task_target(runner) : &runner->kernel->background, message);
     blob_unref(message.content);
 }
 
@@ -262,7 +263,7 @@ static void on_generation_changed(void *context, const struct generation *genera
 
 static void tell(void *context, const char *sentence)
 {
-    output_notice(task_audience(context), sentence);
+    output_notice(task_target(context), sentence);
 }
 
 static void on_noisy_start(void *context, const struct buf *output)
@@ -294,7 +295,7 @@ void runners_init(struct kernel *kernel)
                                                  .remote = is_remote(runner),
                                                  .settings = kernel->settings,
                                                  .context = runner,
-                                                 .outfit = outfit,
+                                                 .confine = confine,
                                                  .text = on_text,
                                                  .frame = on_frame,
                                                  .generation_changed = on_generation_changed,

@@ -6,6 +6,7 @@ libgateway_a_SOURCES += \
 	src/ledger/owner.c src/ledger/owner.h \
 	src/ledger/platform.h \
 	src/ledger/platform_linux.c \
+	src/ledger/row_list.c src/ledger/row_list.h \
 	src/ledger/schema.c src/ledger/schema.h \
 	src/ledger/sql.c src/ledger/sql.h \
 	src/ledger/table_group.h \

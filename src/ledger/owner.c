@@ -18,9 +18,10 @@
 #include "base/clock.h"
 #include "base/fs.h"
 #include "base/text.h"
-#include "record/record.h"
 #include "ledger/connection.h"
 #include "ledger/platform.h"
+#include "record/record.h"
+#include "ledger/row_list.h"
 
 enum { MARK_DIGITS = 12, MACHINE_DIGITS = 8 };
 

@@ -19,7 +19,7 @@
 
 enum { APPLICATION_ID = 0x43474C47 }; /* "CGLG" */
 
-const struct ledger_part *const ledger_parts[LEDGER_PART_COUNT] = {&files_part, &lineage_part};
+const struct table_group *const table_groups[TABLE_GROUP_COUNT] = {&file_tables, &name_tables};
 
 static const char format_1[] =
     "CREATE TABLE ledger (id INTEGER PRIMARY KEY, ledger_id TEXT NOT NULL, checkpointed REAL);"
@@ -78,9 +78,9 @@ static void make_format_1(struct ledger *ledger)
     id_uuid(id);
     sql_script(ledger, format_1);
     sql_run(ledger, "INSERT INTO ledger (id, ledger_id) VALUES (1, ?)", SQL_TEXT(id));
-    for (size_t i = 0; i < LEDGER_PART_COUNT; i++)
-        if (ledger_parts[i]->schema != NULL)
-            sql_script(ledger, ledger_parts[i]->schema);
+    for (size_t i = 0; i < TABLE_GROUP_COUNT; i++)
+        if (table_groups[i]->schema != NULL)
+            sql_script(ledger, table_groups[i]->schema);
 }
 
 /* Step N leads from format N to format N + 1. */

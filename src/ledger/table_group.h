@@ -12,7 +12,7 @@
 #include "ledger/sql.h"
 #include "record/record.h"
 
-struct ledger_part {
+struct table_group {
     /* The statements that make its tables in format 1. Triggers do not run. */
     const char *schema;
     /* Once for each cell that ends, unless it is abandoned; its rows are already up to date. */
@@ -32,11 +32,11 @@ struct ledger_part {
     void (*forget)(struct ledger *ledger, int64_t cell, struct strv *doomed);
 };
 
-extern const struct ledger_part files_part;
-extern const struct ledger_part lineage_part;
+extern const struct table_group file_tables;
+extern const struct table_group name_tables;
 
 /* In the order in which they run. */
-enum { LEDGER_PART_COUNT = 2 };
-extern const struct ledger_part *const ledger_parts[LEDGER_PART_COUNT];
+enum { TABLE_GROUP_COUNT = 2 };
+extern const struct table_group *const table_groups[TABLE_GROUP_COUNT];
 
 #endif

@@ -15,7 +15,7 @@
 #define RESTART_PATIENCE 0.05
 
 /* SQLite keeps no lock on the WAL itself, so closing this descriptor releases none. */
-void upkeep_sync(const struct workspace *workspace)
+void wal_sync(const struct workspace *workspace)
 {
     char *path = xasprintf("%s/" LEDGER_DATABASE "-wal", workspace->ledger);
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW);
@@ -39,7 +39,7 @@ static bool checkpoint(struct ledger *ledger, int mode)
  * which takes holding them off for the rest. The commit that starts it syncs, so it is made here
  * and not left to a kernel's loop.
  */
-void upkeep_checkpoint(struct ledger *ledger)
+void wal_checkpoint(struct ledger *ledger)
 {
     if (ledger->fault != FAULT_NONE)
         return;
@@ -52,15 +52,15 @@ void upkeep_checkpoint(struct ledger *ledger)
     ledger_clear_fault(ledger);
 }
 
-void upkeep_checkpoint_apart(const struct workspace *workspace)
+void wal_checkpoint_apart(const struct workspace *workspace)
 {
     struct ledger *ledger = ledger_new(workspace, RESTART_PATIENCE);
     ledger_connect(ledger, LEDGER_EXISTING);
-    upkeep_checkpoint(ledger);
+    wal_checkpoint(ledger);
     ledger_close(ledger);
 }
 
-bool upkeep_empty_wal(struct ledger *ledger)
+bool wal_empty_wal(struct ledger *ledger)
 {
     return checkpoint(ledger, SQLITE_CHECKPOINT_TRUNCATE);
 }

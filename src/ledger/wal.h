@@ -5,12 +5,12 @@
 #include "ledger/ledger.h"
 
 /* Makes every commit so far survive a loss of power. */
-void upkeep_sync(const struct workspace *workspace);
+void wal_sync(const struct workspace *workspace);
 /* Folds the WAL into the database and starts it again, if no reader is in the way. */
-void upkeep_checkpoint(struct ledger *ledger);
+void wal_checkpoint(struct ledger *ledger);
 /* The same on a connection of its own. */
-void upkeep_checkpoint_apart(const struct workspace *workspace);
+void wal_checkpoint_apart(const struct workspace *workspace);
 /* Folds the WAL in and cuts it to nothing, waiting for readers. False if it could not. */
-bool upkeep_empty_wal(struct ledger *ledger);
+bool wal_empty_wal(struct ledger *ledger);
 
 #endif

@@ -9,8 +9,8 @@
 #include <unistd.h>
 
 #include "base/fs.h"
-#include "config/notebook.h"
 #include "base/text.h"
+#include "config/notebook.h"
 
 #define LEDGER_FOLDER ".cellgate"
 

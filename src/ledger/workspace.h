@@ -4,6 +4,9 @@
 
 #include "config/settings.h"
 
+/* Inside the ledger's folder. */
+#define FIGURES_FOLDER "figures"
+
 struct workspace {
     char *root;   /* absolute, with links resolved */
     char *ledger; /* the ledger's folder, absolute; it may not exist yet */

@@ -5,10 +5,10 @@
 #include <string.h>
 
 #include "base/fs.h"
-#include "process/job.h"
 #include "base/text.h"
 #include "ledger/read/sessions.h"
 #include "lineage/replayable.h"
+#include "process/job.h"
 
 enum { DEPTH_LIMIT = 20, NAMES_SHOWN = 4, LABEL_CHARACTERS = 44, SUMMARY_CHARACTERS = 90 };
 
@@ -271,14 +271,14 @@ bool drawing_add_svg(struct buf *out, const struct graph *graph, double seconds)
     char *program = fs_find_program("dot");
     if (program == NULL)
         return false;
-    struct plan plan;
+    struct launch launch;
     struct buf dot = {0};
     struct job_result result;
-    plan_init(&plan);
-    strv_push(&plan.argv, program);
-    strv_add(&plan.argv, "-Tsvg");
+    launch_init(&launch);
+    strv_push(&launch.argv, program);
+    strv_add(&launch.argv, "-Tsvg");
     drawing_add_dot(&dot, graph);
-    job_run(&plan, &dot, seconds, &result);
+    job_run(&launch, &dot, seconds, &result);
     const char *svg = job_succeeded(&result) ? strstr(buf_text(&result.out), "<svg") : NULL;
     if (svg != NULL)
         buf_puts(out, svg);

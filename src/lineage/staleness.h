@@ -2,8 +2,8 @@
 #ifndef CELLGATE_LINEAGE_STALENESS_H
 #define CELLGATE_LINEAGE_STALENESS_H
 
-#include "versions/content.h"
 #include "lineage/graph.h"
+#include "versions/content.h"
 
 /* Remembers what it has found, so that each file is hashed once at most. */
 struct staleness;

@@ -23,49 +23,49 @@ struct child {
 };
 
 /* From here to exec only async-signal-safe calls are made, since the parent has threads. */
-static bool arrange_descriptors(const struct plan *plan)
+static bool arrange_descriptors(const struct launch *launch)
 {
-    int lifted[PLAN_FD_COUNT];
+    int lifted[LAUNCH_FD_COUNT];
     /* A source may sit on another's target, so all move out of the way first. */
-    for (int n = 0; n < PLAN_FD_COUNT; n++) {
-        int source = plan->fds[n];
+    for (int n = 0; n < LAUNCH_FD_COUNT; n++) {
+        int source = launch->fds[n];
         if (source < 0 && n <= STDERR_FILENO)
             source = open("/dev/null", O_RDWR | O_CLOEXEC);
-        lifted[n] = source < 0 ? -1 : fcntl(source, F_DUPFD_CLOEXEC, PLAN_FD_COUNT);
+        lifted[n] = source < 0 ? -1 : fcntl(source, F_DUPFD_CLOEXEC, LAUNCH_FD_COUNT);
         if (source >= 0 && lifted[n] < 0)
             return false;
     }
-    for (int n = 0; n < PLAN_FD_COUNT; n++) {
+    for (int n = 0; n < LAUNCH_FD_COUNT; n++) {
         if (lifted[n] < 0)
             close(n);
         else if (dup2(lifted[n], n) < 0)
             return false;
     }
-    platform_close_on_exec_from(PLAN_FD_COUNT);
+    platform_close_on_exec_from(LAUNCH_FD_COUNT);
     return true;
 }
 
-static _Noreturn void become(const char *program, const struct plan *plan, const int tether[2],
+static _Noreturn void become(const char *program, const struct launch *launch, const int tether[2],
                              int report)
 {
     static char *const no_variables[] = {NULL};
     setsid();
     platform_tie_group(tether);
     for (int number = 1; number < NSIG; number++)
-        signal(number, number == SIGINT && plan->ignore_sigint ? SIG_IGN : SIG_DFL);
+        signal(number, number == SIGINT && launch->ignore_sigint ? SIG_IGN : SIG_DFL);
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
-    report = fcntl(report, F_DUPFD_CLOEXEC, PLAN_FD_COUNT);
-    if (arrange_descriptors(plan) && (plan->folder == NULL || chdir(plan->folder) == 0))
-        execve(program, plan->argv.items, plan->env.items ? plan->env.items : no_variables);
+    report = fcntl(report, F_DUPFD_CLOEXEC, LAUNCH_FD_COUNT);
+    if (arrange_descriptors(launch) && (launch->folder == NULL || chdir(launch->folder) == 0))
+        execve(program, launch->argv.items, launch->env.items ? launch->env.items : no_variables);
     int cause = errno;
     fs_write_all(report, &cause, sizeof cause);
     _exit(EXEC_FAILED);
 }
 
 /* Returns 0, or the errno that the child sent through a pipe which a successful exec closes. */
-static int fork_and_exec(struct child *child, const char *program, const struct plan *plan)
+static int fork_and_exec(struct child *child, const char *program, const struct launch *launch)
 {
     int report[2];
     if (pipe2(child->tether, O_CLOEXEC) != 0 || pipe2(report, O_CLOEXEC) != 0)
@@ -76,7 +76,7 @@ static int fork_and_exec(struct child *child, const char *program, const struct 
     pthread_sigmask(SIG_SETMASK, &all, &before);
     child->pid = fork();
     if (child->pid == 0)
-        become(program, plan, child->tether, report[1]);
+        become(program, launch, child->tether, report[1]);
     child->running = child->pid > 0;
     int cause = child->running ? 0 : errno;
     close(report[1]);
@@ -104,16 +104,16 @@ static void on_sigchld(void *context)
     child->ended(child->context, status, &usage);
 }
 
-struct child *child_start(struct loop *loop, const struct plan *plan, child_ended_fn *ended,
+struct child *child_start(struct loop *loop, const struct launch *launch, child_ended_fn *ended,
                           void *context)
 {
-    char *program = fs_find_program(plan->argv.items[0]);
+    char *program = fs_find_program(launch->argv.items[0]);
     if (program == NULL)
         return NULL;
     struct child *child = xmalloc(sizeof *child);
     *child = (struct child){.loop = loop, .tether = {-1, -1}, .ended = ended, .context = context};
     loop_on_signal(loop, SIGCHLD, on_sigchld, child);
-    int cause = fork_and_exec(child, program, plan);
+    int cause = fork_and_exec(child, program, launch);
     free(program);
     if (cause == 0)
         return child;

@@ -13,8 +13,8 @@ struct child;
 /* Called once the child has ended and the rest of its group was killed. `status` is wait's. */
 typedef void child_ended_fn(void *context, int status, const struct rusage *usage);
 
-/* NULL with errno when the program cannot be started. The plan keeps its descriptors. */
-struct child *child_start(struct loop *loop, const struct plan *plan, child_ended_fn *ended,
+/* NULL with errno when the program cannot be started. The launch keeps its descriptors. */
+struct child *child_start(struct loop *loop, const struct launch *launch, child_ended_fn *ended,
                           void *context);
 /* Gives the child another owner. */
 void child_adopt(struct child *child, child_ended_fn *ended, void *context);

@@ -22,7 +22,7 @@ struct collector {
 struct job {
     struct loop *loop;
     struct child *child;
-    struct outlet input;
+    struct pipe_writer input;
     struct collector outputs[3];
     struct timer deadline;
     struct job_result result;
@@ -69,7 +69,7 @@ void job_abandon(struct job *job)
         return;
     loop_timer_stop(job->loop, &job->deadline);
     child_destroy(job->child);
-    outlet_close(&job->input);
+    pipe_writer_close(&job->input);
     for (size_t i = 0; i < COUNT_OF(job->outputs); i++)
         close_collector(&job->outputs[i]);
     job_result_free(&job->result);
@@ -104,21 +104,21 @@ static void on_ended(void *context, int status, const struct rusage *usage)
     finish(job);
 }
 
-struct job *job_start(struct loop *loop, struct plan *plan, const struct buf *input, double timeout,
-                      job_done_fn *done, void *context)
+struct job *job_start(struct loop *loop, struct launch *launch, const struct buf *input,
+                      double timeout, job_done_fn *done, void *context)
 {
     struct job *job = xmalloc(sizeof *job);
     *job = (struct job){.loop = loop, .done = done, .context = context};
-    outlet_init(&job->input, loop, input ? plan_pipe_to_child(plan, STDIN_FILENO) : -1);
+    pipe_writer_init(&job->input, loop, input ? launch_pipe_to_child(launch, STDIN_FILENO) : -1);
     job->outputs[0] =
-        (struct collector){job, plan_pipe_from_child(plan, STDOUT_FILENO), &job->result.out};
+        (struct collector){job, launch_pipe_from_child(launch, STDOUT_FILENO), &job->result.out};
     job->outputs[1] =
-        (struct collector){job, plan_pipe_from_child(plan, STDERR_FILENO), &job->result.err};
-    int extra = plan->fds[EXTRA_FD] < 0 ? plan_pipe_from_child(plan, EXTRA_FD) : -1;
+        (struct collector){job, launch_pipe_from_child(launch, STDERR_FILENO), &job->result.err};
+    int extra = launch->fds[EXTRA_FD] < 0 ? launch_pipe_from_child(launch, EXTRA_FD) : -1;
     job->outputs[2] = (struct collector){job, extra, &job->result.extra};
-    job->child = child_start(loop, plan, on_ended, job);
+    job->child = child_start(loop, launch, on_ended, job);
     job->result.start_error = job->child ? 0 : errno;
-    plan_free(plan);
+    launch_free(launch);
     if (job->child == NULL) {
         finish(job);
         return NULL;
@@ -126,8 +126,8 @@ struct job *job_start(struct loop *loop, struct plan *plan, const struct buf *in
     for (size_t i = 0; i < COUNT_OF(job->outputs); i++)
         loop_watch(loop, job->outputs[i].fd, POLLIN, on_output, &job->outputs[i]);
     if (input != NULL)
-        outlet_write(&job->input, input->data, input->size);
-    outlet_end(&job->input);
+        pipe_writer_write(&job->input, input->data, input->size);
+    pipe_writer_end(&job->input);
     if (timeout > 0)
         loop_timer_start(loop, &job->deadline, timeout, on_deadline, job);
     return job;
@@ -162,11 +162,12 @@ static void hand_over(void *context, struct job_result *result)
     loop_stop(waiter->loop);
 }
 
-void job_run(struct plan *plan, const struct buf *input, double timeout, struct job_result *result)
+void job_run(struct launch *launch, const struct buf *input, double timeout,
+             struct job_result *result)
 {
     struct waiter waiter = {loop_new(), result};
     void (*before)(int) = signal(SIGPIPE, SIG_IGN);
-    job_start(waiter.loop, plan, input, timeout, hand_over, &waiter);
+    job_start(waiter.loop, launch, input, timeout, hand_over, &waiter);
     loop_run(waiter.loop);
     loop_destroy(waiter.loop);
     signal(SIGPIPE, before);

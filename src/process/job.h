@@ -3,8 +3,8 @@
 #define CELLGATE_PROCESS_JOB_H
 
 #include "base/buf.h"
-#include "process/child.h"
 #include "base/loop.h"
+#include "process/child.h"
 #include "process/launch.h"
 
 enum { JOB_OUTPUT_LIMIT = 256 << 20 };
@@ -17,7 +17,7 @@ struct job_result {
     int status;      /* wait's */
     struct buf out;
     struct buf err;
-    struct buf extra; /* descriptor 3, unless the plan gives the child one of its own */
+    struct buf extra; /* descriptor 3, unless the launch gives the child one of its own */
     /* See job_end_at_line. The program is killed after `done`, unless that takes it from here. */
     struct child *running;
 };
@@ -26,11 +26,11 @@ struct job_result {
 typedef void job_done_fn(void *context, struct job_result *result);
 
 /*
- * Takes the plan. A timeout of 0 is none. The job is valid until `done`; NULL means that `done`
+ * Takes the launch. A timeout of 0 is none. The job is valid until `done`; NULL means that `done`
  * was already called.
  */
-struct job *job_start(struct loop *loop, struct plan *plan, const struct buf *input, double timeout,
-                      job_done_fn *done, void *context);
+struct job *job_start(struct loop *loop, struct launch *launch, const struct buf *input,
+                      double timeout, job_done_fn *done, void *context);
 /* Hands stdout and stderr to `text` as they come, instead of collecting them. */
 typedef void job_text_fn(void *context, bool is_stderr, const char *bytes, size_t size);
 void job_stream(struct job *job, job_text_fn *text);
@@ -42,7 +42,8 @@ void job_cancel(struct job *job);
 void job_abandon(struct job *job);
 
 /* The same, waiting: for commands, which have no loop. */
-void job_run(struct plan *plan, const struct buf *input, double timeout, struct job_result *result);
+void job_run(struct launch *launch, const struct buf *input, double timeout,
+             struct job_result *result);
 bool job_succeeded(const struct job_result *result);
 void job_result_free(struct job_result *result);
 

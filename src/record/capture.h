@@ -82,7 +82,8 @@ struct capture {
     struct receipt *receipts;
     size_t receipt_count;
 
-    /* The versions behind the lists. They go into the ledger, and ledger/read/files.h reads them. */
+    /* The versions behind the lists. They go into the ledger, and ledger/read/files.h reads them.
+     */
     struct file_input *inputs;
     size_t input_count;
     char inputs_digest[SHA256_TEXT_SIZE]; /* equal for equal inputs, which the ledger holds once */

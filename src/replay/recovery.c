@@ -14,8 +14,8 @@
 
 #include "base/text.h"
 #include "ledger/read/sessions.h"
-#include "replay/history.h"
 #include "lineage/replayable.h"
+#include "replay/history.h"
 
 /* Of one node. */
 struct verdict {

@@ -10,50 +10,52 @@
 
 enum { EXIT_GRACE = 5, ENVIRONMENT_PATIENCE = 10 };
 
-struct player {
+struct replayer {
     struct loop *loop;
-    struct player_setup setup;
+    struct replayer_setup setup;
     struct supervisor *supervisor;
     bool awaits_environment;
     long long count;
     struct played played;
 };
 
-static char *plan_command(const struct player_setup *setup, struct plan *plan)
+static char *describe_command(const struct replayer_setup *setup, struct launch *launch)
 {
-    const struct launch launch = {.python = setup->python};
+    const struct runner_spec spec = {.python = setup->python};
     if (setup->settings->runner.count > 0) {
-        strv_extend(&plan->argv, &setup->settings->runner);
+        strv_extend(&launch->argv, &setup->settings->runner);
         return NULL;
     }
-    return setup->language == LANGUAGE_R ? launch_r(&launch, plan) : launch_python(&launch, plan);
+    return setup->language == LANGUAGE_R ? runner_spec_launch_r(&spec, launch)
+                                         : runner_spec_launch_python(&spec, launch);
 }
 
 /* A runner can report any name, so only these are heeded. One that was unset is null. */
-static void set_variables(const json_t *variables, struct plan *plan)
+static void set_variables(const json_t *variables, struct launch *launch)
 {
     static const char *const names[] = {"PYTHONPATH", "PYTHONHASHSEED", "R_LIBS"};
     for (size_t i = 0; i < COUNT_OF(names); i++)
         if (json_object_get(variables, names[i]) != NULL)
-            plan_setenv(plan, names[i], json_text(variables, names[i]));
+            launch_setenv(launch, names[i], json_text(variables, names[i]));
 }
 
-static void outfit(void *context, struct plan *plan)
+static void confine(void *context, struct launch *launch)
 {
-    struct player *player = context;
-    const struct player_setup *setup = &player->setup;
-    char *problem = plan_command(setup, plan);
-    replace_string(&plan->folder, xstrdup(setup->folder));
-    plan_setenv(plan, "PWD", setup->folder);
-    set_variables(setup->variables, plan);
-    strv_extend(&plan->readable, setup->readable);
+    struct replayer *replayer = context;
+    const struct replayer_setup *setup = &replayer->setup;
+    char *problem = describe_command(setup, launch);
+    replace_string(&launch->folder, xstrdup(setup->folder));
+    launch_setenv(launch, "PWD", setup->folder);
+    set_variables(setup->variables, launch);
+    strv_extend(&launch->readable, setup->readable);
     if (problem == NULL && setup->sandbox != NULL) {
-        problem = sandbox_wrap(setup->sandbox, plan);
+        problem = sandbox_wrap(setup->sandbox, launch);
         /* The folder may exist only inside the sandbox, which enters it by itself. */
-        replace_string(&plan->folder, xstrdup("/"));
+        replace_string(&launch->folder, xstrdup("/"));
     }
-    supervisor_launch(player->supervisor,
-                      &(struct outfit){.unavailable = problem, .confined = setup->sandbox != NULL});
+    supervisor_launch(
+        replayer->supervisor,
+        &(struct confinement){.unavailable = problem, .confined = setup->sandbox != NULL});
     free(problem);
 }
 
@@ -65,75 +67,75 @@ static void drop_text(void *context, bool is_stderr, const char *bytes, size_t s
 /* The host calls only tell the record something, and there is none to tell. */
 static void answer_frame(void *context, const struct frame *frame, bool of_task)
 {
-    struct player *player = context;
+    struct replayer *replayer = context;
     json_int_t call = json_count(frame->members, "call", 0);
     if (text_is(frame->type, "call"))
-        supervisor_answer(player->supervisor, call, NULL, NULL);
+        supervisor_answer(replayer->supervisor, call, NULL, NULL);
     else if (text_is(frame->type, "input"))
-        supervisor_answer(player->supervisor, call, NULL, "What was typed is not recorded.");
+        supervisor_answer(replayer->supervisor, call, NULL, "What was typed is not recorded.");
 }
 
 static void stop_waiting(void *context)
 {
-    const struct player *player = context;
-    loop_stop(player->loop);
+    const struct replayer *replayer = context;
+    loop_stop(replayer->loop);
 }
 
 static void generation_changed(void *context, const struct generation *generation)
 {
-    struct player *player = context;
-    if (player->awaits_environment && (generation->environment != NULL || generation->ended != 0))
-        loop_stop(player->loop);
+    struct replayer *replayer = context;
+    if (replayer->awaits_environment && (generation->environment != NULL || generation->ended != 0))
+        loop_stop(replayer->loop);
 }
 
-struct player *player_new(struct loop *loop, const struct player_setup *setup)
+struct replayer *replayer_new(struct loop *loop, const struct replayer_setup *setup)
 {
-    struct player *player = xcalloc(1, sizeof *player);
-    player->loop = loop;
-    player->setup = *setup;
-    player->supervisor = supervisor_new(
+    struct replayer *replayer = xcalloc(1, sizeof *replayer);
+    replayer->loop = loop;
+    replayer->setup = *setup;
+    replayer->supervisor = supervisor_new(
         loop, &(struct supervisor_config){.language = setup->language,
                                           .built_in = setup->settings->runner.count == 0,
                                           .settings = setup->settings,
-                                          .context = player,
-                                          .outfit = outfit,
+                                          .context = replayer,
+                                          .confine = confine,
                                           .text = drop_text,
                                           .frame = answer_frame,
                                           .generation_changed = generation_changed});
-    return player;
+    return replayer;
 }
 
-void player_destroy(struct player *player)
+void replayer_destroy(struct replayer *replayer)
 {
-    supervisor_destroy(player->supervisor);
-    free(player);
+    supervisor_destroy(replayer->supervisor);
+    free(replayer);
 }
 
 static void prepared(void *context, enum readiness readiness, const char *detail)
 {
-    struct player *player = context;
-    player->played.state = readiness == RUNNER_READY         ? STATE_RUNNING
-                           : readiness == RUNNER_NOT_AWAITED ? STATE_INTERRUPTED
-                                                             : STATE_PREPARE_FAILED;
-    player->played.detail = readiness == RUNNER_READY ? NULL : xstrdup(detail ? detail : "");
-    loop_stop(player->loop);
+    struct replayer *replayer = context;
+    replayer->played.state = readiness == RUNNER_READY         ? STATE_RUNNING
+                             : readiness == RUNNER_NOT_AWAITED ? STATE_INTERRUPTED
+                                                               : STATE_PREPARE_FAILED;
+    replayer->played.detail = readiness == RUNNER_READY ? NULL : xstrdup(detail ? detail : "");
+    loop_stop(replayer->loop);
 }
 
 static void finished(void *context, const struct outcome *outcome)
 {
-    struct player *player = context;
+    struct replayer *replayer = context;
     const json_t *error = outcome->frame ? json_object_get(outcome->frame->members, "error") : NULL;
     const char *name = json_text(error, "name");
     const char *value = json_text(error, "value");
-    player->played.state = outcome->state;
-    player->played.line = (int)json_count(error, "line", 0);
+    replayer->played.state = outcome->state;
+    replayer->played.line = (int)json_count(error, "line", 0);
     if (outcome->state != STATE_COMPLETED)
-        player->played.detail =
+        replayer->played.detail =
             name ? xasprintf("%s: %s", name, value ? value : "") : xstrdup(outcome->explanation);
-    loop_stop(player->loop);
+    loop_stop(replayer->loop);
 }
 
-static void run_prepared(struct player *player, const struct record *record)
+static void run_prepared(struct replayer *replayer, const struct record *record)
 {
     struct buf content = {0};
     buf_putc(&content, '{');
@@ -141,12 +143,12 @@ static void run_prepared(struct player *player, const struct record *record)
     json_add_string(&content, record->code, record->code_size);
     buf_putc(&content, '}');
     char *header =
-        xasprintf("{\"msg_id\":\"%lld\",\"msg_type\":\"execute_request\"}", ++player->count);
+        xasprintf("{\"msg_id\":\"%lld\",\"msg_type\":\"execute_request\"}", ++replayer->count);
     struct blob *parts[] = {blob_copy(header, strlen(header)), blob_copy("{}", 2),
                             blob_from_buf(&content)};
     char *members = xasprintf(
         "\"count\":%lld,\"silent\":false,\"store_history\":true,\"allow_stdin\":false",
-        (long long)(record->execution_count > 0 ? record->execution_count : player->count));
+        (long long)(record->execution_count > 0 ? record->execution_count : replayer->count));
     size_t skipped = (size_t)(replay_code(record) - record->code);
     const struct task task = {.kind = TASK_CELL,
                               .code = record->code + skipped,
@@ -154,47 +156,47 @@ static void run_prepared(struct player *player, const struct record *record)
                               .members = members,
                               .parts = parts,
                               .part_count = COUNT_OF(parts),
-                              .timeout = player->setup.settings->cell_timeout};
-    supervisor_run(player->supervisor, &task, finished, player);
-    loop_run(player->loop);
+                              .timeout = replayer->setup.settings->cell_timeout};
+    supervisor_run(replayer->supervisor, &task, finished, replayer);
+    loop_run(replayer->loop);
     for (size_t i = 0; i < COUNT_OF(parts); i++)
         blob_unref(parts[i]);
     free(members);
     free(header);
 }
 
-struct played player_run(struct player *player, const struct record *record)
+struct played replayer_run(struct replayer *replayer, const struct record *record)
 {
-    player->played = (struct played){0};
-    supervisor_prepare(player->supervisor, prepared, player);
-    loop_run(player->loop);
-    if (player->played.state == STATE_RUNNING)
-        run_prepared(player, record);
-    return player->played;
+    replayer->played = (struct played){0};
+    supervisor_prepare(replayer->supervisor, prepared, replayer);
+    loop_run(replayer->loop);
+    if (replayer->played.state == STATE_RUNNING)
+        run_prepared(replayer, record);
+    return replayer->played;
 }
 
-void player_interrupt(struct player *player)
+void replayer_interrupt(struct replayer *replayer)
 {
-    supervisor_interrupt(player->supervisor);
+    supervisor_interrupt(replayer->supervisor);
 }
 
-static void await_environment(struct player *player)
+static void await_environment(struct replayer *replayer)
 {
     struct timer timer = {0};
-    player->awaits_environment = true;
-    loop_timer_start(player->loop, &timer, ENVIRONMENT_PATIENCE, stop_waiting, player);
-    loop_run(player->loop);
-    loop_timer_stop(player->loop, &timer);
-    player->awaits_environment = false;
+    replayer->awaits_environment = true;
+    loop_timer_start(replayer->loop, &timer, ENVIRONMENT_PATIENCE, stop_waiting, replayer);
+    loop_run(replayer->loop);
+    loop_timer_stop(replayer->loop, &timer);
+    replayer->awaits_environment = false;
 }
 
-json_t *player_retire(struct player *player)
+json_t *replayer_retire(struct replayer *replayer)
 {
-    struct supervisor *supervisor = player->supervisor;
+    struct supervisor *supervisor = replayer->supervisor;
     if (supervisor_can(supervisor, "execute") && !supervisor_generation(supervisor)->environment)
-        await_environment(player);
-    supervisor_retire(supervisor, EXIT_GRACE, stop_waiting, player);
-    loop_run(player->loop);
+        await_environment(replayer);
+    supervisor_retire(supervisor, EXIT_GRACE, stop_waiting, replayer);
+    loop_run(replayer->loop);
     const struct generation *generation = supervisor_generation(supervisor);
     return generation ? json_parse_text(generation->environment) : NULL;
 }

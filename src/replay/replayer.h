@@ -4,13 +4,13 @@
 
 #include "base/json.h"
 #include "base/loop.h"
-#include "sandbox/sandbox.h"
 #include "record/record.h"
+#include "sandbox/sandbox.h"
 
-struct player;
+struct replayer;
 
-/* What it points to must outlive the player. */
-struct player_setup {
+/* What it points to must outlive the replayer. */
+struct replayer_setup {
     enum language language;
     const struct settings *settings;
     const char *python;            /* may be NULL */
@@ -20,10 +20,10 @@ struct player_setup {
     const struct strv *readable;   /* what it reads beside the workspace */
 };
 
-NEVER_NULL struct player *player_new(struct loop *loop, const struct player_setup *setup);
+NEVER_NULL struct replayer *replayer_new(struct loop *loop, const struct replayer_setup *setup);
 /* Lets the runner exit in good order. Returns the environment that it reported, or NULL. */
-json_t *player_retire(struct player *player);
-void player_destroy(struct player *player);
+json_t *replayer_retire(struct replayer *replayer);
+void replayer_destroy(struct replayer *replayer);
 
 struct played {
     enum state state;
@@ -32,8 +32,8 @@ struct played {
 };
 
 /* Waits for the cell to end. */
-struct played player_run(struct player *player, const struct record *record);
+struct played replayer_run(struct replayer *replayer, const struct record *record);
 /* From a callback of the loop. */
-void player_interrupt(struct player *player);
+void replayer_interrupt(struct replayer *replayer);
 
 #endif

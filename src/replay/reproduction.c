@@ -6,16 +6,16 @@
 #include <unistd.h>
 
 #include "base/fs.h"
-#include "config/notebook.h"
 #include "base/text.h"
-#include "store/digest.h"
-#include "sandbox/selftest.h"
+#include "config/notebook.h"
 #include "ledger/read/sessions.h"
 #include "lineage/drawing.h"
 #include "lineage/environments.h"
-#include "replay/replayer.h"
 #include "lineage/replayable.h"
+#include "replay/replayer.h"
 #include "replay/scratch.h"
+#include "sandbox/selftest.h"
+#include "store/digest.h"
 
 /* A recorded generation, and the runner that stands in for it. */
 struct seat {
@@ -24,7 +24,7 @@ struct seat {
     char *python;
     char *folder;
     struct sandbox sandbox;
-    struct player *player;
+    struct replayer *replayer;
     struct seat *next;
 };
 
@@ -35,12 +35,12 @@ struct run {
     const struct workspace *workspace;
     const struct node *target;
     struct node **cells;
-    struct stage stage;
+    struct scratch scratch;
     struct strv outside; /* the inputs and libraries that stay where they are */
     struct strv lacking; /* files that a runner read as it started, and that were not kept */
     struct loop *loop;
     struct seat *seats;
-    struct player *playing;
+    struct replayer *playing;
     bool is_interrupted;
 };
 
@@ -84,7 +84,7 @@ static struct sandbox sandbox_of(const struct run *run, const char *python)
     return (struct sandbox){.settings = run->options->settings,
                             .workspace = run->workspace,
                             .python = python,
-                            .stand_in = run->stage.top,
+                            .stand_in = run->scratch.top,
                             .offline = true};
 }
 
@@ -120,9 +120,9 @@ static char *enter_folder(const struct run *run, const struct node *cell)
     struct stored_session session = {0};
     ledger_load_session(run->graph->ledger, cell->place.session, &session);
     const char *folder = session.folder ? session.folder : "";
-    stage_make_folder(&run->stage, folder);
+    scratch_make_folder(&run->scratch, folder);
     char *path =
-        xasprintf("%s%s%s", run->options->unconfined ? run->stage.top : run->workspace->root,
+        xasprintf("%s%s%s", run->options->unconfined ? run->scratch.top : run->workspace->root,
                   *folder ? "/" : "", folder);
     stored_session_free(&session);
     return path;
@@ -141,32 +141,32 @@ static struct seat *seat_for(struct run *run, const struct node *cell)
     seat->python = choose_python(run, seat);
     seat->folder = enter_folder(run, cell);
     seat->sandbox = sandbox_of(run, seat->python);
-    stage_prepare_start(&run->stage, record->generation_id, &run->lacking);
+    scratch_prepare_start(&run->scratch, record->generation_id, &run->lacking);
     environment_list_libraries(seat->environment, run->workspace, &run->outside);
-    seat->player = player_new(
+    seat->replayer = replayer_new(
         run->loop,
-        &(struct player_setup){.language = record->language,
-                               .settings = run->options->settings,
-                               .python = seat->python,
-                               .variables = json_object_get(seat->environment, "variables"),
-                               .folder = seat->folder,
-                               .sandbox = run->options->unconfined ? NULL : &seat->sandbox,
-                               .readable = &run->outside});
+        &(struct replayer_setup){.language = record->language,
+                                 .settings = run->options->settings,
+                                 .python = seat->python,
+                                 .variables = json_object_get(seat->environment, "variables"),
+                                 .folder = seat->folder,
+                                 .sandbox = run->options->unconfined ? NULL : &seat->sandbox,
+                                 .readable = &run->outside});
     return seat;
 }
 
 static void vacate(struct run *run, struct seat *seat)
 {
-    if (seat->player == NULL)
+    if (seat->replayer == NULL)
         return;
     if (!run->is_interrupted) {
-        json_t *now = player_retire(seat->player);
+        json_t *now = replayer_retire(seat->replayer);
         environment_compare(seat->environment, now, seat->first_cell->record->language,
                             run->result->packages);
         json_decref(now);
     }
-    player_destroy(seat->player);
-    seat->player = NULL;
+    replayer_destroy(seat->replayer);
+    seat->replayer = NULL;
 }
 
 static bool is_last_of_generation(struct node *const *cell)
@@ -182,7 +182,7 @@ static void interrupt(void *context)
     struct run *run = context;
     run->is_interrupted = true;
     if (run->playing != NULL)
-        player_interrupt(run->playing);
+        replayer_interrupt(run->playing);
 }
 
 static void tell_progress(const struct run *run, const struct node *cell)
@@ -219,12 +219,12 @@ static bool play(struct run *run, struct node *const *cell)
 {
     const struct record *record = (*cell)->record;
     struct seat *seat = seat_for(run, *cell);
-    stage_prepare(&run->stage, *cell, &run->result->missing);
+    scratch_prepare(&run->scratch, *cell, &run->result->missing);
     if (run->result->missing.count > 0)
         return false;
     tell_progress(run, *cell);
-    run->playing = seat->player;
-    struct played played = player_run(seat->player, record);
+    run->playing = seat->replayer;
+    struct played played = replayer_run(seat->replayer, record);
     run->playing = NULL;
     run->result->cells_run++;
     bool is_alike = ends_alike(run, record, &played);
@@ -252,7 +252,7 @@ static void compare(struct run *run, const struct node *file)
     char recorded[SHA256_TEXT_SIZE];
     char made[SHA256_TEXT_SIZE] = "";
     bool is_same = false;
-    if (!digest_path(run->stage.top, path, made))
+    if (!digest_path(run->scratch.top, path, made))
         strv_push(&result->differences, xasprintf("%s was not written", path));
     else if (!recorded_hash(run, &file->file, recorded))
         strv_push(
@@ -352,17 +352,17 @@ void reproduction_run(struct reproduction *result, struct graph *graph, const st
     result->refusal = refusal_of_slice(&run);
     if (result->refusal == NULL)
         result->refusal =
-            stage_open(&run.stage, graph, temporary && *temporary ? temporary : "/tmp");
+            scratch_open(&run.scratch, graph, temporary && *temporary ? temporary : "/tmp");
     if (result->refusal == NULL && !options->unconfined)
         result->refusal = refusal_of_sandbox(&run);
     if (result->refusal == NULL) {
         find_outside_inputs(&run);
-        stage_furnish(&run.stage, run.cells, &result->missing);
+        scratch_furnish(&run.scratch, run.cells, &result->missing);
         if (result->missing.count == 0)
             perform(&run);
-        result->scratch = options->keep ? xstrdup(run.stage.top) : NULL;
+        result->scratch = options->keep ? xstrdup(run.scratch.top) : NULL;
     }
-    stage_close(&run.stage, result->scratch != NULL);
+    scratch_close(&run.scratch, result->scratch != NULL);
     strv_free(&run.outside);
     strv_free(&run.lacking);
     free((void *)run.cells);

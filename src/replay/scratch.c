@@ -14,101 +14,103 @@
 
 #include "base/fs.h"
 #include "base/log.h"
-#include "versions/content.h"
 #include "store/safe_path.h"
+#include "versions/content.h"
 
 enum { ENTRIES_SEARCHED = 20000, DEPTH_SEARCHED = 3, FOLDER_MODE = 0777, FILE_MODE = 0666 };
 
-static const struct workspace *workspace_of(const struct stage *stage)
+static const struct workspace *workspace_of(const struct scratch *scratch)
 {
-    return ledger_workspace(stage->graph->ledger);
+    return ledger_workspace(scratch->graph->ledger);
 }
 
-char *stage_open(struct stage *stage, const struct graph *graph, const char *parent)
+char *scratch_open(struct scratch *scratch, const struct graph *graph, const char *parent)
 {
-    *stage = (struct stage){.graph = graph, .present = json_object(), .made = json_object()};
+    *scratch = (struct scratch){.graph = graph, .present = json_object(), .made = json_object()};
     char *pattern = xasprintf("%s/cellgate-reproduce-XXXXXX", parent);
     if (mkdtemp(pattern) != NULL)
-        stage->top = realpath(pattern, NULL);
-    char *problem = stage->top ? NULL
-                               : xasprintf("No scratch folder could be made in %s: %s. Set TMPDIR "
-                                           "to a folder with room.",
-                                           parent, strerror(errno));
+        scratch->top = realpath(pattern, NULL);
+    char *problem = scratch->top
+                        ? NULL
+                        : xasprintf("No scratch folder could be made in %s: %s. Set TMPDIR "
+                                    "to a folder with room.",
+                                    parent, strerror(errno));
     free(pattern);
     return problem;
 }
 
-void stage_close(struct stage *stage, bool keep)
+void scratch_close(struct scratch *scratch, bool keep)
 {
-    if (stage->top != NULL && !keep)
-        fs_remove_tree(stage->top);
-    free(stage->top);
-    json_decref(stage->present);
-    json_decref(stage->made);
+    if (scratch->top != NULL && !keep)
+        fs_remove_tree(scratch->top);
+    free(scratch->top);
+    json_decref(scratch->present);
+    json_decref(scratch->made);
 }
 
 /* Makes the folders on the way, but stops at one that a cell is to make. Close the place. */
-static bool reach(const struct stage *stage, const char *path, struct place *place)
+static bool reach(const struct scratch *scratch, const char *path, struct safe_path *place)
 {
-    *place = (struct place){.folder = -1};
-    if (!place_is_plain(path))
+    *place = (struct safe_path){.folder = -1};
+    if (!safe_path_is_plain(path))
         return false;
     char *part = xstrdup(path);
     for (char *slash = part; (slash = strchr(slash, '/')) != NULL; *slash++ = '/') {
         *slash = '\0';
-        if (json_object_get(stage->made, part) != NULL)
+        if (json_object_get(scratch->made, part) != NULL)
             break;
     }
-    place_make(place, stage->top, part, FOLDER_MODE);
-    place_close(place);
+    safe_path_make(place, scratch->top, part, FOLDER_MODE);
+    safe_path_close(place);
     free(part);
-    place_find(place, stage->top, path);
+    safe_path_find(place, scratch->top, path);
     return place->folder >= 0;
 }
 
-static void make_parents(const struct stage *stage, const char *path)
+static void make_parents(const struct scratch *scratch, const char *path)
 {
-    struct place place;
-    reach(stage, path, &place);
-    place_close(&place);
+    struct safe_path place;
+    reach(scratch, path, &place);
+    safe_path_close(&place);
 }
 
-void stage_make_folder(const struct stage *stage, const char *folder)
+void scratch_make_folder(const struct scratch *scratch, const char *folder)
 {
     char *inside = xasprintf("%s/file", folder);
-    make_parents(stage, inside);
+    make_parents(scratch, inside);
     free(inside);
 }
 
-static void set_present(struct stage *stage, const char *path, int64_t version)
+static void set_present(struct scratch *scratch, const char *path, int64_t version)
 {
-    json_object_set_new_nocheck(stage->present, path, json_integer(version));
+    json_object_set_new_nocheck(scratch->present, path, json_integer(version));
 }
 
-static bool is_present(const struct stage *stage, const struct stored_version *file)
+static bool is_present(const struct scratch *scratch, const struct stored_version *file)
 {
-    int64_t present = json_count(stage->present, file->path, 0);
-    return present != 0 &&
-           (present == file->id || present == ledger_made_version(stage->graph->ledger, file->id));
+    int64_t present = json_count(scratch->present, file->path, 0);
+    return present != 0 && (present == file->id ||
+                            present == ledger_made_version(scratch->graph->ledger, file->id));
 }
 
-static void put(struct stage *stage, const struct stored_version *file, struct strv *missing)
+static void put(struct scratch *scratch, const struct stored_version *file, struct strv *missing)
 {
-    if (file->path[0] == '/' || is_present(stage, file))
+    if (file->path[0] == '/' || is_present(scratch, file))
         return;
-    char *problem = content_copy_out(workspace_of(stage), file->path, &file->version, stage->top);
+    char *problem =
+        content_copy_out(workspace_of(scratch), file->path, &file->version, scratch->top);
     if (problem != NULL)
         strv_push(missing,
                   xasprintf("%s (version %lld): %s", file->path, (long long)file->id, problem));
     free(problem);
-    set_present(stage, file->path, file->id);
+    set_present(scratch, file->path, file->id);
 }
 
 /* A cell that removes or replaces a file may need it to exist, whatever it holds. */
-static void stand_in_for(struct stage *stage, const struct stored_version *file)
+static void stand_in_for(struct scratch *scratch, const struct stored_version *file)
 {
-    struct place place;
-    bool is_reached = reach(stage, file->path, &place);
+    struct safe_path place;
+    bool is_reached = reach(scratch, file->path, &place);
     if (is_reached && S_ISDIR(file->version.mode)) {
         mkdirat(place.folder, place.name, FOLDER_MODE);
     } else if (is_reached) {
@@ -116,24 +118,24 @@ static void stand_in_for(struct stage *stage, const struct stored_version *file)
             openat(place.folder, place.name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, FILE_MODE);
         fs_close(&fd);
     }
-    place_close(&place);
+    safe_path_close(&place);
 }
 
-static void clear_way_for(struct stage *stage, const struct stored_version *file)
+static void clear_way_for(struct scratch *scratch, const struct stored_version *file)
 {
-    struct place place;
-    if (reach(stage, file->path, &place))
+    struct safe_path place;
+    if (reach(scratch, file->path, &place))
         unlinkat(place.folder, place.name, S_ISDIR(file->version.mode) ? AT_REMOVEDIR : 0);
-    place_close(&place);
+    safe_path_close(&place);
 }
 
 /* One of the two may have no path: the change is then a creation or a deletion. */
-typedef void change_fn(struct stage *stage, const struct stored_version *before,
+typedef void change_fn(struct scratch *scratch, const struct stored_version *before,
                        const struct stored_version *after);
 
-static void each_change(struct stage *stage, const struct node *cell, change_fn *visit)
+static void each_change(struct scratch *scratch, const struct node *cell, change_fn *visit)
 {
-    struct ledger *ledger = stage->graph->ledger;
+    struct ledger *ledger = scratch->graph->ledger;
     struct row_list befores = {0};
     struct row_list afters = {0};
     ledger_list_all_changes(ledger, cell->capture, &befores, &afters);
@@ -142,7 +144,7 @@ static void each_change(struct stage *stage, const struct node *cell, change_fn 
         struct stored_version after = {0};
         bool had = ledger_load_version(ledger, befores.rows[i], &before);
         if (ledger_load_version(ledger, afters.rows[i], &after) || had)
-            visit(stage, &before, &after);
+            visit(scratch, &before, &after);
         stored_version_free(&before);
         stored_version_free(&after);
     }
@@ -150,42 +152,42 @@ static void each_change(struct stage *stage, const struct node *cell, change_fn 
     row_list_free(&afters);
 }
 
-static void note_made_folder(struct stage *stage, const struct stored_version *before,
+static void note_made_folder(struct scratch *scratch, const struct stored_version *before,
                              const struct stored_version *after)
 {
     if (before->path == NULL && S_ISDIR(after->version.mode))
-        json_object_set_new_nocheck(stage->made, after->path, json_true());
+        json_object_set_new_nocheck(scratch->made, after->path, json_true());
 }
 
 /* Version 0 marks a path whose first mention is a change, so that no source is put there yet. */
-static void reserve(struct stage *stage, const struct stored_version *before,
+static void reserve(struct scratch *scratch, const struct stored_version *before,
                     const struct stored_version *after)
 {
     const char *path = after->path ? after->path : before->path;
-    make_parents(stage, path);
-    if (json_object_get(stage->present, path) == NULL)
-        set_present(stage, path, 0);
+    make_parents(scratch, path);
+    if (json_object_get(scratch->present, path) == NULL)
+        set_present(scratch, path, 0);
 }
 
-static void prepare_change(struct stage *stage, const struct stored_version *before,
+static void prepare_change(struct scratch *scratch, const struct stored_version *before,
                            const struct stored_version *after)
 {
     if (before->path == NULL)
-        clear_way_for(stage, after);
+        clear_way_for(scratch, after);
     else if (after->path == NULL)
-        stand_in_for(stage, before);
-    set_present(stage, after->path ? after->path : before->path, after->id);
+        stand_in_for(scratch, before);
+    set_present(scratch, after->path ? after->path : before->path, after->id);
 }
 
-static void copy_link(const struct stage *stage, const char *path)
+static void copy_link(const struct scratch *scratch, const char *path)
 {
-    const char *root = workspace_of(stage)->root;
-    struct place real;
-    struct place copy = {.folder = -1};
+    const char *root = workspace_of(scratch)->root;
+    struct safe_path real;
+    struct safe_path copy = {.folder = -1};
     struct buf target = {0};
     struct buf way = {0};
-    if (place_find(&real, root, path) && place_read_link(&real, &target) &&
-        reach(stage, path, &copy)) {
+    if (safe_path_find(&real, root, path) && safe_path_read_link(&real, &target) &&
+        reach(scratch, path, &copy)) {
         /* Without the sandbox, an absolute link into the workspace would lead to the real one. */
         const char *inside = fs_path_within(root, target.data);
         for (const char *slash = path; inside && (slash = strchr(slash, '/')) != NULL; slash++)
@@ -196,14 +198,14 @@ static void copy_link(const struct stage *stage, const char *path)
     }
     buf_free(&way);
     buf_free(&target);
-    place_close(&copy);
-    place_close(&real);
+    safe_path_close(&copy);
+    safe_path_close(&real);
 }
 
-static void copy_links_in(const struct stage *stage, const char *prefix, struct strv *folders,
+static void copy_links_in(const struct scratch *scratch, const char *prefix, struct strv *folders,
                           size_t *budget)
 {
-    char *full = xasprintf("%s/%s", workspace_of(stage)->root, prefix);
+    char *full = xasprintf("%s/%s", workspace_of(scratch)->root, prefix);
     DIR *listing = opendir(full);
     const struct dirent *entry;
     while (listing != NULL && *budget > 0 && (entry = readdir(listing)) != NULL) {
@@ -213,8 +215,8 @@ static void copy_links_in(const struct stage *stage, const char *prefix, struct 
             fstatat(dirfd(listing), entry->d_name, &status, AT_SYMLINK_NOFOLLOW) != 0)
             continue;
         char *path = xasprintf("%s%s", prefix, entry->d_name);
-        if (S_ISLNK(status.st_mode) && json_object_get(stage->present, path) == NULL)
-            copy_link(stage, path);
+        if (S_ISLNK(status.st_mode) && json_object_get(scratch->present, path) == NULL)
+            copy_link(scratch, path);
         else if (S_ISDIR(status.st_mode))
             strv_push(folders, xasprintf("%s/", path));
         free(path);
@@ -225,7 +227,7 @@ static void copy_links_in(const struct stage *stage, const char *prefix, struct 
 }
 
 /* The record names files by where they really are, and the code may reach them through a link. */
-static void copy_links(const struct stage *stage)
+static void copy_links(const struct scratch *scratch)
 {
     struct strv level = {0};
     size_t budget = ENTRIES_SEARCHED;
@@ -233,7 +235,7 @@ static void copy_links(const struct stage *stage)
     for (int depth = 0; depth < DEPTH_SEARCHED; depth++) {
         struct strv next = {0};
         for (size_t i = 0; i < level.count; i++)
-            copy_links_in(stage, level.items[i], &next, &budget);
+            copy_links_in(scratch, level.items[i], &next, &budget);
         strv_free(&level);
         level = next;
     }
@@ -241,14 +243,14 @@ static void copy_links(const struct stage *stage)
 }
 
 /* Code finds the top of its project by looking for one of these, as R's here() does. */
-static void mark_top(struct stage *stage)
+static void mark_top(struct scratch *scratch)
 {
     static const char *const markers[] = {".git", ".here", "pyproject.toml"};
     for (size_t i = 0; i < COUNT_OF(markers); i++) {
         struct stored_version marker = {.path = xstrdup(markers[i])};
-        marker.version = version_on_disk(workspace_of(stage)->root, marker.path);
-        if (marker.version.mode != 0 && json_object_get(stage->present, marker.path) == NULL)
-            stand_in_for(stage, &marker);
+        marker.version = version_on_disk(workspace_of(scratch)->root, marker.path);
+        if (marker.version.mode != 0 && json_object_get(scratch->present, marker.path) == NULL)
+            stand_in_for(scratch, &marker);
         stored_version_free(&marker);
     }
 }
@@ -258,40 +260,40 @@ static bool is_replayed(const struct node *file)
     return node_maker(file) != NULL && node_maker(file)->kind == NODE_CELL;
 }
 
-void stage_furnish(struct stage *stage, struct node *const *cells, struct strv *missing)
+void scratch_furnish(struct scratch *scratch, struct node *const *cells, struct strv *missing)
 {
     for (struct node *const *cell = cells; *cell; cell++)
-        each_change(stage, *cell, note_made_folder);
+        each_change(scratch, *cell, note_made_folder);
     for (struct node *const *cell = cells; *cell; cell++) {
         for (size_t i = 0; i < (*cell)->link_count; i++) {
             const struct node *file = (*cell)->links[i].source;
             if (file->kind == NODE_FILE && !is_replayed(file) &&
-                json_object_get(stage->present, file->file.path) == NULL)
-                put(stage, &file->file, missing);
+                json_object_get(scratch->present, file->file.path) == NULL)
+                put(scratch, &file->file, missing);
         }
-        each_change(stage, *cell, reserve);
+        each_change(scratch, *cell, reserve);
     }
-    copy_links(stage);
-    mark_top(stage);
+    copy_links(scratch);
+    mark_top(scratch);
 }
 
-void stage_prepare_start(struct stage *stage, const char *generation_id, struct strv *lacking)
+void scratch_prepare_start(struct scratch *scratch, const char *generation_id, struct strv *lacking)
 {
     struct row_list versions = {0};
-    ledger_list_startup_inputs(stage->graph->ledger, generation_id, &versions);
+    ledger_list_startup_inputs(scratch->graph->ledger, generation_id, &versions);
     for (size_t i = 0; i < versions.count; i++) {
         struct stored_version file = {0};
-        if (ledger_load_version(stage->graph->ledger, versions.rows[i], &file))
-            put(stage, &file, lacking);
+        if (ledger_load_version(scratch->graph->ledger, versions.rows[i], &file))
+            put(scratch, &file, lacking);
         stored_version_free(&file);
     }
     row_list_free(&versions);
 }
 
-void stage_prepare(struct stage *stage, const struct node *cell, struct strv *missing)
+void scratch_prepare(struct scratch *scratch, const struct node *cell, struct strv *missing)
 {
     for (size_t i = 0; i < cell->link_count; i++)
         if (cell->links[i].source->kind == NODE_FILE)
-            put(stage, &cell->links[i].source->file, missing);
-    each_change(stage, cell, prepare_change);
+            put(scratch, &cell->links[i].source->file, missing);
+    each_change(scratch, cell, prepare_change);
 }

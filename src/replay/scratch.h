@@ -7,7 +7,7 @@
 
 #include "lineage/graph.h"
 
-struct stage {
+struct scratch {
     const struct graph *graph;
     char *top;
     json_t *present; /* by path, the version that the file there stands for */
@@ -15,19 +15,20 @@ struct stage {
 };
 
 /* Returns NULL, or a sentence. Close it either way. */
-char *stage_open(struct stage *stage, const struct graph *graph, const char *parent);
-void stage_close(struct stage *stage, bool keep);
+char *scratch_open(struct scratch *scratch, const struct graph *graph, const char *parent);
+void scratch_close(struct scratch *scratch, bool keep);
 
 /*
  * Puts in place the folders that the cells expect and the first version of each source. Adds a
  * sentence to `missing` for each input that was not kept.
  */
-void stage_furnish(struct stage *stage, struct node *const *cells, struct strv *missing);
+void scratch_furnish(struct scratch *scratch, struct node *const *cells, struct strv *missing);
 /* Puts in place what the runner read as it started, such as .Rprofile, as far as it was kept. */
-void stage_prepare_start(struct stage *stage, const char *generation_id, struct strv *lacking);
+void scratch_prepare_start(struct scratch *scratch, const char *generation_id,
+                           struct strv *lacking);
 /* Makes the files as the cell found them, leaving alone those that the replay has made. */
-void stage_prepare(struct stage *stage, const struct node *cell, struct strv *missing);
+void scratch_prepare(struct scratch *scratch, const struct node *cell, struct strv *missing);
 /* Makes the folder, given relative to the workspace. */
-void stage_make_folder(const struct stage *stage, const char *folder);
+void scratch_make_folder(const struct scratch *scratch, const char *folder);
 
 #endif

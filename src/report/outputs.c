@@ -10,10 +10,10 @@
 
 #include "base/json.h"
 #include "base/text.h"
-#include "versions/content.h"
 #include "ledger/read/lineage.h"
 #include "report/html.h"
 #include "report/page.h"
+#include "versions/content.h"
 
 enum { TEXT_LIMIT = 64 << 10, EMBEDDING_LIMIT = 8 << 20, SAVED_FIGURE_LIMIT = 12 };
 
@@ -187,7 +187,7 @@ static void gather_text(void *context, const struct output *output)
 
 void page_add_outputs(struct page *page, int64_t cell)
 {
-    ledger_each_shown_output(page->ledger, cell, add_output, page);
+    ledger_each_notebook_output(page->ledger, cell, add_output, page);
     struct buf later = {0};
     ledger_each_output(page->ledger, cell, OUTPUT_AFTER_CELL, gather_text, &later);
     if (later.size > 0) {

@@ -8,8 +8,8 @@
 
 #include "base/clock.h"
 #include "base/fs.h"
-#include "config/resources.h"
 #include "base/time_text.h"
+#include "config/resources.h"
 #include "ledger/read/sessions.h"
 #include "report/html.h"
 #include "report/page.h"

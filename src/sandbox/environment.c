@@ -42,7 +42,7 @@ static const struct {
 
 static bool may_pass(const char *name, const char *value)
 {
-    /* What this process did not inherit was put in the plan on purpose. */
+    /* What this process did not inherit was put in the launch on purpose. */
     if (!text_is(getenv(name), value))
         return true;
     if (text_choice(name, proxies, COUNT_OF(proxies)) >= 0)
@@ -53,16 +53,16 @@ static bool may_pass(const char *name, const char *value)
     return false;
 }
 
-void environment_restrict(struct plan *plan)
+void environment_restrict(struct launch *launch)
 {
-    for (size_t i = plan->env.count; i-- > 0;) {
-        const char *entry = plan->env.items[i];
+    for (size_t i = launch->env.count; i-- > 0;) {
+        const char *entry = launch->env.items[i];
         const char *equals = strchr(entry, '=');
         char *name = equals ? xmemdup(entry, (size_t)(equals - entry)) : NULL;
         if (name == NULL || !may_pass(name, equals + 1))
-            strv_remove(&plan->env, i);
+            strv_remove(&launch->env, i);
         free(name);
     }
     for (size_t i = 0; i < COUNT_OF(redirected); i++)
-        plan_setenv(plan, redirected[i].name, redirected[i].value);
+        launch_setenv(launch, redirected[i].name, redirected[i].value);
 }

@@ -99,14 +99,14 @@ static void add_python_paths(struct strv *paths, const char *prefix)
     free(config);
 }
 
-void libraries_add_search_paths(struct strv *paths, const struct plan *plan, const char *python)
+void libraries_add_search_paths(struct strv *paths, const struct launch *launch, const char *python)
 {
     static const char *const variables[] = {
         "PATH",           "LD_LIBRARY_PATH", "LD_PRELOAD", "PYTHONPATH",  "PYTHONHOME",
         "PYTHONUSERBASE", "R_HOME",          "R_LIBS",     "R_LIBS_USER", "R_LIBS_SITE",
     };
     for (size_t i = 0; i < COUNT_OF(variables); i++) {
-        const char *value = plan_getenv(plan, variables[i]);
+        const char *value = launch_getenv(launch, variables[i]);
         if (value != NULL)
             strv_split(paths, value, ':');
     }

@@ -15,6 +15,6 @@
 #include "process/launch.h"
 
 /* While the probe has the lowest descriptors, the program's wait from PROBE_PARKED_FD on. */
-enum { PROBE_OWN_FDS = 4, PROBE_PARKED_FD = PLAN_FD_COUNT - PROBE_OWN_FDS };
+enum { PROBE_OWN_FDS = 4, PROBE_PARKED_FD = LAUNCH_FD_COUNT - PROBE_OWN_FDS };
 
 #endif

@@ -41,13 +41,13 @@ static bool guards(const struct mount_entry *entry, const char *root)
 void sandbox_list_guarded(const struct sandbox *sandbox, struct strv *paths)
 {
     struct mounts mounts = {0};
-    struct plan plan;
-    plan_init(&plan);
-    view_build(&mounts, sandbox, &plan);
+    struct launch launch;
+    launch_init(&launch);
+    view_build(&mounts, sandbox, &launch);
     for (size_t i = 0; i < mounts.count; i++)
         if (guards(&mounts.items[i], sandbox->workspace->root))
             strv_add(paths, mounts.items[i].path);
-    plan_free(&plan);
+    launch_free(&launch);
     mounts_free(&mounts);
 }
 
@@ -93,23 +93,24 @@ static void add_isolation(const struct sandbox *sandbox, struct strv *command)
         strv_add(command, "--unshare-net");
 }
 
-char *sandbox_command(const struct sandbox *sandbox, const struct plan *plan, struct strv *command)
+char *sandbox_command(const struct sandbox *sandbox, const struct launch *launch,
+                      struct strv *command)
 {
     char *problem = check_workspace(sandbox);
     if (problem != NULL)
         return problem;
     struct mounts mounts = {0};
-    view_build(&mounts, sandbox, plan);
+    view_build(&mounts, sandbox, launch);
     problem = add_bubblewrap(sandbox, &mounts, command);
     if (problem == NULL) {
         add_isolation(sandbox, command);
         mounts_add_arguments(&mounts, command);
         /* A cell may have deleted the folder that the kernel started in. */
-        char *folder = realpath(plan->folder ? plan->folder : ".", NULL);
+        char *folder = realpath(launch->folder ? launch->folder : ".", NULL);
         const char *root = sandbox->workspace->root;
         const char *start = folder && fs_path_within(root, folder) ? folder : root;
-        if (sandbox->stand_in != NULL && plan->folder != NULL)
-            start = plan->folder;
+        if (sandbox->stand_in != NULL && launch->folder != NULL)
+            start = launch->folder;
         strv_add_each(command, "--chdir", start, NULL);
         free(folder);
     }
@@ -117,32 +118,32 @@ char *sandbox_command(const struct sandbox *sandbox, const struct plan *plan, st
     return problem;
 }
 
-void sandbox_apply(const struct strv *command, struct plan *plan)
+void sandbox_apply(const struct strv *command, struct launch *launch)
 {
     /* These would act on bubblewrap itself, or be dropped by one that is setuid. */
     static const char *const set_inside[] = {"LD_PRELOAD", "LD_LIBRARY_PATH", "TMPDIR"};
     struct strv argv = {0};
     strv_extend(&argv, command);
-    environment_restrict(plan);
+    environment_restrict(launch);
     for (size_t i = 0; i < COUNT_OF(set_inside); i++) {
-        const char *value = plan_getenv(plan, set_inside[i]);
+        const char *value = launch_getenv(launch, set_inside[i]);
         if (value != NULL)
             strv_add_each(&argv, "--setenv", set_inside[i], value, NULL);
-        plan_setenv(plan, set_inside[i], NULL);
+        launch_setenv(launch, set_inside[i], NULL);
     }
     strv_add(&argv, "--");
-    strv_extend(&argv, &plan->argv);
-    strv_free(&plan->argv);
-    plan->argv = argv;
-    replace_string(&plan->folder, xstrdup("/"));
+    strv_extend(&argv, &launch->argv);
+    strv_free(&launch->argv);
+    launch->argv = argv;
+    replace_string(&launch->folder, xstrdup("/"));
 }
 
-char *sandbox_wrap(const struct sandbox *sandbox, struct plan *plan)
+char *sandbox_wrap(const struct sandbox *sandbox, struct launch *launch)
 {
     struct strv command = {0};
-    char *problem = sandbox_command(sandbox, plan, &command);
+    char *problem = sandbox_command(sandbox, launch, &command);
     if (problem == NULL)
-        sandbox_apply(&command, plan);
+        sandbox_apply(&command, launch);
     strv_free(&command);
     return problem;
 }

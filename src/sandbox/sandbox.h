@@ -2,8 +2,8 @@
 #ifndef CELLGATE_SANDBOX_SANDBOX_H
 #define CELLGATE_SANDBOX_SANDBOX_H
 
-#include "process/launch.h"
 #include "ledger/workspace.h"
+#include "process/launch.h"
 
 struct sandbox {
     const struct settings *settings; /* only `network` and `safety_hook` matter */
@@ -16,15 +16,16 @@ struct sandbox {
 };
 
 /*
- * Makes the plan start inside the sandbox, with its descriptors and its readable and writable
- * paths. Returns NULL, or a sentence, and the plan is then unchanged. A signal that ends the
+ * Makes the launch start inside the sandbox, with its descriptors and its readable and writable
+ * paths. Returns NULL, or a sentence, and the launch is then unchanged. A signal that ends the
  * program is reported as the exit status 128 + N. See selftest.h for whether the sandbox holds.
  */
-char *sandbox_wrap(const struct sandbox *sandbox, struct plan *plan);
+char *sandbox_wrap(const struct sandbox *sandbox, struct launch *launch);
 
 /* The two halves of sandbox_wrap, so that a self-test and a later program get the same sandbox. */
-char *sandbox_command(const struct sandbox *sandbox, const struct plan *plan, struct strv *command);
-void sandbox_apply(const struct strv *command, struct plan *plan);
+char *sandbox_command(const struct sandbox *sandbox, const struct launch *launch,
+                      struct strv *command);
+void sandbox_apply(const struct strv *command, struct launch *launch);
 
 /* Adds the absolute paths inside the workspace that a cell cannot write. */
 void sandbox_list_guarded(const struct sandbox *sandbox, struct strv *paths);

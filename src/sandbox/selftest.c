@@ -6,9 +6,9 @@
 #include <unistd.h>
 
 #include "base/fs.h"
-#include "process/job.h"
 #include "base/json.h"
 #include "base/text.h"
+#include "process/job.h"
 #include "sandbox/probe.h"
 #include "sandbox/targets.h"
 
@@ -151,9 +151,9 @@ static void measure(const struct selftest *test, const struct job_result *result
     summarise(test, answers, measurement);
 }
 
-static void line_up_behind(struct plan *probe, const struct plan *program)
+static void line_up_behind(struct launch *probe, const struct launch *program)
 {
-    const char *preload = plan_getenv(program, "LD_PRELOAD");
+    const char *preload = launch_getenv(program, "LD_PRELOAD");
     strv_add_each(&probe->argv, "--", preload ? preload : "",
                   program->ignore_sigint ? "ignore" : "heed", NULL);
     strv_extend(&probe->argv, &program->argv);
@@ -170,7 +170,7 @@ static void line_up_behind(struct plan *probe, const struct plan *program)
 }
 
 /* False when there is nothing to run, and the measurement is then complete. */
-static bool prepare(struct selftest *test, const struct plan *like, struct plan *probe,
+static bool prepare(struct selftest *test, const struct launch *like, struct launch *probe,
                     struct measurement *measurement)
 {
     test->targets = (struct targets){.listeners = {-1, -1}};
@@ -182,16 +182,16 @@ static bool prepare(struct selftest *test, const struct plan *like, struct plan 
         summarise(test, "", measurement);
         return false;
     }
-    plan_init(probe);
+    launch_init(probe);
     strv_push(&probe->argv, sandbox_probe_path());
     for (size_t i = 0; i < CHECK_COUNT; i++)
         if (test->targets.of[i] != NULL)
             strv_add_each(&probe->argv, checks[i].action, test->targets.of[i], NULL);
     if (test->runs_ahead) {
         line_up_behind(probe, like);
-        test->leave_fd = plan_pipe_to_child(probe, STDIN_FILENO);
+        test->leave_fd = launch_pipe_to_child(probe, STDIN_FILENO);
     }
-    plan_setenv(probe, "LD_PRELOAD", NULL);
+    launch_setenv(probe, "LD_PRELOAD", NULL);
     sandbox_apply(&test->command, probe);
     return true;
 }
@@ -227,14 +227,14 @@ static void on_probed(void *context, struct job_result *result)
     finish(test, &measurement);
 }
 
-static struct selftest *start(struct loop *loop, struct selftest setup, const struct plan *plan)
+static struct selftest *start(struct loop *loop, struct selftest setup, const struct launch *launch)
 {
     struct selftest *test = xmalloc(sizeof *test);
     *test = setup;
     test->leave_fd = -1;
     struct measurement measurement = {0};
-    struct plan probe;
-    if (!prepare(test, plan, &probe, &measurement)) {
+    struct launch probe;
+    if (!prepare(test, launch, &probe, &measurement)) {
         finish(test, &measurement);
         return NULL;
     }
@@ -248,19 +248,19 @@ static struct selftest *start(struct loop *loop, struct selftest setup, const st
 }
 
 struct selftest *selftest_start(struct loop *loop, const struct sandbox *sandbox,
-                                const struct plan *plan, selftest_done_fn *done, void *context)
+                                const struct launch *launch, selftest_done_fn *done, void *context)
 {
     return start(loop, (struct selftest){.sandbox = sandbox, .done = done, .context = context},
-                 plan);
+                 launch);
 }
 
 struct selftest *selftest_start_ahead(struct loop *loop, const struct sandbox *sandbox,
-                                      const struct plan *plan, selftest_done_fn *done,
+                                      const struct launch *launch, selftest_done_fn *done,
                                       void *context)
 {
     struct selftest setup = {
         .sandbox = sandbox, .runs_ahead = true, .done = done, .context = context};
-    return start(loop, setup, plan);
+    return start(loop, setup, launch);
 }
 
 struct child *selftest_release(struct selftest *test)
@@ -276,15 +276,15 @@ void selftest_run(const struct sandbox *sandbox, struct measurement *measurement
     struct selftest *test = xmalloc(sizeof *test);
     *test = (struct selftest){.sandbox = sandbox, .leave_fd = -1};
     *measurement = (struct measurement){0};
-    struct plan plain;
-    struct plan probe;
-    plan_init(&plain);
+    struct launch plain;
+    struct launch probe;
+    launch_init(&plain);
     if (prepare(test, &plain, &probe, measurement)) {
         struct job_result result;
         job_run(&probe, NULL, PROBE_SECONDS, &result);
         measure(test, &result, measurement);
         job_result_free(&result);
     }
-    plan_free(&plain);
+    launch_free(&plain);
     selftest_abandon(test);
 }

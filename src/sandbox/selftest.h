@@ -2,8 +2,8 @@
 #ifndef CELLGATE_SANDBOX_SELFTEST_H
 #define CELLGATE_SANDBOX_SELFTEST_H
 
-#include "process/child.h"
 #include "base/loop.h"
+#include "process/child.h"
 #include "sandbox/sandbox.h"
 
 struct measurement {
@@ -32,17 +32,17 @@ typedef void selftest_done_fn(void *context, const struct measurement *measureme
                               const struct strv *command);
 
 /*
- * Measures the sandbox that `plan` would get. The test is valid until `done`; NULL means that
+ * Measures the sandbox that `launch` would get. The test is valid until `done`; NULL means that
  * `done` was already called.
  */
 struct selftest *selftest_start(struct loop *loop, const struct sandbox *sandbox,
-                                const struct plan *plan, selftest_done_fn *done, void *context);
+                                const struct launch *launch, selftest_done_fn *done, void *context);
 /*
- * The same, with the plan's program waiting behind the test in the very sandbox that is measured.
- * The plan is left as it is. The program never runs unless `done` calls selftest_release.
+ * The same, with the launch's program waiting behind the test in the very sandbox that is measured.
+ * The launch is left as it is. The program never runs unless `done` calls selftest_release.
  */
 struct selftest *selftest_start_ahead(struct loop *loop, const struct sandbox *sandbox,
-                                      const struct plan *plan, selftest_done_fn *done,
+                                      const struct launch *launch, selftest_done_fn *done,
                                       void *context);
 /* Lets the program of a test that `started` run. The caller adopts the child before it returns. */
 struct child *selftest_release(struct selftest *test);

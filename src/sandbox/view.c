@@ -11,9 +11,9 @@
 #include <unistd.h>
 
 #include "base/fs.h"
-#include "config/resources.h"
 #include "base/text.h"
 #include "config/credentials.h"
+#include "config/resources.h"
 #include "sandbox/environment.h"
 #include "sandbox/host.h"
 #include "sandbox/libraries.h"
@@ -114,12 +114,12 @@ static void hide_secrets(const struct view *view)
 }
 
 /* A read-only mount does not keep a process from connecting. */
-static void hide_sockets(const struct view *view, const struct plan *plan)
+static void hide_sockets(const struct view *view, const struct launch *launch)
 {
     struct strv sockets = {0};
     host_list_sockets(&sockets);
     for (size_t i = 0; i < sockets.count; i++)
-        if (!strv_contains(&plan->readable, sockets.items[i]))
+        if (!strv_contains(&launch->readable, sockets.items[i]))
             hide(view, sockets.items[i]);
     strv_free(&sockets);
 }
@@ -164,7 +164,7 @@ static void guard_in_workspace(const struct view *view, enum mount_kind kind, co
     free(real);
 }
 
-static void add_workspace(const struct view *view, const struct plan *plan)
+static void add_workspace(const struct view *view, const struct launch *launch)
 {
     static const struct {
         const char *name;
@@ -172,7 +172,7 @@ static void add_workspace(const struct view *view, const struct plan *plan)
     } guarded[] = {{".git", MOUNT_READ_ONLY}, {".cellgate", MOUNT_HIDDEN}, {".env", MOUNT_HIDDEN}};
     const char *stand_in = view->sandbox->stand_in;
     mounts_add_exact(view->mounts, MOUNT_WRITABLE, stand_in ? stand_in : view->root, view->root);
-    show_each(view, MOUNT_WRITABLE, &plan->writable);
+    show_each(view, MOUNT_WRITABLE, &launch->writable);
     if (stand_in != NULL)
         return;
     for (size_t i = 0; i < COUNT_OF(guarded); i++) {
@@ -191,27 +191,27 @@ static void add_workspace(const struct view *view, const struct plan *plan)
     strv_free(&hook);
 }
 
-static void add_programs(const struct view *view, const struct plan *plan)
+static void add_programs(const struct view *view, const struct launch *launch)
 {
     struct strv paths = {0};
     strv_add(&paths, resource_program());
     strv_push(&paths, resource_data("src/runners"));
     strv_push(&paths, sandbox_probe_path());
-    strv_extend(&paths, &plan->readable);
+    strv_extend(&paths, &launch->readable);
     libraries_add_installation(&paths, view->sandbox->python);
-    char *program = plan->argv.count ? fs_find_program(plan->argv.items[0]) : NULL;
+    char *program = launch->argv.count ? fs_find_program(launch->argv.items[0]) : NULL;
     libraries_add_installation(&paths, program);
     free(program);
     show_each(view, MOUNT_READ_ONLY, &paths);
     strv_free(&paths);
 }
 
-static void add_libraries(const struct view *view, const struct plan *plan)
+static void add_libraries(const struct view *view, const struct launch *launch)
 {
     struct strv paths = {0};
     strv_add(&paths, fs_home());
-    strv_extend(&paths, &plan->argv);
-    libraries_add_search_paths(&paths, plan, view->sandbox->python);
+    strv_extend(&paths, &launch->argv);
+    libraries_add_search_paths(&paths, launch, view->sandbox->python);
     if (!sandbox_denies_network(view->sandbox))
         strv_add(&paths, "/etc/resolv.conf");
     show_each(view, MOUNT_IN_VIEW, &paths);
@@ -232,17 +232,17 @@ static void link_plot_files(const struct view *view)
     strv_free(&paths);
 }
 
-void view_build(struct mounts *mounts, const struct sandbox *sandbox, const struct plan *plan)
+void view_build(struct mounts *mounts, const struct sandbox *sandbox, const struct launch *launch)
 {
     static const char *const private_folders[] = {"/tmp", "/var/tmp", "/run"};
     struct view view = {mounts, sandbox, sandbox->workspace->root};
     for (size_t i = 0; i < COUNT_OF(private_folders); i++)
         mounts_add(mounts, MOUNT_PRIVATE, private_folders[i]);
-    add_workspace(&view, plan);
-    add_programs(&view, plan);
-    add_libraries(&view, plan);
+    add_workspace(&view, launch);
+    add_programs(&view, launch);
+    add_libraries(&view, launch);
     link_plot_files(&view);
     guard_own_folders(&view);
     hide_secrets(&view);
-    hide_sockets(&view, plan);
+    hide_sockets(&view, launch);
 }

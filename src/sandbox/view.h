@@ -5,6 +5,6 @@
 #include "sandbox/mounts.h"
 #include "sandbox/sandbox.h"
 
-void view_build(struct mounts *mounts, const struct sandbox *sandbox, const struct plan *plan);
+void view_build(struct mounts *mounts, const struct sandbox *sandbox, const struct launch *launch);
 
 #endif

@@ -59,12 +59,12 @@ bool digest_file(int fd, int64_t size, char sha256[SHA256_TEXT_SIZE])
     return done >= size;
 }
 
-bool digest_place(struct place *place, char sha256[SHA256_TEXT_SIZE])
+bool digest_place(struct safe_path *place, char sha256[SHA256_TEXT_SIZE])
 {
     struct buf target = {0};
-    int fd = place_open(place);
+    int fd = safe_path_open(place);
     bool hashed = fd >= 0 && digest_file(fd, place->status.st_size, sha256);
-    if (S_ISLNK(place->status.st_mode) && place_read_link(place, &target)) {
+    if (S_ISLNK(place->status.st_mode) && safe_path_read_link(place, &target)) {
         digest_bytes(target.data, target.size, sha256);
         hashed = true;
     }
@@ -75,10 +75,10 @@ bool digest_place(struct place *place, char sha256[SHA256_TEXT_SIZE])
 
 bool digest_path(const char *top, const char *path, char sha256[SHA256_TEXT_SIZE])
 {
-    struct place place;
-    place_find(&place, top, path);
+    struct safe_path place;
+    safe_path_find(&place, top, path);
     bool hashed = digest_place(&place, sha256);
-    place_close(&place);
+    safe_path_close(&place);
     return hashed;
 }
 

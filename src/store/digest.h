@@ -8,7 +8,7 @@ void digest_bytes(const void *bytes, size_t size, char sha256[SHA256_TEXT_SIZE])
 /* Of a file's first `size` bytes. False, and "", when it cannot be read that far. */
 bool digest_file(int fd, int64_t size, char sha256[SHA256_TEXT_SIZE]);
 /* Of a file, or of a symbolic link's target; no link is followed. Refreshes the status. */
-bool digest_place(struct place *place, char sha256[SHA256_TEXT_SIZE]);
+bool digest_place(struct safe_path *place, char sha256[SHA256_TEXT_SIZE]);
 bool digest_path(const char *top, const char *path, char sha256[SHA256_TEXT_SIZE]);
 bool digest_is_valid(const char *text);
 

@@ -1,4 +1,5 @@
-/* What store/, versions/ and capture/ need beyond POSIX. A port implements this file, and the tracer. */
+/* What store/, versions/ and capture/ need beyond POSIX. A port implements this file, and the
+ * tracer. */
 #ifndef CELLGATE_STORE_PLATFORM_H
 #define CELLGATE_STORE_PLATFORM_H
 

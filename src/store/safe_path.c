@@ -15,7 +15,7 @@
 
 enum { DEEPEST_WALK = 128 };
 
-bool place_is_plain(const char *path)
+bool safe_path_is_plain(const char *path)
 {
     for (;;) {
         size_t size = strcspn(path, "/");
@@ -43,10 +43,10 @@ static int enter(int folder, const char *component, size_t size, mode_t mode)
     return inner;
 }
 
-static bool reach(struct place *place, const char *top, const char *path, mode_t mode)
+static bool reach(struct safe_path *place, const char *top, const char *path, mode_t mode)
 {
-    *place = (struct place){.folder = -1, .name = path + (path[0] == '/')};
-    if (!place_is_plain(place->name)) {
+    *place = (struct safe_path){.folder = -1, .name = path + (path[0] == '/')};
+    if (!safe_path_is_plain(place->name)) {
         errno = EINVAL;
         return false;
     }
@@ -62,24 +62,24 @@ static bool reach(struct place *place, const char *top, const char *path, mode_t
     return false;
 }
 
-bool place_find(struct place *place, const char *top, const char *path)
+bool safe_path_find(struct safe_path *place, const char *top, const char *path)
 {
     return reach(place, top, path, 0);
 }
 
-bool place_make(struct place *place, const char *top, const char *path, mode_t mode)
+bool safe_path_make(struct safe_path *place, const char *top, const char *path, mode_t mode)
 {
     return reach(place, top, path, mode) || (place->folder >= 0 && errno == ENOENT);
 }
 
-void place_close(struct place *place)
+void safe_path_close(struct safe_path *place)
 {
     int cause = errno;
     fs_close(&place->folder);
     errno = cause;
 }
 
-int place_open(struct place *place)
+int safe_path_open(struct safe_path *place)
 {
     if (!S_ISREG(place->status.st_mode))
         return -1;
@@ -90,7 +90,7 @@ int place_open(struct place *place)
     return fd;
 }
 
-bool place_read_link(const struct place *place, struct buf *target)
+bool safe_path_read_link(const struct safe_path *place, struct buf *target)
 {
     ssize_t size = readlinkat(place->folder, place->name, buf_reserve(target, PATH_MAX), PATH_MAX);
     if (size > 0)
@@ -111,9 +111,9 @@ struct version version_of_status(const struct stat *status)
 
 struct version version_on_disk(const char *top, const char *path)
 {
-    struct place place;
-    place_find(&place, top, path);
-    place_close(&place);
+    struct safe_path place;
+    safe_path_find(&place, top, path);
+    safe_path_close(&place);
     return version_of_status(&place.status);
 }
 
@@ -137,7 +137,7 @@ const char *version_look(const struct version *version, char look[VERSION_LOOK_S
 
 struct walk {
     struct buf path;
-    place_visit_fn *visit;
+    safe_path_visit_fn *visit;
     void *context;
 };
 
@@ -152,8 +152,8 @@ static void walk_folder(struct walk *walk, int parent, const char *name, int dep
     }
     size_t size = walk->path.size;
     for (const struct dirent *item; (item = readdir(listing)) != NULL;) {
-        struct place place = {.folder = fd, .name = item->d_name};
-        if (!place_is_plain(place.name) ||
+        struct safe_path place = {.folder = fd, .name = item->d_name};
+        if (!safe_path_is_plain(place.name) ||
             fstatat(fd, place.name, &place.status, AT_SYMLINK_NOFOLLOW) != 0)
             continue;
         if (size > 0)
@@ -167,17 +167,17 @@ static void walk_folder(struct walk *walk, int parent, const char *name, int dep
     closedir(listing);
 }
 
-void place_walk(const char *top, const char *path, place_visit_fn *visit, void *context)
+void safe_path_walk(const char *top, const char *path, safe_path_visit_fn *visit, void *context)
 {
     struct walk walk = {.visit = visit, .context = context};
-    struct place place = {.folder = -1, .name = "."};
+    struct safe_path place = {.folder = -1, .name = "."};
     if (*path == '\0')
         place.folder = open(top, PLATFORM_FOLDER_FLAGS);
     else
-        place_find(&place, top, path);
+        safe_path_find(&place, top, path);
     buf_puts(&walk.path, path);
     if (place.folder >= 0)
         walk_folder(&walk, place.folder, place.name, 0);
-    place_close(&place);
+    safe_path_close(&place);
     buf_free(&walk.path);
 }

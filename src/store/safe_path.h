@@ -9,28 +9,28 @@
 
 #include "record/capture.h"
 
-struct place {
+struct safe_path {
     int folder;         /* the folder that holds the name; -1 when it could not be reached */
     const char *name;   /* points into the path */
     struct stat status; /* its mode is 0 when nothing is there */
 };
 
 /* Relative, with no empty component, no `.` and no `..`. */
-bool place_is_plain(const char *path);
+bool safe_path_is_plain(const char *path);
 
 /*
  * An absolute `path` ignores `top`. False leaves the cause in errno: the place is open only when
- * that is ENOENT for the last component. place_close follows either way.
+ * that is ENOENT for the last component. safe_path_close follows either way.
  */
-bool place_find(struct place *place, const char *top, const char *path);
+bool safe_path_find(struct safe_path *place, const char *top, const char *path);
 /* The same, making the folders on the way with `mode`. True when they are all there. */
-bool place_make(struct place *place, const char *top, const char *path, mode_t mode);
-void place_close(struct place *place);
+bool safe_path_make(struct safe_path *place, const char *top, const char *path, mode_t mode);
+void safe_path_close(struct safe_path *place);
 
 /* Opens a regular file to read and refreshes the status, or returns -1. Never waits on a pipe. */
-int place_open(struct place *place);
+int safe_path_open(struct safe_path *place);
 /* Appends a symbolic link's target. */
-bool place_read_link(const struct place *place, struct buf *target);
+bool safe_path_read_link(const struct safe_path *place, struct buf *target);
 
 /* The mode and fingerprint. Anything but a file, a link or a folder counts as nothing. */
 struct version version_of_status(const struct stat *status);
@@ -42,8 +42,8 @@ enum { VERSION_LOOK_SIZE = 64 };
 const char *version_look(const struct version *version, char look[VERSION_LOOK_SIZE]);
 
 /* `place` is open during the call. For a folder, true asks to go inside. */
-typedef bool place_visit_fn(void *context, const char *path, const struct place *place);
+typedef bool safe_path_visit_fn(void *context, const char *path, const struct safe_path *place);
 /* Visits what is below `path`, which may be "" for `top` itself. */
-void place_walk(const char *top, const char *path, place_visit_fn *visit, void *context);
+void safe_path_walk(const char *top, const char *path, safe_path_visit_fn *visit, void *context);
 
 #endif

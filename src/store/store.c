@@ -14,7 +14,6 @@
 #include "store/digest.h"
 #include "store/platform.h"
 
-
 enum {
     PRIVATE_FOLDER = 0700,
     PERMANENT = 0400,
@@ -55,10 +54,10 @@ static const char *note_name(const char *name, const char *suffix, char note[NOT
 
 static int open_name(const struct workspace *workspace, const char *name)
 {
-    struct place place;
-    place_find(&place, workspace->ledger, name);
-    int fd = place_open(&place);
-    place_close(&place);
+    struct safe_path place;
+    safe_path_find(&place, workspace->ledger, name);
+    int fd = safe_path_open(&place);
+    safe_path_close(&place);
     return fd;
 }
 
@@ -124,12 +123,12 @@ enum store_presence store_presence(const struct workspace *workspace, const stru
     return noted ? STORE_DROPPED : STORE_ABSENT;
 }
 
-static bool make_place(const struct store *store, const char *name, struct place *place)
+static bool make_place(const struct store *store, const char *name, struct safe_path *place)
 {
     const char *top = store->workspace->ledger;
-    return place_make(place, top, name, PRIVATE_FOLDER) ||
+    return safe_path_make(place, top, name, PRIVATE_FOLDER) ||
            (errno == ENOENT && workspace_make_ledger(store->workspace) &&
-            place_make(place, top, name, PRIVATE_FOLDER));
+            safe_path_make(place, top, name, PRIVATE_FOLDER));
 }
 
 bool store_has_room(const struct store *store, int64_t size)
@@ -145,7 +144,7 @@ bool store_has_room(const struct store *store, int64_t size)
 
 struct draft {
     char name[STORE_NAME_SIZE];
-    struct place place;
+    struct safe_path place;
     int fd;
 };
 
@@ -162,9 +161,9 @@ static bool draft_begin(const struct store *store, struct draft *draft, mode_t m
 }
 
 /* Gives the file at `from` the name, or removes it when the name is taken or NULL. */
-static bool adopt(struct store *store, const struct place *from, int64_t size, const char *name)
+static bool adopt(struct store *store, const struct safe_path *from, int64_t size, const char *name)
 {
-    struct place to = {.folder = -1};
+    struct safe_path to = {.folder = -1};
     bool reached = name != NULL && make_place(store, name, &to);
     /* Whatever else has the name is damaged, and is replaced. */
     bool taken = reached && S_ISREG(to.status.st_mode) && to.status.st_size == size;
@@ -175,7 +174,7 @@ static bool adopt(struct store *store, const struct place *from, int64_t size, c
         unlinkat(from->folder, from->name, 0);
     if (taken && (to.status.st_mode & S_IWUSR))
         taken = fchmodat(to.folder, to.name, PERMANENT, 0) == 0;
-    place_close(&to);
+    safe_path_close(&to);
     return taken || moved;
 }
 
@@ -187,7 +186,7 @@ static bool draft_end(struct store *store, struct draft *draft, int64_t size, co
         whole = close(draft->fd) == 0 && whole;
         kept = adopt(store, &draft->place, size, whole ? name : NULL);
     }
-    place_close(&draft->place);
+    safe_path_close(&draft->place);
     return kept;
 }
 
@@ -251,22 +250,22 @@ char *store_figure(struct store *store, const struct buf *bytes, const char *ext
     return NULL;
 }
 
-bool store_hold(struct store *store, const struct place *place, const struct version *version)
+bool store_hold(struct store *store, const struct safe_path *place, const struct version *version)
 {
     char name[STORE_NAME_SIZE];
     name_by_fingerprint("held", version, name);
-    struct place held;
+    struct safe_path held;
     bool linked =
         make_place(store, name, &held) &&
         (linkat(place->folder, place->name, held.folder, held.name, 0) == 0 || errno == EEXIST);
-    place_close(&held);
+    safe_path_close(&held);
     return linked;
 }
 
 /* The removal may have failed, or the file may have other names, through which it could change. */
-static enum keeping settle_held(struct store *store, struct place *held, struct version version)
+static enum keeping settle_held(struct store *store, struct safe_path *held, struct version version)
 {
-    int fd = place_open(held);
+    int fd = safe_path_open(held);
     struct version now = version_of_status(&held->status);
     enum keeping keeping = KEEPING_TOO_LARGE;
     if (fd < 0 || !version_looks_same(&now, &version)) {
@@ -289,27 +288,27 @@ enum keeping store_settle(struct store *store, const struct version *version)
 {
     char name[STORE_NAME_SIZE];
     name_by_fingerprint("held", version, name);
-    struct place held;
+    struct safe_path held;
     enum keeping keeping = KEEPING_STORED;
-    if (place_find(&held, store->workspace->ledger, name))
+    if (safe_path_find(&held, store->workspace->ledger, name))
         keeping = settle_held(store, &held, *version);
     else if (store_presence(store->workspace, version) != STORE_PRESENT)
         keeping = version->sha256[0] ? KEEPING_MISSED : KEEPING_TOO_LARGE;
-    place_close(&held);
+    safe_path_close(&held);
     return keeping;
 }
 
 void store_drop(struct store *store, const char *name, bool noted)
 {
     char note[NOTE_NAME_SIZE];
-    struct place place;
-    if (place_find(&place, store->workspace->ledger, name)) {
+    struct safe_path place;
+    if (safe_path_find(&place, store->workspace->ledger, name)) {
         if (noted)
             write_named(store, "", 0, note_name(name, STORE_GONE, note));
         if (unlinkat(place.folder, place.name, 0) == 0)
             store->growth -= place.status.st_size;
     }
-    place_close(&place);
+    safe_path_close(&place);
 }
 
 bool store_fold(struct store *store, const struct version *shorter, const struct version *longer)
@@ -350,12 +349,12 @@ void store_make_permanent(struct store *store, const struct version *version)
 /* Returns it locked, or -1. */
 static int open_usage(const struct store *store)
 {
-    struct place place;
+    struct safe_path place;
     int fd = make_place(store, STORE_FOLDER "/usage", &place)
                  ? openat(place.folder, place.name, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC,
                           PROVISIONAL)
                  : -1;
-    place_close(&place);
+    safe_path_close(&place);
     if (fd >= 0)
         flock(fd, LOCK_EX);
     return fd;

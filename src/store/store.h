@@ -19,8 +19,8 @@
 
 #include <stdatomic.h>
 
-#include "store/safe_path.h"
 #include "ledger/workspace.h"
+#include "store/safe_path.h"
 
 #define STORE_FOLDER "store"
 #define STORE_WITHIN ".within"
@@ -59,7 +59,7 @@ enum keeping store_bytes(struct store *store, const struct buf *bytes, struct ve
 char *store_figure(struct store *store, const struct buf *bytes, const char *extension);
 
 /* Keeps a file that is about to lose its name, by giving it another. */
-bool store_hold(struct store *store, const struct place *place, const struct version *version);
+bool store_hold(struct store *store, const struct safe_path *place, const struct version *version);
 /* Ends that: TOO_LARGE means that the file lives on under another name and was let go. */
 enum keeping store_settle(struct store *store, const struct version *version);
 

@@ -115,7 +115,7 @@ static void add_stack(struct buf *out, const struct death *death)
     }
 }
 
-int obituary_write(struct buf *out, const struct death *death)
+int crash_report_write(struct buf *out, const struct death *death)
 {
     add_cause(out, death);
     int line = death->cell_file ? cell_line(death->last_words, death->cell_file) : 0;

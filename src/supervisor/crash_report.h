@@ -21,6 +21,6 @@ struct death {
 };
 
 /* Adds sentences, and returns the line of the cell that was running, or 0. */
-int obituary_write(struct buf *out, const struct death *death);
+int crash_report_write(struct buf *out, const struct death *death);
 
 #endif

@@ -10,7 +10,7 @@
 
 enum phase {
     PHASE_ABSENT = 1,
-    PHASE_OUTFITTING = 2,
+    PHASE_CONFINING = 2,
     PHASE_STARTING = 4, /* launched, and not yet ready */
     PHASE_READY = 8,
     PHASE_KILLED = 16 /* and not yet seen to end; its frames no longer count */
@@ -34,7 +34,7 @@ struct pending {
 
 /* What belongs to one generation, and is cleared with it. */
 struct process {
-    struct plan plan; /* only while outfitting */
+    struct launch launch; /* only while confining */
     struct child *child;
     struct link *link;
     struct meter *meter;

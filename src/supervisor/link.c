@@ -20,8 +20,8 @@ struct link {
     struct loop *loop;
     const struct link_events *events;
     void *context;
-    struct outlet requests;
-    struct outlet control;
+    struct pipe_writer requests;
+    struct pipe_writer control;
     int frames_fd;
     int output_fds[2]; /* stdout, stderr */
     int last_words_fd;
@@ -183,7 +183,7 @@ void link_hold(struct link *link, bool held)
     start_nap(link);
 }
 
-struct link *link_new(struct loop *loop, struct plan *plan, bool built_in,
+struct link *link_new(struct loop *loop, struct launch *launch, bool built_in,
                       const struct link_events *events, void *context)
 {
     struct link *link = xcalloc(1, sizeof *link);
@@ -193,20 +193,21 @@ struct link *link_new(struct loop *loop, struct plan *plan, bool built_in,
     link->built_in = built_in;
     link->piped_frames = (struct frame_reader){.deliver = deliver_piped_frame, .context = link};
     link->ring_frames = (struct frame_reader){.deliver = deliver_frame, .context = link};
-    outlet_init(&link->requests, loop,
-                plan_pipe_to_child(plan, built_in ? RUNNER_FD_REQUESTS : STDIN_FILENO));
-    outlet_init(&link->control, loop, built_in ? plan_pipe_to_child(plan, RUNNER_FD_CONTROL) : -1);
-    link->frames_fd = plan_pipe_from_child(plan, built_in ? RUNNER_FD_FRAMES : STDOUT_FILENO);
-    link->output_fds[0] = built_in ? plan_pipe_from_child(plan, STDOUT_FILENO) : -1;
-    link->last_words_fd = built_in ? plan_pipe_from_child(plan, RUNNER_FD_LAST_WORDS) : -1;
-    link->output_fds[1] = plan_pipe_from_child(plan, STDERR_FILENO);
+    pipe_writer_init(&link->requests, loop,
+                     launch_pipe_to_child(launch, built_in ? RUNNER_FD_REQUESTS : STDIN_FILENO));
+    pipe_writer_init(&link->control, loop,
+                     built_in ? launch_pipe_to_child(launch, RUNNER_FD_CONTROL) : -1);
+    link->frames_fd = launch_pipe_from_child(launch, built_in ? RUNNER_FD_FRAMES : STDOUT_FILENO);
+    link->output_fds[0] = built_in ? launch_pipe_from_child(launch, STDOUT_FILENO) : -1;
+    link->last_words_fd = built_in ? launch_pipe_from_child(launch, RUNNER_FD_LAST_WORDS) : -1;
+    link->output_fds[1] = launch_pipe_from_child(launch, STDERR_FILENO);
     if (link->output_fds[1] < 0) {
         link_destroy(link);
         errno = EMFILE;
         return NULL;
     }
     if (built_in)
-        link->ring = ring_reader_new(plan, link->output_fds);
+        link->ring = ring_reader_new(launch, link->output_fds);
     link_hold(link, false);
     return link;
 }
@@ -216,8 +217,8 @@ void link_destroy(struct link *link)
     if (link == NULL)
         return;
     loop_timer_stop(link->loop, &link->nap);
-    outlet_close(&link->requests);
-    outlet_close(&link->control);
+    pipe_writer_close(&link->requests);
+    pipe_writer_close(&link->control);
     close_input(link, &link->frames_fd);
     close_input(link, &link->output_fds[0]);
     close_input(link, &link->output_fds[1]);
@@ -242,8 +243,8 @@ void link_send(struct link *link, bool on_control, struct buf *line, struct blob
     for (size_t i = 0; i < part_count; i++)
         buf_add(line, parts[i]->data, parts[i]->size);
     start_nap(link);
-    outlet_write(on_control && link->built_in ? &link->control : &link->requests, line->data,
-                 line->size);
+    pipe_writer_write(on_control && link->built_in ? &link->control : &link->requests, line->data,
+                      line->size);
     buf_free(line);
 }
 

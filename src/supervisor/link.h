@@ -17,8 +17,8 @@ struct link_events {
     void (*closed)(void *context);
 };
 
-/* Puts the runner's ends into the plan. NULL with errno when there are no descriptors left. */
-struct link *link_new(struct loop *loop, struct plan *plan, bool built_in,
+/* Puts the runner's ends into the launch. NULL with errno when there are no descriptors left. */
+struct link *link_new(struct loop *loop, struct launch *launch, bool built_in,
                       const struct link_events *events, void *context);
 /* Accepts NULL. */
 void link_destroy(struct link *link);

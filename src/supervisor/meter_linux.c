@@ -10,8 +10,8 @@
 
 #include "base/clock.h"
 #include "base/fs.h"
-#include "process/proc_linux.h"
 #include "base/text.h"
+#include "process/proc_linux.h"
 
 enum { PROC_FILE_SIZE = 8192, PEAK_SLACK_KB = 1024, SANDBOX_DEPTH = 2 };
 

@@ -7,8 +7,8 @@
 
 struct ring_reader;
 
-/* Makes the ring and adds its descriptors to the plan. `pipes` are the read ends of 1 and 2. */
-struct ring_reader *ring_reader_new(struct plan *plan, const int pipes[2]);
+/* Makes the ring and adds its descriptors to the launch. `pipes` are the read ends of 1 and 2. */
+struct ring_reader *ring_reader_new(struct launch *launch, const int pipes[2]);
 /* Accepts NULL. */
 void ring_reader_destroy(struct ring_reader *reader);
 

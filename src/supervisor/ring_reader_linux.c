@@ -25,18 +25,18 @@ static struct ring *map_ring(int fd)
     return ring == MAP_FAILED ? NULL : ring;
 }
 
-struct ring_reader *ring_reader_new(struct plan *plan, const int pipes[2])
+struct ring_reader *ring_reader_new(struct launch *launch, const int pipes[2])
 {
-    plan->fds[RUNNER_FD_UNREAD] = epoll_create1(EPOLL_CLOEXEC);
+    launch->fds[RUNNER_FD_UNREAD] = epoll_create1(EPOLL_CLOEXEC);
     for (int i = 0; i < 2; i++)
-        epoll_ctl(plan->fds[RUNNER_FD_UNREAD], EPOLL_CTL_ADD, pipes[i],
+        epoll_ctl(launch->fds[RUNNER_FD_UNREAD], EPOLL_CTL_ADD, pipes[i],
                   &(struct epoll_event){.events = EPOLLIN});
-    plan->fds[RUNNER_FD_RING] = memfd_create("cellgate-ring", MFD_CLOEXEC | MFD_ALLOW_SEALING);
-    struct ring *ring = map_ring(plan->fds[RUNNER_FD_RING]);
+    launch->fds[RUNNER_FD_RING] = memfd_create("cellgate-ring", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    struct ring *ring = map_ring(launch->fds[RUNNER_FD_RING]);
     if (ring == NULL) {
         /* As under a small file size limit. The runner cannot map this, and uses the pipe. */
-        close(plan->fds[RUNNER_FD_RING]);
-        plan->fds[RUNNER_FD_RING] = open("/dev/null", O_RDONLY | O_CLOEXEC);
+        close(launch->fds[RUNNER_FD_RING]);
+        launch->fds[RUNNER_FD_RING] = open("/dev/null", O_RDONLY | O_CLOEXEC);
         return NULL;
     }
     atomic_store(&ring->wake_wanted, 1);

@@ -4,19 +4,19 @@
 
 #include "process/launch.h"
 
-struct launch {
+struct runner_spec {
     const char *python;                 /* absolute; NULL when there is none */
     const char *connection_file;        /* absolute */
     bool for_agent;                     /* the origin setting is agent */
     const struct strv *extra_arguments; /* meant for IPython, such as --profile; may be NULL */
-    const char *forgotten_list;         /* see ledger/write/ipython_history.h; NULL saves no history */
+    const char *forgotten_list; /* see ledger/write/ipython_history.h; NULL saves no history */
 };
 
 /*
- * Fill in the plan's argv, variables and readable paths. They return NULL, or a sentence that
+ * Fill in the launch's argv, variables and readable paths. They return NULL, or a sentence that
  * names the missing interpreter and says how to get it.
  */
-char *launch_python(const struct launch *launch, struct plan *plan);
-char *launch_r(const struct launch *launch, struct plan *plan);
+char *runner_spec_launch_python(const struct runner_spec *spec, struct launch *launch);
+char *runner_spec_launch_r(const struct runner_spec *spec, struct launch *launch);
 
 #endif

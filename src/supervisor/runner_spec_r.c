@@ -34,50 +34,50 @@ static char *beside_python(const char *python)
     return program;
 }
 
-static char *find_r(const struct launch *launch, const struct plan *plan)
+static char *find_r(const struct runner_spec *spec, const struct launch *launch)
 {
-    char *program = program_in(plan_getenv(plan, "R_HOME"), "bin/R");
+    char *program = program_in(launch_getenv(launch, "R_HOME"), "bin/R");
     if (program == NULL)
-        program = beside_python(launch->python);
+        program = beside_python(spec->python);
     if (program == NULL)
-        program = program_in(plan_getenv(plan, "CONDA_PREFIX"), "bin/R");
+        program = program_in(launch_getenv(launch, "CONDA_PREFIX"), "bin/R");
     return program ? program : fs_find_program("R");
 }
 
 /* PREFIX/bin/R needs the rest of PREFIX, which a sandbox may otherwise hide. */
-static void keep_installation_readable(struct plan *plan, const char *program)
+static void keep_installation_readable(struct launch *launch, const char *program)
 {
     char *real = realpath(program, NULL);
     char *bin = fs_parent(real ? real : program);
     char *prefix = fs_parent(bin);
     if (prefix[0] != '\0' && fs_path_within(prefix, fs_home()) == NULL)
-        strv_add(&plan->readable, prefix);
-    strv_add(&plan->readable, program);
+        strv_add(&launch->readable, prefix);
+    strv_add(&launch->readable, program);
     free(prefix);
     free(bin);
     free(real);
 }
 
-char *launch_r(const struct launch *launch, struct plan *plan)
+char *runner_spec_launch_r(const struct runner_spec *spec, struct launch *launch)
 {
-    char *program = find_r(launch, plan);
+    char *program = find_r(spec, launch);
     if (program == NULL)
         return xstrdup(missing_r);
     char *sources = resource_data("src/runners/r");
     char *start = xasprintf("%s/start.R", sources);
     char *library = resource_library("cellgate_r.so");
 
-    strv_add_each(&plan->argv, program, "--no-echo", "--no-save", "--no-restore", "--no-readline",
+    strv_add_each(&launch->argv, program, "--no-echo", "--no-save", "--no-restore", "--no-readline",
                   "-e", "getOption('cellgate.serve')()", NULL);
     /* R sources this file before its profiles and default packages, so `hello` need not wait. */
-    plan_setenv(plan, "R_TESTS", start);
-    plan_setenv(plan, "_CELLGATE_R_LIBRARY", library);
+    launch_setenv(launch, "R_TESTS", start);
+    launch_setenv(launch, "_CELLGATE_R_LIBRARY", library);
     /* R's front end sets it, and warns on stdout when the value that it finds differs. */
-    plan_setenv(plan, "R_HOME", NULL);
+    launch_setenv(launch, "R_HOME", NULL);
 
-    keep_installation_readable(plan, program);
-    strv_push(&plan->readable, sources);
-    strv_push(&plan->readable, library);
+    keep_installation_readable(launch, program);
+    strv_push(&launch->readable, sources);
+    strv_push(&launch->readable, library);
     free(start);
     free(program);
     return NULL;

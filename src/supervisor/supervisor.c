@@ -1,4 +1,4 @@
-/* A runner's life: outfitted, started, ready, and ended in one of several ways. */
+/* A runner's life: confined, started, ready, and ended in one of several ways. */
 #include <errno.h>
 #include <math.h>
 #include <signal.h>
@@ -8,8 +8,8 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "supervisor/internal.h"
 #include "supervisor/crash_report.h"
+#include "supervisor/internal.h"
 
 enum { READY_SECONDS = 60, CLOSED_SECONDS = 2, RETIRING_TASK_SECONDS = 1 };
 
@@ -23,8 +23,8 @@ static void clear_process(struct supervisor *supervisor)
 {
     struct process *process = &supervisor->process;
     loop_timer_stop(supervisor->loop, &supervisor->patience);
-    if (supervisor->phase == PHASE_OUTFITTING)
-        plan_free(&process->plan);
+    if (supervisor->phase == PHASE_CONFINING)
+        launch_free(&process->launch);
     child_destroy(process->child);
     link_destroy(process->link);
     meter_destroy(process->meter);
@@ -76,14 +76,14 @@ static void end_preparation(struct supervisor *supervisor, enum readiness readin
 static void start_generation(struct supervisor *supervisor)
 {
     struct process *process = &supervisor->process;
-    supervisor->phase = PHASE_OUTFITTING;
-    plan_init(&process->plan);
+    supervisor->phase = PHASE_CONFINING;
+    launch_init(&process->launch);
     /* An interrupt is for the work. It must not end a runner that is starting, nor ssh. */
-    process->plan.ignore_sigint = supervisor->config.built_in || supervisor->config.remote;
-    process->link = link_new(supervisor->loop, &process->plan, supervisor->config.built_in,
+    process->launch.ignore_sigint = supervisor->config.built_in || supervisor->config.remote;
+    process->link = link_new(supervisor->loop, &process->launch, supervisor->config.built_in,
                              &protocol_events, supervisor);
     if (process->link != NULL) {
-        supervisor->config.outfit(supervisor->config.context, &process->plan);
+        supervisor->config.confine(supervisor->config.context, &process->launch);
         return;
     }
     clear_process(supervisor);
@@ -107,7 +107,7 @@ static int describe_death(struct supervisor *supervisor, struct buf *out, int st
         .cell_file = supervisor->watched ? supervisor->watched->file : NULL,
         .skipped_lines = supervisor->watched ? supervisor->watched->skipped_lines : 0,
     };
-    return obituary_write(out, &death);
+    return crash_report_write(out, &death);
 }
 
 static void fail_to_start(struct supervisor *supervisor, int status)
@@ -289,39 +289,40 @@ static void begin_generation(struct supervisor *supervisor, const char *posture)
     supervisor_note_generation(supervisor);
 }
 
-void supervisor_launch(struct supervisor *supervisor, const struct outfit *outfit)
+void supervisor_launch(struct supervisor *supervisor, const struct confinement *confinement)
 {
     struct process *process = &supervisor->process;
     char *problem =
-        xstrdup(supervisor->retiring ? "The kernel is shutting down." : outfit->unavailable);
-    if (outfit->child != NULL) {
-        process->child = outfit->child;
+        xstrdup(supervisor->retiring ? "The kernel is shutting down." : confinement->unavailable);
+    if (confinement->child != NULL) {
+        process->child = confinement->child;
         child_adopt(process->child, on_child_ended, supervisor);
     } else if (problem == NULL) {
-        process->child = child_start(supervisor->loop, &process->plan, on_child_ended, supervisor);
+        process->child =
+            child_start(supervisor->loop, &process->launch, on_child_ended, supervisor);
         if (process->child == NULL)
             problem =
-                xasprintf("Cannot start %s: %s.", process->plan.argv.items[0], strerror(errno));
+                xasprintf("Cannot start %s: %s.", process->launch.argv.items[0], strerror(errno));
     }
     if (problem != NULL) {
         /* A sandbox that does not hold is on record, as a generation that never ran. */
-        if (outfit->unavailable != NULL && outfit->posture != NULL) {
-            begin_generation(supervisor, outfit->posture);
+        if (confinement->unavailable != NULL && confinement->posture != NULL) {
+            begin_generation(supervisor, confinement->posture);
             end_generation(supervisor, "unconfined");
         }
         clear_process(supervisor);
-        end_preparation(supervisor, outfit->unavailable ? RUNNER_UNAVAILABLE : RUNNER_FAILED,
+        end_preparation(supervisor, confinement->unavailable ? RUNNER_UNAVAILABLE : RUNNER_FAILED,
                         problem);
         free(problem);
         return;
     }
-    plan_free(&process->plan);
-    process->confined = outfit->confined;
+    launch_free(&process->launch);
+    process->confined = confinement->confined;
     supervisor->phase = PHASE_STARTING;
     link_hold(process->link, supervisor->held);
     loop_timer_start(supervisor->loop, &supervisor->patience, READY_SECONDS, on_never_ready,
                      supervisor);
-    begin_generation(supervisor, outfit->posture);
+    begin_generation(supervisor, confinement->posture);
 }
 
 void supervisor_became_ready(struct supervisor *supervisor)
@@ -423,7 +424,7 @@ bool supervisor_is_ready(const struct supervisor *supervisor)
 
 bool supervisor_is_starting(const struct supervisor *supervisor)
 {
-    return supervisor->phase & (PHASE_OUTFITTING | PHASE_STARTING);
+    return supervisor->phase & (PHASE_CONFINING | PHASE_STARTING);
 }
 
 char *supervisor_folder(const struct supervisor *supervisor)

@@ -2,19 +2,19 @@
 #ifndef CELLGATE_SUPERVISOR_SUPERVISOR_H
 #define CELLGATE_SUPERVISOR_SUPERVISOR_H
 
-#include "process/child.h"
 #include "base/loop.h"
-#include "process/launch.h"
 #include "config/settings.h"
+#include "process/child.h"
+#include "process/launch.h"
 #include "record/generation.h"
 #include "supervisor/frames.h"
 
 struct supervisor;
 
-/* The answer to `outfit`. */
-struct outfit {
+/* The answer to `confine`. */
+struct confinement {
     const char *unavailable; /* NULL, or why no runner can be started; then the rest is unused */
-    struct child *child;     /* NULL, or the plan's program, already started; it is taken over */
+    struct child *child;     /* NULL, or the launch's program, already started; it is taken over */
     bool confined;           /* the child is bubblewrap, which reports a signal as 128 + N */
     const char *posture;     /* for the generation; may be NULL */
 };
@@ -26,8 +26,8 @@ struct supervisor_config {
     const struct settings *settings;
     void *context;
 
-    /* Fills in the plan, whose frame descriptors are set, then calls supervisor_launch. */
-    void (*outfit)(void *context, struct plan *plan);
+    /* Fills in the launch, whose frame descriptors are set, then calls supervisor_launch. */
+    void (*confine)(void *context, struct launch *launch);
     /* Any bytes. `frame` is the stream frame that held them, or NULL. */
     void (*text)(void *context, bool is_stderr, const char *bytes, size_t size,
                  const struct frame *frame, bool of_task);
@@ -46,7 +46,7 @@ struct supervisor_config {
 struct supervisor *supervisor_new(struct loop *loop, const struct supervisor_config *config);
 /* Kills what still runs. Pending callbacks are dropped. */
 void supervisor_destroy(struct supervisor *supervisor);
-void supervisor_launch(struct supervisor *supervisor, const struct outfit *outfit);
+void supervisor_launch(struct supervisor *supervisor, const struct confinement *confinement);
 
 enum readiness { RUNNER_READY, RUNNER_UNAVAILABLE, RUNNER_FAILED, RUNNER_NOT_AWAITED };
 /* `detail` says why it is unavailable or failed. */

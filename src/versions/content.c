@@ -8,12 +8,12 @@
 #include <unistd.h>
 
 #include "base/fs.h"
-#include "base/text.h"
-#include "versions/credential.h"
-#include "store/digest.h"
 #include "base/map.h"
+#include "base/text.h"
+#include "store/digest.h"
 #include "store/platform.h"
 #include "store/store.h"
+#include "versions/credential.h"
 
 enum { NEW_FOLDER_MODE = 0777, PERMISSIONS = 0777, LONGEST_LINK = 4096 };
 
@@ -28,7 +28,7 @@ static const char *const keeping_phrases[KEEPING_COUNT] = {
     [KEEPING_REPORTED] = "only named by the runner",
 };
 
-static enum likeness compare_place(struct place *place, const struct version *version)
+static enum likeness compare_place(struct safe_path *place, const struct version *version)
 {
     struct version now = version_of_status(&place->status);
     if (now.mode == 0)
@@ -53,10 +53,10 @@ enum likeness content_compare(const struct workspace *workspace, const char *pat
 {
     if (version->keeping == KEEPING_REPORTED)
         return CONTENT_UNKNOWN;
-    struct place place;
-    place_find(&place, workspace->root, path);
+    struct safe_path place;
+    safe_path_find(&place, workspace->root, path);
     enum likeness likeness = compare_place(&place, version);
-    place_close(&place);
+    safe_path_close(&place);
     return likeness;
 }
 
@@ -115,11 +115,11 @@ static int open_bytes(const struct workspace *workspace, const char *path,
     if (fd >= 0 || path[0] == '/' || version->keeping == KEEPING_CREDENTIAL ||
         credential_by_name(path))
         return fd;
-    struct place place;
-    place_find(&place, workspace->root, path);
+    struct safe_path place;
+    safe_path_find(&place, workspace->root, path);
     if (compare_place(&place, version) == CONTENT_SAME)
-        fd = place_open(&place);
-    place_close(&place);
+        fd = safe_path_open(&place);
+    safe_path_close(&place);
     return fd;
 }
 
@@ -172,7 +172,7 @@ void content_draft_name(char name[CONTENT_DRAFT_SIZE])
 }
 
 static const char *put_at(const struct workspace *workspace, const char *path,
-                          const struct version *version, const struct place *place)
+                          const struct version *version, const struct safe_path *place)
 {
     if (S_ISDIR(version->mode))
         return S_ISDIR(place->status.st_mode) ||
@@ -192,13 +192,13 @@ static const char *put_at(const struct workspace *workspace, const char *path,
 char *content_copy_out(const struct workspace *workspace, const char *path,
                        const struct version *version, const char *top)
 {
-    if (!place_is_plain(path))
+    if (!safe_path_is_plain(path))
         return xstrdup(keeping_phrases[KEEPING_OUTSIDE]);
-    struct place place;
-    const char *problem = place_make(&place, top, path, NEW_FOLDER_MODE)
+    struct safe_path place;
+    const char *problem = safe_path_make(&place, top, path, NEW_FOLDER_MODE)
                               ? put_at(workspace, path, version, &place)
                               : strerror(errno);
-    place_close(&place);
+    safe_path_close(&place);
     return xstrdup(problem);
 }
 
@@ -231,9 +231,9 @@ static const char *fault_of(const struct workspace *workspace, const struct clai
     return intact ? NULL : "damaged";
 }
 
-static bool verify_figure(void *context, const char *name, const struct place *place)
+static bool verify_figure(void *context, const char *name, const struct safe_path *place)
 {
-    struct place figure = *place;
+    struct safe_path figure = *place;
     char sha256[SHA256_TEXT_SIZE];
     if (digest_place(&figure, sha256) && !text_starts_with(place->name, sha256))
         strv_push(context, xasprintf("the stored figure %s is damaged", name));
@@ -254,5 +254,5 @@ void content_verify(struct ledger *ledger, struct strv *problems)
         free(claim->path);
     }
     map_free(&claims);
-    place_walk(workspace->ledger, FIGURES_FOLDER, verify_figure, problems);
+    safe_path_walk(workspace->ledger, FIGURES_FOLDER, verify_figure, problems);
 }

@@ -27,11 +27,11 @@ void journal_add(const struct workspace *workspace, const char *cell_id, int *fd
 {
     if (*fd < 0) {
         char *name = journal_name(cell_id);
-        struct place place;
-        if (place_make(&place, workspace->ledger, name, S_IRWXU))
+        struct safe_path place;
+        if (safe_path_make(&place, workspace->ledger, name, S_IRWXU))
             *fd = openat(place.folder, place.name,
                          O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW | O_CLOEXEC, S_IRUSR | S_IWUSR);
-        place_close(&place);
+        safe_path_close(&place);
         free(name);
     }
     struct buf bytes = {0};
@@ -45,10 +45,10 @@ void journal_add(const struct workspace *workspace, const char *cell_id, int *fd
 void journal_remove(const struct workspace *workspace, const char *cell_id)
 {
     char *name = journal_name(cell_id);
-    struct place place;
-    if (place_find(&place, workspace->ledger, name))
+    struct safe_path place;
+    if (safe_path_find(&place, workspace->ledger, name))
         unlinkat(place.folder, place.name, 0);
-    place_close(&place);
+    safe_path_close(&place);
     free(name);
 }
 
@@ -63,7 +63,7 @@ static void read_lines(const struct workspace *workspace, const char *name, stru
         const char *path = bytes.data + at + sizeof line;
         at += sizeof line + strlen(path) + 1;
         line.before.sha256[SHA256_TEXT_SIZE - 1] = '\0';
-        if (at <= bytes.size && place_is_plain(path))
+        if (at <= bytes.size && safe_path_is_plain(path))
             *(struct line *)map_get(lines, path, sizeof line) = line;
     }
     buf_free(&bytes);
@@ -76,7 +76,7 @@ struct visitor {
     void *context;
 };
 
-static bool visit_uses(void *context, const char *name, const struct place *place)
+static bool visit_uses(void *context, const char *name, const struct safe_path *place)
 {
     const struct visitor *visitor = context;
     struct map lines = {0};
@@ -93,8 +93,8 @@ static bool visit_uses(void *context, const char *name, const struct place *plac
 
 void journal_each_use(const struct workspace *workspace, stored_use_fn *visit, void *context)
 {
-    place_walk(workspace->ledger, JOURNAL_FOLDER, visit_uses,
-               &(struct visitor){workspace, visit, context});
+    safe_path_walk(workspace->ledger, JOURNAL_FOLDER, visit_uses,
+                   &(struct visitor){workspace, visit, context});
 }
 
 /* What the cell left in a file's place was never seen, and is recorded as just that. */
@@ -121,7 +121,7 @@ static void rescue(struct ledger *ledger, int64_t cell, const char *name, double
     map_free(&lines);
 }
 
-static bool replay_one(void *context, const char *name, const struct place *place)
+static bool replay_one(void *context, const char *name, const struct safe_path *place)
 {
     struct ledger *ledger = context;
     int64_t cell = S_ISREG(place->status.st_mode) ? ledger_cell_by_id(ledger, place->name) : 0;
@@ -137,5 +137,5 @@ static bool replay_one(void *context, const char *name, const struct place *plac
 
 void journal_replay(struct ledger *ledger)
 {
-    place_walk(ledger_workspace(ledger)->ledger, JOURNAL_FOLDER, replay_one, ledger);
+    safe_path_walk(ledger_workspace(ledger)->ledger, JOURNAL_FOLDER, replay_one, ledger);
 }

@@ -6,8 +6,8 @@
 #define CELLGATE_VERSIONS_JOURNAL_H
 
 #include "base/ids.h"
-#include "store/store.h"
 #include "ledger/read/files.h"
+#include "store/store.h"
 
 #define JOURNAL_FOLDER STORE_FOLDER "/journals"
 

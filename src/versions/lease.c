@@ -6,9 +6,9 @@
 
 #include "base/clock.h"
 #include "base/fs.h"
-#include "store/safe_path.h"
-#include "store/platform.h"
 #include "ledger/read/cells.h"
+#include "store/platform.h"
+#include "store/safe_path.h"
 
 #define PATIENCE_SECONDS 2.0
 
@@ -22,11 +22,12 @@ static void open_lease(struct lease *lease, const struct workspace *workspace)
     if (lease->fd >= 0 && fstat(lease->fd, &status) == 0 && status.st_nlink > 0)
         return;
     fs_close(&lease->fd);
-    struct place place = {.folder = -1};
-    if (workspace_make_ledger(workspace) && place_make(&place, workspace->ledger, "lease", S_IRWXU))
+    struct safe_path place = {.folder = -1};
+    if (workspace_make_ledger(workspace) &&
+        safe_path_make(&place, workspace->ledger, "lease", S_IRWXU))
         lease->fd = openat(place.folder, place.name, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC,
                            S_IRUSR | S_IWUSR);
-    place_close(&place);
+    safe_path_close(&place);
 }
 
 static bool is_refused(const struct lease *lease, short type, int first_byte, int count)

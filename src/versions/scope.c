@@ -5,9 +5,9 @@
 #include <string.h>
 
 #include "base/fs.h"
-#include "config/resources.h"
-#include "base/text.h"
 #include "base/map.h"
+#include "base/text.h"
+#include "config/resources.h"
 #include "store/safe_path.h"
 
 enum { MOST_REMEMBERED = 50000 };
@@ -230,7 +230,7 @@ bool scope_is_workspace_data(const struct workspace *workspace, const char *path
 {
     struct settings no_patterns = {0};
     struct scope *scope = scope_new(workspace, &no_patterns);
-    bool counts = place_is_plain(path) && scope_counts(scope, path, is_folder);
+    bool counts = safe_path_is_plain(path) && scope_counts(scope, path, is_folder);
     scope_destroy(scope);
     return counts;
 }

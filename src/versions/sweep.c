@@ -5,10 +5,10 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "base/text.h"
-#include "versions/journal.h"
 #include "base/map.h"
+#include "base/text.h"
 #include "ledger/read/files.h"
+#include "versions/journal.h"
 
 #define GRACE_SECONDS (24 * 3600.0)
 
@@ -48,7 +48,7 @@ static double unused_before(struct ledger *ledger)
     return earliest - GRACE_SECONDS;
 }
 
-static bool note_file(void *context, const char *name, const struct place *place)
+static bool note_file(void *context, const char *name, const struct safe_path *place)
 {
     struct survey *survey = context;
     bool bookkeeping = text_ends_with(name, STORE_GONE) || text_ends_with(name, STORE_WITHIN) ||
@@ -174,8 +174,8 @@ static void evict(struct store *store, const struct survey *survey, struct sweep
 void sweep_store(struct store *store, struct ledger *ledger, struct sweep *sweep)
 {
     struct survey survey = {.workspace = store->workspace};
-    place_walk(store->workspace->ledger, STORE_FOLDER, note_file, &survey);
-    place_walk(store->workspace->ledger, FIGURES_FOLDER, note_file, &survey);
+    safe_path_walk(store->workspace->ledger, STORE_FOLDER, note_file, &survey);
+    safe_path_walk(store->workspace->ledger, FIGURES_FOLDER, note_file, &survey);
     sweep->bytes_before = sweep->bytes_after = survey.bytes;
     /* In this order, since a journal goes only once the ledger has what it held. */
     journal_each_use(store->workspace, note_use, &survey);

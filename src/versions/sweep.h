@@ -2,8 +2,8 @@
 #ifndef CELLGATE_VERSIONS_SWEEP_H
 #define CELLGATE_VERSIONS_SWEEP_H
 
-#include "store/store.h"
 #include "ledger/ledger.h"
+#include "store/store.h"
 
 /* In the order of eviction, and within each the least recently recorded first. */
 enum sweep_class {

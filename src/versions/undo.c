@@ -9,10 +9,10 @@
 
 #include "base/fs.h"
 #include "base/text.h"
-#include "versions/content.h"
-#include "versions/versioner.h"
 #include "store/platform.h"
+#include "versions/content.h"
 #include "versions/scope.h"
+#include "versions/versioner.h"
 
 enum { NEW_FOLDER_MODE = 0777, FOLDER_PERMISSIONS = S_ISGID | S_ISVTX | 0777 };
 
@@ -213,12 +213,12 @@ static bool is_in_place(const struct workspace *workspace, const struct undo_ste
 
 static bool is_open_to_write(const char *root, const char *path)
 {
-    struct place place;
-    place_find(&place, root, path);
-    int fd = place_open(&place);
+    struct safe_path place;
+    safe_path_find(&place, root, path);
+    int fd = safe_path_open(&place);
     bool is_open = fd >= 0 && platform_writers(fd) == WRITERS_SOME;
     fs_close(&fd);
-    place_close(&place);
+    safe_path_close(&place);
     return is_open;
 }
 
@@ -242,7 +242,7 @@ static void examine(struct undo *undo, struct scope *scope, struct undo_step *st
 {
     const struct workspace *workspace = ledger_workspace(undo->ledger);
     /* A ledger that came with a clone could name a hook under .git. */
-    if (!place_is_plain(step->path) || !scope_counts(scope, step->path, false)) {
+    if (!safe_path_is_plain(step->path) || !scope_counts(scope, step->path, false)) {
         fail(step, xstrdup("it is not a data file in the workspace"));
         return;
     }
@@ -260,12 +260,12 @@ static void examine(struct undo *undo, struct scope *scope, struct undo_step *st
                            "close it, if its program died) and try again"));
 }
 
-static const char *link_source(const char *root, const char *source, const struct place *draft)
+static const char *link_source(const char *root, const char *source, const struct safe_path *draft)
 {
-    struct place place;
-    bool linked = place_find(&place, root, source) &&
+    struct safe_path place;
+    bool linked = safe_path_find(&place, root, source) &&
                   linkat(place.folder, place.name, draft->folder, draft->name, 0) == 0;
-    place_close(&place);
+    safe_path_close(&place);
     return linked ? NULL : strerror(errno);
 }
 
@@ -274,13 +274,13 @@ static void write_draft(const struct workspace *workspace, struct undo_step *ste
 {
     char name[CONTENT_DRAFT_SIZE];
     content_draft_name(name);
-    struct place place = {.folder = -1};
+    struct safe_path place = {.folder = -1};
     for (int size = (int)strlen(step->path); place.folder < 0 && size > 0;) {
         do
             size--;
         while (size > 0 && step->path[size - 1] != '/');
         replace_string(&step->draft, xasprintf("%.*s%s", size, step->path, name));
-        place_find(&place, workspace->root, step->draft);
+        safe_path_find(&place, workspace->root, step->draft);
     }
     const char *problem = place.folder < 0 ? strerror(errno) : NULL;
     if (problem == NULL && step->source != NULL)
@@ -289,16 +289,17 @@ static void write_draft(const struct workspace *workspace, struct undo_step *ste
         problem = content_draft(workspace, step->path, &step->wanted, place.folder, name);
     if (problem != NULL)
         fail(step, xstrdup(problem));
-    place_close(&place);
+    safe_path_close(&place);
 }
 
-static void prepare(const struct undo *undo, struct keeper *keeper, struct undo_step *step)
+static void prepare(const struct undo *undo, struct versioner *versioner, struct undo_step *step)
 {
-    const struct workspace *workspace = keeper->store.workspace;
-    struct place place;
-    step->has_twin = place_find(&place, workspace->root, step->path) && place.status.st_nlink > 1;
-    place_close(&place);
-    step->replaced = keeper_take(keeper, step->path, KEEP_BEFORE_MOVE, &step->held);
+    const struct workspace *workspace = versioner->store.workspace;
+    struct safe_path place;
+    step->has_twin =
+        safe_path_find(&place, workspace->root, step->path) && place.status.st_nlink > 1;
+    safe_path_close(&place);
+    step->replaced = versioner_take(versioner, step->path, KEEP_BEFORE_MOVE, &step->held);
     if (step->replaced.keeping != KEEPING_STORED && !undo->force && !step->survives)
         fail(step, xasprintf("what is there now could not be saved first (%s); move it aside, or "
                              "give --force to lose it",
@@ -308,14 +309,14 @@ static void prepare(const struct undo *undo, struct keeper *keeper, struct undo_
 }
 
 /* The new name of a renamed file stays unless the file is sure to get its old one back. */
-static void prepare_all(struct undo *undo, struct keeper *keeper)
+static void prepare_all(struct undo *undo, struct versioner *versioner)
 {
     for (size_t i = 0; i < undo->count; i++) {
         struct undo_step *step = &undo->steps[i];
         if (step->source == NULL || step->outcome == UNDO_UNCHANGED)
             continue;
         if (step->outcome == UNDO_PENDING)
-            prepare(undo, keeper, step);
+            prepare(undo, versioner, step);
         struct undo_step *leaving = find_step(undo, undo->count, step->source);
         if (leaving != NULL && step->outcome == UNDO_PENDING)
             leaving->survives = true;
@@ -324,7 +325,7 @@ static void prepare_all(struct undo *undo, struct keeper *keeper)
     }
     for (size_t i = 0; i < undo->count; i++)
         if (undo->steps[i].outcome == UNDO_PENDING && undo->steps[i].source == NULL)
-            prepare(undo, keeper, &undo->steps[i]);
+            prepare(undo, versioner, &undo->steps[i]);
 }
 
 /* Takes away what must go: a rename replaces a file or a link, but neither is a folder. */
@@ -334,19 +335,19 @@ static void clear_way(const char *root, struct undo_step *step)
     if (step->replaced.mode == 0 ||
         (step->wanted.mode != 0 && is_folder == S_ISDIR(step->wanted.mode)))
         return;
-    struct place place;
-    place_find(&place, root, step->path);
+    struct safe_path place;
+    safe_path_find(&place, root, step->path);
     if (unlinkat(place.folder, place.name, is_folder ? AT_REMOVEDIR : 0) == 0)
         step->outcome = step->wanted.mode == 0 ? UNDO_REMOVED : UNDO_PENDING;
     else if (errno == ENOTEMPTY && step->wanted.mode == 0)
         step->outcome = UNDO_UNCHANGED;
     else
         fail_with_errno(step);
-    place_close(&place);
+    safe_path_close(&place);
 }
 
 /* Not fchmodat, which an older glibc cannot keep from following a link. */
-static bool make_folder(const struct place *place, mode_t mode)
+static bool make_folder(const struct safe_path *place, mode_t mode)
 {
     if (mkdirat(place->folder, place->name, S_IRWXU) != 0)
         return false;
@@ -358,36 +359,37 @@ static bool make_folder(const struct place *place, mode_t mode)
 
 static void put_back(const char *root, struct undo_step *step)
 {
-    struct place place;
-    struct place draft = {.folder = -1};
-    bool done = place_make(&place, root, step->path, NEW_FOLDER_MODE);
+    struct safe_path place;
+    struct safe_path draft = {.folder = -1};
+    bool done = safe_path_make(&place, root, step->path, NEW_FOLDER_MODE);
     if (done && S_ISDIR(step->wanted.mode))
         done = make_folder(&place, (step->wanted.mode & FOLDER_PERMISSIONS) | S_IRWXU);
     else if (done)
-        done = place_find(&draft, root, step->draft) &&
+        done = safe_path_find(&draft, root, step->draft) &&
                renameat(draft.folder, draft.name, place.folder, place.name) == 0;
     if (done)
         step->outcome = UNDO_RESTORED;
     else
         fail_with_errno(step);
-    place_close(&draft);
-    place_close(&place);
+    safe_path_close(&draft);
+    safe_path_close(&place);
 }
 
-static void tidy(struct keeper *keeper, struct undo_step *step)
+static void tidy(struct versioner *versioner, struct undo_step *step)
 {
-    struct place draft = {.folder = -1};
+    struct safe_path draft = {.folder = -1};
     /* A renamed file's draft is its only name once the new one has gone. */
-    if (step->draft != NULL && place_find(&draft, keeper->store.workspace->root, step->draft)) {
+    if (step->draft != NULL &&
+        safe_path_find(&draft, versioner->store.workspace->root, step->draft)) {
         if (step->source == NULL || draft.status.st_nlink > 1 || step->problem == NULL)
             unlinkat(draft.folder, draft.name, 0);
         else
             replace_string(&step->problem,
                            xasprintf("%s; the file is now %s", step->problem, step->draft));
     }
-    place_close(&draft);
+    safe_path_close(&draft);
     if (step->held)
-        step->replaced.keeping = store_settle(&keeper->store, &step->replaced);
+        step->replaced.keeping = store_settle(&versioner->store, &step->replaced);
     if (step->outcome == UNDO_PENDING)
         fail(step, xstrdup("the ledger could not be written"));
 }
@@ -430,9 +432,9 @@ static void record(const struct undo *undo, const char *root)
 static void carry_out(struct undo *undo)
 {
     const struct workspace *workspace = ledger_workspace(undo->ledger);
-    struct keeper keeper;
-    keeper_init(&keeper, workspace, undo->settings);
-    prepare_all(undo, &keeper);
+    struct versioner versioner;
+    versioner_init(&versioner, workspace, undo->settings);
+    prepare_all(undo, &versioner);
     bool noted = note_what_goes(undo);
     for (size_t i = undo->count; noted && i-- > 0;)
         if (undo->steps[i].outcome == UNDO_PENDING)
@@ -441,10 +443,10 @@ static void carry_out(struct undo *undo)
         if (undo->steps[i].outcome == UNDO_PENDING)
             put_back(workspace->root, &undo->steps[i]);
     for (size_t i = 0; i < undo->count; i++)
-        tidy(&keeper, &undo->steps[i]);
+        tidy(&versioner, &undo->steps[i]);
     record(undo, workspace->root);
-    keeper_end_round(&keeper);
-    keeper_free(&keeper);
+    versioner_end_round(&versioner);
+    versioner_free(&versioner);
 }
 
 void undo_run(struct undo *undo)

@@ -43,7 +43,7 @@ class Kernel(Client):
         self.manager.write_connection_file()
         workspace.hand_over(self._folder)
         self._launch()
-        super().__init__(self.manager, self._obituary)
+        super().__init__(self.manager, self._last_words)
 
     def _launch(self):
         with self._log.open("ab") as log:
@@ -55,7 +55,7 @@ class Kernel(Client):
         self.info = self.handshake()
         assert self.info["implementation"] == self._implementation
 
-    def _obituary(self):
+    def _last_words(self):
         if self.process.poll() is None:
             return None
         return f"the kernel exited with {self.process.returncode}:\n{self.log}"
@@ -67,7 +67,7 @@ class Kernel(Client):
 
     def connect(self):
         """Another frontend on the same kernel."""
-        client = Client(self.manager, self._obituary)
+        client = Client(self.manager, self._last_words)
         self._others.append(client)
         client.handshake()
         return client
@@ -96,8 +96,8 @@ class Kernel(Client):
         """Shuts down politely, so that leaks are checked, and fails if that does not work."""
         try:
             if self.process.poll() is None:
-                assert self.shutdown() == 0, self._obituary()
-            assert self.process.returncode not in CRASHES, self._obituary()
+                assert self.shutdown() == 0, self._last_words()
+            assert self.process.returncode not in CRASHES, self._last_words()
         except subprocess.TimeoutExpired:
             self.kill()
             raise AssertionError(f"the kernel ignored shutdown_request:\n{self.log}") from None

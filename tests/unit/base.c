@@ -2,8 +2,8 @@
 #include <string.h>
 
 #include "base/json.h"
-#include "config/settings.h"
 #include "base/text.h"
+#include "config/settings.h"
 #include "unit.h"
 
 static void assert_parses_as(const char *text, const char *expected)

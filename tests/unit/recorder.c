@@ -14,10 +14,10 @@
 #include "base/clock.h"
 #include "base/fs.h"
 #include "base/text.h"
-#include "ledger/write/output_quota.h"
 #include "ledger/read/check.h"
 #include "ledger/read/sessions.h"
 #include "ledger/sql.h"
+#include "ledger/write/output_quota.h"
 
 enum { MEGABYTE = 1 << 20 };
 
@@ -276,15 +276,15 @@ static void a_long_outage_drops_whole_cells_and_marks_them(void **state)
 static void output_past_the_limit_leaves_a_mark_its_end_and_the_error(void **state)
 {
     struct entries queue = {0};
-    struct allowance allowance = {.used = CELL_OUTPUT_LIMIT - 100};
+    struct output_quota quota = {.used = CELL_OUTPUT_LIMIT - 100};
     struct blob *content = blob_copy("{}", 2);
-    allowance_add_text(&allowance, &queue, true, false, "kept", 4);
+    output_quota_add_text(&quota, &queue, true, false, "kept", 4);
     for (int i = 0; i < 1000000; i++)
-        allowance_add_text(&allowance, &queue, true, false, "€€€€€€€€€€€€€€€€", 48);
-    allowance_add_text(&allowance, &queue, true, false, "end", 3);
-    allowance_add_content(&allowance, &queue, true, OUTPUT_DISPLAY, content);
-    allowance_add_content(&allowance, &queue, true, OUTPUT_ERROR, content);
-    allowance_close(&allowance, &queue, true);
+        output_quota_add_text(&quota, &queue, true, false, "€€€€€€€€€€€€€€€€", 48);
+    output_quota_add_text(&quota, &queue, true, false, "end", 3);
+    output_quota_add_content(&quota, &queue, true, OUTPUT_DISPLAY, content);
+    output_quota_add_content(&quota, &queue, true, OUTPUT_ERROR, content);
+    output_quota_close(&quota, &queue, true);
 
     const struct entry *entry = queue.first;
     assert_string_equal(entry->text.data, "kept");

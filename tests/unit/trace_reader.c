@@ -10,7 +10,7 @@
 
 struct fixture {
     struct loop *loop;
-    struct feed *feed;
+    struct trace_reader *reader;
     struct trace_area *area;
     struct strv paths;
 };
@@ -20,8 +20,8 @@ static int set_up(void **state)
     struct fixture *fixture = *state = xcalloc(1, sizeof *fixture);
     char *address = preload_address(false);
     fixture->loop = loop_new();
-    fixture->feed = feed_new(fixture->loop, address);
-    fixture->area = feed_area(fixture->feed);
+    fixture->reader = trace_reader_new(fixture->loop, address);
+    fixture->area = trace_reader_area(fixture->reader);
     free(address);
     return 0;
 }
@@ -29,7 +29,7 @@ static int set_up(void **state)
 static int tear_down(void **state)
 {
     struct fixture *fixture = *state;
-    feed_destroy(fixture->feed);
+    trace_reader_destroy(fixture->reader);
     loop_destroy(fixture->loop);
     strv_free(&fixture->paths);
     free(fixture);
@@ -61,9 +61,9 @@ static void note(void *context, const struct event *event, uint64_t position)
     strv_add(context, event->path);
 }
 
-static enum feed_progress read_all(struct fixture *fixture)
+static enum trace_reader_progress read_all(struct fixture *fixture)
 {
-    return feed_read(fixture->feed, fixture->area->head, note, &fixture->paths);
+    return trace_reader_read(fixture->reader, fixture->area->head, note, &fixture->paths);
 }
 
 static void events_survive_the_wrap(void **state)
@@ -72,11 +72,11 @@ static void events_survive_the_wrap(void **state)
     struct fixture *fixture = *state;
     for (int i = 0; i < EVENTS; i++) {
         stamp(fixture->area, write_event(fixture->area, "/a/path/of/some/size"));
-        assert_int_equal(read_all(fixture), FEED_READ);
+        assert_int_equal(read_all(fixture), TRACE_READER_READ);
         assert_string_equal(fixture->paths.items[i], "/a/path/of/some/size");
     }
     assert_true(fixture->area->tail > (uint64_t)2 * TRACE_RING_SIZE);
-    assert_false(feed_take_loss(fixture->feed));
+    assert_false(trace_reader_take_loss(fixture->reader));
 }
 
 static void a_slow_writer_keeps_its_place(void **state)
@@ -84,12 +84,12 @@ static void a_slow_writer_keeps_its_place(void **state)
     struct fixture *fixture = *state;
     uint64_t slow = write_event(fixture->area, "/first");
     stamp(fixture->area, write_event(fixture->area, "/second"));
-    assert_int_equal(read_all(fixture), FEED_STALLED);
+    assert_int_equal(read_all(fixture), TRACE_READER_STALLED);
     stamp(fixture->area, slow);
-    assert_int_equal(read_all(fixture), FEED_READ);
+    assert_int_equal(read_all(fixture), TRACE_READER_READ);
     assert_int_equal(fixture->paths.count, 2);
     assert_string_equal(fixture->paths.items[0], "/first");
-    assert_false(feed_take_loss(fixture->feed));
+    assert_false(trace_reader_take_loss(fixture->reader));
 }
 
 static void a_killed_or_wrong_writer_loses_only_its_own(void **state)
@@ -98,11 +98,11 @@ static void a_killed_or_wrong_writer_loses_only_its_own(void **state)
     write_event(fixture->area, "/never/stamped");
     stamp(fixture->area, write_event(fixture->area, "/work/../etc"));
     stamp(fixture->area, write_event(fixture->area, "/good"));
-    while (read_all(fixture) == FEED_STALLED)
+    while (read_all(fixture) == TRACE_READER_STALLED)
         usleep(10000);
     assert_int_equal(fixture->paths.count, 1);
     assert_string_equal(fixture->paths.items[0], "/good");
-    assert_true(feed_take_loss(fixture->feed));
+    assert_true(trace_reader_take_loss(fixture->reader));
 }
 
 int main(void)

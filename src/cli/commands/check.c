@@ -3,8 +3,8 @@
 #include "base/json.h"
 #include "cli/cli.h"
 #include "cli/print.h"
-#include "versions/content.h"
 #include "ledger/read/sessions.h"
+#include "versions/content.h"
 
 struct findings {
     int64_t cells;

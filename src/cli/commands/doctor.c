@@ -4,15 +4,15 @@
 #include <unistd.h>
 
 #include "base/fs.h"
-#include "process/job.h"
 #include "base/log.h"
-#include "config/notebook.h"
-#include "config/resources.h"
 #include "base/text.h"
+#include "capture/preload.h"
+#include "capture/trace_reader.h"
 #include "cli/kernelspec.h"
 #include "cli/print.h"
-#include "capture/trace_reader.h"
-#include "capture/preload.h"
+#include "config/notebook.h"
+#include "config/resources.h"
+#include "process/job.h"
 #include "sandbox/selftest.h"
 
 enum { TRIAL_SECONDS = 30 };
@@ -219,18 +219,18 @@ static bool tracer_loads(const struct doctor *doctor, const char *library)
 {
     struct loop *loop = loop_new();
     char *address = preload_address(false);
-    struct feed *feed = feed_new(loop, address);
-    if (feed != NULL) {
-        struct plan plan;
-        plan_init(&plan);
-        strv_add_each(&plan.argv, doctor->python.path, "--version", NULL);
-        preload_amend(&plan, library, address, LANGUAGE_PYTHON);
-        feed_publish(feed, doctor->cli.workspace.root, library);
-        if (job_start(loop, &plan, NULL, TRIAL_SECONDS, end_trial, loop) != NULL)
+    struct trace_reader *reader = trace_reader_new(loop, address);
+    if (reader != NULL) {
+        struct launch launch;
+        launch_init(&launch);
+        strv_add_each(&launch.argv, doctor->python.path, "--version", NULL);
+        preload_amend(&launch, library, address, LANGUAGE_PYTHON);
+        trace_reader_publish(reader, doctor->cli.workspace.root, library);
+        if (job_start(loop, &launch, NULL, TRIAL_SECONDS, end_trial, loop) != NULL)
             loop_run(loop);
     }
-    bool loaded = feed != NULL && feed_area(feed)->runners[LANGUAGE_PYTHON].loaded;
-    feed_destroy(feed);
+    bool loaded = reader != NULL && trace_reader_area(reader)->runners[LANGUAGE_PYTHON].loaded;
+    trace_reader_destroy(reader);
     free(address);
     loop_destroy(loop);
     return loaded;

@@ -10,8 +10,8 @@
 #include "base/text.h"
 #include "cli/cli.h"
 #include "cli/print.h"
-#include "ledger/write/ipython_history.h"
 #include "ledger/read/sessions.h"
+#include "ledger/write/ipython_history.h"
 
 enum { DIAGNOSTIC_SIZE_LIMIT = 64 << 20 };
 

@@ -8,10 +8,10 @@
 
 #include "base/fs.h"
 #include "base/log.h"
-#include "config/resources.h"
 #include "base/text.h"
 #include "cli/kernelspec.h"
 #include "cli/print.h"
+#include "config/resources.h"
 
 enum { LOGO_LIMIT = 1 << 20 };
 

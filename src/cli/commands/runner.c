@@ -8,9 +8,9 @@
 
 #include "base/fs.h"
 #include "base/json.h"
-#include "config/resources.h"
 #include "base/text.h"
 #include "cli/command.h"
+#include "config/resources.h"
 
 enum { LARGEST_MODULE = 1 << 20 };
 

@@ -40,7 +40,7 @@ static void print_json(struct ledger *ledger, int64_t cell, const struct record 
     stored_generation_free(&generation);
     printf("%s,\"outputs\":[", line.data);
     bool first = true;
-    ledger_each_shown_output(ledger, cell, put_json_output, &first);
+    ledger_each_notebook_output(ledger, cell, put_json_output, &first);
     puts("]}");
     buf_free(&line);
 }

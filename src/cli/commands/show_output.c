@@ -182,7 +182,7 @@ static void display_output(void *context, const struct buf *json)
 void show_display_output(struct ledger *ledger, int64_t cell, const struct record *record)
 {
     struct displaying displaying = {ledger_is_trusted(ledger), NOTEBOOK_TEXT_LIMIT, false};
-    ledger_each_shown_output(ledger, cell, display_output, &displaying);
+    ledger_each_notebook_output(ledger, cell, display_output, &displaying);
     if (displaying.text_was_cut)
         print_note(STYLE_WARNING,
                    "The text is cut short here. In a terminal, `cellgate show %s --raw > FILE` "

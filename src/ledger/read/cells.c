@@ -8,21 +8,6 @@
 #include "base/text.h"
 #include "ledger/table_group.h"
 
-void row_list_add(struct row_list *list, int64_t row)
-{
-    if (list->count == list->capacity) {
-        list->capacity = list->capacity * 2 + 16;
-        list->rows = xreallocarray(list->rows, list->capacity, sizeof *list->rows);
-    }
-    list->rows[list->count++] = row;
-}
-
-void row_list_free(struct row_list *list)
-{
-    free(list->rows);
-    *list = (struct row_list){0};
-}
-
 static void reverse_from(struct row_list *list, size_t first)
 {
     for (size_t low = first, high = list->count; low + 1 < high; low++, high--) {
@@ -195,9 +180,9 @@ struct record *ledger_load_cell(struct ledger *ledger, int64_t cell)
     read_cell(&row, record);
     read_attempt(&row, record);
     /* While the query is open, the parts see the same moment. */
-    for (size_t i = 0; i < LEDGER_PART_COUNT; i++)
-        if (ledger_parts[i]->load != NULL)
-            ledger_parts[i]->load(ledger, cell, record);
+    for (size_t i = 0; i < TABLE_GROUP_COUNT; i++)
+        if (table_groups[i]->load != NULL)
+            table_groups[i]->load(ledger, cell, record);
     sql_end(row.query);
     return record;
 }

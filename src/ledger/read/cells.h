@@ -7,16 +7,7 @@
 
 #include "ledger/ledger.h"
 #include "record/record.h"
-
-/* Starts as {0}. */
-struct row_list {
-    int64_t *rows;
-    size_t count;
-    size_t capacity;
-};
-
-void row_list_add(struct row_list *list, int64_t row);
-void row_list_free(struct row_list *list);
+#include "ledger/row_list.h"
 
 /* {0} matches the cells that views show: the scientific and the pinned. */
 struct cell_filter {

@@ -117,9 +117,9 @@ int64_t ledger_check(struct ledger *ledger, struct strv *problems)
     check_database(ledger, problems);
     check_names(ledger, problems);
     check_rules(ledger, problems);
-    for (size_t i = 0; i < LEDGER_PART_COUNT; i++)
-        if (ledger_parts[i]->check != NULL)
-            ledger_parts[i]->check(ledger, problems);
+    for (size_t i = 0; i < TABLE_GROUP_COUNT; i++)
+        if (table_groups[i]->check != NULL)
+            table_groups[i]->check(ledger, problems);
     int64_t cells = sql_number(ledger, "SELECT count(*) FROM cells");
     sql_commit(ledger);
     return cells;

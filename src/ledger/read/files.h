@@ -1,15 +1,15 @@
 /*
  * The record of files: versions, and the captures that read and changed them. A capture is the
  * file activity of one cell, of a stretch between cells, or of one `restore`. Versions and captures
- * are named by the ids of their rows; 0 is none. The tables are described in files_part.c.
+ * are named by the ids of their rows; 0 is none. The tables are described in file_tables.c.
  */
 #ifndef CELLGATE_LEDGER_READ_FILES_H
 #define CELLGATE_LEDGER_READ_FILES_H
 
 #include "ledger/read/cells.h"
 
-/* Inside the ledger's folder. */
-#define FIGURES_FOLDER "figures"
+
+
 
 enum capture_kind { CAPTURE_CELL, CAPTURE_BACKGROUND, CAPTURE_RESTORE, CAPTURE_KIND_COUNT };
 extern const char *const capture_kind_names[CAPTURE_KIND_COUNT];

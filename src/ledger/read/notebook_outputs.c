@@ -15,7 +15,7 @@
 struct showing {
     struct ledger *ledger;
     int64_t cell;
-    shown_output_fn *visit;
+    notebook_output_fn *visit;
     void *context;
     struct buf text; /* of the run of one stream that is being joined */
     bool is_stderr;
@@ -205,8 +205,8 @@ static int64_t last_clearing(struct ledger *ledger, int64_t cell)
                       SQL_INT(cell), SQL_INT(last_shown));
 }
 
-void ledger_each_shown_output(struct ledger *ledger, int64_t cell, shown_output_fn *visit,
-                              void *context)
+void ledger_each_notebook_output(struct ledger *ledger, int64_t cell, notebook_output_fn *visit,
+                                 void *context)
 {
     struct showing showing = {ledger, cell, visit, context, {0}, false};
     struct output output = {0};

@@ -37,8 +37,8 @@ void ledger_each_output(struct ledger *ledger, int64_t cell, enum output_source 
  * and runs of one stream joined. Each is a valid nbformat 4 output object on one line, whatever
  * was stored, with numbers as they were sent.
  */
-typedef void shown_output_fn(void *context, const struct buf *json);
-void ledger_each_shown_output(struct ledger *ledger, int64_t cell, shown_output_fn *visit,
-                              void *context);
+typedef void notebook_output_fn(void *context, const struct buf *json);
+void ledger_each_notebook_output(struct ledger *ledger, int64_t cell, notebook_output_fn *visit,
+                                 void *context);
 
 #endif

@@ -10,7 +10,7 @@
 
 enum { CHECKPOINT_FRAMES = 3000, RETRY_FRAMES = 500 };
 
-struct keeper {
+struct checkpointer {
     struct loop *loop;
     const struct workspace *workspace;
     struct worker *worker;
@@ -19,54 +19,56 @@ struct keeper {
     int tried_at; /* the frames at the latest checkpoint, which a reader may have held up */
 };
 
-struct keeper *keeper_new(struct loop *loop, const struct workspace *workspace)
+struct checkpointer *checkpointer_new(struct loop *loop, const struct workspace *workspace)
 {
-    struct keeper *keeper = xmalloc(sizeof *keeper);
-    *keeper = (struct keeper){.loop = loop, .workspace = workspace, .worker = worker_new(loop)};
-    return keeper;
+    struct checkpointer *checkpointer = xmalloc(sizeof *checkpointer);
+    *checkpointer =
+        (struct checkpointer){.loop = loop, .workspace = workspace, .worker = worker_new(loop)};
+    return checkpointer;
 }
 
-void keeper_destroy(struct keeper *keeper)
+void checkpointer_destroy(struct checkpointer *checkpointer)
 {
-    loop_timer_stop(keeper->loop, &keeper->sync_timer);
-    worker_destroy(keeper->worker);
-    free(keeper);
+    loop_timer_stop(checkpointer->loop, &checkpointer->sync_timer);
+    worker_destroy(checkpointer->worker);
+    free(checkpointer);
 }
 
 static void sync_wal(void *context)
 {
-    const struct keeper *keeper = context;
-    upkeep_sync(keeper->workspace);
+    const struct checkpointer *checkpointer = context;
+    wal_sync(checkpointer->workspace);
 }
 
 static void sync_is_due(void *context)
 {
-    struct keeper *keeper = context;
-    worker_submit(keeper->worker, sync_wal, NULL, keeper);
+    struct checkpointer *checkpointer = context;
+    worker_submit(checkpointer->worker, sync_wal, NULL, checkpointer);
 }
 
 static void checkpoint(void *context)
 {
-    const struct keeper *keeper = context;
-    upkeep_checkpoint_apart(keeper->workspace);
+    const struct checkpointer *checkpointer = context;
+    wal_checkpoint_apart(checkpointer->workspace);
 }
 
 static void checkpointed(void *context)
 {
-    struct keeper *keeper = context;
-    keeper->checkpointing = false;
+    struct checkpointer *checkpointer = context;
+    checkpointer->checkpointing = false;
 }
 
-void keeper_note_commit(struct keeper *keeper, int frames)
+void checkpointer_note_commit(struct checkpointer *checkpointer, int frames)
 {
-    if (!keeper->sync_timer.armed)
-        loop_timer_start(keeper->loop, &keeper->sync_timer, SYNC_DELAY, sync_is_due, keeper);
-    if (frames < keeper->tried_at)
-        keeper->tried_at = 0;
-    if (keeper->checkpointing || frames < CHECKPOINT_FRAMES ||
-        frames < keeper->tried_at + RETRY_FRAMES)
+    if (!checkpointer->sync_timer.armed)
+        loop_timer_start(checkpointer->loop, &checkpointer->sync_timer, SYNC_DELAY, sync_is_due,
+                         checkpointer);
+    if (frames < checkpointer->tried_at)
+        checkpointer->tried_at = 0;
+    if (checkpointer->checkpointing || frames < CHECKPOINT_FRAMES ||
+        frames < checkpointer->tried_at + RETRY_FRAMES)
         return;
-    keeper->checkpointing = true;
-    keeper->tried_at = frames;
-    worker_submit(keeper->worker, checkpoint, checkpointed, keeper);
+    checkpointer->checkpointing = true;
+    checkpointer->tried_at = frames;
+    worker_submit(checkpointer->worker, checkpoint, checkpointed, checkpointer);
 }

@@ -6,12 +6,13 @@
 #include "base/loop.h"
 #include "ledger/workspace.h"
 
-struct keeper;
+struct checkpointer;
 
-NEVER_NULL struct keeper *keeper_new(struct loop *loop, const struct workspace *workspace);
+NEVER_NULL struct checkpointer *checkpointer_new(struct loop *loop,
+                                                 const struct workspace *workspace);
 /* Waits for what has begun. A sync that has not is the caller's to make. */
-void keeper_destroy(struct keeper *keeper);
+void checkpointer_destroy(struct checkpointer *checkpointer);
 /* A commit left the WAL with so many frames. */
-void keeper_note_commit(struct keeper *keeper, int frames);
+void checkpointer_note_commit(struct checkpointer *checkpointer, int frames);
 
 #endif

@@ -315,9 +315,9 @@ static void check(struct ledger *ledger, struct strv *problems)
                                       (long long)sql_int(rows, 0), sql_text(rows, 1)));
 }
 
-const struct ledger_part files_part = {.schema = schema,
-                                       .finish = finish,
-                                       .background = background,
-                                       .load = load,
-                                       .check = check,
-                                       .forget = forget};
+const struct table_group file_tables = {.schema = schema,
+                                        .finish = finish,
+                                        .background = background,
+                                        .load = load,
+                                        .check = check,
+                                        .forget = forget};

@@ -11,9 +11,9 @@
 /* What a cell's threads printed after it ended goes with it. */
 static void forget_cell(struct ledger *ledger, int64_t cell, struct strv *doomed)
 {
-    for (size_t i = 0; i < LEDGER_PART_COUNT; i++)
-        if (ledger_parts[i]->forget != NULL)
-            ledger_parts[i]->forget(ledger, cell, doomed);
+    for (size_t i = 0; i < TABLE_GROUP_COUNT; i++)
+        if (table_groups[i]->forget != NULL)
+            table_groups[i]->forget(ledger, cell, doomed);
     sql_run(ledger, "DELETE FROM outputs WHERE cell = ?", SQL_INT(cell));
     sql_run(ledger,
             "UPDATE cells SET forgotten = coalesce(forgotten, ?), title = '(forgotten)', code = '',"
@@ -44,7 +44,7 @@ bool ledger_scrub(struct ledger *ledger)
 {
     sql_script(ledger, "VACUUM");
     double deadline = clock_monotonic() + ledger->patience;
-    while (ledger->uses_wal && ledger->fault == FAULT_NONE && !upkeep_empty_wal(ledger)) {
+    while (ledger->uses_wal && ledger->fault == FAULT_NONE && !wal_empty_wal(ledger)) {
         int code = sqlite3_extended_errcode(ledger->db);
         if ((code & 0xFF) != SQLITE_BUSY || clock_monotonic() > deadline)
             ledger_fail_sqlite(ledger, code);

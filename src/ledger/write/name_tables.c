@@ -149,7 +149,7 @@ static void check(struct ledger *ledger, struct strv *problems)
                                       (long long)sql_int(rows, 0)));
 }
 
-const struct ledger_part lineage_part = {
+const struct table_group name_tables = {
     .schema = schema, .finish = finish, .check = check, .forget = forget};
 
 static struct binding find_binding(struct ledger *ledger, const char *generation_id,

@@ -11,43 +11,43 @@ static const char past_limit[] = "\n[cellgate: output is missing here. The ledge
 static const char no_room[] =
     "\n[cellgate: output is missing here. The ledger could not be written for too long.]\n";
 
-static struct entry *new_output(struct allowance *allowance, enum output_kind kind)
+static struct entry *new_output(struct output_quota *quota, enum output_kind kind)
 {
-    struct entry *entry = entry_new(ENTRY_OUTPUT, allowance->record, allowance->position);
+    struct entry *entry = entry_new(ENTRY_OUTPUT, quota->record, quota->position);
     entry->kind = kind;
-    allowance->used += ROW_OVERHEAD;
-    allowance->dropping = kind == OUTPUT_GAP;
+    quota->used += ROW_OVERHEAD;
+    quota->dropping = kind == OUTPUT_GAP;
     return entry;
 }
 
-static void add_text(struct allowance *allowance, struct entries *queue, enum output_kind kind,
+static void add_text(struct output_quota *quota, struct entries *queue, enum output_kind kind,
                      const char *text, size_t size)
 {
     struct entry *last = queue->last;
-    allowance->used += size;
+    quota->used += size;
     if (last != NULL && last->type == ENTRY_OUTPUT && last->kind == kind &&
-        last->record == allowance->record && last->position == allowance->position &&
+        last->record == quota->record && last->position == quota->position &&
         last->text.size + size <= OUTPUT_ROW_SIZE) {
         buf_add(&last->text, text, size);
         last->weight += size;
         queue->weight += size;
         return;
     }
-    struct entry *entry = new_output(allowance, kind);
+    struct entry *entry = new_output(quota, kind);
     buf_add(&entry->text, text, size);
     entries_add(queue, entry);
 }
 
-static void mark_gap(struct allowance *allowance, struct entries *queue, const char *sentence)
+static void mark_gap(struct output_quota *quota, struct entries *queue, const char *sentence)
 {
-    if (!allowance->dropping)
-        add_text(allowance, queue, OUTPUT_GAP, sentence, strlen(sentence));
-    allowance->dropping = true;
+    if (!quota->dropping)
+        add_text(quota, queue, OUTPUT_GAP, sentence, strlen(sentence));
+    quota->dropping = true;
 }
 
-static bool fits(const struct allowance *allowance, size_t size)
+static bool fits(const struct output_quota *quota, size_t size)
 {
-    return allowance->used + size <= CELL_OUTPUT_LIMIT;
+    return quota->used + size <= CELL_OUTPUT_LIMIT;
 }
 
 static void trim_tail(struct buf *tail)
@@ -59,59 +59,59 @@ static void trim_tail(struct buf *tail)
         buf_consume(tail, cut);
 }
 
-static void add_tails(struct allowance *allowance, struct entries *queue, bool has_room)
+static void add_tails(struct output_quota *quota, struct entries *queue, bool has_room)
 {
-    for (size_t i = 0; i < COUNT_OF(allowance->tails); i++) {
-        struct buf *tail = &allowance->tails[i];
+    for (size_t i = 0; i < COUNT_OF(quota->tails); i++) {
+        struct buf *tail = &quota->tails[i];
         trim_tail(tail);
         if (tail->size > 0 && has_room)
-            add_text(allowance, queue, i ? OUTPUT_STDERR : OUTPUT_STDOUT, tail->data, tail->size);
+            add_text(quota, queue, i ? OUTPUT_STDERR : OUTPUT_STDOUT, tail->data, tail->size);
         buf_free(tail);
     }
 }
 
-void allowance_add_text(struct allowance *allowance, struct entries *queue, bool has_room,
-                        bool is_stderr, const char *text, size_t size)
+void output_quota_add_text(struct output_quota *quota, struct entries *queue, bool has_room,
+                           bool is_stderr, const char *text, size_t size)
 {
-    struct buf *tail = &allowance->tails[is_stderr];
-    if (!fits(allowance, size)) {
-        allowance->used = CELL_OUTPUT_LIMIT;
-        mark_gap(allowance, queue, past_limit);
+    struct buf *tail = &quota->tails[is_stderr];
+    if (!fits(quota, size)) {
+        quota->used = CELL_OUTPUT_LIMIT;
+        mark_gap(quota, queue, past_limit);
         buf_add(tail, text, size);
         if (tail->size > 2 * (size_t)OUTPUT_TAIL_SIZE)
             trim_tail(tail);
     } else if (!has_room) {
-        mark_gap(allowance, queue, no_room);
+        mark_gap(quota, queue, no_room);
     } else {
-        add_text(allowance, queue, is_stderr ? OUTPUT_STDERR : OUTPUT_STDOUT, text, size);
+        add_text(quota, queue, is_stderr ? OUTPUT_STDERR : OUTPUT_STDOUT, text, size);
     }
 }
 
-void allowance_add_content(struct allowance *allowance, struct entries *queue, bool has_room,
-                           enum output_kind kind, struct blob *content)
+void output_quota_add_content(struct output_quota *quota, struct entries *queue, bool has_room,
+                              enum output_kind kind, struct blob *content)
 {
     /* The traceback that ends a flood is what its reader most wants. */
-    bool spared = !fits(allowance, content->size) && kind == OUTPUT_ERROR &&
-                  !allowance->kept_error && content->size <= OUTPUT_ROW_SIZE;
-    if (!has_room || !(spared || fits(allowance, content->size))) {
-        mark_gap(allowance, queue, has_room ? past_limit : no_room);
+    bool spared = !fits(quota, content->size) && kind == OUTPUT_ERROR && !quota->kept_error &&
+                  content->size <= OUTPUT_ROW_SIZE;
+    if (!has_room || !(spared || fits(quota, content->size))) {
+        mark_gap(quota, queue, has_room ? past_limit : no_room);
         return;
     }
-    allowance->kept_error = allowance->kept_error || spared;
-    add_tails(allowance, queue, true);
-    struct entry *entry = new_output(allowance, kind);
+    quota->kept_error = quota->kept_error || spared;
+    add_tails(quota, queue, true);
+    struct entry *entry = new_output(quota, kind);
     entry->content = blob_ref(content);
-    allowance->used += content->size;
+    quota->used += content->size;
     entries_add(queue, entry);
 }
 
-void allowance_close(struct allowance *allowance, struct entries *queue, bool has_room)
+void output_quota_close(struct output_quota *quota, struct entries *queue, bool has_room)
 {
-    add_tails(allowance, queue, has_room);
-    *allowance = (struct allowance){.position = allowance->position};
+    add_tails(quota, queue, has_room);
+    *quota = (struct output_quota){.position = quota->position};
 }
 
-void allowance_shed(struct entries *queue, size_t limit)
+void output_quota_shed(struct entries *queue, size_t limit)
 {
     if (queue->weight <= limit)
         return;
@@ -125,7 +125,7 @@ void allowance_shed(struct entries *queue, size_t limit)
             continue;
         }
         const struct entry *last = kept.last;
-        struct allowance owner = {.record = entry->record, .position = entry->position};
+        struct output_quota owner = {.record = entry->record, .position = entry->position};
         owner.dropping = last != NULL && last->type == ENTRY_OUTPUT && last->kind == OUTPUT_GAP &&
                          last->record == entry->record && last->position == entry->position;
         mark_gap(&owner, &kept, no_room);

@@ -11,7 +11,7 @@ enum {
 };
 
 /* For one cell, or for the time after one. Starts as {0}. */
-struct allowance {
+struct output_quota {
     struct record *record; /* borrowed; NULL between cells */
     int64_t position;
     size_t used;
@@ -21,14 +21,14 @@ struct allowance {
 };
 
 /* `has_room` is false while a ledger that cannot be written already has its fill of output. */
-void allowance_add_text(struct allowance *allowance, struct entries *queue, bool has_room,
-                        bool is_stderr, const char *text, size_t size);
-void allowance_add_content(struct allowance *allowance, struct entries *queue, bool has_room,
-                           enum output_kind kind, struct blob *content);
+void output_quota_add_text(struct output_quota *quota, struct entries *queue, bool has_room,
+                           bool is_stderr, const char *text, size_t size);
+void output_quota_add_content(struct output_quota *quota, struct entries *queue, bool has_room,
+                              enum output_kind kind, struct blob *content);
 /* Adds the ends of the streams, if they were cut, and starts afresh. */
-void allowance_close(struct allowance *allowance, struct entries *queue, bool has_room);
+void output_quota_close(struct output_quota *quota, struct entries *queue, bool has_room);
 
 /* Leaves a mark in place of the queue's output past its first `limit` bytes of output. */
-void allowance_shed(struct entries *queue, size_t limit);
+void output_quota_shed(struct entries *queue, size_t limit);
 
 #endif

@@ -2,7 +2,7 @@
  * Entries wait in one queue and are committed in its order.
  *
  * A small batch is tried on the loop, where a WAL commit costs less than a hop to a thread and
- * back. Whatever could wait (a lock, a sync, opening, bulk) goes to the worker. The scribe, `batch`
+ * back. Whatever could wait (a lock, a sync, opening, bulk) goes to the worker. The writer, `batch`
  * and `written` are the worker's while it has a task, and the loop's otherwise.
  *
  * A batch that fails goes back to the head of the queue, its callers are told why, and it is tried
@@ -19,10 +19,10 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "base/worker.h"
-#include "ledger/write/output_quota.h"
 #include "ledger/connection.h"
 #include "ledger/read/history.h"
 #include "ledger/write/checkpointer.h"
+#include "ledger/write/output_quota.h"
 #include "ledger/write/writer.h"
 
 #define OUTPUT_DELAY 0.25
@@ -46,8 +46,8 @@ enum {
 struct recorder {
     struct loop *loop;
     struct worker *worker;
-    struct keeper *keeper;
-    struct scribe scribe;
+    struct checkpointer *checkpointer;
+    struct writer writer;
 
     struct entries queue;
     struct timer timer;
@@ -61,8 +61,8 @@ struct recorder {
 
     struct record *cell;     /* the running cell as it was allocated, or NULL */
     struct record *progress; /* what is newer than that and not yet queued, or NULL */
-    struct allowance output;
-    struct allowance background;
+    struct output_quota output;
+    struct output_quota background;
 
     unsigned reopenings;
 
@@ -137,7 +137,7 @@ static void note_failure(struct recorder *recorder, struct entries *answers)
 {
     char *cause = xasprintf("This cell is not in the ledger yet. %s Its record waits in memory "
                             "until the ledger can be written.",
-                            recorder->scribe.problem);
+                            recorder->writer.problem);
     blame(&recorder->batch, cause);
     free(cause);
     detach_callers(&recorder->batch, answers);
@@ -152,20 +152,20 @@ static void note_failure(struct recorder *recorder, struct entries *answers)
 static void settle(void *context)
 {
     struct recorder *recorder = context;
-    const struct scribe *scribe = &recorder->scribe;
+    const struct writer *writer = &recorder->writer;
     struct entries answers = {0};
     entries_join(&answers, &recorder->written);
     recorder->writing = false;
     recorder->batch_weight = 0;
-    if (scribe->ledger != NULL && scribe->ledger->uses_wal && !recorder->closing)
-        keeper_note_commit(recorder->keeper, scribe->ledger->wal_frames);
-    recorder->reopenings += recorder->is_shut_out && scribe->ledger != NULL;
-    recorder->is_shut_out = scribe->ledger == NULL;
+    if (writer->ledger != NULL && writer->ledger->uses_wal && !recorder->closing)
+        checkpointer_note_commit(recorder->checkpointer, writer->ledger->wal_frames);
+    recorder->reopenings += recorder->is_shut_out && writer->ledger != NULL;
+    recorder->is_shut_out = writer->ledger == NULL;
 
-    if (scribe->fault == FAULT_REMOVED) {
-        replace_string(&recorder->notice, xstrdup(scribe->problem));
+    if (writer->fault == FAULT_REMOVED) {
+        replace_string(&recorder->notice, xstrdup(writer->problem));
         recorder->urgent = true;
-    } else if (scribe->fault != FAULT_NONE) {
+    } else if (writer->fault != FAULT_NONE) {
         note_failure(recorder, &answers);
     } else {
         recorder->failing = false;
@@ -174,7 +174,7 @@ static void settle(void *context)
     entries_join(&recorder->batch, &recorder->queue);
     entries_join(&recorder->queue, &recorder->batch);
     if (recorder->failing) {
-        allowance_shed(&recorder->queue, BACKLOG_OUTPUT_LIMIT);
+        output_quota_shed(&recorder->queue, BACKLOG_OUTPUT_LIMIT);
         entries_shed_cells(&recorder->queue, BACKLOG_LIMIT);
     }
 
@@ -188,7 +188,7 @@ static void settle(void *context)
 static void write_batch(void *context)
 {
     struct recorder *recorder = context;
-    scribe_write(&recorder->scribe, &recorder->batch, &recorder->written, recorder->patience);
+    writer_write(&recorder->writer, &recorder->batch, &recorder->written, recorder->patience);
 }
 
 static void flush(struct recorder *recorder)
@@ -211,7 +211,7 @@ static void flush(struct recorder *recorder)
     entries_join(&recorder->batch, &recorder->queue);
     if (recorder->batch_weight <= INLINE_WEIGHT && recorder->batch.first != NULL &&
         worker_is_idle(recorder->worker) &&
-        scribe_try(&recorder->scribe, &recorder->batch, &recorder->written))
+        writer_try(&recorder->writer, &recorder->batch, &recorder->written))
         settle(recorder);
     else
         worker_submit(recorder->worker, write_batch, settle, recorder);
@@ -231,9 +231,9 @@ struct recorder *recorder_new(struct loop *loop, const struct workspace *workspa
     struct recorder *recorder = xcalloc(1, sizeof *recorder);
     recorder->loop = loop;
     recorder->worker = worker_new(loop);
-    recorder->keeper = keeper_new(loop, workspace);
+    recorder->checkpointer = checkpointer_new(loop, workspace);
     recorder->keeps_outputs = settings->record_outputs;
-    scribe_init(&recorder->scribe, workspace, settings, session);
+    writer_init(&recorder->writer, workspace, settings, session);
     flush(recorder);
     return recorder;
 }
@@ -241,8 +241,8 @@ struct recorder *recorder_new(struct loop *loop, const struct workspace *workspa
 static void close_outputs(struct recorder *recorder)
 {
     bool room = has_room(recorder, 0, BACKLOG_OUTPUT_LIMIT);
-    allowance_close(&recorder->output, &recorder->queue, room);
-    allowance_close(&recorder->background, &recorder->queue, room);
+    output_quota_close(&recorder->output, &recorder->queue, room);
+    output_quota_close(&recorder->background, &recorder->queue, room);
     record_unref(recorder->cell);
     recorder->cell = NULL;
 }
@@ -250,9 +250,9 @@ static void close_outputs(struct recorder *recorder)
 /* There is no later, so a lock is waited for once more, and output gives way to the cells. */
 static void write_last(struct recorder *recorder)
 {
-    if (recorder->scribe.fault == FAULT_NO_ROOM)
-        allowance_shed(&recorder->queue, 0);
-    scribe_write(&recorder->scribe, &recorder->queue, &recorder->written, CLOSING_PATIENCE);
+    if (recorder->writer.fault == FAULT_NO_ROOM)
+        output_quota_shed(&recorder->queue, 0);
+    writer_write(&recorder->writer, &recorder->queue, &recorder->written, CLOSING_PATIENCE);
     entries_free(&recorder->written);
 }
 
@@ -263,16 +263,16 @@ void recorder_destroy(struct recorder *recorder)
     if (recorder->queue.first != NULL || recorder->progress != NULL)
         flush(recorder);
     worker_destroy(recorder->worker);
-    keeper_destroy(recorder->keeper);
+    checkpointer_destroy(recorder->checkpointer);
     loop_timer_stop(recorder->loop, &recorder->timer);
     if (recorder->queue.first != NULL)
         write_last(recorder);
     if (recorder->queue.first == NULL)
-        scribe_end_session(&recorder->scribe, CLOSING_PATIENCE);
+        writer_end_session(&recorder->writer, CLOSING_PATIENCE);
     else
-        log_error("the end of this session is not on record. %s", recorder->scribe.problem);
+        log_error("the end of this session is not on record. %s", recorder->writer.problem);
     entries_free(&recorder->queue);
-    scribe_free(&recorder->scribe);
+    writer_free(&recorder->writer);
     free(recorder->notice);
     free(recorder);
 }
@@ -330,7 +330,7 @@ static bool admits_activity(struct recorder *recorder)
 }
 
 /* NULL for output that is not kept. A finished cell is immutable, so its late output is not its. */
-static struct allowance *allowance_for(struct recorder *recorder, const struct record *record)
+static struct output_quota *output_quota_for(struct recorder *recorder, const struct record *record)
 {
     if (!recorder->keeps_outputs || (record != NULL && record->is_command))
         return NULL;
@@ -343,23 +343,24 @@ static struct allowance *allowance_for(struct recorder *recorder, const struct r
 void recorder_stream(struct recorder *recorder, const struct record *record, bool is_stderr,
                      const char *text, size_t size)
 {
-    struct allowance *allowance = allowance_for(recorder, record);
-    if (allowance == NULL || size == 0)
+    struct output_quota *quota = output_quota_for(recorder, record);
+    if (quota == NULL || size == 0)
         return;
-    allowance_add_text(allowance, &recorder->queue, has_room(recorder, size, BACKLOG_OUTPUT_LIMIT),
-                       is_stderr, text, size);
+    output_quota_add_text(quota, &recorder->queue, has_room(recorder, size, BACKLOG_OUTPUT_LIMIT),
+                          is_stderr, text, size);
     flush_in_time(recorder);
 }
 
 void recorder_output(struct recorder *recorder, const struct record *record, const char *msg_type,
                      struct blob *content)
 {
-    struct allowance *allowance = allowance_for(recorder, record);
+    struct output_quota *quota = output_quota_for(recorder, record);
     int kind = text_choice(msg_type, output_kind_names, OUTPUT_KIND_COUNT);
-    if (allowance == NULL || kind <= OUTPUT_GAP)
+    if (quota == NULL || kind <= OUTPUT_GAP)
         return;
-    allowance_add_content(allowance, &recorder->queue,
-                          has_room(recorder, content->size, BACKLOG_OUTPUT_LIMIT), kind, content);
+    output_quota_add_content(quota, &recorder->queue,
+                             has_room(recorder, content->size, BACKLOG_OUTPUT_LIMIT), kind,
+                             content);
     flush_in_time(recorder);
 }
 
@@ -413,7 +414,7 @@ void recorder_background(struct recorder *recorder, const char *kind, const char
 }
 
 struct history_task {
-    struct scribe *scribe;
+    struct writer *writer;
     json_t *request;
     struct buf answer;
     recorder_history_fn *done;
@@ -423,14 +424,14 @@ struct history_task {
 static void read_history(void *context)
 {
     struct history_task *task = context;
-    struct scribe *scribe = task->scribe;
-    if (scribe->ledger == NULL) {
+    struct writer *writer = task->writer;
+    if (writer->ledger == NULL) {
         buf_puts(&task->answer, "[]");
         return;
     }
-    scribe->ledger->patience = LEDGER_PATIENCE;
-    history_answer(scribe->ledger, scribe->session, scribe->language, task->request, &task->answer);
-    ledger_clear_fault(scribe->ledger);
+    writer->ledger->patience = LEDGER_PATIENCE;
+    history_answer(writer->ledger, writer->session, writer->language, task->request, &task->answer);
+    ledger_clear_fault(writer->ledger);
 }
 
 static void answer_history(void *context)
@@ -446,6 +447,6 @@ void recorder_history(struct recorder *recorder, const json_t *request, recorder
                       void *context)
 {
     struct history_task *task = xmalloc(sizeof *task);
-    *task = (struct history_task){&recorder->scribe, json_deep_copy(request), {0}, done, context};
+    *task = (struct history_task){&recorder->writer, json_deep_copy(request), {0}, done, context};
     worker_submit(recorder->worker, read_history, answer_history, task);
 }

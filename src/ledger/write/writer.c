@@ -18,42 +18,42 @@ enum {
     CHECKED_SIZE = 2 << 20  /* a database this small is checked whole on opening */
 };
 
-void scribe_init(struct scribe *scribe, const struct workspace *workspace,
+void writer_init(struct writer *writer, const struct workspace *workspace,
                  const struct settings *settings, const struct session *session)
 {
     char *here = realpath(".", NULL);
     const char *folder = here ? fs_path_within(workspace->root, here) : NULL;
-    *scribe = (struct scribe){.workspace = workspace,
+    *writer = (struct writer){.workspace = workspace,
                               .settings = settings,
                               .notebook = xstrdup(session->notebook),
                               .folder = xstrdup(folder ? folder : ""),
                               .language = session->language,
                               .started = clock_wall()};
-    snprintf(scribe->session_id, sizeof scribe->session_id, "%s", session->id);
+    snprintf(writer->session_id, sizeof writer->session_id, "%s", session->id);
     free(here);
 }
 
-static void disconnect(struct scribe *scribe)
+static void disconnect(struct writer *writer)
 {
-    ledger_close(scribe->ledger);
-    scribe->ledger = NULL;
-    scribe->session = 0;
+    ledger_close(writer->ledger);
+    writer->ledger = NULL;
+    writer->session = 0;
 }
 
-void scribe_free(struct scribe *scribe)
+void writer_free(struct writer *writer)
 {
-    disconnect(scribe);
+    disconnect(writer);
     for (size_t i = 0; i < LANGUAGE_COUNT; i++)
-        generation_destroy(scribe->generations[i]);
-    free(scribe->notebook);
-    free(scribe->folder);
-    free(scribe->problem);
-    free(scribe->refused_file);
+        generation_destroy(writer->generations[i]);
+    free(writer->notebook);
+    free(writer->folder);
+    free(writer->problem);
+    free(writer->refused_file);
 }
 
-static char *file_state(const struct scribe *scribe)
+static char *file_state(const struct writer *writer)
 {
-    char *path = xasprintf("%s/" LEDGER_DATABASE, scribe->workspace->ledger);
+    char *path = xasprintf("%s/" LEDGER_DATABASE, writer->workspace->ledger);
     struct stat status = {0};
     lstat(path, &status);
     free(path);
@@ -62,13 +62,13 @@ static char *file_state(const struct scribe *scribe)
                      status.st_ctim.tv_nsec);
 }
 
-static bool file_is_still_refused(struct scribe *scribe)
+static bool file_is_still_refused(struct writer *writer)
 {
-    char *state = scribe->refused_file ? file_state(scribe) : NULL;
-    if (state != NULL && !text_is(state, scribe->refused_file))
-        replace_string(&scribe->refused_file, NULL);
+    char *state = writer->refused_file ? file_state(writer) : NULL;
+    if (state != NULL && !text_is(state, writer->refused_file))
+        replace_string(&writer->refused_file, NULL);
     free(state);
-    return scribe->refused_file != NULL;
+    return writer->refused_file != NULL;
 }
 
 static void check_if_small(struct ledger *ledger)
@@ -81,13 +81,13 @@ static void check_if_small(struct ledger *ledger)
     free(verdict);
 }
 
-static bool connect_to_ledger(struct scribe *scribe, double patience)
+static bool connect_to_ledger(struct writer *writer, double patience)
 {
-    struct ledger *ledger = ledger_new(scribe->workspace, patience);
-    scribe->ledger = ledger;
+    struct ledger *ledger = ledger_new(writer->workspace, patience);
+    writer->ledger = ledger;
     ledger_connect(ledger, LEDGER_CREATE);
     check_if_small(ledger);
-    if (scribe->settings->durability == DURABILITY_FULL)
+    if (writer->settings->durability == DURABILITY_FULL)
         sql_script(ledger, "PRAGMA synchronous = EXTRA");
     /* Output passes through once, so a big cache would only be memory. */
     sql_script(ledger, "PRAGMA cache_size = -1024");
@@ -95,13 +95,13 @@ static bool connect_to_ledger(struct scribe *scribe, double patience)
     return ledger->fault == FAULT_NONE;
 }
 
-static void remember(struct scribe *scribe, struct entry *entry)
+static void remember(struct writer *writer, struct entry *entry)
 {
-    if (entry->record != NULL && entry->position > scribe->written)
-        scribe->written = entry->position;
+    if (entry->record != NULL && entry->position > writer->written)
+        writer->written = entry->position;
     if (entry->generation == NULL)
         return;
-    struct generation **known = &scribe->generations[entry->generation->language];
+    struct generation **known = &writer->generations[entry->generation->language];
     if (*known == NULL || (*known)->started <= entry->generation->started) {
         generation_destroy(*known);
         *known = entry->generation;
@@ -109,105 +109,105 @@ static void remember(struct scribe *scribe, struct entry *entry)
     }
 }
 
-static bool commit_slice(struct scribe *scribe, struct entries *batch, struct entries *written)
+static bool commit_slice(struct writer *writer, struct entries *batch, struct entries *written)
 {
-    struct ledger *ledger = scribe->ledger;
+    struct ledger *ledger = writer->ledger;
     ledger_confirm_file(ledger);
     sql_begin(ledger);
     schema_confirm(ledger);
-    int64_t session = scribe->session;
+    int64_t session = writer->session;
     if (session == 0 && ledger->fault == FAULT_NONE)
-        session = scribe_put_session(scribe);
+        session = writer_put_session(writer);
     size_t count = 0;
     size_t weight = 0;
     for (const struct entry *entry = batch->first; entry != NULL; entry = entry->next, count++) {
         weight += entry->weight;
         if (count > 0 && weight > SLICE_WEIGHT)
             break;
-        scribe_put(scribe, session, entry);
+        writer_put(writer, session, entry);
     }
     if (!sql_commit(ledger))
         return false;
-    scribe->session = session;
+    writer->session = session;
     while (count-- > 0) {
         struct entry *entry = entries_take_first(batch);
-        remember(scribe, entry);
+        remember(writer, entry);
         entries_move(written, entry);
     }
     return true;
 }
 
-bool scribe_try(struct scribe *scribe, struct entries *batch, struct entries *written)
+bool writer_try(struct writer *writer, struct entries *batch, struct entries *written)
 {
-    struct ledger *ledger = scribe->ledger;
-    if (scribe->session == 0 || scribe->fault != FAULT_NONE || !ledger->uses_wal ||
-        scribe->settings->durability == DURABILITY_FULL)
+    struct ledger *ledger = writer->ledger;
+    if (writer->session == 0 || writer->fault != FAULT_NONE || !ledger->uses_wal ||
+        writer->settings->durability == DURABILITY_FULL)
         return false;
     ledger->patience = 0;
-    commit_slice(scribe, batch, written);
+    commit_slice(writer, batch, written);
     ledger_clear_fault(ledger);
     return batch->first == NULL;
 }
 
-static void commit_all(struct scribe *scribe, struct entries *batch, struct entries *written)
+static void commit_all(struct writer *writer, struct entries *batch, struct entries *written)
 {
-    struct ledger *ledger = scribe->ledger;
+    struct ledger *ledger = writer->ledger;
     do {
-        bool committed = commit_slice(scribe, batch, written);
+        bool committed = commit_slice(writer, batch, written);
         /* The WAL holds a page many times over, so folding it in can make room. */
         if (ledger->fault == FAULT_NO_ROOM && ledger->uses_wal) {
             ledger_clear_fault(ledger);
-            upkeep_empty_wal(ledger);
-            committed = commit_slice(scribe, batch, written);
+            wal_empty_wal(ledger);
+            committed = commit_slice(writer, batch, written);
         }
         if (committed && ledger->wal_frames > FLOOD_FRAMES)
-            upkeep_checkpoint(ledger);
+            wal_checkpoint(ledger);
     } while (batch->first != NULL && ledger->fault == FAULT_NONE);
 }
 
-static void take_fault(struct scribe *scribe, bool connected)
+static void take_fault(struct writer *writer, bool connected)
 {
-    scribe->fault = scribe->ledger->fault;
-    replace_string(&scribe->problem, xstrdup(scribe->ledger->problem));
-    bool untouchable = scribe->fault == FAULT_DAMAGED || scribe->fault == FAULT_NEWER;
-    if (untouchable || scribe->fault == FAULT_REMOVED || !connected)
-        disconnect(scribe);
+    writer->fault = writer->ledger->fault;
+    replace_string(&writer->problem, xstrdup(writer->ledger->problem));
+    bool untouchable = writer->fault == FAULT_DAMAGED || writer->fault == FAULT_NEWER;
+    if (untouchable || writer->fault == FAULT_REMOVED || !connected)
+        disconnect(writer);
     else
-        ledger_clear_fault(scribe->ledger);
-    if (scribe->fault == FAULT_DAMAGED)
-        replace_string(&scribe->refused_file, file_state(scribe));
-    bool unwritten = scribe->fault != FAULT_NONE && scribe->session != 0;
-    if (unwritten != scribe->noted_unwritten)
-        owner_note_unwritten(scribe->workspace, scribe->session_id, unwritten);
-    scribe->noted_unwritten = unwritten;
+        ledger_clear_fault(writer->ledger);
+    if (writer->fault == FAULT_DAMAGED)
+        replace_string(&writer->refused_file, file_state(writer));
+    bool unwritten = writer->fault != FAULT_NONE && writer->session != 0;
+    if (unwritten != writer->noted_unwritten)
+        owner_note_unwritten(writer->workspace, writer->session_id, unwritten);
+    writer->noted_unwritten = unwritten;
 }
 
-bool scribe_write(struct scribe *scribe, struct entries *batch, struct entries *written,
+bool writer_write(struct writer *writer, struct entries *batch, struct entries *written,
                   double patience)
 {
-    if (file_is_still_refused(scribe))
+    if (file_is_still_refused(writer))
         return false;
-    bool connected = scribe->ledger != NULL || connect_to_ledger(scribe, patience);
-    scribe->ledger->patience = patience;
+    bool connected = writer->ledger != NULL || connect_to_ledger(writer, patience);
+    writer->ledger->patience = patience;
     if (connected)
-        commit_all(scribe, batch, written);
-    take_fault(scribe, connected);
-    return scribe->fault == FAULT_NONE;
+        commit_all(writer, batch, written);
+    take_fault(writer, connected);
+    return writer->fault == FAULT_NONE;
 }
 
-void scribe_end_session(struct scribe *scribe, double patience)
+void writer_end_session(struct writer *writer, double patience)
 {
-    struct ledger *ledger = scribe->ledger;
-    if (scribe->session == 0)
+    struct ledger *ledger = writer->ledger;
+    if (writer->session == 0)
         return;
     ledger->patience = patience;
     ledger_confirm_file(ledger);
     sql_begin(ledger);
     schema_confirm(ledger);
-    owner_abandon_attempts(ledger, scribe->session);
+    owner_abandon_attempts(ledger, writer->session);
     sql_run(ledger, "UPDATE sessions SET state = 'ended', ended = ? WHERE id = ?",
-            SQL_REAL(clock_wall()), SQL_INT(scribe->session));
+            SQL_REAL(clock_wall()), SQL_INT(writer->session));
     sql_commit(ledger);
     if (ledger->uses_wal)
-        upkeep_sync(scribe->workspace);
+        wal_sync(writer->workspace);
 }

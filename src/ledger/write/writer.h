@@ -4,7 +4,7 @@
 
 #include "ledger/write/entry.h"
 
-struct scribe {
+struct writer {
     const struct workspace *workspace;
     const struct settings *settings;
     char session_id[UUID_SIZE];
@@ -25,24 +25,24 @@ struct scribe {
     char *refused_file; /* the state of a file that was found damaged, which stays untouched */
 };
 
-void scribe_init(struct scribe *scribe, const struct workspace *workspace,
+void writer_init(struct writer *writer, const struct workspace *workspace,
                  const struct settings *settings, const struct session *session);
-void scribe_free(struct scribe *scribe);
+void writer_free(struct writer *writer);
 
 /*
  * Each moves what it commits from `batch` to `written`, in order, and returns whether that was all.
  * The first never waits, syncs or opens anything; the second does all three as need be, and leaves
  * the cause of a failure in `fault` and `problem`.
  */
-bool scribe_try(struct scribe *scribe, struct entries *batch, struct entries *written);
-bool scribe_write(struct scribe *scribe, struct entries *batch, struct entries *written,
+bool writer_try(struct writer *writer, struct entries *batch, struct entries *written);
+bool writer_write(struct writer *writer, struct entries *batch, struct entries *written,
                   double patience);
 /* Commits the end of the session. */
-void scribe_end_session(struct scribe *scribe, double patience);
+void writer_end_session(struct writer *writer, double patience);
 
 /* The statements for one entry, inside a transaction. */
-void scribe_put(struct scribe *scribe, int64_t session, const struct entry *entry);
+void writer_put(struct writer *writer, int64_t session, const struct entry *entry);
 /* Adds the session's row, or takes it up again, and returns it. Inside a transaction. */
-int64_t scribe_put_session(struct scribe *scribe);
+int64_t writer_put_session(struct writer *writer);
 
 #endif

@@ -3,9 +3,9 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "ledger/write/output_quota.h"
 #include "ledger/owner.h"
 #include "ledger/table_group.h"
+#include "ledger/write/output_quota.h"
 #include "ledger/write/writer.h"
 
 static int64_t cell_at(struct ledger *ledger, int64_t session, int64_t position)
@@ -73,9 +73,9 @@ static void update_attempt(struct ledger *ledger, int64_t cell, const struct rec
             SQL_INT(cell));
 }
 
-static void put_ending(struct scribe *scribe, int64_t session, const struct record *record)
+static void put_ending(struct writer *writer, int64_t session, const struct record *record)
 {
-    struct ledger *ledger = scribe->ledger;
+    struct ledger *ledger = writer->ledger;
     int64_t cell = cell_of(ledger, session, record);
     sql_run(ledger,
             "UPDATE cells SET execution_count = ?, visibility = ?, pin = ?, replay_policy = ?,"
@@ -83,11 +83,11 @@ static void put_ending(struct scribe *scribe, int64_t session, const struct reco
             sql_unless_zero(record->execution_count),
             SQL_TEXT(visibility_names[record->visibility]), SQL_INT(record->pin),
             SQL_TEXT(replay_policy_names[record->replay_policy]), SQL_TEXT(record->names),
-            SQL_TEXT(scribe->settings->record_outputs ? record->submission : NULL), SQL_INT(cell));
+            SQL_TEXT(writer->settings->record_outputs ? record->submission : NULL), SQL_INT(cell));
     update_attempt(ledger, cell, record);
-    for (size_t i = 0; i < LEDGER_PART_COUNT; i++)
-        if (ledger_parts[i]->finish != NULL)
-            ledger_parts[i]->finish(ledger, session, cell, record);
+    for (size_t i = 0; i < TABLE_GROUP_COUNT; i++)
+        if (table_groups[i]->finish != NULL)
+            table_groups[i]->finish(ledger, session, cell, record);
 }
 
 static char *display_id_of(const struct entry *entry)
@@ -156,9 +156,9 @@ static void put_activity(struct ledger *ledger, int64_t session, const struct en
         sql_insert(ledger, "INSERT INTO background VALUES (NULL, ?, ?, ?, ?, ?)", SQL_INT(session),
                    SQL_INT(entry->position), SQL_TEXT(entry->activity),
                    sql_unless_empty(entry->generation_id), SQL_REAL(entry->time));
-    for (size_t i = 0; i < LEDGER_PART_COUNT; i++)
-        if (ledger_parts[i]->background != NULL)
-            ledger_parts[i]->background(ledger, session, activity, &entry->capture);
+    for (size_t i = 0; i < TABLE_GROUP_COUNT; i++)
+        if (table_groups[i]->background != NULL)
+            table_groups[i]->background(ledger, session, activity, &entry->capture);
 }
 
 static void put_gap(struct ledger *ledger, int64_t session, int64_t first, int64_t last,
@@ -168,9 +168,9 @@ static void put_gap(struct ledger *ledger, int64_t session, int64_t first, int64
             SQL_INT(first), SQL_INT(first ? last : 0), SQL_TEXT(cause), SQL_REAL(clock_wall()));
 }
 
-void scribe_put(struct scribe *scribe, int64_t session, const struct entry *entry)
+void writer_put(struct writer *writer, int64_t session, const struct entry *entry)
 {
-    struct ledger *ledger = scribe->ledger;
+    struct ledger *ledger = writer->ledger;
     switch (entry->type) {
     case ENTRY_ALLOCATION:
         cell_of(ledger, session, entry->record);
@@ -179,7 +179,7 @@ void scribe_put(struct scribe *scribe, int64_t session, const struct entry *entr
         update_attempt(ledger, cell_at(ledger, session, entry->position), entry->record);
         break;
     case ENTRY_ENDING:
-        put_ending(scribe, session, entry->record);
+        put_ending(writer, session, entry->record);
         break;
     case ENTRY_OUTPUT:
         put_output(ledger, session, entry);
@@ -196,25 +196,25 @@ void scribe_put(struct scribe *scribe, int64_t session, const struct entry *entr
     }
 }
 
-int64_t scribe_put_session(struct scribe *scribe)
+int64_t writer_put_session(struct writer *writer)
 {
-    struct ledger *ledger = scribe->ledger;
+    struct ledger *ledger = writer->ledger;
     int64_t session = sql_number(
         ledger,
         "INSERT INTO sessions (session_id, language, notebook, workspace, folder, state, started,"
         " keeps_outputs, program, host) VALUES (?, ?, ?, ?, ?, 'running', ?, ?, ?, '')"
         " ON CONFLICT (session_id) DO UPDATE SET ended = NULL RETURNING id",
-        SQL_TEXT(scribe->session_id), SQL_TEXT(language_names[scribe->language]),
-        SQL_TEXT(scribe->notebook), SQL_TEXT(scribe->workspace->root), SQL_TEXT(scribe->folder),
-        SQL_REAL(scribe->started), SQL_INT(scribe->settings->record_outputs),
+        SQL_TEXT(writer->session_id), SQL_TEXT(language_names[writer->language]),
+        SQL_TEXT(writer->notebook), SQL_TEXT(writer->workspace->root), SQL_TEXT(writer->folder),
+        SQL_REAL(writer->started), SQL_INT(writer->settings->record_outputs),
         SQL_TEXT(PACKAGE_VERSION));
-    owner_claim(ledger, session, scribe->session_id);
+    owner_claim(ledger, session, writer->session_id);
     for (size_t i = 0; i < LANGUAGE_COUNT; i++)
-        if (scribe->generations[i] != NULL)
-            put_generation(ledger, session, scribe->generations[i]);
+        if (writer->generations[i] != NULL)
+            put_generation(ledger, session, writer->generations[i]);
     int64_t present =
         sql_number(ledger, "SELECT max(position) FROM cells WHERE session = ?", SQL_INT(session));
-    if (present < scribe->written)
-        put_gap(ledger, session, present + 1, scribe->written, "removed");
+    if (present < writer->written)
+        put_gap(ledger, session, present + 1, writer->written, "removed");
     return session;
 }
