@@ -12,8 +12,3 @@ nobase_dist_kernelspec_DATA = \
 	kernelspec/r/logo-32x32.png \
 	kernelspec/r/logo-64x64.png \
 	kernelspec/r/logo-svg.svg
-
-libgateway_a_SOURCES += \
-	src/cli/doctor.c src/cli/install.c src/cli/uninstall.c \
-	src/cli/interpreter.c src/cli/interpreter.h \
-	src/cli/kernelspec.c src/cli/kernelspec.h

@@ -3,6 +3,7 @@
 import tempfile
 
 import pytest
+
 from support.filing import run, sees, stored_files, tree
 
 pytestmark = pytest.mark.needs("bwrap")

@@ -4,6 +4,7 @@ import hashlib
 import random
 
 import pytest
+
 from support.filing import run, touched
 
 NAMES = ["a", "b", "c d", "sub/e", "sub/f"]

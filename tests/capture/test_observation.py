@@ -7,9 +7,9 @@ import time
 from pathlib import Path
 
 import pytest
-from support.filing import run, sees, touched
 
 from support import TIMEOUT
+from support.filing import run, sees, touched
 
 
 @pytest.fixture

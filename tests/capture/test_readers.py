@@ -1,6 +1,7 @@
 """Real libraries and programs show exactly the files that they use."""
 
 import pytest
+
 from support.filing import compile_c, run, sees, touched
 
 current = pytest.mark.current

@@ -3,6 +3,7 @@
 import hashlib
 
 import pytest
+
 from support.filing import run
 
 WRITE = "with open('table.csv', 'w') as f: f.write('a,b')\n"

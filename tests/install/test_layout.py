@@ -1,36 +1,87 @@
 """The source tree is as docs/architecture.md describes it."""
 
+import ast
 import re
+from importlib.util import resolve_name
+
+import pytest
 
 from support import SOURCE
 
+PAGE = (SOURCE / "docs/architecture.md").read_text()
+RUNNER = SOURCE / "src/runners/python/cellgate_runner"
 
-def documented_uses():
-    page = (SOURCE / "docs/architecture.md").read_text()
-    layout = page[page.index("## Layout") : page.index("## The transaction")]
-    rows = dict(re.findall(r"^\| `(\w+)` \|[^|]*\|([^|]*)\|$", layout, re.MULTILINE))
+
+def documented_uses(heading, open_to_all):
+    table = PAGE[PAGE.index(f"| {heading} | Its job") :].partition("\n\n")[0]
+    rows = re.findall(r"^\| `([\w/]+)` \|[^|]*\|([^|]*)\|$", table, re.MULTILINE)
+    names = [name for name, _ in rows]
     return {
-        folder: set(rows) - {folder} if "all" in uses else set(re.findall(r"`(\w+)`", uses))
-        for folder, uses in rows.items()
+        name: {*names[: min(at, open_to_all)], *re.findall(r"`([\w/]+)`", uses)}
+        | (set(names[:at]) if uses.strip() == "all" else set())
+        for at, (name, uses) in enumerate(rows)
     }
 
 
+FOLDERS = documented_uses("Folder", open_to_all=4)
+SUBPACKAGES = documented_uses("Subpackage", open_to_all=1)
+
+
+def folder_of(path):
+    """A runner's own folders are its business."""
+    return "runners" if path.startswith("runners/") else path.rpartition("/")[0]
+
+
+def imported_subpackages(path):
+    """An import that only the type checker makes is no dependency."""
+    package = ".".join(path.relative_to(RUNNER.parent).parts[:-1])
+    waiting = [ast.parse(path.read_text())]
+    while waiting:
+        node = waiting.pop()
+        if isinstance(node, ast.ImportFrom) and node.level > 0:
+            module = resolve_name("." * node.level + (node.module or ""), package)
+            yield from (f"{module}.{alias.name}".split(".")[1] for alias in node.names)
+        elif not (isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING"):
+            waiting.extend(ast.iter_child_nodes(node))
+
+
 def test_each_folder_includes_only_what_the_page_allows():
-    uses = documented_uses()
-    assert set(uses) == {folder.name for folder in (SOURCE / "src").iterdir()}
+    sources = {str(path.relative_to(SOURCE / "src")): path for path in SOURCE.glob("src/**/*.[ch]")}
+    assert set(FOLDERS) == set(map(folder_of, sources))
     strays = [
-        f"{path.relative_to(SOURCE)} includes {used}/"
-        for folder, allowed in uses.items()
-        for path in (SOURCE / "src" / folder).rglob("*.[ch]")
-        for used in re.findall(r'#include "(\w+)/', path.read_text())
-        if used not in {folder, "base", *allowed}
+        f"{name} includes {used}"
+        for name, path in sources.items()
+        for used in re.findall(r'#include "(\w+/[^"]+)"', path.read_text())
+        if folder_of(used) not in {folder_of(name), *FOLDERS[folder_of(name)]}
     ]
     assert strays == []
 
 
-def test_dependencies_point_one_way():
-    uses = documented_uses()
-    above = set(uses)
-    for folder, allowed in uses.items():
-        above.remove(folder)
-        assert not allowed & above, folder
+def test_each_subpackage_imports_only_what_the_page_allows():
+    assert set(SUBPACKAGES) == {path.parent.name for path in RUNNER.glob("*/*.py")}
+    strays = [
+        f"{path.relative_to(RUNNER)} imports {used}"
+        for path in RUNNER.glob("*/*.py")
+        for used in imported_subpackages(path)
+        if used not in {path.parent.name, *SUBPACKAGES[path.parent.name]}
+    ]
+    assert strays == []
+
+
+@pytest.mark.parametrize("uses", [FOLDERS, SUBPACKAGES], ids=["folders", "subpackages"])
+def test_dependencies_point_one_way(uses):
+    below = set()
+    for name, allowed in uses.items():
+        assert allowed <= below, name
+        below.add(name)
+
+
+def test_the_picture_shows_every_folder():
+    picture = PAGE.split("```")[1]
+    assert set(re.findall(r"([a-z]+(?:/[a-z]+)*)/", picture)) == set(FOLDERS)
+
+
+def test_every_file_of_the_runners_is_installed():
+    listed = "".join(path.read_text() for path in SOURCE.glob("src/runners/*/local.mk")).split()
+    files = [*SOURCE.glob("src/runners/**/*.py"), *SOURCE.glob("src/runners/**/*.R")]
+    assert {str(path.relative_to(SOURCE)) for path in files} <= set(listed)

@@ -7,9 +7,9 @@ import textwrap
 from pathlib import Path
 
 import pytest
-from support.filing import compile_c, run, sees
 
 from support import Workspace
+from support.filing import compile_c, run, sees
 
 pytestmark = pytest.mark.debian
 

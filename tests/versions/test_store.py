@@ -5,6 +5,7 @@ import os
 import random
 
 import pytest
+
 from support.filing import run, store_size, stored_files, tree
 
 KB = 1024

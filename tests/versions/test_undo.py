@@ -6,6 +6,7 @@ import random
 import sqlite3
 
 import pytest
+
 from support.filing import run, sees, tree
 
 NAMES = [b"plain.txt", b"with space.txt", b"new\nline.txt", b"invalid-\xff\xfe.txt"]

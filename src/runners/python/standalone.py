@@ -46,8 +46,8 @@ def main(sources: dict[str, str]) -> None:
         del sys.path[0]
     sys.meta_path.insert(0, Bundle(sources))
 
-    from cellgate_runner.transport.relay import start_relay
     from cellgate_runner.start import start
+    from cellgate_runner.transport.relay import start_relay
 
     start_relay()
     start(library="", connection_file="", for_agent=False, remote=True)

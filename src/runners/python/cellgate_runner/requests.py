@@ -8,9 +8,9 @@ from typing import Any
 from .base.encoding import encode, safe_text
 from .base.importhooks import own_imports
 from .base.interrupts import interrupts
+from .base.parents import Request
 from .compat.kernel import IPythonKernel
 from .transport.link import start_thread
-from .base.parents import Request
 
 
 def answer(kernel: IPythonKernel, request: Request) -> dict[str, Any] | None:

@@ -6,23 +6,22 @@ import faulthandler
 import os
 from typing import Any
 
-from .base import cellfiles
-from .base import parents
+from .base import cellfiles, parents
 from .base.encoding import encode, parse, safe_text
 from .base.engine import Engine, Outcome, end_forked_child
+from .base.importhooks import excuse_library_imports
+from .base.interrupts import interrupts
+from .base.parents import Request
+from .compat.kernel import IPythonKernel
 from .environment import Environment
 from .flow import Flow
 from .host import Host, is_rebound
-from .base.importhooks import excuse_library_imports
-from .transport.inbox import Inbox
-from .base.interrupts import interrupts
 from .ipython.loading import import_ipython
-from .compat.kernel import IPythonKernel
-from .transport.link import Link
-from .base.parents import Request
 from .requests import DebugRequests, answer
-from .transport.streams import Streams
 from .transport.descriptors import LAST_WORDS, is_open
+from .transport.inbox import Inbox
+from .transport.link import Link
+from .transport.streams import Streams
 
 CAPABILITIES = ("execute", "complete", "inspect", "is_complete", "comms")
 # In characters, for the reply. The error output is not cut.

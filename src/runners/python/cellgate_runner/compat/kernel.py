@@ -10,10 +10,10 @@ from typing import Any, ClassVar
 
 from ..base import parents
 from ..base.aio import EventLoop
-from .comms import Comm, CommManager, adapt_comm_package
 from ..base.engine import Engine
 from ..base.importhooks import when_imported
 from ..transport.link import Link
+from .comms import Comm, CommManager, adapt_comm_package
 
 END_OF_INPUT = "\x04"
 

@@ -16,11 +16,11 @@ from types import ModuleType
 from typing import Any
 
 from ..base import cellfiles
-from .comms import Comm, CommManager
 from ..base.encoding import encode, parse
 from ..base.greeting import find_installed
-from .kernel import IPythonKernel
 from ..transport.streams import OutStream
+from .comms import Comm, CommManager
+from .kernel import IPythonKernel
 
 # The last release without subshells, so that no library expects them.
 VERSION = (6, 29, 5)

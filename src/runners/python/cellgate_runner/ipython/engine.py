@@ -16,12 +16,12 @@ from IPython.core.error import StdinNotImplementedError
 from IPython.core.interactiveshell import InteractiveShell
 from IPython.core.shellapp import InteractiveShellApp, shell_aliases, shell_flags
 
-from ..compat import standins
 from ..base.engine import Engine, Outcome
 from ..base.importhooks import own_imports, when_imported
+from ..base.parents import Request
+from ..compat import standins
 from .display import ZMQDisplayPublisher, ZMQShellDisplayHook
 from .shell import ZMQInteractiveShell
-from ..base.parents import Request
 
 if TYPE_CHECKING:
     from ..runner import Runner

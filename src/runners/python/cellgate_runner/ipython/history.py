@@ -34,7 +34,7 @@ class HistoryManager(history.HistoryManager):
     input_hist_raw: Any = None
 
     def __init__(self, shell: Any, forgotten_list: str | None) -> None:
-        """ledger/write/ipython_history.h describes the list. A replay has "", an outside runner None."""
+        """ipython_history.h describes the list. A replay has "", an outside runner None."""
         self._forgotten_list = forgotten_list
         self._wanted = False
         self.db_input_cache, self.input_hist_parsed, self.input_hist_raw = [], [""], [""]

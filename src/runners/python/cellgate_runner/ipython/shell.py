@@ -16,8 +16,7 @@ from IPython.core.compilerop import CachingCompiler
 from IPython.core.interactiveshell import InteractiveShell
 from traitlets import Bool, Instance, Type, default, observe
 
-from ..base import cellfiles
-from ..base import parents
+from ..base import cellfiles, parents
 from ..base.encoding import safe_text
 from ..base.engine import end_forked_child, trim_traceback
 from ..base.importhooks import own_imports

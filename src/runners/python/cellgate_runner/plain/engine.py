@@ -13,11 +13,11 @@ from types import CodeType, ModuleType
 from typing import TYPE_CHECKING, Any
 
 from ..base import cellfiles
-from . import assist
 from ..base.encoding import safe_text
 from ..base.engine import Engine, Outcome, end_forked_child, is_own, trim_traceback
 from ..base.interrupts import interrupts
 from ..base.parents import Request
+from . import assist
 from .display import Display, bundle_of
 
 if TYPE_CHECKING:

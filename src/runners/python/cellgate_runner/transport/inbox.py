@@ -8,9 +8,9 @@ from collections import deque
 from collections.abc import Callable
 
 from ..base.aio import EventLoop
-from .frames import FrameReader
 from ..base.parents import Request
 from .descriptors import REQUESTS
+from .frames import FrameReader
 
 CHORE_DELAY = 1.0
 MOST_FAILURES_A_SECOND = 200

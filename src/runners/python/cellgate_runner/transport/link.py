@@ -13,9 +13,9 @@ from typing import Any, NoReturn
 
 from ..base import parents
 from ..base.encoding import encode, encode_display
-from .frames import FrameReader
 from ..base.parents import Request
 from .descriptors import CONTROL
+from .frames import FrameReader
 
 LONG_TEXT = 1 << 14
 LONGEST_STREAM_FRAME = 1 << 20

@@ -17,9 +17,9 @@ from queue import SimpleQueue
 from typing import NoReturn
 
 from ..base.encoding import encode
+from .descriptors import CONTROL, FRAMES, LAST_WORDS, REQUESTS
 from .frames import FrameReader
 from .pipe import unread_bytes, write_all
-from .descriptors import CONTROL, FRAMES, LAST_WORDS, REQUESTS
 
 OUTPUTS = {1: "stdout", 2: "stderr"}
 
