@@ -1,5 +1,6 @@
 libgateway_a_SOURCES += \
 	src/base/alloc.c src/base/alloc.h \
+	src/base/array.c src/base/array.h \
 	src/base/blob.c src/base/blob.h \
 	src/base/buf.c src/base/buf.h \
 	src/base/clock.c src/base/clock.h \

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/array.h"
 #include "base/clock.h"
 #include "base/log.h"
 
@@ -134,9 +135,8 @@ void loop_watch(struct loop *loop, int fd, short events, loop_fn *ready, void *c
     if (slot == loop->watch_count)
         slot = find_watch(loop, -1);
     if (slot == loop->watch_count) {
-        loop->watch_count++;
-        loop->fds = xreallocarray(loop->fds, loop->watch_count, sizeof *loop->fds);
-        loop->watches = xreallocarray(loop->watches, loop->watch_count, sizeof *loop->watches);
+        loop->fds = array_make_room(loop->fds, slot, sizeof *loop->fds);
+        ARRAY_ADD(loop->watches, loop->watch_count, (struct listener){0});
     }
     loop->fds[slot] = (struct pollfd){.fd = fd, .events = events};
     loop->watches[slot] = (struct listener){.call = ready, .context = context};
@@ -178,7 +178,7 @@ void loop_on_signal(struct loop *loop, int number, loop_fn *arrived, void *conte
     while (slot < loop->signal_count && loop->signals[slot].call != NULL)
         slot++;
     if (slot == loop->signal_count)
-        loop->signals = xreallocarray(loop->signals, ++loop->signal_count, sizeof *loop->signals);
+        ARRAY_ADD(loop->signals, loop->signal_count, (struct listener){0});
     loop->signals[slot] = (struct listener){arrived, context, number};
 
     signal_fd = loop->wake[1];

@@ -69,6 +69,24 @@ void *map_get(struct map *map, const char *key, size_t size)
     return node->value;
 }
 
+bool map_add(struct map *map, const char *key)
+{
+    size_t before = map->count;
+    map_get(map, key, 0);
+    return map->count > before;
+}
+
+int64_t *map_number(struct map *map, const char *key)
+{
+    return map_get(map, key, sizeof(int64_t));
+}
+
+int64_t map_number_or(const struct map *map, const char *key, int64_t otherwise)
+{
+    const int64_t *number = map_find(map, key);
+    return number ? *number : otherwise;
+}
+
 void *map_at(const struct map *map, size_t position)
 {
     return map->nodes[position]->value;

@@ -4,14 +4,13 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/array.h"
 #include "base/buf.h"
 
 void strv_push(struct strv *list, char *text)
 {
-    if (list->count + 2 > list->capacity) {
-        list->capacity = list->capacity ? list->capacity * 2 : 8;
-        list->items = xreallocarray(list->items, list->capacity, sizeof *list->items);
-    }
+    /* The terminator counts as an item. */
+    list->items = array_make_room((void *)list->items, list->count + 1, sizeof *list->items);
     list->items[list->count++] = text;
     list->items[list->count] = NULL;
 }

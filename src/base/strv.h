@@ -8,7 +8,6 @@
 struct strv {
     char **items;
     size_t count;
-    size_t capacity;
 };
 
 void strv_add(struct strv *list, const char *text);

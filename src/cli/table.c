@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/array.h"
 #include "base/text.h"
 
 enum { MOST_COLUMNS = 16, COLUMN_GAP = 2, NARROWEST_LAST_COLUMN = 20 };
@@ -30,11 +31,9 @@ static size_t width_of(const char *text)
 
 static void add_field(struct table *table, enum style style, const char *text)
 {
-    if ((table->count & (table->count + 1)) == 0)
-        table->fields = xreallocarray(table->fields, table->count * 2 + 1, sizeof *table->fields);
     struct buf safe = {0};
     text_add_one_line(&safe, text, strlen(text));
-    table->fields[table->count++] = (struct field){buf_take(&safe), style};
+    ARRAY_ADD(table->fields, table->count, (struct field){buf_take(&safe), style});
 }
 
 struct table *table_new(const char *heading, ...)

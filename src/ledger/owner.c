@@ -20,8 +20,8 @@
 #include "base/text.h"
 #include "ledger/connection.h"
 #include "ledger/platform.h"
-#include "record/record.h"
 #include "ledger/row_list.h"
+#include "record/record.h"
 
 enum { MARK_DIGITS = 12, MACHINE_DIGITS = 8 };
 

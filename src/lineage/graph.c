@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/array.h"
 #include "base/text.h"
 
 /* "<Out 7>" is the value that a cell showed. Binding it would cost every such cell a row. */
@@ -15,7 +16,6 @@ struct graph *graph_new(struct ledger *ledger)
 {
     struct graph *graph = xcalloc(1, sizeof *graph);
     graph->ledger = ledger;
-    graph->numbers = json_object();
     return graph;
 }
 
@@ -36,7 +36,7 @@ void graph_destroy(struct graph *graph)
     for (size_t i = 0; i < graph->count; i++)
         node_destroy(graph->nodes[i]);
     free((void *)graph->nodes);
-    json_decref(graph->numbers);
+    map_free(&graph->numbers);
     free(graph);
 }
 
@@ -49,7 +49,7 @@ static const char *key_of(enum node_kind kind, int64_t row, char key[KEY_SIZE])
 struct node *graph_find(const struct graph *graph, enum node_kind kind, int64_t row)
 {
     char key[KEY_SIZE];
-    json_int_t number = json_count(graph->numbers, key_of(kind, row, key), -1);
+    int64_t number = map_number_or(&graph->numbers, key_of(kind, row, key), -1);
     return number < 0 ? NULL : graph->nodes[number];
 }
 
@@ -82,25 +82,15 @@ static struct node *node_for(struct graph *graph, enum node_kind kind, int64_t r
         node_destroy(node);
         return NULL;
     }
-    if (graph->count == graph->capacity) {
-        graph->capacity = 2 * graph->capacity + 16;
-        graph->nodes = (struct node **)xreallocarray((void *)graph->nodes, graph->capacity,
-                                                     sizeof(struct node *));
-    }
-    graph->nodes[graph->count++] = node;
+    ARRAY_ADD(graph->nodes, graph->count, node);
     char key[KEY_SIZE];
-    json_object_set_new(graph->numbers, key_of(kind, row, key),
-                        json_integer((json_int_t)node->number));
+    *map_number(&graph->numbers, key_of(kind, row, key)) = (int64_t)node->number;
     return node;
 }
 
 static struct link *append_link(struct node *node, struct node *source, enum link_kind kind)
 {
-    bool is_full = (node->link_count & (node->link_count - 1)) == 0;
-    if (is_full)
-        node->links = xreallocarray(node->links, 2 * node->link_count + 1, sizeof *node->links);
-    node->links[node->link_count] = (struct link){.source = source, .kind = kind};
-    return &node->links[node->link_count++];
+    return ARRAY_ADD(node->links, node->link_count, (struct link){.source = source, .kind = kind});
 }
 
 static void link_cell(struct graph *graph, struct node *node, int64_t cell, enum link_kind kind,

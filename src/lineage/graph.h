@@ -6,6 +6,7 @@
 #ifndef CELLGATE_LINEAGE_GRAPH_H
 #define CELLGATE_LINEAGE_GRAPH_H
 
+#include "base/map.h"
 #include "ledger/read/lineage.h"
 
 enum node_kind {
@@ -54,9 +55,8 @@ struct graph {
     struct ledger *ledger;
     struct node **nodes; /* in the order in which they were found */
     size_t count;
-    size_t capacity;
     bool stops_at_files; /* set it first, to leave out what made the files that were read */
-    json_t *numbers;
+    struct map numbers;  /* of the nodes, by kind and row */
 };
 
 NEVER_NULL struct graph *graph_new(struct ledger *ledger);

@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/array.h"
+
 /* What is known of one node. */
 struct finding {
     size_t search; /* the latest one that reached it */
@@ -34,13 +36,8 @@ void staleness_destroy(struct staleness *staleness)
 /* Valid until the graph grows. */
 static struct finding *finding_of(struct staleness *staleness, const struct node *node)
 {
-    size_t count = staleness->graph->capacity;
-    if (staleness->count < count) {
-        staleness->findings = xreallocarray(staleness->findings, count, sizeof(struct finding));
-        memset(staleness->findings + staleness->count, 0,
-               (count - staleness->count) * sizeof(struct finding));
-        staleness->count = count;
-    }
+    while (staleness->count < staleness->graph->count)
+        ARRAY_ADD(staleness->findings, staleness->count, (struct finding){0});
     return &staleness->findings[node->number];
 }
 

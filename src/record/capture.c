@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
+#include "base/array.h"
 #include "base/json.h"
 #include "base/text.h"
 
@@ -19,16 +20,12 @@ bool fingerprint_equal(const struct fingerprint *one, const struct fingerprint *
 }
 
 /* An array is full whenever its count is a power of two. */
-static void *with_room(void *items, size_t count, size_t size)
-{
-    return (count & (count - 1)) == 0 ? xreallocarray(items, count ? count * 2 : 1, size) : items;
-}
 
 void capture_add_input(struct capture *capture, const char *path, enum input_kind kind,
                        const struct version *version)
 {
-    capture->inputs = with_room(capture->inputs, capture->input_count, sizeof *capture->inputs);
-    capture->inputs[capture->input_count++] = (struct file_input){xstrdup(path), kind, *version};
+    ARRAY_ADD(capture->inputs, capture->input_count,
+              (struct file_input){xstrdup(path), kind, *version});
     if (kind == INPUT_READ)
         strv_add(&capture->read, path);
 }
@@ -47,19 +44,17 @@ void capture_list_change(struct capture *capture, const char *path, uint32_t mod
 void capture_add_change(struct capture *capture, const char *path, const struct version *before,
                         const struct version *after, bool read_back)
 {
-    capture->changes = with_room(capture->changes, capture->change_count, sizeof *capture->changes);
-    capture->changes[capture->change_count++] =
-        (struct file_change){xstrdup(path), *before, *after, read_back};
+    ARRAY_ADD(capture->changes, capture->change_count,
+              (struct file_change){xstrdup(path), *before, *after, read_back});
     capture_list_change(capture, path, before->mode, after->mode, read_back);
 }
 
 void capture_add_receipt(struct capture *capture, const char *path, const char *source,
                          int64_t size, const char *sha256)
 {
-    capture->receipts =
-        with_room(capture->receipts, capture->receipt_count, sizeof *capture->receipts);
-    struct receipt *receipt = &capture->receipts[capture->receipt_count++];
-    *receipt = (struct receipt){.path = xstrdup(path), .source = xstrdup(source), .size = size};
+    struct receipt *receipt =
+        ARRAY_ADD(capture->receipts, capture->receipt_count,
+                  (struct receipt){.path = xstrdup(path), .source = xstrdup(source), .size = size});
     snprintf(receipt->sha256, sizeof receipt->sha256, "%s", sha256);
 }
 

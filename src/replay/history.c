@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/array.h"
 #include "base/text.h"
 #include "ledger/read/sessions.h"
 
@@ -22,7 +23,7 @@ bool name_is_variable(const char *name)
 struct variable *history_find(const struct history *history, enum language language,
                               const char *name)
 {
-    json_int_t position = json_count(history->positions[language], name, -1);
+    int64_t position = map_number_or(&history->positions[language], name, -1);
     return position < 0 ? NULL : &history->variables[position];
 }
 
@@ -34,11 +35,9 @@ bool history_knows(const struct history *history, const char *name)
 static struct variable *add_variable(struct history *history, enum language language,
                                      const char *name)
 {
-    size_t position = history->count++;
-    history->variables = xreallocarray(history->variables, history->count, sizeof(struct variable));
-    history->variables[position] = (struct variable){.name = xstrdup(name), .language = language};
-    json_object_set_new(history->positions[language], name, json_integer((json_int_t)position));
-    return &history->variables[position];
+    *map_number(&history->positions[language], name) = (int64_t)history->count;
+    return ARRAY_ADD(history->variables, history->count,
+                     (struct variable){.name = xstrdup(name), .language = language});
 }
 
 static void add_sweeping_cells(struct reading *reading, const char *generation_id)
@@ -109,7 +108,7 @@ static bool has_read_enough(const struct reading *reading, const struct strv *na
 void history_read(struct history *history, struct graph *graph,
                   const struct recovery_request *request)
 {
-    *history = (struct history){.positions = {json_object(), json_object()}};
+    *history = (struct history){0};
     int64_t session = request->session;
     int64_t first_replay = ledger_cell_by_index(graph->ledger, session, request->first_replay);
     struct reading reading = {history, graph->ledger, first_replay ? first_replay : INT64_MAX, 0};
@@ -130,7 +129,7 @@ void history_free(struct history *history)
     for (size_t i = 0; i < history->count; i++)
         free(history->variables[i].name);
     for (size_t i = 0; i < LANGUAGE_COUNT; i++)
-        json_decref(history->positions[i]);
+        map_free(&history->positions[i]);
     free(history->variables);
     row_list_free(&history->sweeping);
 }

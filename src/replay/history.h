@@ -2,6 +2,7 @@
 #ifndef CELLGATE_REPLAY_HISTORY_H
 #define CELLGATE_REPLAY_HISTORY_H
 
+#include "base/map.h"
 #include "replay/recovery.h"
 
 struct variable {
@@ -17,8 +18,8 @@ struct variable {
 struct history {
     struct variable *variables;
     size_t count;
-    json_t *positions[LANGUAGE_COUNT]; /* in `variables`, by name */
-    struct row_list sweeping;          /* lost cells on which all later ones depend */
+    struct map positions[LANGUAGE_COUNT]; /* in `variables`, by name */
+    struct row_list sweeping;             /* lost cells on which all later ones depend */
 };
 
 /* Adds the cells that it names to the graph. It leaves out the replays of the request itself. */

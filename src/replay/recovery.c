@@ -12,6 +12,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/array.h"
+#include "base/map.h"
 #include "base/text.h"
 #include "ledger/read/sessions.h"
 #include "lineage/replayable.h"
@@ -33,8 +35,8 @@ struct planner {
     struct staleness *staleness;
     struct history history;
     struct verdict *verdicts;
-    struct node **cells; /* oldest first, so each comes after those that it needs */
-    json_t *completed;   /* the originals of the replays that completed */
+    struct node **cells;  /* oldest first, so each comes after those that it needs */
+    struct map completed; /* the originals of the replays that completed */
 };
 
 const char *recovery_original_id(const struct record *record)
@@ -296,7 +298,7 @@ static void read_replays(struct planner *planner)
         } else if (is_replay) {
             recovery->replayed++;
             if (is_still_alive(planner->ledger, record->generation_id))
-                json_object_set_new(planner->completed, record->replay_of, json_true());
+                map_add(&planner->completed, record->replay_of);
         }
         record_unref(record);
         if (!is_replay)
@@ -308,7 +310,7 @@ static bool is_replayed(const struct planner *planner, const struct node *cell)
 {
     if (planner->request->first_replay == 0)
         return verdict_of(planner, cell)->is_planned;
-    return json_flag(planner->completed, recovery_original_id(cell->record), false);
+    return map_find(&planner->completed, recovery_original_id(cell->record)) != NULL;
 }
 
 static char *why_missing(const struct planner *planner, const struct variable *variable)
@@ -339,8 +341,7 @@ static char *why_it_may_differ(const struct planner *planner, const struct varia
 
 static void add_name(struct recovery *recovery, struct recovered_name name)
 {
-    recovery->names = xreallocarray(recovery->names, recovery->name_count + 1, sizeof name);
-    recovery->names[recovery->name_count++] = name;
+    ARRAY_ADD(recovery->names, recovery->name_count, name);
 }
 
 static void tell_of(struct planner *planner, const struct variable *variable, bool is_touched)
@@ -431,7 +432,7 @@ static void planner_free(struct planner *planner)
         strv_free(&planner->verdicts[i].variations);
     }
     history_free(&planner->history);
-    json_decref(planner->completed);
+    map_free(&planner->completed);
     free(planner->verdicts);
     free((void *)planner->cells);
     staleness_destroy(planner->staleness);
@@ -446,8 +447,7 @@ void recovery_plan(struct recovery *recovery, struct ledger *ledger,
                               .request = request,
                               .ledger = ledger,
                               .graph = recovery->graph,
-                              .staleness = staleness_new(recovery->graph),
-                              .completed = json_object()};
+                              .staleness = staleness_new(recovery->graph)};
     history_read(&planner.history, planner.graph, request);
     planner.cells = graph_sorted(planner.graph, NODE_CELL);
     planner.verdicts = xcalloc(planner.graph->count + 1, sizeof(struct verdict));

@@ -26,7 +26,7 @@ static const struct workspace *workspace_of(const struct scratch *scratch)
 
 char *scratch_open(struct scratch *scratch, const struct graph *graph, const char *parent)
 {
-    *scratch = (struct scratch){.graph = graph, .present = json_object(), .made = json_object()};
+    *scratch = (struct scratch){.graph = graph};
     char *pattern = xasprintf("%s/cellgate-reproduce-XXXXXX", parent);
     if (mkdtemp(pattern) != NULL)
         scratch->top = realpath(pattern, NULL);
@@ -44,8 +44,8 @@ void scratch_close(struct scratch *scratch, bool keep)
     if (scratch->top != NULL && !keep)
         fs_remove_tree(scratch->top);
     free(scratch->top);
-    json_decref(scratch->present);
-    json_decref(scratch->made);
+    map_free(&scratch->present);
+    map_free(&scratch->made);
 }
 
 /* Makes the folders on the way, but stops at one that a cell is to make. Close the place. */
@@ -57,7 +57,7 @@ static bool reach(const struct scratch *scratch, const char *path, struct safe_p
     char *part = xstrdup(path);
     for (char *slash = part; (slash = strchr(slash, '/')) != NULL; *slash++ = '/') {
         *slash = '\0';
-        if (json_object_get(scratch->made, part) != NULL)
+        if (map_find(&scratch->made, part) != NULL)
             break;
     }
     safe_path_make(place, scratch->top, part, FOLDER_MODE);
@@ -83,12 +83,12 @@ void scratch_make_folder(const struct scratch *scratch, const char *folder)
 
 static void set_present(struct scratch *scratch, const char *path, int64_t version)
 {
-    json_object_set_new_nocheck(scratch->present, path, json_integer(version));
+    *map_number(&scratch->present, path) = version;
 }
 
 static bool is_present(const struct scratch *scratch, const struct stored_version *file)
 {
-    int64_t present = json_count(scratch->present, file->path, 0);
+    int64_t present = map_number_or(&scratch->present, file->path, 0);
     return present != 0 && (present == file->id ||
                             present == ledger_made_version(scratch->graph->ledger, file->id));
 }
@@ -156,7 +156,7 @@ static void note_made_folder(struct scratch *scratch, const struct stored_versio
                              const struct stored_version *after)
 {
     if (before->path == NULL && S_ISDIR(after->version.mode))
-        json_object_set_new_nocheck(scratch->made, after->path, json_true());
+        map_add(&scratch->made, after->path);
 }
 
 /* Version 0 marks a path whose first mention is a change, so that no source is put there yet. */
@@ -165,7 +165,7 @@ static void reserve(struct scratch *scratch, const struct stored_version *before
 {
     const char *path = after->path ? after->path : before->path;
     make_parents(scratch, path);
-    if (json_object_get(scratch->present, path) == NULL)
+    if (map_find(&scratch->present, path) == NULL)
         set_present(scratch, path, 0);
 }
 
@@ -215,7 +215,7 @@ static void copy_links_in(const struct scratch *scratch, const char *prefix, str
             fstatat(dirfd(listing), entry->d_name, &status, AT_SYMLINK_NOFOLLOW) != 0)
             continue;
         char *path = xasprintf("%s%s", prefix, entry->d_name);
-        if (S_ISLNK(status.st_mode) && json_object_get(scratch->present, path) == NULL)
+        if (S_ISLNK(status.st_mode) && map_find(&scratch->present, path) == NULL)
             copy_link(scratch, path);
         else if (S_ISDIR(status.st_mode))
             strv_push(folders, xasprintf("%s/", path));
@@ -249,7 +249,7 @@ static void mark_top(struct scratch *scratch)
     for (size_t i = 0; i < COUNT_OF(markers); i++) {
         struct stored_version marker = {.path = xstrdup(markers[i])};
         marker.version = version_on_disk(workspace_of(scratch)->root, marker.path);
-        if (marker.version.mode != 0 && json_object_get(scratch->present, marker.path) == NULL)
+        if (marker.version.mode != 0 && map_find(&scratch->present, marker.path) == NULL)
             stand_in_for(scratch, &marker);
         stored_version_free(&marker);
     }
@@ -268,7 +268,7 @@ void scratch_furnish(struct scratch *scratch, struct node *const *cells, struct 
         for (size_t i = 0; i < (*cell)->link_count; i++) {
             const struct node *file = (*cell)->links[i].source;
             if (file->kind == NODE_FILE && !is_replayed(file) &&
-                json_object_get(scratch->present, file->file.path) == NULL)
+                map_find(&scratch->present, file->file.path) == NULL)
                 put(scratch, &file->file, missing);
         }
         each_change(scratch, *cell, reserve);

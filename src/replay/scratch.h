@@ -5,13 +5,14 @@
 #ifndef CELLGATE_REPLAY_SCRATCH_H
 #define CELLGATE_REPLAY_SCRATCH_H
 
+#include "base/map.h"
 #include "lineage/graph.h"
 
 struct scratch {
     const struct graph *graph;
     char *top;
-    json_t *present; /* by path, the version that the file there stands for */
-    json_t *made;    /* the folders that the cells make themselves */
+    struct map present; /* by path, the version that the file there stands for */
+    struct map made;    /* the folders that the cells make themselves */
 };
 
 /* Returns NULL, or a sentence. Close it either way. */

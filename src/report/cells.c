@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "base/json.h"
+#include "base/map.h"
 #include "base/text.h"
 #include "base/time_text.h"
 #include "ledger/read/sessions.h"
@@ -14,8 +15,8 @@ struct timeline {
     struct page *page;
     int64_t session;
     bool keeps_outputs;
-    json_t *generations; /* the ids of those already introduced */
-    json_t *runs;        /* how often each of a notebook's cells has been run so far */
+    struct map generations; /* the ids of those already introduced */
+    struct map runs;        /* how often each of a notebook's cells has been run so far */
 };
 
 static void add_session(struct timeline *timeline, int64_t row)
@@ -64,9 +65,8 @@ static void add_environment(struct buf *out, const struct generation *generation
 
 static void introduce_generation(struct timeline *timeline, const char *id)
 {
-    if (id[0] == '\0' || json_object_get(timeline->generations, id) != NULL)
+    if (id[0] == '\0' || !map_add(&timeline->generations, id))
         return;
-    json_object_set_new_nocheck(timeline->generations, id, json_true());
     struct generation generation = {0};
     if (ledger_load_generation(timeline->page->ledger, id, &generation))
         add_environment(timeline->page->out, &generation);
@@ -77,9 +77,7 @@ static json_int_t count_run(struct timeline *timeline, const struct record *reco
 {
     if (record->frontend_cell_id == NULL)
         return 1;
-    json_int_t run = json_count(timeline->runs, record->frontend_cell_id, 0) + 1;
-    json_object_set_new_nocheck(timeline->runs, record->frontend_cell_id, json_integer(run));
-    return run;
+    return ++*map_number(&timeline->runs, record->frontend_cell_id);
 }
 
 static void add_labels(struct buf *out, const struct record *record, json_int_t run)
@@ -220,11 +218,11 @@ static void add_cell(struct timeline *timeline, int64_t cell, const struct recor
 
 void page_add_cells(struct page *page)
 {
-    struct timeline timeline = {.page = page, .generations = json_object(), .runs = json_object()};
+    struct timeline timeline = {.page = page};
     buf_puts(page->out, "<section id=\"cells\"><h2>Cells</h2>\n");
     for (size_t i = 0; i < page->rows->count; i++)
         add_cell(&timeline, page->rows->rows[i], page->records[i]);
     buf_puts(page->out, "<p id=\"nothing\" class=\"note\" hidden>No cell matches.</p></section>\n");
-    json_decref(timeline.generations);
-    json_decref(timeline.runs);
+    map_free(&timeline.generations);
+    map_free(&timeline.runs);
 }

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/array.h"
 #include "base/text.h"
 #include "safety/screen.h"
 
@@ -101,10 +102,7 @@ static enum rule finish(struct screen *screen, struct command *command, bool pip
 
 static void add_word(struct command *command, struct value *word)
 {
-    /* Grows at each power of two. */
-    if ((command->count & (command->count - 1)) == 0)
-        command->words = xreallocarray(command->words, command->count * 2 + 1, sizeof *word);
-    command->words[command->count++] = *word;
+    ARRAY_ADD(command->words, command->count, *word);
     *word = (struct value){0};
 }
 

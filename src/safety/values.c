@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/array.h"
 #include "base/text.h"
 #include "safety/screen.h"
 
@@ -126,10 +127,9 @@ void variable_set(struct screen *screen, const char *name, size_t size, const st
         return;
     if (screen->variable_count == VARIABLE_LIMIT)
         variable_remove(screen, screen->work % VARIABLE_LIMIT);
-    screen->variables =
-        xreallocarray(screen->variables, screen->variable_count + 1, sizeof *screen->variables);
-    struct variable *variable = &screen->variables[screen->variable_count++];
-    *variable = (struct variable){.name = xmemdup(name, size), .imported = xstrdup(imported)};
+    struct variable *variable =
+        ARRAY_ADD(screen->variables, screen->variable_count,
+                  (struct variable){.name = xmemdup(name, size), .imported = xstrdup(imported)});
     if (value != NULL)
         value_copy(screen, &variable->value, value);
     else

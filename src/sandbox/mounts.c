@@ -5,14 +5,15 @@
 #include <sys/stat.h>
 
 #include "base/alloc.h"
+#include "base/array.h"
 #include "base/fs.h"
 #include "sandbox/host.h"
 
 void mounts_add_exact(struct mounts *mounts, enum mount_kind kind, const char *source,
                       const char *path)
 {
-    mounts->items = xreallocarray(mounts->items, mounts->count + 1, sizeof *mounts->items);
-    mounts->items[mounts->count++] = (struct mount_entry){xstrdup(path), xstrdup(source), kind};
+    ARRAY_ADD(mounts->items, mounts->count,
+              (struct mount_entry){xstrdup(path), xstrdup(source), kind});
 }
 
 void mounts_add(struct mounts *mounts, enum mount_kind kind, const char *path)

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "base/array.h"
+
 bool scanner_has_more(const struct scanner *scanner)
 {
     return scanner->at < scanner->end && !scanner->tokens->too_large;
@@ -67,11 +69,7 @@ void scanner_skip_quoted(struct scanner *scanner, const char *quote, bool one_li
 struct token *scanner_emit(struct scanner *scanner, enum token_kind kind, const char *start)
 {
     struct tokens *tokens = scanner->tokens;
-    if (tokens->count == tokens->capacity) {
-        tokens->capacity = tokens->capacity ? tokens->capacity * 2 : 32;
-        tokens->items = xreallocarray(tokens->items, tokens->capacity, sizeof *tokens->items);
-    }
-    struct token *token = &tokens->items[tokens->count++];
+    struct token *token = ARRAY_ADD(tokens->items, tokens->count, (struct token){0});
     *token = (struct token){start, (size_t)(scanner->at - start), (uint32_t)tokens->count, kind, 0};
     if (tokens->count >= TOKEN_LIMIT)
         tokens->too_large = true;

@@ -45,7 +45,6 @@ struct token {
 struct tokens {
     struct token *items; /* items[count] is TOKEN_END */
     size_t count;
-    size_t capacity;
     bool flawed;    /* something is invalid, or may be in some version of the language */
     bool too_large; /* a limit above was passed, and the rest was not read */
 };

@@ -7,6 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/array.h"
 #include "base/fs.h"
 #include "base/text.h"
 #include "store/platform.h"
@@ -21,10 +22,8 @@ static const char *const log_suffixes[] = {"-wal", "-journal", ".wal"};
 
 static void add_step(struct undo *undo, const struct stored_version *stored, bool remove)
 {
-    if ((undo->count & (undo->count - 1)) == 0)
-        undo->steps = xreallocarray(undo->steps, undo->count * 2 + 1, sizeof *undo->steps);
-    struct undo_step *step = &undo->steps[undo->count++];
-    *step = (struct undo_step){.path = xstrdup(stored->path)};
+    struct undo_step *step =
+        ARRAY_ADD(undo->steps, undo->count, (struct undo_step){.path = xstrdup(stored->path)});
     if (!remove) {
         step->version = stored->id;
         step->wanted = stored->version;

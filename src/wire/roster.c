@@ -13,6 +13,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/array.h"
 #include "wire/socket.h"
 
 #define MONITOR_ENDPOINT "inproc://departures"
@@ -34,11 +35,8 @@ struct roster {
 
 static void note_departure(struct roster *roster, size_t fd)
 {
-    if (fd >= roster->fd_count) {
-        roster->last_departure = xreallocarray(roster->last_departure, fd + 1, sizeof(uint64_t));
-        while (roster->fd_count <= fd)
-            roster->last_departure[roster->fd_count++] = 0;
-    }
+    while (roster->fd_count <= fd)
+        ARRAY_ADD(roster->last_departure, roster->fd_count, 0);
     roster->last_departure[fd] = ++roster->departures;
 }
 

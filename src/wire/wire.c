@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/array.h"
 #include "base/log.h"
 #include "base/worker.h"
 #include "wire/socket.h"
@@ -156,16 +157,13 @@ struct arrival {
 
 static void keep_part(struct arrival *arrival, zmq_msg_t *part)
 {
-    size_t at = arrival->count++;
-    if ((at & (at + 1)) == 0) {
-        arrival->held = xreallocarray(arrival->held, 2 * at + 1, sizeof(zmq_msg_t *));
-        arrival->parts = xreallocarray(arrival->parts, 2 * at + 1, sizeof *arrival->parts);
-    }
     zmq_msg_t *held = xmalloc(sizeof *held);
     zmq_msg_init(held);
     zmq_msg_move(held, part);
-    arrival->held[at] = held;
-    arrival->parts[at] = (struct iovec){zmq_msg_data(held), zmq_msg_size(held)};
+    size_t at = arrival->count;
+    ARRAY_ADD(arrival->held, at, held);
+    ARRAY_ADD(arrival->parts, arrival->count,
+              (struct iovec){zmq_msg_data(held), zmq_msg_size(held)});
 }
 
 static bool receive_parts(void *socket, struct arrival *arrival)

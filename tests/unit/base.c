@@ -1,7 +1,10 @@
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/array.h"
 #include "base/json.h"
+#include "base/map.h"
 #include "base/text.h"
 #include "config/settings.h"
 #include "unit.h"
@@ -116,6 +119,38 @@ static void a_bad_setting_is_named(void **unused)
     }
 }
 
+static void an_array_keeps_its_items_as_it_grows_and_shrinks(void **unused)
+{
+    size_t *items = NULL;
+    size_t count = 0;
+    for (size_t round = 0; round < 40; round++) {
+        count /= 2;
+        while (count < round * round)
+            ARRAY_ADD(items, count, count);
+        for (size_t i = 0; i < count; i++)
+            assert_int_equal(items[i], i);
+    }
+    free(items);
+}
+
+static void a_map_finds_its_keys_and_keeps_their_order(void **unused)
+{
+    struct map map = {0};
+    char key[16];
+    for (int i = 0; i < 1000; i++) {
+        snprintf(key, sizeof key, "%d", i % 300);
+        ++*map_number(&map, key);
+    }
+    assert_int_equal(map.count, 300);
+    assert_int_equal(map_number_or(&map, "99", -1), 4);
+    assert_int_equal(map_number_or(&map, "100", -1), 3);
+    assert_int_equal(map_number_or(&map, "300", -1), -1);
+    assert_string_equal(map_key(map_at(&map, 123)), "123");
+    assert_false(map_add(&map, "7"));
+    assert_true(map_add(&map, ""));
+    map_free(&map);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -125,6 +160,8 @@ int main(void)
         cmocka_unit_test(words_are_split_with_quotes_and_no_expansion),
         cmocka_unit_test(settings_are_read_as_people_write_them),
         cmocka_unit_test(a_bad_setting_is_named),
+        cmocka_unit_test(an_array_keeps_its_items_as_it_grows_and_shrinks),
+        cmocka_unit_test(a_map_finds_its_keys_and_keeps_their_order),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -6,8 +6,8 @@
 #define CELLGATE_LEDGER_READ_CELLS_H
 
 #include "ledger/ledger.h"
-#include "record/record.h"
 #include "ledger/row_list.h"
+#include "record/record.h"
 
 /* {0} matches the cells that views show: the scientific and the pinned. */
 struct cell_filter {

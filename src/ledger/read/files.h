@@ -8,9 +8,6 @@
 
 #include "ledger/read/cells.h"
 
-
-
-
 enum capture_kind { CAPTURE_CELL, CAPTURE_BACKGROUND, CAPTURE_RESTORE, CAPTURE_KIND_COUNT };
 extern const char *const capture_kind_names[CAPTURE_KIND_COUNT];
 

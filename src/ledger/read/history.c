@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/map.h"
 #include "base/text.h"
 #include "ledger/read/outputs.h"
 #include "ledger/sql.h"
@@ -78,12 +79,6 @@ static char *format_entry(struct ledger *ledger, struct query *row, bool with_ou
     return buf_take(&entry);
 }
 
-static bool is_new(json_t *seen, const char *code)
-{
-    return json_object_get(seen, code) == NULL &&
-           json_object_set_new_nocheck(seen, code, json_null()) == 0;
-}
-
 void history_answer(struct ledger *ledger, int64_t session, enum language language,
                     const json_t *request, struct buf *out)
 {
@@ -92,10 +87,10 @@ void history_answer(struct ledger *ledger, int64_t session, enum language langua
     size_t limit = most < 0 || most > MOST_ENTRIES ? MOST_ENTRIES : (size_t)most;
     bool unique = text_is(type, "search") && json_flag(request, "unique", false);
     struct query *rows = select_entries(ledger, session, language_names[language], request);
-    json_t *seen = json_object();
+    struct map seen = {0};
     struct strv entries = {0};
     for (size_t bytes = 0; rows && entries.count < limit && bytes < MOST_BYTES && sql_next(rows);) {
-        if (unique && !is_new(seen, sql_text(rows, 3)))
+        if (unique && !map_add(&seen, sql_text(rows, 3)))
             continue;
         strv_push(&entries, format_entry(ledger, rows, json_flag(request, "output", false)));
         bytes += strlen(entries.items[entries.count - 1]);
@@ -109,5 +104,5 @@ void history_answer(struct ledger *ledger, int64_t session, enum language langua
     }
     buf_putc(out, ']');
     strv_free(&entries);
-    json_decref(seen);
+    map_free(&seen);
 }

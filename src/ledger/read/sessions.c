@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/array.h"
 #include "base/json.h"
 #include "base/text.h"
 #include "ledger/sql.h"
@@ -152,7 +153,7 @@ struct gap *ledger_load_gaps(struct ledger *ledger, int64_t session, size_t *cou
                                    " FROM gaps WHERE ?1 IN (0, session) ORDER BY id",
                                    SQL_INT(session));
     for (*count = 0; sql_next(rows); ++*count) {
-        gaps = xreallocarray(gaps, *count + 1, sizeof *gaps);
+        gaps = array_make_room(gaps, *count, sizeof *gaps);
         struct gap *gap = &gaps[*count];
         *gap = (struct gap){sql_int(rows, 0), sql_int(rows, 1), sql_int(rows, 2), sql_real(rows, 3),
                             ""};

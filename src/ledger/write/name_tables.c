@@ -12,6 +12,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/map.h"
 #include "base/text.h"
 #include "ledger/read/lineage.h"
 #include "ledger/table_group.h"
@@ -59,13 +60,13 @@ json_t *ledger_parse_names(const struct record *record)
     return NULL;
 }
 
-static json_t *as_set(const json_t *list)
+static struct map as_set(const json_t *list)
 {
-    json_t *set = list ? json_object() : NULL;
+    struct map set = {0};
     size_t i;
     json_t *name;
     json_array_foreach (list, i, name)
-        json_object_set_new(set, json_string_value(name), json_true());
+        map_add(&set, json_string_value(name));
     return set;
 }
 
@@ -89,17 +90,17 @@ static void finish(struct ledger *ledger, int64_t session, int64_t cell,
     json_t *names = ledger_parse_names(record);
     if (names == NULL)
         bind(ledger, record, ANY_NAME, (struct binding){cell, BINDING_MUTATED, false});
-    json_t *imported = as_set(json_object_get(names, "imported"));
+    struct map imported = as_set(json_object_get(names, "imported"));
     for (size_t kind = 0; kind < COUNT_OF(binding_members); kind++) {
         size_t i;
         json_t *item;
         json_array_foreach (json_object_get(names, binding_members[kind]), i, item) {
             const char *name = json_string_value(item);
-            bool is_imported = json_object_get(imported, name) != NULL;
+            bool is_imported = map_find(&imported, name) != NULL;
             bind(ledger, record, name, (struct binding){cell, kind, is_imported});
         }
     }
-    json_decref(imported);
+    map_free(&imported);
     json_decref(names);
 }
 

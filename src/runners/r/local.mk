@@ -26,8 +26,8 @@ cellgate_r_la_SOURCES = \
 	src/runners/r/native/rapi.h \
 	src/runners/r/native/values.c src/runners/r/native/values.h \
 	src/runners/channel/channel.c src/runners/channel/channel.h src/runners/channel/ring.h \
-	src/base/alloc.c src/base/buf.c src/base/clock.c src/base/fs.c src/base/json.c \
-	src/base/log.c src/base/strv.c src/base/text.c
+	src/base/alloc.c src/base/array.c src/base/buf.c src/base/clock.c src/base/fs.c \
+	src/base/json.c src/base/log.c src/base/strv.c src/base/text.c
 cellgate_r_la_CFLAGS = $(guest_compile_flags) -fvisibility=hidden
 cellgate_r_la_LDFLAGS = $(guest_link_flags)
 cellgate_r_la_LIBADD = $(JANSSON_LIBS)
