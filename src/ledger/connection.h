@@ -18,6 +18,7 @@ struct ledger {
     struct query *queries;
 
     bool on_network;
+    bool spares_older_kernel; /* and so reads a copy of the database */
     bool uses_wal;
     ino_t wal_inode;
     int wal_frames; /* after this connection's latest commit */

@@ -64,7 +64,7 @@ static void build_draft(struct ledger *ledger, const char *path)
     replace_string(&draft->path, xstrdup(path));
     ledger_attach(draft, path, SQLITE_OPEN_READWRITE);
     sql_script(draft, "PRAGMA journal_mode = MEMORY; PRAGMA synchronous = OFF");
-    schema_create(draft);
+    schema_migrate(draft);
     if (!ledger->on_network)
         sql_script(draft, "PRAGMA journal_mode = WAL");
     write_trust_note(draft);

@@ -87,6 +87,11 @@ static int system_cause(struct ledger *ledger, int code)
 void ledger_fail_sqlite(struct ledger *ledger, int code)
 {
     const char *folder = ledger->workspace->ledger;
+    if (code == SQLITE_READONLY && ledger->spares_older_kernel)
+        ledger_fail(ledger, FAULT_LOCKED,
+                    "A kernel of an older cellgate still records in the ledger %s, so this one can "
+                    "only read it. Shut that kernel down or restart it, and try again.",
+                    folder);
     switch (code & 0xFF) {
     case SQLITE_BUSY:
     case SQLITE_PROTOCOL:

@@ -153,6 +153,33 @@ static void settle_journal(struct ledger *ledger)
     free(settings);
 }
 
+/* Turns to a temporary copy in today's format, which answers questions and takes no changes. */
+static void read_migrated_copy(struct ledger *ledger)
+{
+    sqlite3 *original = ledger->db;
+    sql_free_queries(ledger);
+    ledger_attach(ledger, "", SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE);
+    sqlite3_backup *backup = sqlite3_backup_init(ledger->db, "main", original, "main");
+    int code = backup ? sqlite3_backup_step(backup, -1) : sqlite3_errcode(ledger->db);
+    sqlite3_backup_finish(backup);
+    sqlite3_close(original);
+    if (code != SQLITE_DONE)
+        ledger_fail_sqlite(ledger, code);
+    schema_migrate(ledger);
+    sql_script(ledger, "PRAGMA query_only = ON");
+}
+
+/* An older kernel stops recording once the format is newer, which no mere question may cause. */
+static void leave_older_format(struct ledger *ledger, enum ledger_opening opening)
+{
+    bool writable = !sqlite3_db_readonly(ledger->db, "main");
+    ledger->spares_older_kernel = writable && opening == LEDGER_EXISTING && owner_any_alive(ledger);
+    if (writable && !ledger->spares_older_kernel)
+        schema_migrate(ledger);
+    else
+        read_migrated_copy(ledger);
+}
+
 void ledger_connect(struct ledger *ledger, enum ledger_opening opening)
 {
     if (!find_file(ledger, opening))
@@ -161,7 +188,8 @@ void ledger_connect(struct ledger *ledger, enum ledger_opening opening)
         attach_read_only(ledger);
     else
         ledger_attach(ledger, ledger->path, SQLITE_OPEN_READWRITE);
-    schema_upgrade(ledger);
+    if (schema_is_older(ledger))
+        leave_older_format(ledger, opening);
     settle_journal(ledger);
     ledger->wal_inode = wal_inode(ledger);
 }

@@ -113,6 +113,16 @@ static void find_dead(struct ledger *ledger, struct row_list *dead)
     machine_free(&here);
 }
 
+bool owner_any_alive(struct ledger *ledger)
+{
+    struct row_list dead = {0};
+    find_dead(ledger, &dead);
+    int64_t running = sql_number(ledger, "SELECT count(*) FROM sessions WHERE state = 'running'");
+    bool any = running > (int64_t)dead.count;
+    row_list_free(&dead);
+    return any;
+}
+
 /* No milestone is invented: nobody saw these attempts finish. */
 void owner_abandon_attempts(struct ledger *ledger, int64_t session)
 {

@@ -83,8 +83,18 @@ static void make_format_1(struct ledger *ledger)
             sql_script(ledger, table_groups[i]->schema);
 }
 
+static void make_format_2(struct ledger *ledger)
+{
+    for (size_t i = 0; i < TABLE_GROUP_COUNT; i++)
+        if (table_groups[i]->schema_2 != NULL)
+            sql_script(ledger, table_groups[i]->schema_2);
+    for (size_t i = 0; i < TABLE_GROUP_COUNT; i++)
+        if (table_groups[i]->migrate_2 != NULL)
+            table_groups[i]->migrate_2(ledger);
+}
+
 /* Step N leads from format N to format N + 1. */
-static void (*const steps[])(struct ledger *ledger) = {make_format_1};
+static void (*const steps[])(struct ledger *ledger) = {make_format_1, make_format_2};
 enum { FORMAT = COUNT_OF(steps) };
 
 static int64_t stored_format(struct ledger *ledger)
@@ -99,7 +109,7 @@ static int64_t stored_format(struct ledger *ledger)
     return format;
 }
 
-static void migrate(struct ledger *ledger)
+void schema_migrate(struct ledger *ledger)
 {
     sql_begin(ledger);
     for (int64_t format = stored_format(ledger); format < FORMAT; format++) {
@@ -114,18 +124,12 @@ static void migrate(struct ledger *ledger)
     sql_commit(ledger);
 }
 
-void schema_create(struct ledger *ledger)
-{
-    migrate(ledger);
-}
-
-void schema_upgrade(struct ledger *ledger)
+bool schema_is_older(struct ledger *ledger)
 {
     int64_t format = stored_format(ledger);
     if (sql_number(ledger, "PRAGMA application_id") != APPLICATION_ID || format < 1)
         ledger_fail_damaged(ledger, "its database is empty or another program's");
-    else if (format < FORMAT)
-        migrate(ledger);
+    return ledger->fault == FAULT_NONE && format < FORMAT;
 }
 
 void schema_confirm(struct ledger *ledger)

@@ -4,10 +4,10 @@
 
 #include "ledger/ledger.h"
 
-/* Makes every table in an empty database. */
-void schema_create(struct ledger *ledger);
-/* Migrates an older format; fails the connection, untouched, for a newer or a foreign one. */
-void schema_upgrade(struct ledger *ledger);
+/* Fails the connection, untouched, for a newer format or a foreign database. */
+bool schema_is_older(struct ledger *ledger);
+/* Brings an empty database, or one of an older format, to today's in one transaction. */
+void schema_migrate(struct ledger *ledger);
 /* Fails the connection if a newer program has migrated the database since it was opened. */
 void schema_confirm(struct ledger *ledger);
 

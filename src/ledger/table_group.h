@@ -13,8 +13,15 @@
 #include "record/record.h"
 
 struct table_group {
-    /* The statements that make its tables in format 1. Triggers do not run. */
+    /* The statements that make its tables in format 1, which is released. Triggers do not run. */
     const char *schema;
+    /* The statements that lead from those to its tables in format 2. A new ledger runs both. */
+    const char *schema_2;
+    /*
+     * What statements cannot do, after every group's `schema_2` and in the same transaction. It
+     * changes no file: the step may be rolled back, or made on a private copy of the database.
+     */
+    void (*migrate_2)(struct ledger *ledger);
     /* Once for each cell that ends, unless it is abandoned; its rows are already up to date. */
     void (*finish)(struct ledger *ledger, int64_t session, int64_t cell,
                    const struct record *record);

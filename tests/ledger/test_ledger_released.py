@@ -1,10 +1,11 @@
 """A released format is a promise. released/make.py adds a release's sample."""
 
 import json
+import shutil
 from pathlib import Path
 
 import pytest
-from ledgers import codes, sql
+from ledgers import codes, database, sql
 
 pytestmark = pytest.mark.debian
 
@@ -44,3 +45,33 @@ def test_a_released_ledger_opens_whole(workspace, start, version):
     assert start().run("'today'").ok().stderr == ""
     assert codes(workspace)[-1] == "'today'"
     workspace.cli("check")
+
+
+def unpack(workspace):
+    archive = shutil.copy(RELEASED / "0.1.0.tar.gz", workspace.outside)
+    workspace.execute("tar", "-xzmf", archive, "--no-same-owner")
+
+
+def test_an_older_ledger_that_cannot_be_written_is_read_as_it_is(unprivileged_workspace):
+    workspace = unprivileged_workspace
+    unpack(workspace)
+    (workspace / ".cellgate").chmod(0o555)
+    before = database(workspace).read_bytes()
+    for query, then in json.loads((RELEASED / "0.1.0.json").read_text()).items():
+        assert still_says(workspace.json(*query.split(), "--set", "ledger=.cellgate"), then), query
+    assert database(workspace).read_bytes() == before
+
+
+def test_a_question_does_not_cut_off_an_older_kernel(workspace):
+    unpack(workspace)
+    # An owner on another machine is never known to be dead.
+    sql(
+        workspace, "UPDATE sessions SET state = 'running', host = 'far', boot = 'b', holds_lock = 0"
+    )
+    first = workspace.json("log")[0]["cell_id"]
+    refused = workspace.cli("forget", first, status=1)
+    assert "older cellgate" in refused.stderr
+    assert sql(workspace, "PRAGMA user_version") == [(1,)]
+    sql(workspace, "UPDATE sessions SET state = 'ended'")
+    workspace.cli("forget", first)
+    assert sql(workspace, "PRAGMA user_version") == [(2,)]

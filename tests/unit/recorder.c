@@ -257,7 +257,7 @@ static void a_long_outage_drops_whole_cells_and_marks_them(void **state)
         run_cell(SOURCE);
         assert_non_null(strstr(world.cause, "newer"));
     }
-    sql_script(ledger, "PRAGMA user_version = 1");
+    sql_script(ledger, "PRAGMA user_version = 2");
     run_cell(5);
     assert_null(world.cause);
 
