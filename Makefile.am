@@ -18,7 +18,7 @@ noinst_LIBRARIES = libgateway.a
 libgateway_a_SOURCES =
 pkglib_LTLIBRARIES =
 unit_tests =
-EXTRA_DIST = README.md docs
+EXTRA_DIST = README.md CONTRIBUTING.md docs
 CLEANFILES =
 DISTCLEANFILES = cellgate.srcdir
 

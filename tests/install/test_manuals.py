@@ -1,4 +1,4 @@
-"""The man page, docs/commands.md and completion keep up with the program."""
+"""The man page, the manual and completion keep up with the program."""
 
 import re
 
@@ -46,6 +46,31 @@ def test_the_reference_page_covers_everything(commands):
     wanted = [*commands, *SETTINGS]
     assert [name for name in wanted if not re.search(rf"(`|cellgate ){name}\b", page)] == []
     assert set().union(*commands.values()) - options_in(page) == set()
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def test_links_and_source_paths_lead_somewhere():
+    broken = []
+    for page in [*SOURCE.glob("*.md"), *SOURCE.glob("docs/*.md")]:
+        text = page.read_text()
+        for name, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", text):
+            target = page.parent / name if name else page
+            if not target.exists() or (anchor and anchor not in anchors(target)):
+                broken.append((page.name, name, anchor))
+        if page.name != "CONTRIBUTING.md":  # which names files that its reader will make
+            paths = re.findall(r"`((?:src|tests|tools|docs)/[a-z_./]*)`", text)
+            broken += [(page.name, path) for path in paths if not (SOURCE / path).exists()]
+    assert broken == []
+
+
+def test_the_command_that_contributing_adds_compiles(shared_workspace):
+    code = re.search(r"```c\n(.*?)```", (SOURCE / "CONTRIBUTING.md").read_text(), re.DOTALL)[1]
+    flags = ["-fsyntax-only", "-Wall", "-Werror", "-D_GNU_SOURCE", "-I", SOURCE / "src"]
+    shared_workspace.execute("cc", *flags, "-x", "c", "-", input=code)
 
 
 def completions(workspace, *words):
