@@ -75,6 +75,7 @@ static int on_wal_commit(void *context, sqlite3 *db, const char *name, int frame
 
 void ledger_attach(struct ledger *ledger, const char *path, int flags)
 {
+    platform_secure_locks();
     int code = sqlite3_open_v2(path, &ledger->db,
                                flags | SQLITE_OPEN_NOMUTEX | SQLITE_OPEN_EXRESCODE, NULL);
     if (code != SQLITE_OK) {

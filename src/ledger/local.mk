@@ -3,6 +3,7 @@ libgateway_a_SOURCES += \
 	src/ledger/create.c \
 	src/ledger/fault.c \
 	src/ledger/ledger.c src/ledger/ledger.h \
+	src/ledger/locks_linux.c \
 	src/ledger/owner.c src/ledger/owner.h \
 	src/ledger/platform.h \
 	src/ledger/platform_linux.c \
@@ -12,3 +13,7 @@ libgateway_a_SOURCES += \
 	src/ledger/table_group.h \
 	src/ledger/wal.c src/ledger/wal.h \
 	src/ledger/workspace.c src/ledger/workspace.h
+
+unit_tests += tests/unit/wal
+tests_unit_wal_SOURCES = tests/unit/wal.c
+tests_unit_wal_LDADD = $(unit_test_libraries)

@@ -24,4 +24,7 @@ bool platform_hold_mark(int folder, int64_t number);
 /* Whether anyone holds the mark through another descriptor; true when that cannot be told. */
 bool platform_mark_is_held(int folder, int64_t number);
 
+/* From now on, SQLite's locks outlast other code's closing of the same files. */
+void platform_secure_locks(void);
+
 #endif

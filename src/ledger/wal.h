@@ -10,7 +10,8 @@ void wal_sync(const struct workspace *workspace);
 void wal_checkpoint(struct ledger *ledger);
 /* The same on a connection of its own. */
 void wal_checkpoint_apart(const struct workspace *workspace);
-/* Folds the WAL in and cuts it to nothing, waiting for readers. False if it could not. */
-bool wal_empty_wal(struct ledger *ledger);
+/* Folds the WAL in and cuts it to nothing, waiting for readers. Fails the connection if it cannot.
+ */
+void wal_empty(struct ledger *ledger);
 
 #endif

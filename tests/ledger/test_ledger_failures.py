@@ -27,6 +27,24 @@ def limit_file_size(kernel, size):
     resource.prlimit(kernel.pid, resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
 
 
+LINKING = [
+    "cp -al .cellgate copy",
+    "ln .cellgate/ledger.db a; ln .cellgate/ledger.db-shm b; cat a b > /dev/null",
+]
+
+
+@pytest.mark.parametrize("line", LINKING, ids=["tree", "files"])
+def test_another_name_for_the_database_costs_the_kernel_no_lock(workspace, start, line):
+    kernel = start()
+    code = f"import os; assert os.system({line!r}) == 0"
+    kernel.run(code).ok()
+    for later in ("1", "2"):
+        codes(workspace)  # the last to close a database removes its WAL
+        assert kernel.run(later).ok().stderr == ""
+    assert codes(workspace) == [code, "1", "2"]
+    workspace.cli("check")
+
+
 def test_a_file_size_limit_warns_people_refuses_agents_and_loses_nothing(workspace, start):
     kernel = start()
     kernel.run("x = 41").ok()

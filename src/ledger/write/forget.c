@@ -38,17 +38,12 @@ bool ledger_forget(struct ledger *ledger, const struct row_list *cells)
 
 /*
  * secure_delete clears a row where it lies, but not the copies that splitting a page left in its
- * unused middle. VACUUM builds every page anew. A checkpoint does not wait for another one.
+ * unused middle. VACUUM builds every page anew.
  */
 bool ledger_scrub(struct ledger *ledger)
 {
     sql_script(ledger, "VACUUM");
-    double deadline = clock_monotonic() + ledger->patience;
-    while (ledger->uses_wal && ledger->fault == FAULT_NONE && !wal_empty_wal(ledger)) {
-        int code = sqlite3_extended_errcode(ledger->db);
-        if ((code & 0xFF) != SQLITE_BUSY || clock_monotonic() > deadline)
-            ledger_fail_sqlite(ledger, code);
-        ledger_wait(ledger, 0);
-    }
+    if (ledger->uses_wal)
+        wal_empty(ledger);
     return ledger->fault == FAULT_NONE;
 }

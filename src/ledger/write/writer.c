@@ -157,7 +157,8 @@ static void commit_all(struct writer *writer, struct entries *batch, struct entr
         /* The WAL holds a page many times over, so folding it in can make room. */
         if (ledger->fault == FAULT_NO_ROOM && ledger->uses_wal) {
             ledger_clear_fault(ledger);
-            wal_empty_wal(ledger);
+            wal_empty(ledger);
+            ledger_clear_fault(ledger);
             committed = commit_slice(writer, batch, written);
         }
         if (committed && ledger->wal_frames > FLOOD_FRAMES)
