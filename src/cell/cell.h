@@ -37,6 +37,15 @@ struct cell_ports {
     void (*finished)(struct cell *cell);
 };
 
+/* What a step says of the transaction. Only transaction.c moves from one step to another. */
+enum step_verdict {
+    STEP_GO_ON,
+    STEP_WAIT,       /* for the port that it has called */
+    STEP_START_OVER, /* with a new runner */
+    STEP_STOP        /* the cell has its ending; what is left is to capture and record it */
+};
+typedef enum step_verdict step_answer_fn(struct cell *cell, const char *problem);
+
 struct cell_runtime {
     char *unavailable; /* NULL, or why the cell's language cannot run here */
     bool network_blocked;
@@ -64,7 +73,9 @@ struct cell {
 
     /* The state machine's own. */
     size_t step;
-    bool waiting;
+    step_answer_fn *then; /* takes the answer of the port that was called last */
+    char *problem;        /* that answer, until it is taken */
+    bool answered;
     bool advancing;
     bool capturing;
     bool warned_of_ledger;

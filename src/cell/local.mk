@@ -3,6 +3,7 @@ libgateway_a_SOURCES += \
 	src/cell/hiding.c src/cell/hiding.h \
 	src/cell/labels.c \
 	src/cell/source.c src/cell/source.h \
+	src/cell/steps.c src/cell/steps.h \
 	src/cell/transaction.c
 
 unit_tests += tests/unit/transaction

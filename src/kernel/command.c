@@ -169,7 +169,8 @@ static void begin_replay(struct execution *execution, const json_t *order)
     json_t *content = json_pack("{sO sb}", "code", json_object_get(order, "code"), "silent", true);
     json_t *metadata = json_pack("{s{ss sO?}}", "cellgate", "origin", "recovery", "language",
                                  json_object_get(order, "language"));
-    struct execution *replay = execution_new(execution->request, content, metadata);
+    struct execution *replay =
+        execution_new(execution->request, execution->cell.ports, content, metadata);
     const char *original = json_text(order, "cell_id");
     snprintf(replay->cell.record->replay_of, SHORT_ID_SIZE, "%s", original ? original : "");
     /* A silent cell would skip IPython's events, and with them the closing of figures. */

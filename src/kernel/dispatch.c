@@ -1,13 +1,9 @@
-/* Takes requests off the sockets, queues them, and brackets each handler with busy and idle. */
-#include <stdlib.h>
+/* Takes requests off the sockets, and gives each to its handler when its turn has come. */
 #include <string.h>
 
-#include "base/clock.h"
-#include "base/text.h"
 #include "kernel/internal.h"
 
-/* Past this many waiting requests the rest stay in ZeroMQ, which slows their senders. */
-enum { QUEUE_LIMIT = 10000, REQUESTS_A_TURN = 64 };
+enum { REQUESTS_A_TURN = 64 };
 
 enum {
     AT_ONCE = 1,   /* on control, it does not wait for the shell's work */
@@ -37,110 +33,19 @@ static const struct handler {
     {"shutdown_request", handle_shutdown, AT_ONCE, NULL},
 };
 
-static const struct handler *find_handler(const char *type)
+/* NULL for an unknown type. */
+static const struct handler *find_handler(const struct message *message)
 {
     for (size_t i = 0; i < COUNT_OF(handlers); i++)
-        if (strcmp(handlers[i].type, type) == 0)
+        if (strcmp(handlers[i].type, message->type) == 0)
             return &handlers[i];
     return NULL;
 }
 
-static bool has_flag(const struct request *request, unsigned flag)
+static bool has_flag(const struct message *message, unsigned flag)
 {
-    return request->handler != NULL && (request->handler->flags & flag);
-}
-
-static void enqueue(struct request_queue *queue, struct request *request)
-{
-    *queue->last = request;
-    queue->last = &request->next;
-    queue->count++;
-}
-
-static struct request *dequeue(struct request_queue *queue, struct request **link)
-{
-    struct request *request = *link;
-    *link = request->next;
-    if (*link == NULL)
-        queue->last = link;
-    queue->count--;
-    request->next = NULL;
-    return request;
-}
-
-static void request_free(struct request *request)
-{
-    output_target_close(&request->target);
-    message_destroy(request->message);
-    free(request);
-}
-
-static void publish(struct kernel *kernel, const struct blob *parent, const char *type,
-                    struct buf *content)
-{
-    struct outgoing message = {.type = type, .parent = parent, .content = blob_from_buf(content)};
-    iopub_publish(wire_iopub(kernel->wire), &message);
-    blob_unref(message.content);
-}
-
-static struct buf status_content(const char *state)
-{
-    struct buf content = {0};
-    buf_putc(&content, '{');
-    json_add_text_member(&content, "execution_state", state);
-    buf_putc(&content, '}');
-    return content;
-}
-
-void publish_status(struct kernel *kernel, const struct blob *parent, const char *state)
-{
-    struct buf content = status_content(state);
-    publish(kernel, parent, "status", &content);
-}
-
-void request_announce(struct request *request, const char *type, struct buf *content)
-{
-    iopub_publish_soon(wire_iopub(request->kernel->wire), type, request->message->body[BODY_HEADER],
-                       content);
-}
-
-void request_publish(struct request *request, const char *type, struct buf *content)
-{
-    publish(request->kernel, request->message->body[BODY_HEADER], type, content);
-}
-
-void request_reply(struct request *request, struct blob *content, const struct blob *metadata)
-{
-    const struct message *message = request->message;
-    if (text_ends_with(message->type, "_request")) {
-        char *type = xstrdup(message->type);
-        memcpy(type + strlen(type) - strlen("request"), "reply", sizeof "reply");
-        const struct outgoing reply = {.type = type,
-                                       .parent = message->body[BODY_HEADER],
-                                       .metadata = metadata,
-                                       .content = content};
-        wire_send(request->kernel->wire, message->channel, message, &reply);
-        free(type);
-    }
-    blob_unref(content);
-}
-
-void request_end(struct request *request)
-{
-    struct kernel *kernel = request->kernel;
-    output_target_close(&request->target);
-    publish_status(kernel, request->message->body[BODY_HEADER], "idle");
-    if (kernel->current == request)
-        kernel->current = NULL;
-    if (kernel->aside == request)
-        kernel->aside = NULL;
-    request_free(request);
-}
-
-void request_answer(struct request *request, struct buf *content)
-{
-    request_reply(request, blob_from_buf(content), NULL);
-    request_end(request);
+    const struct handler *handler = find_handler(message);
+    return handler != NULL && (handler->flags & flag);
 }
 
 static void refuse(struct request *request, const char *name, const char *sentence)
@@ -157,93 +62,68 @@ static void refuse(struct request *request, const char *name, const char *senten
 static void start(struct request *request)
 {
     struct message *message = request->message;
-    struct buf busy = status_content("busy");
-    request_announce(request, "status", &busy);
-    if (request->handler == NULL) {
+    const struct handler *handler = find_handler(message);
+    request_begin(request);
+    if (handler == NULL) {
         refuse(request, "UnknownRequest", "This kernel does not know that type of message.");
         return;
     }
-    const char *problem = has_flag(request, UNPARSED) ? NULL : message_decode(message);
+    const char *problem = handler->flags & UNPARSED ? NULL : message_decode(message);
     if (problem != NULL)
         refuse(request, "BadRequest", problem);
     else if (request->aborted)
         reply_aborted(request);
     else
-        request->handler->handle(request);
+        handler->handle(request);
 }
 
 static bool can_start(const struct request *request)
 {
-    const struct handler *handler = request->handler;
+    const struct handler *handler = find_handler(request->message);
     return handler == NULL || handler->can_start == NULL || request->kernel->closing ||
            handler->can_start(request->kernel);
 }
 
-static void accept(struct kernel *kernel, struct message *message)
-{
-    struct request *request = xmalloc(sizeof *request);
-    *request = (struct request){
-        .kernel = kernel, .message = message, .handler = find_handler(message->type)};
-    request->aborted = kernel->closing && text_is(message->type, "execute_request");
-    /* ipykernel takes any request on control. Those that need the runner wait their turn. */
-    if (message->channel == CHANNEL_CONTROL &&
-        (request->handler == NULL || has_flag(request, AT_ONCE))) {
-        enqueue(&kernel->control, request);
-        return;
-    }
-    kernel->last_shell_arrival = clock_monotonic();
-    enqueue(&kernel->shell, request);
-}
-
-static void receive_shell(struct kernel *kernel)
-{
-    for (struct message *message; kernel->shell.count < QUEUE_LIMIT &&
-                                  (message = wire_receive(kernel->wire, CHANNEL_SHELL)) != NULL;)
-        accept(kernel, message);
-    bool full = kernel->shell.count >= QUEUE_LIMIT;
-    if (full != kernel->shell_muted)
-        wire_mute(kernel->wire, CHANNEL_SHELL, full);
-    kernel->shell_muted = full;
-}
-
-void dispatch_abort_queued(struct kernel *kernel)
-{
-    receive_shell(kernel);
-    for (struct request *request = kernel->shell.first; request != NULL; request = request->next)
-        request->aborted |= text_is(request->message->type, "execute_request");
-}
-
 /* Starts the next shell request if it is its turn, and says whether it did. */
-static bool serve_shell(struct kernel *kernel)
+static bool serve_shell(struct shell *shell)
 {
-    struct request *next = kernel->shell.first;
-    if (next == NULL || kernel->aside != NULL || !can_start(next))
+    struct request *next = shell->queue.first;
+    if (next == NULL || shell->aside != NULL || !can_start(next))
         return false;
-    if (kernel->current == NULL) {
-        kernel->current = dequeue(&kernel->shell, &kernel->shell.first);
-        start(kernel->current);
+    if (shell->current == NULL) {
+        shell->current = queue_take(&shell->queue, &shell->queue.first);
+        start(shell->current);
         return true;
     }
-    if (kernel->execution == NULL || !kernel->execution->awaiting)
+    if (shell->execution == NULL || !shell->execution->awaiting)
         return false;
     /* The cell may be waiting for this very message, with Run All's cells queued before it. */
-    struct request **link = &kernel->shell.first;
-    while (*link != NULL && !has_flag(*link, MID_AWAIT))
+    struct request **link = &shell->queue.first;
+    while (*link != NULL && !has_flag((*link)->message, MID_AWAIT))
         link = &(*link)->next;
     if (*link == NULL)
         return false;
-    kernel->aside = dequeue(&kernel->shell, link);
-    start(kernel->aside);
+    shell->aside = queue_take(&shell->queue, link);
+    start(shell->aside);
     return true;
+}
+
+/* ipykernel takes any request on control. Those that need the runner wait their turn. */
+static void accept_on_control(struct kernel *kernel, struct message *message)
+{
+    if (find_handler(message) == NULL || has_flag(message, AT_ONCE))
+        queue_add(&kernel->control, request_new(kernel, message));
+    else
+        shell_accept(&kernel->shell, message);
 }
 
 static void serve_control(struct kernel *kernel)
 {
     for (struct message *message; (message = wire_receive(kernel->wire, CHANNEL_CONTROL)) != NULL;)
-        accept(kernel, message);
+        accept_on_control(kernel, message);
     for (struct request **link = &kernel->control.first; *link != NULL;) {
         if (can_start(*link))
-            start(dequeue(&kernel->control, link));
+            start(queue_take(&kernel->control, link));
         else
             link = &(*link)->next;
     }
@@ -257,9 +137,10 @@ static void wake(void *context)
  * Runs before each sleep. ZeroMQ's descriptors signal only changes, and sending can swallow one, so
  * the sockets are read until a whole pass has sent nothing.
  */
-void dispatch_pump(void *context)
+static void pump(void *context)
 {
     struct kernel *kernel = context;
+    struct shell *shell = &kernel->shell;
     int turns = 0;
     for (bool busy = true; busy;) {
         if (++turns > REQUESTS_A_TURN) {
@@ -268,17 +149,17 @@ void dispatch_pump(void *context)
         }
         wire_take_activity(kernel->wire);
         iopub_poll(wire_iopub(kernel->wire));
-        receive_shell(kernel);
+        shell_receive(shell);
         /* A SIGINT that was sent before a request must not land on it. */
         loop_take_signals(kernel->loop);
-        busy = serve_shell(kernel);
+        busy = serve_shell(shell);
         serve_control(kernel);
         for (struct message *reply; (reply = wire_receive(kernel->wire, CHANNEL_STDIN)) != NULL;)
-            prompt_take_reply(kernel, reply);
+            prompt_take_reply(shell, reply);
         iopub_flush(wire_iopub(kernel->wire));
         busy |= wire_take_activity(kernel->wire);
-        busy |= kernel->current == NULL && kernel->aside == NULL && kernel->shell.first != NULL &&
-                can_start(kernel->shell.first);
+        busy |=
+            !shell_is_busy(shell) && shell->queue.first != NULL && can_start(shell->queue.first);
     }
     runners_apply_back_pressure(kernel);
     lifecycle_stop_if_done(kernel);
@@ -286,15 +167,13 @@ void dispatch_pump(void *context)
 
 void dispatch_init(struct kernel *kernel)
 {
-    kernel->shell.last = &kernel->shell.first;
-    kernel->control.last = &kernel->control.first;
-    loop_before_sleep(kernel->loop, dispatch_pump, kernel);
+    shell_init(&kernel->shell, kernel);
+    queue_init(&kernel->control);
+    loop_before_sleep(kernel->loop, pump, kernel);
 }
 
 void dispatch_free(struct kernel *kernel)
 {
-    while (kernel->shell.first != NULL)
-        request_free(dequeue(&kernel->shell, &kernel->shell.first));
-    while (kernel->control.first != NULL)
-        request_free(dequeue(&kernel->control, &kernel->control.first));
+    queue_free(&kernel->shell.queue);
+    queue_free(&kernel->control);
 }

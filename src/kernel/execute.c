@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "kernel/internal.h"
 
-enum { USUAL_LIVE_LIMIT = 1000000, NAMES_LIMIT = 1 << 20 };
+enum { NAMES_LIMIT = 1 << 20 };
 
 static struct execution *execution_of(struct cell *cell)
 {
@@ -89,7 +89,11 @@ static void announce(struct cell *cell)
     if (execution->outer == NULL)
         request_announce(execution->request, "execute_input", &content);
     buf_free(&content);
-    cell_resume(cell, NULL);
+    bool unheard = iopub_has_only_stalled_clients(wire_iopub(execution->kernel->wire));
+    cell_resume(cell, unheard
+                          ? "Every client has stopped reading iopub, and an agent's cell does not "
+                            "run unseen. Read that channel, then send the cell again."
+                          : NULL);
 }
 
 static void begin_capture(struct cell *cell)
@@ -117,16 +121,6 @@ static bool is_seen(const struct execution *execution)
     const struct cell *cell = &execution->cell;
     bool is_agents = cell->record->origin == ORIGIN_AGENT && !cell->silent;
     return (cell->store_history || is_agents) && !execution->target.muted;
-}
-
-static void show_notices(struct execution *execution)
-{
-    struct strv *notices = &execution->kernel->notices;
-    if (!is_seen(execution))
-        return;
-    for (size_t i = 0; i < notices->count; i++)
-        output_notice(&execution->target, notices->items[i]);
-    strv_free(notices);
 }
 
 static void on_started(void *context)
@@ -181,7 +175,7 @@ static void on_ran(void *context, const struct outcome *outcome)
     struct execution *execution = context;
     struct record *record = execution->cell.record;
     execution->running = execution->awaiting = false;
-    prompt_withdraw(execution->kernel);
+    prompt_withdraw(execution->shell);
     if (outcome->missed && cell_can_start_over(&execution->cell)) {
         keep_notice_of_ending(execution->kernel, "execute_request", outcome);
         cell_start_over(&execution->cell);
@@ -230,11 +224,13 @@ static void send_to_runner(struct execution *execution)
 
 static void run(struct cell *cell)
 {
-    show_notices(execution_of(cell));
+    struct execution *execution = execution_of(cell);
+    if (is_seen(execution))
+        show_notices(execution->kernel, &execution->target);
     if (cell->record->is_command)
-        command_run(execution_of(cell));
+        command_run(execution);
     else
-        send_to_runner(execution_of(cell));
+        send_to_runner(execution);
 }
 
 static void warn(struct cell *cell, const char *sentence)
@@ -294,7 +290,7 @@ static void finished(struct cell *cell)
     struct kernel *kernel = execution->kernel;
     const struct record *ended = cell->record;
     observer_release(kernel->observer);
-    kernel->execution = execution->outer;
+    execution->shell->execution = execution->outer;
     execution->target.unrecorded = true;
     execution_show_error(execution);
     if (cell->admitted)
@@ -309,54 +305,10 @@ static const struct cell_ports ports = {admit,         allocate, prepare, announ
                                         begin_capture, screen,   run,     end_capture,
                                         record,        warn,     finished};
 
-/* A client without a keyboard is saving the notebook, and must get all of its output. */
-uint64_t live_output_limit(const struct kernel *kernel, bool headless)
-{
-    uint64_t limit = kernel->settings->live_output_limit;
-    if (limit != LIMIT_UNSET)
-        return limit;
-    return headless ? 0 : USUAL_LIVE_LIMIT;
-}
-
-struct execution *execution_new(struct request *request, const json_t *content,
-                                const json_t *metadata)
-{
-    struct kernel *kernel = request->kernel;
-    struct execution *execution = xmalloc(sizeof *execution);
-    *execution = (struct execution){.kernel = kernel, .request = request};
-    cell_init(&execution->cell, &kernel->session, &ports, content, metadata);
-    output_target_open(&execution->target, kernel->output, request->message->body[BODY_HEADER],
-                       live_output_limit(kernel, !json_flag(content, "allow_stdin", true)));
-    execution->target.muted = execution->cell.hidden;
-    /* A command shows what the ledger holds; a copy there would outlive `forget`. */
-    execution->target.unrecorded = execution->cell.record->is_command;
-    return execution;
-}
-
-void execution_begin(struct execution *execution)
-{
-    execution->outer = execution->kernel->execution;
-    execution->kernel->execution = execution;
-    if (execution->kernel->closing)
-        cell_cancel(&execution->cell);
-    cell_begin(&execution->cell);
-}
-
-void execution_free(struct execution *execution)
-{
-    output_target_close(&execution->target);
-    cell_free(&execution->cell);
-    json_decref(execution->done);
-    blob_unref(execution->payload);
-    blob_unref(execution->withheld_error);
-    blob_unref(execution->expression_values);
-    free(execution);
-}
-
 void handle_execute(struct request *request)
 {
     struct execution *execution =
-        execution_new(request, request->message->content, request->message->metadata);
+        execution_new(request, &ports, request->message->content, request->message->metadata);
     execution->finished = execution_reply;
     execution_begin(execution);
 }

@@ -277,9 +277,9 @@ static void reply_once_settled(void *context)
 {
     struct execution *execution = context;
     struct kernel *kernel = execution->kernel;
-    dispatch_abort_queued(kernel);
+    shell_abort_queued(execution->shell);
     double now = clock_monotonic();
-    double wait = kernel->last_shell_arrival + quiet_seconds - now;
+    double wait = execution->shell->last_arrival + quiet_seconds - now;
     if (wait > 0 && now < execution->settle_by)
         loop_timer_start(kernel->loop, &execution->settling, wait, reply_once_settled, execution);
     else

@@ -183,7 +183,7 @@ void handle_comm(struct request *request)
         recorder_background(kernel->recorder, "callback", supervisor_generation(supervisor)->id,
                             NULL);
     }
-    if (request == kernel->aside) {
+    if (request == request->shell->aside) {
         request->runner = &kernel->runners[language];
         forward(request);
     } else {

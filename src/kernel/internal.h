@@ -1,4 +1,7 @@
-/* The kernel's state, and what its files offer each other. */
+/*
+ * The kernel's state, and what its files offer each other. They are listed from the bottom up: a
+ * file calls only those that come before it here.
+ */
 #ifndef CELLGATE_KERNEL_INTERNAL_H
 #define CELLGATE_KERNEL_INTERNAL_H
 
@@ -18,10 +21,10 @@ struct kernel;
 /* A client's message, from its arrival to its idle. */
 struct request {
     struct kernel *kernel;
+    struct shell *shell; /* NULL for one that control answers at once */
     struct message *message;
-    const struct handler *handler; /* NULL for an unknown type */
-    struct runner *runner;         /* the one that it was forwarded to */
-    struct output_target target;   /* of what its code prints */
+    struct runner *runner;       /* the one that it was forwarded to */
+    struct output_target target; /* of what its code prints */
     bool aborted;
     struct request *next;
 };
@@ -34,6 +37,7 @@ struct request_queue {
 
 struct runner {
     struct kernel *kernel;
+    struct shell *shell; /* whose requests it serves */
     enum language language;
     bool built_in;
     struct supervisor *supervisor;
@@ -47,6 +51,7 @@ struct runner {
 struct execution {
     struct cell cell; /* first, so that a port finds the rest from it */
     struct kernel *kernel;
+    struct shell *shell;
     struct request *request;
     struct execution *outer; /* the %cellgate recover that this cell is a replay for */
     struct output_target target;
@@ -72,6 +77,18 @@ struct prompt {
     struct timer retry;
 };
 
+/* One queue of requests that are served in turn, and the work that is under way for it. */
+struct shell {
+    struct kernel *kernel;
+    struct request_queue queue;
+    bool muted; /* the queue is full, so the socket is not read */
+    double last_arrival;
+    struct request *current;     /* the request being served */
+    struct request *aside;       /* a comm message served while a cell awaits */
+    struct execution *execution; /* the innermost one */
+    struct prompt prompt;
+};
+
 struct parent_watch {
     pid_t pid;
     int fd; /* -1 where the system has no such descriptor, and a timer serves */
@@ -94,14 +111,8 @@ struct kernel {
     struct worker *worker; /* made on first use */
     struct runner runners[LANGUAGE_COUNT];
 
-    struct request_queue shell;
+    struct shell shell;
     struct request_queue control;
-    bool shell_muted;
-    double last_shell_arrival;
-    struct request *current;     /* the shell request being served */
-    struct request *aside;       /* a comm message served while a cell awaits */
-    struct execution *execution; /* the innermost one */
-    struct prompt prompt;
 
     json_t *hello; /* the first runner's own account of itself */
     struct timer hello_patience;
@@ -116,12 +127,17 @@ struct kernel {
     struct parent_watch parent;
 };
 
-/* dispatch.c: the handler table, the queues, busy and idle. */
-void dispatch_init(struct kernel *kernel);
-void dispatch_free(struct kernel *kernel);
-void dispatch_pump(void *kernel);
-void dispatch_abort_queued(struct kernel *kernel);
+/* request.c: a request's life, and what is said in answer to it. */
+/* Takes the message. */
+struct request *request_new(struct kernel *kernel, struct message *message);
+void queue_init(struct request_queue *queue);
+void queue_add(struct request_queue *queue, struct request *request);
+/* `link` is the queue's `first`, or the `next` of a request in it. */
+struct request *queue_take(struct request_queue *queue, struct request **link);
+void queue_free(struct request_queue *queue);
 void publish_status(struct kernel *kernel, const struct blob *parent, const char *state);
+/* Publishes busy, as request_announce does. */
+void request_begin(struct request *request);
 /* These three take the content. `metadata` may be NULL. */
 void request_publish(struct request *request, const char *type, struct buf *content);
 /* Publishes once the work is under way, and at the latest before the loop sleeps. */
@@ -132,15 +148,56 @@ void request_end(struct request *request);
 /* Replies with the content, which it takes, and ends the request. */
 void request_answer(struct request *request, struct buf *content);
 
-/* execute.c: the transaction's ports. */
-void handle_execute(struct request *request);
-struct execution *execution_new(struct request *request, const json_t *content,
-                                const json_t *metadata);
+/* shell.c: the requests that wait their turn. */
+void shell_init(struct shell *shell, struct kernel *kernel);
+/* Takes the message. */
+void shell_accept(struct shell *shell, struct message *message);
+/* Queues what has arrived on the shell socket. */
+void shell_receive(struct shell *shell);
+/* The cells that have arrived so far will be answered without being run. */
+void shell_abort_queued(struct shell *shell);
+/* Whether a request is being served. */
+bool shell_is_busy(const struct shell *shell);
+
+/* notices.c: news that no running cell can carry. */
+/* Takes the sentence, and shows it with the next cell that someone will see. */
+void keep_notice(struct kernel *kernel, char *sentence);
+void keep_notice_of_idle_death(struct kernel *kernel, const char *explanation);
+/* For a request of this message type whose bad ending nobody sees. */
+void keep_notice_of_ending(struct kernel *kernel, const char *type, const struct outcome *outcome);
+void show_notices(struct kernel *kernel, struct output_target *target);
+
+/* execution.c: a cell's life in the kernel. */
+struct execution *execution_new(struct request *request, const struct cell_ports *ports,
+                                const json_t *content, const json_t *metadata);
 void execution_begin(struct execution *execution);
 void execution_free(struct execution *execution);
+struct runner *execution_runner(const struct execution *execution);
+/* The cell that this runner is running, or NULL. */
+struct execution *running_execution(const struct runner *runner);
 uint64_t live_output_limit(const struct kernel *kernel, bool headless);
 
-/* execute_reply.c */
+/* runners.c: starting the runners, and holding them back. */
+void runners_init(struct kernel *kernel, const struct runner_events *events);
+/* Stops a runner whose sandbox no longer hides the ledger; under sandbox=auto, only warns. */
+void runners_guard_ledger(struct kernel *kernel);
+void runners_apply_back_pressure(void *kernel);
+
+/* prompt.c: input(). */
+void prompt_ask(struct runner *runner, const struct frame *frame);
+void prompt_take_reply(struct shell *shell, struct message *message);
+/* Restarts the cell's clock, but still takes an answer: input() may outlast an interrupt. */
+void prompt_stop_waiting(struct shell *shell);
+void prompt_withdraw(struct shell *shell);
+
+/* host.c: the calls of `host`. */
+void host_call(struct runner *runner, const struct frame *frame);
+
+/* command.c: %cellgate. */
+void command_run(struct execution *execution);
+void command_interrupt(struct execution *execution);
+
+/* execute_reply.c: how a cell's ending reaches the client. */
 /* Keeps an error message of the runner's from clients, until the next one or the cell's end. */
 void execution_withhold_error(struct execution *execution, struct blob *content);
 /* Publishes and records the error that the cell ends with, unless that is done already. */
@@ -148,9 +205,8 @@ void execution_show_error(struct execution *execution);
 void execution_reply(struct execution *execution);
 void reply_aborted(struct request *request);
 
-/* command.c: %cellgate. */
-void command_run(struct execution *execution);
-void command_interrupt(struct execution *execution);
+/* execute.c: the transaction's ports. */
+void handle_execute(struct request *request);
 
 /* forward.c: the other requests that a runner answers. */
 void handle_code_request(struct request *request);
@@ -167,28 +223,8 @@ void info_await_hello(struct kernel *kernel);
 void info_take_hello(struct kernel *kernel, json_t *hello);
 bool info_is_known(struct kernel *kernel);
 
-/* runners.c: starting runners, and where what they say goes. */
-void runners_init(struct kernel *kernel);
-/* Stops a runner whose sandbox no longer hides the ledger; under sandbox=auto, only warns. */
-void runners_guard_ledger(struct kernel *kernel);
-struct runner *execution_runner(const struct execution *execution);
-/* The cell that this runner is running, or NULL. */
-struct execution *running_execution(const struct runner *runner);
-/* Takes the sentence, and shows it with the next cell that someone will see. */
-void keep_notice(struct kernel *kernel, char *sentence);
-/* The same for a request of this message type whose bad ending nobody sees. */
-void keep_notice_of_ending(struct kernel *kernel, const char *type, const struct outcome *outcome);
-void runners_apply_back_pressure(void *kernel);
-
-/* prompt.c */
-void prompt_ask(struct runner *runner, const struct frame *frame);
-void prompt_take_reply(struct kernel *kernel, struct message *message);
-/* Restarts the cell's clock, but still takes an answer: input() may outlast an interrupt. */
-void prompt_stop_waiting(struct kernel *kernel);
-void prompt_withdraw(struct kernel *kernel);
-
-/* host.c */
-void host_call(struct runner *runner, const struct frame *frame);
+/* routing.c: where what a runner says goes. */
+extern const struct runner_events routing_events;
 
 /* lifecycle.c: interrupts, signals and shutdown. */
 void lifecycle_init(struct kernel *kernel);
@@ -196,5 +232,9 @@ void lifecycle_free(struct kernel *kernel);
 void handle_interrupt(struct request *request);
 void handle_shutdown(struct request *request);
 void lifecycle_stop_if_done(struct kernel *kernel);
+
+/* dispatch.c: the handler table, and whose turn it is. */
+void dispatch_init(struct kernel *kernel);
+void dispatch_free(struct kernel *kernel);
 
 #endif

@@ -25,7 +25,7 @@ static void build(struct kernel *kernel)
     kernel->output = output_new(kernel->loop, wire_iopub(kernel->wire), kernel->recorder);
     output_target_open(&kernel->background, kernel->output, NULL, live_output_limit(kernel, false));
     dispatch_init(kernel);
-    runners_init(kernel);
+    runners_init(kernel, &routing_events);
     lifecycle_init(kernel);
 }
 

@@ -12,19 +12,19 @@
 /* jupyter_client sends SIGTERM 2.5 s after its shutdown_request, and SIGKILL after 5 s. */
 enum { RUNNER_EXIT_SECONDS = 3, CLOSING_SECONDS = 30, PARENT_CHECK_SECONDS = 1 };
 
-static void cancel_executions(struct kernel *kernel)
+static void cancel_executions(struct shell *shell)
 {
-    for (struct execution *each = kernel->execution; each != NULL; each = each->outer) {
+    for (struct execution *each = shell->execution; each != NULL; each = each->outer) {
         cell_cancel(&each->cell);
         command_interrupt(each);
     }
-    prompt_stop_waiting(kernel);
+    prompt_stop_waiting(shell);
 }
 
 static void interrupt(void *context)
 {
     struct kernel *kernel = context;
-    cancel_executions(kernel);
+    cancel_executions(&kernel->shell);
     for (enum language language = 0; language < LANGUAGE_COUNT; language++)
         supervisor_interrupt(kernel->runners[language].supervisor);
 }
@@ -57,8 +57,8 @@ static void begin_closing(void *context)
         return;
     kernel->closing = true;
     loop_timer_start(kernel->loop, &kernel->closing_patience, CLOSING_SECONDS, give_up, kernel);
-    dispatch_abort_queued(kernel);
-    cancel_executions(kernel);
+    shell_abort_queued(&kernel->shell);
+    cancel_executions(&kernel->shell);
     for (enum language language = 0; language < LANGUAGE_COUNT; language++)
         supervisor_retire(kernel->runners[language].supervisor, RUNNER_EXIT_SECONDS, on_retired,
                           &kernel->runners[language]);
@@ -81,8 +81,8 @@ void handle_shutdown(struct request *request)
 
 void lifecycle_stop_if_done(struct kernel *kernel)
 {
-    bool done = kernel->closing && kernel->current == NULL && kernel->aside == NULL &&
-                kernel->shell.first == NULL;
+    bool done =
+        kernel->closing && !shell_is_busy(&kernel->shell) && kernel->shell.queue.first == NULL;
     for (enum language language = 0; language < LANGUAGE_COUNT; language++)
         done = done && kernel->runners[language].retired;
     if (done)

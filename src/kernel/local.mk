@@ -3,12 +3,17 @@ libgateway_a_SOURCES += \
 	src/kernel/dispatch.c \
 	src/kernel/execute.c \
 	src/kernel/execute_reply.c \
+	src/kernel/execution.c \
 	src/kernel/forward.c \
 	src/kernel/host.c \
 	src/kernel/info.c \
 	src/kernel/internal.h \
 	src/kernel/kernel.c src/kernel/kernel.h \
 	src/kernel/lifecycle.c \
+	src/kernel/notices.c \
 	src/kernel/output.c src/kernel/output.h \
 	src/kernel/prompt.c \
-	src/kernel/runners.c
+	src/kernel/request.c \
+	src/kernel/routing.c \
+	src/kernel/runners.c \
+	src/kernel/shell.c

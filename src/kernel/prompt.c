@@ -6,19 +6,19 @@
 
 static const double retry_seconds = 0.05;
 
-void prompt_stop_waiting(struct kernel *kernel)
+void prompt_stop_waiting(struct shell *shell)
 {
-    struct prompt *prompt = &kernel->prompt;
+    struct prompt *prompt = &shell->prompt;
     if (prompt->runner == NULL)
         return;
     supervisor_await_input(prompt->runner->supervisor, false);
-    loop_timer_stop(kernel->loop, &prompt->retry);
+    loop_timer_stop(shell->kernel->loop, &prompt->retry);
 }
 
-void prompt_withdraw(struct kernel *kernel)
+void prompt_withdraw(struct shell *shell)
 {
-    struct prompt *prompt = &kernel->prompt;
-    prompt_stop_waiting(kernel);
+    struct prompt *prompt = &shell->prompt;
+    prompt_stop_waiting(shell);
     blob_unref(prompt->content);
     *prompt = (struct prompt){0};
 }
@@ -26,18 +26,19 @@ void prompt_withdraw(struct kernel *kernel)
 /* A client's stdin socket may connect later than its shell socket. */
 static void send_question(void *context)
 {
-    struct kernel *kernel = context;
-    const struct message *request = kernel->execution->request->message;
+    struct shell *shell = context;
+    const struct message *request = shell->execution->request->message;
     const struct outgoing question = {.type = "input_request",
                                       .parent = request->body[BODY_HEADER],
-                                      .content = kernel->prompt.content};
-    if (!wire_send(kernel->wire, CHANNEL_STDIN, request, &question))
-        loop_timer_start(kernel->loop, &kernel->prompt.retry, retry_seconds, send_question, kernel);
+                                      .content = shell->prompt.content};
+    if (!wire_send(shell->kernel->wire, CHANNEL_STDIN, request, &question))
+        loop_timer_start(shell->kernel->loop, &shell->prompt.retry, retry_seconds, send_question,
+                         shell);
 }
 
 void prompt_ask(struct runner *runner, const struct frame *frame)
 {
-    struct kernel *kernel = runner->kernel;
+    struct shell *shell = runner->shell;
     struct execution *execution = running_execution(runner);
     json_int_t call = json_count(frame->members, "call", 0);
     if (execution == NULL || execution->target.muted ||
@@ -45,12 +46,12 @@ void prompt_ask(struct runner *runner, const struct frame *frame)
         supervisor_answer(runner->supervisor, call, NULL, "This client cannot be asked for input.");
         return;
     }
-    if (kernel->prompt.runner != NULL)
-        supervisor_answer(runner->supervisor, kernel->prompt.call, NULL,
+    if (shell->prompt.runner != NULL)
+        supervisor_answer(runner->supervisor, shell->prompt.call, NULL,
                           "Another prompt has replaced this one.");
-    prompt_withdraw(kernel);
+    prompt_withdraw(shell);
     /* An answer to an interrupted prompt must not be taken for this one's. */
-    for (struct message *late; (late = wire_receive(kernel->wire, CHANNEL_STDIN)) != NULL;)
+    for (struct message *late; (late = wire_receive(shell->kernel->wire, CHANNEL_STDIN)) != NULL;)
         message_destroy(late);
 
     const char *text = json_text(frame->members, "prompt");
@@ -59,23 +60,23 @@ void prompt_ask(struct runner *runner, const struct frame *frame)
     json_add_text_member(&content, "prompt", text ? text : "");
     json_add_flag_member(&content, "password", json_flag(frame->members, "password", false));
     buf_putc(&content, '}');
-    kernel->prompt =
+    shell->prompt =
         (struct prompt){.runner = runner, .call = call, .content = blob_from_buf(&content)};
     output_target_flush(&execution->target);
     supervisor_await_input(runner->supervisor, true);
-    send_question(kernel);
+    send_question(shell);
 }
 
-void prompt_take_reply(struct kernel *kernel, struct message *message)
+void prompt_take_reply(struct shell *shell, struct message *message)
 {
-    const struct prompt *prompt = &kernel->prompt;
+    const struct prompt *prompt = &shell->prompt;
     if (prompt->runner != NULL && text_is(message->type, "input_reply")) {
         const char *problem = message_decode(message);
         const json_t *value = json_object_get(message->content, "value");
         if (problem == NULL && !json_is_string(value))
             problem = "The client's input_reply holds no text.";
         supervisor_answer(prompt->runner->supervisor, prompt->call, value, problem);
-        prompt_withdraw(kernel);
+        prompt_withdraw(shell);
     }
     message_destroy(message);
 }

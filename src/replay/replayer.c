@@ -88,6 +88,9 @@ static void generation_changed(void *context, const struct generation *generatio
         loop_stop(replayer->loop);
 }
 
+static const struct runner_events events = {
+    .text = drop_text, .frame = answer_frame, .generation_changed = generation_changed};
+
 struct replayer *replayer_new(struct loop *loop, const struct replayer_setup *setup)
 {
     struct replayer *replayer = xcalloc(1, sizeof *replayer);
@@ -99,9 +102,7 @@ struct replayer *replayer_new(struct loop *loop, const struct replayer_setup *se
                                           .settings = setup->settings,
                                           .context = replayer,
                                           .confine = confine,
-                                          .text = drop_text,
-                                          .frame = answer_frame,
-                                          .generation_changed = generation_changed});
+                                          .events = &events});
     return replayer;
 }
 

@@ -16,7 +16,8 @@ static void pass_text(struct supervisor *supervisor, bool is_stderr, const char 
 {
     struct buf *early = &supervisor->process.early_output;
     if (supervisor->process.was_ready) {
-        supervisor->config.text(supervisor->config.context, is_stderr, bytes, size, frame, of_task);
+        supervisor->config.events->text(supervisor->config.context, is_stderr, bytes, size, frame,
+                                        of_task);
         return;
     }
     buf_add(early, bytes, size);
@@ -40,9 +41,9 @@ static bool is_of_task(const struct supervisor *supervisor, const struct frame *
 
 static void pass_on(struct supervisor *supervisor, const struct frame *frame, struct pending *task)
 {
-    if (supervisor->config.frame != NULL)
-        supervisor->config.frame(supervisor->config.context, frame,
-                                 is_of_task(supervisor, frame, task));
+    if (supervisor->config.events->frame != NULL)
+        supervisor->config.events->frame(supervisor->config.context, frame,
+                                         is_of_task(supervisor, frame, task));
 }
 
 static void on_ready(struct supervisor *supervisor, const struct frame *frame, struct pending *task)

@@ -15,8 +15,9 @@ enum { READY_SECONDS = 60, CLOSED_SECONDS = 2, RETIRING_TASK_SECONDS = 1 };
 
 void supervisor_note_generation(struct supervisor *supervisor)
 {
-    if (supervisor->config.generation_changed != NULL)
-        supervisor->config.generation_changed(supervisor->config.context, &supervisor->generation);
+    if (supervisor->config.events->generation_changed != NULL)
+        supervisor->config.events->generation_changed(supervisor->config.context,
+                                                      &supervisor->generation);
 }
 
 static void clear_process(struct supervisor *supervisor)
@@ -206,8 +207,8 @@ static void end_work(struct supervisor *supervisor, int status, const struct rus
         start_generation(supervisor);
     } else if (watched != NULL) {
         pending_answer(watched, outcome);
-    } else if (!ended.told_to_exit && supervisor->config.ended_idle != NULL) {
-        supervisor->config.ended_idle(supervisor->config.context, outcome.explanation);
+    } else if (!ended.told_to_exit && supervisor->config.events->ended_idle != NULL) {
+        supervisor->config.events->ended_idle(supervisor->config.context, outcome.explanation);
     }
     buf_free(&explanation);
 }
@@ -337,8 +338,9 @@ void supervisor_became_ready(struct supervisor *supervisor)
         process->resident_kb = meter_read(process->meter).resident_kb;
     }
     /* Start-up chatter belongs to no cell, but it is often why a profile did not load. */
-    if (process->early_output.size > 0 && supervisor->config.started_noisily != NULL)
-        supervisor->config.started_noisily(supervisor->config.context, &process->early_output);
+    if (process->early_output.size > 0 && supervisor->config.events->started_noisily != NULL)
+        supervisor->config.events->started_noisily(supervisor->config.context,
+                                                   &process->early_output);
     end_preparation(supervisor, RUNNER_READY, NULL);
 }
 

@@ -19,15 +19,8 @@ struct confinement {
     const char *posture;     /* for the generation; may be NULL */
 };
 
-struct supervisor_config {
-    enum language language;
-    bool built_in;
-    bool remote;
-    const struct settings *settings;
-    void *context;
-
-    /* Fills in the launch, whose frame descriptors are set, then calls supervisor_launch. */
-    void (*confine)(void *context, struct launch *launch);
+/* What a runner says and does. Each is called with the config's context. */
+struct runner_events {
     /* Any bytes. `frame` is the stream frame that held them, or NULL. */
     void (*text)(void *context, bool is_stderr, const char *bytes, size_t size,
                  const struct frame *frame, bool of_task);
@@ -41,6 +34,18 @@ struct supervisor_config {
     void (*started_noisily)(void *context, const struct buf *output);
     /* The runner ended with no task to report it on. */
     void (*ended_idle)(void *context, const char *explanation);
+};
+
+struct supervisor_config {
+    enum language language;
+    bool built_in;
+    bool remote;
+    const struct settings *settings;
+    void *context;
+
+    /* Fills in the launch, whose frame descriptors are set, then calls supervisor_launch. */
+    void (*confine)(void *context, struct launch *launch);
+    const struct runner_events *events;
 };
 
 struct supervisor *supervisor_new(struct loop *loop, const struct supervisor_config *config);

@@ -38,8 +38,8 @@ static void stop_hard(void *context)
 static void tell(void *context, const char *sentence)
 {
     const struct supervisor *supervisor = context;
-    if (supervisor->config.tell != NULL)
-        supervisor->config.tell(supervisor->config.context, sentence);
+    if (supervisor->config.events->tell != NULL)
+        supervisor->config.events->tell(supervisor->config.context, sentence);
 }
 
 const struct watchdog_actions task_actions = {send_interrupt, stop_hard, tell};

@@ -193,6 +193,14 @@ bool iopub_is_congested(struct iopub *iopub)
     return congested;
 }
 
+bool iopub_has_only_stalled_clients(struct iopub *iopub)
+{
+    for (struct subscriber *each = iopub->subscribers; each != NULL; each = each->next)
+        if (pace_of(each) != STALLED)
+            return false;
+    return iopub->subscribers != NULL;
+}
+
 static void forget_departed(struct iopub *iopub, bool everyone)
 {
     for (struct subscriber **link = &iopub->subscribers; *link != NULL;) {

@@ -31,5 +31,7 @@ void iopub_flush(struct iopub *iopub);
 void iopub_poll(struct iopub *iopub);
 /* True while a client that is still reading lags far behind. */
 bool iopub_is_congested(struct iopub *iopub);
+/* True when there are clients, and all have stopped reading: output would reach none. */
+bool iopub_has_only_stalled_clients(struct iopub *iopub);
 
 #endif

@@ -85,3 +85,22 @@ def test_every_file_of_the_runners_is_installed():
     listed = "".join(path.read_text() for path in SOURCE.glob("src/runners/*/local.mk")).split()
     files = [*SOURCE.glob("src/runners/**/*.py"), *SOURCE.glob("src/runners/**/*.R")]
     assert {str(path.relative_to(SOURCE)) for path in files} <= set(listed)
+
+
+def test_the_transactions_table_has_the_pages_steps():
+    section = PAGE.partition("## The transaction")[2].partition("\n## ")[0]
+    described = re.findall(r"^\d+\. \*\*(.+?)\*\*", section, re.MULTILINE)
+    table = re.findall(r"{step_(\w+),", (SOURCE / "src/cell/transaction.c").read_text())
+    assert table == [name.lower().replace(" ", "_") for name in described]
+    assert len(table) == 10
+
+
+def test_the_kernels_files_call_only_those_listed_before_them():
+    header = (SOURCE / "src/kernel/internal.h").read_text()
+    _, *sections = re.split(r"^/\* (\w+\.c): ", header, flags=re.MULTILINE)
+    later = set()
+    for name, offers in reversed(list(zip(sections[::2], sections[1::2]))):
+        words = set(re.findall(r"\w+", (SOURCE / "src/kernel" / name).read_text()))
+        assert words & later == set(), name
+        later |= set(re.findall(r"^\w.*?(\w+)(?:\(|;)", offers, re.MULTILINE))
+    assert {"request_end", "routing_events", "dispatch_init"} <= later
