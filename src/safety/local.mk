@@ -5,7 +5,7 @@ libgateway_a_SOURCES += \
 	src/safety/magics.c \
 	src/safety/paths.c \
 	src/safety/rules.c src/safety/rules.h \
-	src/safety/screen.h \
+	src/safety/screen.c src/safety/screen.h \
 	src/safety/shell.c \
 	src/safety/values.c
 

@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "safety/screen.h"
 
-enum { DEEPEST_CODE = 6, LONGEST_CULPRIT = 200 };
+enum { LONGEST_CULPRIT = 200 };
 
 static const struct {
     const char *name, *what, *advice;
@@ -37,47 +37,12 @@ static const struct {
                         "Split it into smaller cells, and keep data in files."},
 };
 
-void screen_refuse(struct screen *screen, enum rule rule, const char *culprit)
+static void read_tokens(struct screen *screen, enum dialect dialect, const struct tokens *tokens)
 {
-    if (screen->broken != RULE_NONE)
-        return;
-    screen->broken = rule;
-    screen->culprit = xstrdup(culprit);
-}
-
-void screen_source(struct screen *screen, enum dialect dialect, const char *text, size_t size)
-{
-    if (screen->depth == DEEPEST_CODE)
-        screen_refuse(screen, RULE_TOO_LARGE, NULL);
-    if (screen->broken != RULE_NONE)
-        return;
-    struct tokens tokens;
-    tokenize(&tokens, dialect, text, size);
-    screen->work += tokens.count * sizeof *tokens.items;
-    screen->depth++;
-    if (tokens.too_large)
-        screen_refuse(screen, RULE_TOO_LARGE, NULL);
-    else if (dialect == DIALECT_SHELL)
-        screen_shell(screen, &tokens);
+    if (dialect == DIALECT_SHELL)
+        screen_shell(screen, tokens);
     else
-        screen_code(screen, dialect, &tokens);
-    screen->depth--;
-    tokens_free(&tokens);
-}
-
-void screen_run(struct screen *screen, enum dialect dialect, const struct value *code)
-{
-    if (code->taint != RULE_NONE)
-        screen_refuse(screen, code->taint, NULL);
-    screen_source(screen, dialect, buf_text(&code->text), code->text.size);
-}
-
-void screen_environment(struct screen *screen, const char *name)
-{
-    char *bare = xmemdup(name, strcspn(name, "=" ITEM_END));
-    if (text_is(bare, "LD_PRELOAD") || text_starts_with(bare, "_CELLGATE_"))
-        screen_refuse(screen, RULE_TRACER, bare);
-    free(bare);
+        screen_code(screen, dialect, tokens);
 }
 
 static void screen_expressions(struct screen *screen, enum dialect dialect, const char *json)
@@ -109,7 +74,8 @@ static char *advise(const struct screen *screen)
 
 struct verdict rules_judge(const struct bounds *bounds, const struct record *record)
 {
-    struct screen screen = {.bounds = bounds, .folder = xstrdup(bounds->folder)};
+    struct screen screen = {
+        .bounds = bounds, .read = read_tokens, .folder = xstrdup(bounds->folder)};
     enum dialect dialect = record->language == LANGUAGE_R ? DIALECT_R : DIALECT_PYTHON;
     screen_source(&screen, dialect, record->code, record->code_size);
     if (record->user_expressions != NULL)

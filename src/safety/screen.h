@@ -1,6 +1,9 @@
 /*
  * The state of one judgement, shared by the readers of each language. They work out what they can
  * of the text that a call or command is given, and report what it would do with it.
+ *
+ * Each file calls only those that are declared above it here. Code in one language can hold code in
+ * any other, and that goes back to the top in one place: screen_source, which bounds the depth.
  */
 #ifndef CELLGATE_SAFETY_SCREEN_H
 #define CELLGATE_SAFETY_SCREEN_H
@@ -43,6 +46,8 @@ struct variable {
 
 struct screen {
     const struct bounds *bounds;
+    /* Hands tokens to the reader of their language. */
+    void (*read)(struct screen *screen, enum dialect dialect, const struct tokens *tokens);
     char *folder; /* NULL when not known */
     bool changes_folder;
     struct variable *variables;
@@ -53,7 +58,7 @@ struct screen {
     char *culprit;
 };
 
-/* rules.c. Only the first refusal counts. */
+/* screen.c. Only the first refusal counts. */
 void screen_refuse(struct screen *screen, enum rule rule, const char *culprit);
 void screen_source(struct screen *screen, enum dialect dialect, const char *text, size_t size);
 /* Code that is run from a value. */
@@ -61,12 +66,7 @@ void screen_run(struct screen *screen, enum dialect dialect, const struct value 
 /* An environment variable is set or removed: NAME or NAME=value. */
 void screen_environment(struct screen *screen, const char *name);
 
-/* screen_paths.c. `paths` is one path or a list. */
-enum access { ACCESS_READ, ACCESS_WRITE, ACCESS_DELETE };
-void screen_paths(struct screen *screen, enum access access, const char *paths);
-void screen_change_folder(struct screen *screen, const char *path);
-
-/* screen_values.c */
+/* values.c */
 void value_add(struct screen *screen, struct value *value, const char *text, size_t size);
 void value_puts(struct screen *screen, struct value *value, const char *text);
 /* A list becomes unknown inside other text. */
@@ -89,16 +89,19 @@ void variable_set(struct screen *screen, const char *name, size_t size, const st
                   const char *imported);
 void variables_free(struct screen *screen);
 
-/* screen_code.c, screen_shell.c and screen_magics.c */
-void screen_code(struct screen *screen, enum dialect dialect, const struct tokens *tokens);
-void screen_shell(struct screen *screen, const struct tokens *tokens);
+/* paths.c. `paths` is one path or a list. */
+enum access { ACCESS_READ, ACCESS_WRITE, ACCESS_DELETE };
+void screen_paths(struct screen *screen, enum access access, const char *paths);
+void screen_change_folder(struct screen *screen, const char *path);
+
+/* magics.c: a line that starts with ! or %, or a whole cell that starts with %%. */
 void screen_escape(struct screen *screen, const char *text, size_t size);
 
-/* screen_commands.c: one simple command. Returns its output: a taint, and the paths it lists. */
+/* commands.c: one simple command. Returns its output: a taint, and the paths it lists. */
 struct value screen_command(struct screen *screen, const struct value *words, size_t count,
                             const struct value *input);
 
-/* screen_calls.c */
+/* calls.c */
 enum { ARGUMENT_LIMIT = 12 };
 struct call {
     enum dialect dialect;
@@ -109,5 +112,9 @@ struct call {
     size_t count;
 };
 void screen_call(struct screen *screen, const struct call *call, struct value *result);
+
+/* shell.c and code.c: the readers, which rules.c picks from. */
+void screen_shell(struct screen *screen, const struct tokens *tokens);
+void screen_code(struct screen *screen, enum dialect dialect, const struct tokens *tokens);
 
 #endif
