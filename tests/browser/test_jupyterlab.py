@@ -118,13 +118,15 @@ def interrupt(notebook, expect):
 
 def stop_at_a_breakpoint(notebook, expect, screenshot):
     page = notebook.page
+    # The code comes first. With the debugger on, JupyterLab sends the gutter's marks a second after
+    # an edit, which erases a breakpoint that has been clicked but is not yet marked.
+    cell = notebook.write("total = int(rain.mm.sum())\nmean = total / 12\nround(mean, 1)")
     switch = notebook.panel.locator(".jp-DebuggerBugButton")
     switch.click()
-    expect(switch).to_have_attribute("aria-pressed", "true")
-    cell = notebook.write("total = int(rain.mm.sum())\nmean = total / 12\nround(mean, 1)")
-    line = cell.locator(".cm-lineNumbers .cm-gutterElement").filter(has_text="2").bounding_box()
-    gutter = cell.locator("div.cm-breakpoint-gutter").bounding_box()
-    page.mouse.click(gutter["x"] + gutter["width"] / 2, line["y"] + line["height"] / 2)
+    # The switch looks pressed at once; the gutter appears when the debugger has started.
+    gutter = cell.locator("div.cm-breakpoint-gutter")
+    expect(gutter).to_be_visible()
+    gutter.click()  # in its middle, beside the second line
     expect(page.locator(".jp-DebuggerBreakpoint")).to_have_count(1)
     output = notebook.start(cell)
     expect(cell.locator(".jp-DebuggerEditor-highlight")).to_have_text("mean = total / 12")

@@ -223,6 +223,37 @@ def test_an_interrupt_at_a_breakpoint_leaves_the_debugger_working(debug):
     debug.kernel.finish(request).ok()
 
 
+# debugpy replaces a file's breakpoints by removing all and adding each. This lets a cell go on
+# between the two, and waits for it.
+RUN_IN_THE_GAP = """\
+import os, threading, time
+from _pydevd_bundle.pydevd_api import PyDevdAPI
+passed = threading.Event()
+remove = PyDevdAPI.remove_all_breakpoints
+def remove_and_wait(*arguments):
+    remove(*arguments)
+    open("go", "w").close()
+    passed.wait(60)
+PyDevdAPI.remove_all_breakpoints = remove_and_wait
+"""
+
+
+def test_a_breakpoint_holds_while_the_client_sends_it_again(workspace, kernel):
+    """JupyterLab does so a second after a cell begins."""
+    code = "print('on')\nwhile not os.path.exists('go'): time.sleep(0.01)\nhere = 1\npassed.set()"
+    debug = DebugClient(kernel)
+    debug.start()
+    debug.break_in(code, 3)
+    kernel.run(RUN_IN_THE_GAP).ok()
+    request = kernel.submit(code)
+    kernel.wait_for_text("on", request)
+    debug.break_in(code, 3)
+    workspace.write("go", "")
+    assert debug.stopped()[0]["line"] == 3
+    debug.resume()
+    kernel.finish(request).ok()
+
+
 def test_a_forked_worker_passes_a_breakpoint(debug):
     code = (
         "import multiprocessing\n"

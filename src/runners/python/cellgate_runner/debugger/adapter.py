@@ -99,6 +99,7 @@ class Debugger:
         self._started = False
         self._undo: list[Callable[[], object]] = []
         self._breakpoints: dict[str, list[Message]] = {}
+        self._last_set: dict[str, tuple[list[Message], Message]] = {}  # by cell: asked, answered
         self._stopped: list[int] = []
         self._meddled = False
         self._handlers: dict[str, Callable[[Message], Message]] = {
@@ -219,7 +220,7 @@ class Debugger:
             self._publish({"event": "terminated"})
         self._started = False
         self._set_stopped([])
-        self._breakpoints = {}
+        self._breakpoints, self._last_set = {}, {}
         while self._undo:
             self._undo.pop()()
         return {}
@@ -249,10 +250,17 @@ class Debugger:
         return {"sourcePath": path}
 
     def _set_breakpoints(self, arguments: Message) -> Message:
-        wanted = arguments.get("breakpoints") or []
+        path, wanted = arguments["source"]["path"], arguments.get("breakpoints") or []
+        # JupyterLab repeats a cell's breakpoints while it runs. The engine would remove them before
+        # it added them again, and the cell could pass one meanwhile.
+        if path in self._last_set and self._last_set[path][0] == wanted:
+            return self._last_set[path][1]
         body = self._ask("setBreakpoints", {**arguments, "breakpoints": wanted})
+        # Only a cell's file, which is named by its source, is sure to stay as it is.
+        if os.path.dirname(path) == cellfiles.folder() and os.path.exists(path):
+            self._last_set[path] = wanted, body
         # The engine moves a breakpoint to the nearest line that has code.
-        self._breakpoints[arguments["source"]["path"]] = [
+        self._breakpoints[path] = [
             {**point, "line": placed.get("line", point["line"])}
             for point, placed in zip(wanted, body["breakpoints"])
         ]
