@@ -26,7 +26,8 @@ _Static_assert((int)LANGUAGE_COUNT <= (int)TRACE_RUNNERS, "each language needs i
 struct runner_state {
     _Atomic uint64_t starting_from; /* the ring's position when it was attached */
     _Atomic uint32_t last_effects;  /* of the generation before, which died in a cell */
-    _Atomic bool untraceable;       /* an outside runner that is, or starts with, such a program */
+    _Atomic bool always_traceable;
+    _Atomic bool untraceable; /* an outside runner that is, or starts with, such a program */
 };
 
 struct event_thread {
@@ -91,7 +92,7 @@ static void on_event(void *context, const struct event *event, uint64_t position
     if (position < runner->starting_from || changes_workspace(thread, event) ||
         reads_profile(thread, event))
         activity_add(thread->activity, event);
-    else if (event->kind == TRACE_BLIND && thread->settings->runner.count > 0)
+    else if (event->kind == TRACE_BLIND && !runner->always_traceable)
         runner->untraceable = true;
 }
 
@@ -222,7 +223,8 @@ static bool start(struct event_thread *thread)
     return thread->reader != NULL;
 }
 
-bool event_thread_attach(struct event_thread *thread, enum language language, struct launch *launch)
+bool event_thread_attach(struct event_thread *thread, enum language language, bool is_traceable,
+                         struct launch *launch)
 {
     if (thread->reader != NULL)
         trace_reader_area(thread->reader)->runners[language].loaded = 0;
@@ -237,6 +239,7 @@ bool event_thread_attach(struct event_thread *thread, enum language language, st
         runner->last_effects = atomic_exchange(&area->runners[language].effects, 0);
         runner->starting_from = area->head;
     }
+    runner->always_traceable = is_traceable;
     runner->untraceable = false;
     preload_amend(launch, thread->library, thread->address, language);
     return true;
@@ -335,12 +338,12 @@ bool event_thread_end_at_once(struct event_thread *thread, struct record *record
 }
 
 bool event_thread_end(struct event_thread *thread, struct record *record, pid_t runner,
-                      const struct strv *reported, struct buf *warning)
+                      const struct strv *reported, bool is_local, struct buf *warning)
 {
     lock(thread);
     catch_up(thread);
     for (size_t i = 0; i < reported->count; i++)
-        activity_add_reported(thread->activity, reported->items[i], !thread->settings->remote);
+        activity_add_reported(thread->activity, reported->items[i], is_local);
     leave_cell(thread, record);
     activity_look_through(thread->activity, runner);
     bool has_journal = activity_finish(thread->activity, &record->capture, warning);

@@ -17,7 +17,7 @@ struct event_thread *event_thread_new(struct loop *loop, const struct workspace 
                                       const struct settings *settings, struct recorder *recorder);
 void event_thread_destroy(struct event_thread *thread);
 /* False leaves the cause in errno. What the runner does until its first cell is its start-up. */
-bool event_thread_attach(struct event_thread *thread, enum language language,
+bool event_thread_attach(struct event_thread *thread, enum language language, bool is_traceable,
                          struct launch *launch);
 /* Whether the tracer is inside that runner. */
 bool event_thread_sees(const struct event_thread *thread, enum language language);
@@ -33,6 +33,6 @@ bool event_thread_end_at_once(struct event_thread *thread, struct record *record
 void event_thread_begin(struct event_thread *thread, const struct record *record);
 /* `reported` is in the ledger's spelling. True when the cell leaves a journal. */
 bool event_thread_end(struct event_thread *thread, struct record *record, pid_t runner,
-                      const struct strv *reported, struct buf *warning);
+                      const struct strv *reported, bool is_local, struct buf *warning);
 
 #endif

@@ -27,6 +27,7 @@
 enum { MOST_FIGURES = 10000, MOST_FIGURE_BYTES_WAITING = 256 << 20 };
 
 struct tracing {
+    bool is_local;
     bool wanted;
     int failure; /* errno, when the tracer could not even be offered to the runner */
     bool warned;
@@ -71,6 +72,7 @@ struct task {
     char *source;
     char *environment;
     pid_t runner;
+    bool is_local; /* the runner that reported these */
     struct strv reported;
     char *problem;
     struct buf warning;
@@ -107,11 +109,12 @@ void observer_destroy(struct observer *observer)
     free(observer);
 }
 
-void observer_attach(struct observer *observer, enum language language, struct launch *launch)
+void observer_attach(struct observer *observer, enum language language, bool is_traceable,
+                     struct launch *launch)
 {
     struct tracing *tracing = &observer->tracing[language];
-    *tracing = (struct tracing){.wanted = observer->settings->trace};
-    if (tracing->wanted && !event_thread_attach(observer->events, language, launch))
+    *tracing = (struct tracing){.is_local = true, .wanted = observer->settings->trace};
+    if (tracing->wanted && !event_thread_attach(observer->events, language, is_traceable, launch))
         tracing->failure = errno;
 }
 
@@ -182,6 +185,7 @@ static void remove_journal(void *context)
 
 void observer_release(struct observer *observer)
 {
+    loop_timer_stop(observer->loop, &observer->lease_timer);
     lease_release(&observer->lease);
     if (observer->journal[0] == '\0')
         return;
@@ -257,6 +261,10 @@ void observer_declare(struct observer *observer, const char *path, const char *s
         done(context, "an artifact can be saved only while a cell runs");
         return;
     }
+    if (!observer->tracing[observer->record->language].is_local) {
+        done(context, "a remote runner's files are out of the kernel's sight");
+        return;
+    }
     observer->has_extras = true;
     struct task *task = task_new(observer, done, context);
     task->path = xstrdup(path);
@@ -272,7 +280,7 @@ static void end_slowly(void *context)
     strv_extend(&capture->figures, &observer->figures);
     strv_free(&observer->figures);
     task->has_journal = event_thread_end(observer->events, task->record, task->runner,
-                                         &task->reported, &task->warning);
+                                         &task->reported, task->is_local, &task->warning);
     if (task->problem == NULL)
         task->problem = receipts_publish(&observer->receipts, capture);
     receipts_clear(&observer->receipts);
@@ -342,6 +350,7 @@ void observer_end(struct observer *observer, const json_t *reported,
     }
     if (generation != NULL && observer->settings->announce_files)
         task->environment = xstrdup(generation->environment);
+    task->is_local = observer->tracing[task->record->language].is_local;
     task->runner = generation ? generation->pid : 0;
     worker_submit(observer->worker, end_slowly, ended, task);
 }

@@ -16,12 +16,16 @@ struct observer *observer_new(struct loop *loop, const struct workspace *workspa
 /* Pending callbacks are dropped. */
 void observer_destroy(struct observer *observer);
 
-/* Amends the launch of a local runner so that it and its children are traced. */
-void observer_attach(struct observer *observer, enum language language, struct launch *launch);
+/*
+ * Amends the launch of a local runner so that it and its children are traced. One that was never
+ * attached is on another machine. `is_traceable` is the runner's trait of that name.
+ */
+void observer_attach(struct observer *observer, enum language language, bool is_traceable,
+                     struct launch *launch);
 
 /* The lease of a running cell. A problem refuses the request. */
 void observer_lease(struct observer *observer, observer_done_fn *done, void *context);
-/* Harmless when no lease is held. */
+/* Also ends a wait for the lease, whose `done` is then never called. Harmless when none is held. */
 void observer_release(struct observer *observer);
 
 /* From here on events are this cell's. A problem is capture_failed, and no observer_end follows. */

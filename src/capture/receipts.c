@@ -53,8 +53,6 @@ char *receipts_declare(struct receipts *receipts, const char *path, const char *
         return xasprintf("a cell may save at most %d artifacts", RECEIPT_LIMIT);
     if (source != NULL && strlen(source) > RECEIPT_SOURCE_LIMIT)
         return xasprintf("an artifact's source may hold at most %d bytes", RECEIPT_SOURCE_LIMIT);
-    if (receipts->settings->remote)
-        return xstrdup("a remote runner's files are out of the kernel's sight");
     char *real = realpath(path, NULL);
     const char *inside = real ? fs_path_within(receipts->workspace->root, real) : NULL;
     const char *spelled = inside ? inside : real;

@@ -120,7 +120,7 @@ char *interpreter_ask_r(struct interpreter *r, const struct interpreter *python)
     /* The R to ask is the one that a kernel would start. */
     struct launch runner;
     launch_init(&runner);
-    char *problem = runner_spec_launch_r(&(struct runner_spec){.python = python->path}, &runner);
+    char *problem = runner_spec_launch_r(&(struct runner_options){.python = python->path}, &runner);
     if (problem == NULL) {
         const char *program = runner.argv.items[0];
         struct launch launch;

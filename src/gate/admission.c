@@ -55,11 +55,11 @@ char *admission_launch(enum language language, const char *python, const struct 
                        struct launch *launch)
 {
     /* The runner's own launch tells which interpreter would run the cells. */
-    struct runner_spec spec = {.python = python};
+    const struct runner_spec spec =
+        runner_spec_built_in(language, &(struct runner_options){.python = python});
     struct launch runner;
     launch_init(&runner);
-    char *problem =
-        (language == LANGUAGE_R ? runner_spec_launch_r : runner_spec_launch_python)(&spec, &runner);
+    char *problem = runner_spec_launch(&spec, &runner);
     if (problem == NULL) {
         strv_add(&launch->argv, runner.argv.items[0]);
         strv_extend(&launch->readable, &runner.readable);

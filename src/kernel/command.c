@@ -69,7 +69,7 @@ static void describe_command(struct launch *launch, const struct execution *exec
     launch_setenv(launch, NOTEBOOK_SESSION_VARIABLE, kernel->session.id);
     launch_setenv(launch, NOTEBOOK_WORKSPACE_VARIABLE, kernel->workspace.root);
     launch_setenv(launch, NOTEBOOK_LEDGER_VARIABLE, kernel->workspace.ledger);
-    launch_setenv(launch, NOTEBOOK_PYTHON_VARIABLE, kernel->spec.python);
+    launch_setenv(launch, NOTEBOOK_PYTHON_VARIABLE, kernel->runner_options.python);
     launch_setenv(launch, NOTEBOOK_CONFINED_VARIABLE, confined ? "1" : NULL);
     if (confined)
         pass_guarded_paths(launch, kernel->gate);

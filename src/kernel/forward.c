@@ -109,7 +109,7 @@ static void forward(struct request *request)
                               .parts = message->body,
                               .part_count = message->body_count,
                               .timeout = kernel->settings->cell_timeout,
-                              .for_agent = kernel->spec.for_agent};
+                              .for_agent = kernel->runner_options.for_agent};
     output_target_open(&request->target, kernel->output, message->body[BODY_HEADER],
                        live_output_limit(kernel, false));
     supervisor_run(supervisor, &task, on_answered, request);
@@ -125,7 +125,7 @@ static void on_prepared(void *context, enum readiness readiness, const char *det
 static void forward_when_ready(struct request *request, enum language language)
 {
     request->runner = &request->kernel->runners[language];
-    if (request->runner->built_in)
+    if (request->runner->spec.traits.is_worth_awaiting)
         supervisor_prepare(request->runner->supervisor, on_prepared, request);
     else
         forward(request);
@@ -194,13 +194,13 @@ void handle_comm(struct request *request)
 bool debugger_is_settled(struct kernel *kernel)
 {
     const struct runner *python = &kernel->runners[LANGUAGE_PYTHON];
-    return !python->built_in || !supervisor_is_starting(python->supervisor);
+    return !python->spec.traits.is_worth_awaiting || !supervisor_is_starting(python->supervisor);
 }
 
 void handle_debug(struct request *request)
 {
     request->runner = &request->kernel->runners[LANGUAGE_PYTHON];
-    if (request->kernel->spec.for_agent)
+    if (request->kernel->runner_options.for_agent)
         answer_for_runner(request);
     else
         forward(request);

@@ -4,8 +4,8 @@
 #include "kernel/internal.h"
 
 /* A runner's version is worth a short wait, but a client must hear from a kernel that is slow. */
-static const double built_in_hello_seconds = 2;
-static const double outside_hello_seconds = 0.3;
+static const double awaited_hello_seconds = 2;
+static const double other_hello_seconds = 0.3;
 
 static const char *const plain_language_info[LANGUAGE_COUNT] = {
     [LANGUAGE_PYTHON] = "{\"name\":\"python\",\"version\":\"\",\"mimetype\":\"text/x-python\","
@@ -22,10 +22,9 @@ static void stop_waiting(void *context)
 
 void info_await_hello(struct kernel *kernel)
 {
-    bool built_in = kernel->runners[kernel->session.language].built_in;
+    bool awaited = kernel->runners[kernel->session.language].spec.traits.is_worth_awaiting;
     loop_timer_start(kernel->loop, &kernel->hello_patience,
-                     built_in ? built_in_hello_seconds : outside_hello_seconds, stop_waiting,
-                     kernel);
+                     awaited ? awaited_hello_seconds : other_hello_seconds, stop_waiting, kernel);
 }
 
 void info_take_hello(struct kernel *kernel, json_t *hello)
@@ -56,7 +55,8 @@ void handle_kernel_info(struct request *request)
     const struct kernel *kernel = request->kernel;
     const json_t *language_info = json_object_get(kernel->hello, "language_info");
     const char *runners_banner = json_text(kernel->hello, "banner");
-    bool debugger = json_flag(kernel->hello, "debugger", false) && !kernel->spec.for_agent;
+    bool debugger =
+        json_flag(kernel->hello, "debugger", false) && !kernel->runner_options.for_agent;
     char *banner = xasprintf("cellgate " PACKAGE_VERSION ": every cell is recorded. "
                              "Run %%cellgate log to see them.\n%s",
                              runners_banner ? runners_banner : "");

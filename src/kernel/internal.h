@@ -38,8 +38,7 @@ struct request_queue {
 struct runner {
     struct kernel *kernel;
     struct shell *shell; /* whose requests it serves */
-    enum language language;
-    bool built_in;
+    struct runner_spec spec;
     struct supervisor *supervisor;
     unsigned reopenings; /* of the ledger, when its sandbox was last known to hide that */
     bool confined;
@@ -100,7 +99,7 @@ struct kernel {
     const struct settings *settings;
     struct connection connection;
     struct workspace workspace;
-    struct runner_spec spec;
+    struct runner_options runner_options;
     struct cell_session session;
 
     struct wire *wire;

@@ -16,8 +16,9 @@ static void build(struct kernel *kernel)
 {
     const struct session session = {kernel->session.id, getenv("JPY_SESSION_NAME"),
                                     kernel->session.language};
-    const struct gate_config gate = {kernel->settings, &kernel->workspace, kernel->spec.python,
-                                     kernel->spec.connection_file};
+    const struct gate_config gate = {kernel->settings, &kernel->workspace,
+                                     kernel->runner_options.python,
+                                     kernel->runner_options.connection_file};
     kernel->recorder = recorder_new(kernel->loop, &kernel->workspace, kernel->settings, &session);
     kernel->observer =
         observer_new(kernel->loop, &kernel->workspace, kernel->settings, kernel->recorder);
@@ -55,7 +56,7 @@ static char *serve(struct kernel *kernel)
     if (kernel->wire == NULL)
         return problem;
     char *forgotten_list = ipython_forgotten_list(&kernel->workspace, kernel->session.id);
-    kernel->spec.forgotten_list = forgotten_list;
+    kernel->runner_options.forgotten_list = forgotten_list;
     build(kernel);
     info_await_hello(kernel);
     supervisor_prepare(kernel->runners[kernel->session.language].supervisor, NULL, NULL);
@@ -71,18 +72,19 @@ static char *serve(struct kernel *kernel)
 /* A kernel that could never run a cell of its own language does not start, and leaves no trace. */
 static char *check_interpreter(const struct kernel *kernel, const char *asked_for)
 {
-    if (kernel->settings->runner.count > 0)
-        return NULL;
-    if (kernel->session.language == LANGUAGE_PYTHON && kernel->spec.python == NULL)
-        return xasprintf("cannot run the Python interpreter %s: it is missing or not executable; "
-                         "run cellgate install again, or name another with --python",
-                         asked_for);
+    enum language language = kernel->session.language;
+    const struct runner_spec spec =
+        runner_spec_choose(kernel->settings, language, language, &kernel->runner_options);
     struct launch launch;
     launch_init(&launch);
-    char *problem = kernel->session.language == LANGUAGE_R
-                        ? runner_spec_launch_r(&kernel->spec, &launch)
-                        : NULL;
+    char *problem = runner_spec_launch(&spec, &launch);
     launch_free(&launch);
+    if (problem != NULL && language == LANGUAGE_PYTHON)
+        replace_string(
+            &problem,
+            xasprintf("cannot run the Python interpreter %s: it is missing or not executable; "
+                      "run cellgate install again, or name another with --python",
+                      asked_for));
     return problem;
 }
 
@@ -98,10 +100,10 @@ char *kernel_run(const struct kernel_options *options)
     struct kernel kernel = {
         .loop = loop_new(),
         .settings = options->settings,
-        .spec = {.python = python,
-                 .connection_file = connection_file,
-                 .for_agent = text_is(options->settings->origin, "agent"),
-                 .extra_arguments = options->extra_arguments},
+        .runner_options = {.python = python,
+                           .connection_file = connection_file,
+                           .for_agent = text_is(options->settings->origin, "agent"),
+                           .extra_arguments = options->extra_arguments},
         .session = {.settings = options->settings, .language = options->language},
         .last_callback_index = -1};
     id_uuid(kernel.session.id);

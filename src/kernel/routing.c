@@ -52,14 +52,12 @@ static void on_text(void *context, bool is_stderr, const char *bytes, size_t siz
     blob_unref(parent);
 }
 
-/*
- * One message that a client cannot parse can cost it the connection, or the saved notebook. Our own
- * runners encode theirs with care, and are spared the parsing of a large display.
- */
+/* One message that a client cannot parse can cost it the connection, or the saved notebook. */
 static bool is_readable(const struct runner *runner, const struct outgoing *message)
 {
-    return runner->built_in || (part_is_object(message->content) &&
-                                (message->metadata == NULL || part_is_object(message->metadata)));
+    return runner->spec.traits.encodes_with_care ||
+           (part_is_object(message->content) &&
+            (message->metadata == NULL || part_is_object(message->metadata)));
 }
 
 static void report_unreadable(struct output_target *target, const char *type)
@@ -129,7 +127,7 @@ static void on_frame(void *context, const struct frame *frame, bool of_task)
     else if (text_is(frame->type, "awaiting") && execution != NULL)
         execution->awaiting = true;
     else if (json_object_get(frame->members, "language_info") != NULL &&
-             runner->language == runner->kernel->session.language)
+             runner->spec.language == runner->kernel->session.language)
         info_take_hello(runner->kernel, frame->members);
 }
 

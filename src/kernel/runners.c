@@ -9,8 +9,10 @@ static void on_confined(void *context, const struct posture *posture)
 {
     struct runner *runner = context;
     struct kernel *kernel = runner->kernel;
-    struct confinement confinement = {
-        .child = posture->runner, .confined = posture->runner != NULL, .posture = posture->json};
+    struct confinement confinement = {.handle =
+                                          posture->runner ? handle_of_child(posture->runner) : NULL,
+                                      .confined = posture->runner != NULL,
+                                      .posture = posture->json};
     char *refusal = NULL;
     runner->confined = confinement.confined;
     runner->network_blocked = posture->network_blocked;
@@ -25,38 +27,19 @@ static void on_confined(void *context, const struct posture *posture)
     free(refusal);
 }
 
-static char *launch_runner(const struct runner *runner, struct launch *launch)
-{
-    const struct kernel *kernel = runner->kernel;
-    if (!runner->built_in) {
-        strv_extend(&launch->argv, &kernel->settings->runner);
-        return NULL;
-    }
-    return (runner->language == LANGUAGE_R ? runner_spec_launch_r
-                                           : runner_spec_launch_python)(&kernel->spec, launch);
-}
-
-static bool is_remote(const struct runner *runner)
-{
-    return !runner->built_in && runner->kernel->settings->remote;
-}
-
 static void confine(void *context, struct launch *launch)
 {
     struct runner *runner = context;
     struct kernel *kernel = runner->kernel;
-    char *missing = launch_runner(runner, launch);
-    if (missing != NULL) {
-        supervisor_launch(runner->supervisor, &(struct confinement){.unavailable = missing});
-        free(missing);
-    } else if (is_remote(runner)) {
+    if (!runner->spec.traits.is_local) {
         bool wanted = kernel->settings->sandbox != SANDBOX_OFF;
         on_confined(runner, &(struct posture){
                                 .problem = wanted ? "A remote runner cannot be sandboxed." : NULL});
     } else {
         runner->reopenings = recorder_reopenings(kernel->recorder);
-        observer_attach(kernel->observer, runner->language, launch);
-        gate_confine(kernel->gate, runner->language, launch, on_confined, runner);
+        observer_attach(kernel->observer, runner->spec.language, runner->spec.traits.is_traceable,
+                        launch);
+        gate_confine(kernel->gate, runner->spec.language, launch, on_confined, runner);
     }
 }
 
@@ -86,14 +69,12 @@ void runners_init(struct kernel *kernel, const struct runner_events *events)
 {
     for (enum language language = 0; language < LANGUAGE_COUNT; language++) {
         struct runner *runner = &kernel->runners[language];
-        *runner = (struct runner){.kernel = kernel,
-                                  .shell = &kernel->shell,
-                                  .language = language,
-                                  .built_in = language != kernel->session.language ||
-                                              kernel->settings->runner.count == 0};
-        const struct supervisor_config config = {.language = language,
-                                                 .built_in = runner->built_in,
-                                                 .remote = is_remote(runner),
+        *runner =
+            (struct runner){.kernel = kernel,
+                            .shell = &kernel->shell,
+                            .spec = runner_spec_choose(kernel->settings, kernel->session.language,
+                                                       language, &kernel->runner_options)};
+        const struct supervisor_config config = {.spec = &runner->spec,
                                                  .settings = kernel->settings,
                                                  .context = runner,
                                                  .confine = confine,

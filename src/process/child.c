@@ -11,13 +11,15 @@
 #include "base/fs.h"
 #include "process/platform.h"
 
-enum { EXEC_FAILED = 127, REAP_TRIES = 200, REAP_PAUSE_US = 1000 };
+enum { EXEC_FAILED = 127 };
 
 struct child {
     struct loop *loop;
     pid_t pid;
     bool running;
     int tether[2];
+    int report; /* where the child leaves the errno of a failed start */
+    int start_error;
     child_ended_fn *ended;
     void *context;
 };
@@ -64,25 +66,29 @@ static _Noreturn void become(const char *program, const struct launch *launch, c
     _exit(EXEC_FAILED);
 }
 
-/* Returns 0, or the errno that the child sent through a pipe which a successful exec closes. */
-static int fork_and_exec(struct child *child, const char *program, const struct launch *launch)
+static sigset_t block_signals(void)
 {
-    int report[2];
-    if (pipe2(child->tether, O_CLOEXEC) != 0 || pipe2(report, O_CLOEXEC) != 0)
-        return errno;
     sigset_t all;
     sigset_t before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
+    return before;
+}
+
+/* Returns 0 or an errno. The exec is not waited for: on a slow disk it can take any time. */
+static int fork_and_exec(struct child *child, const char *program, const struct launch *launch)
+{
+    int report[2];
+    if (pipe2(child->tether, O_CLOEXEC) != 0 || pipe2(report, O_CLOEXEC | O_NONBLOCK) != 0)
+        return errno;
+    sigset_t before = block_signals();
     child->pid = fork();
     if (child->pid == 0)
         become(program, launch, child->tether, report[1]);
     child->running = child->pid > 0;
     int cause = child->running ? 0 : errno;
     close(report[1]);
-    if (child->running && read(report[0], &cause, sizeof cause) != sizeof cause)
-        cause = 0;
-    close(report[0]);
+    child->report = report[0];
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     return cause;
 }
@@ -100,6 +106,8 @@ static void on_sigchld(void *context)
     struct rusage usage = {0};
     wait4(child->pid, &status, 0, &usage);
     child->running = false;
+    if (read(child->report, &child->start_error, sizeof child->start_error) <= 0)
+        child->start_error = 0;
     loop_forget_signal(child->loop, SIGCHLD, child);
     child->ended(child->context, status, &usage);
 }
@@ -111,7 +119,8 @@ struct child *child_start(struct loop *loop, const struct launch *launch, child_
     if (program == NULL)
         return NULL;
     struct child *child = xmalloc(sizeof *child);
-    *child = (struct child){.loop = loop, .tether = {-1, -1}, .ended = ended, .context = context};
+    *child = (struct child){
+        .loop = loop, .tether = {-1, -1}, .report = -1, .ended = ended, .context = context};
     loop_on_signal(loop, SIGCHLD, on_sigchld, child);
     int cause = fork_and_exec(child, program, launch);
     free(program);
@@ -133,10 +142,38 @@ pid_t child_pid(const struct child *child)
     return child->pid;
 }
 
+int child_start_error(const struct child *child)
+{
+    return child->start_error;
+}
+
 void child_signal(const struct child *child, int number)
 {
-    if (child->running)
-        kill(-child->pid, number);
+    /* Just after the fork it has no group yet, and no children either. */
+    if (child->running && kill(-child->pid, number) != 0)
+        kill(child->pid, number);
+}
+
+static void *reap(void *pid)
+{
+    waitpid(*(pid_t *)pid, NULL, 0);
+    free(pid);
+    return NULL;
+}
+
+/* A killed process takes a while to give back its memory, and one stuck in the kernel never ends.
+ */
+static void reap_off_the_loop(pid_t pid)
+{
+    pid_t *copy = xmalloc(sizeof *copy);
+    *copy = pid;
+    sigset_t before = block_signals();
+    pthread_t reaper;
+    if (pthread_create(&reaper, NULL, reap, copy) == 0)
+        pthread_detach(reaper);
+    else
+        free(copy);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
 void child_destroy(struct child *child)
@@ -144,12 +181,9 @@ void child_destroy(struct child *child)
     if (child == NULL)
         return;
     child_signal(child, SIGKILL);
-    /* A process stuck in the kernel may never end; a zombie is better than waiting for it. */
-    for (int i = 0; child->running && i < REAP_TRIES; i++) {
-        if (waitpid(child->pid, NULL, WNOHANG) != 0)
-            break;
-        usleep(REAP_PAUSE_US);
-    }
+    if (child->running)
+        reap_off_the_loop(child->pid);
+    fs_close(&child->report);
     loop_forget_signal(child->loop, SIGCHLD, child);
     fs_close(&child->tether[0]);
     fs_close(&child->tether[1]);

@@ -13,12 +13,17 @@ struct child;
 /* Called once the child has ended and the rest of its group was killed. `status` is wait's. */
 typedef void child_ended_fn(void *context, int status, const struct rusage *usage);
 
-/* NULL with errno when the program cannot be started. The launch keeps its descriptors. */
+/*
+ * NULL with errno when there is no such program, or no process for it. Nothing here waits, so any
+ * later failure shows as an end with a child_start_error. The launch keeps its descriptors.
+ */
 struct child *child_start(struct loop *loop, const struct launch *launch, child_ended_fn *ended,
                           void *context);
 /* Gives the child another owner. */
 void child_adopt(struct child *child, child_ended_fn *ended, void *context);
 pid_t child_pid(const struct child *child);
+/* Once it has ended: 0, or the errno with which it failed to start its program. */
+int child_start_error(const struct child *child);
 /* To the whole group. Does nothing after the end, so a reused id is never hit. */
 void child_signal(const struct child *child, int number);
 /* Kills what still runs, without calling `ended`. Accepts NULL. */

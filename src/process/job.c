@@ -101,6 +101,7 @@ static void on_ended(void *context, int status, const struct rusage *usage)
         while (collect(&job->outputs[i]))
             continue;
     job->result.status = status;
+    job->result.start_error = child_start_error(job->child);
     finish(job);
 }
 

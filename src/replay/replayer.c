@@ -5,7 +5,6 @@
 
 #include "base/text.h"
 #include "lineage/replayable.h"
-#include "supervisor/runner_spec.h"
 #include "supervisor/supervisor.h"
 
 enum { EXIT_GRACE = 5, ENVIRONMENT_PATIENCE = 10 };
@@ -18,17 +17,6 @@ struct replayer {
     long long count;
     struct played played;
 };
-
-static char *describe_command(const struct replayer_setup *setup, struct launch *launch)
-{
-    const struct runner_spec spec = {.python = setup->python};
-    if (setup->settings->runner.count > 0) {
-        strv_extend(&launch->argv, &setup->settings->runner);
-        return NULL;
-    }
-    return setup->language == LANGUAGE_R ? runner_spec_launch_r(&spec, launch)
-                                         : runner_spec_launch_python(&spec, launch);
-}
 
 /* A runner can report any name, so only these are heeded. One that was unset is null. */
 static void set_variables(const json_t *variables, struct launch *launch)
@@ -43,12 +31,12 @@ static void confine(void *context, struct launch *launch)
 {
     struct replayer *replayer = context;
     const struct replayer_setup *setup = &replayer->setup;
-    char *problem = describe_command(setup, launch);
+    char *problem = NULL;
     replace_string(&launch->folder, xstrdup(setup->folder));
     launch_setenv(launch, "PWD", setup->folder);
     set_variables(setup->variables, launch);
     strv_extend(&launch->readable, setup->readable);
-    if (problem == NULL && setup->sandbox != NULL) {
+    if (setup->sandbox != NULL) {
         problem = sandbox_wrap(setup->sandbox, launch);
         /* The folder may exist only inside the sandbox, which enters it by itself. */
         replace_string(&launch->folder, xstrdup("/"));
@@ -96,13 +84,12 @@ struct replayer *replayer_new(struct loop *loop, const struct replayer_setup *se
     struct replayer *replayer = xcalloc(1, sizeof *replayer);
     replayer->loop = loop;
     replayer->setup = *setup;
-    replayer->supervisor = supervisor_new(
-        loop, &(struct supervisor_config){.language = setup->language,
-                                          .built_in = setup->settings->runner.count == 0,
-                                          .settings = setup->settings,
-                                          .context = replayer,
-                                          .confine = confine,
-                                          .events = &events});
+    replayer->supervisor =
+        supervisor_new(loop, &(struct supervisor_config){.spec = &replayer->setup.spec,
+                                                         .settings = setup->settings,
+                                                         .context = replayer,
+                                                         .confine = confine,
+                                                         .events = &events});
     return replayer;
 }
 

@@ -6,14 +6,14 @@
 #include "base/loop.h"
 #include "record/record.h"
 #include "sandbox/sandbox.h"
+#include "supervisor/runner_spec.h"
 
 struct replayer;
 
 /* What it points to must outlive the replayer. */
 struct replayer_setup {
-    enum language language;
+    struct runner_spec spec;
     const struct settings *settings;
-    const char *python;            /* may be NULL */
     const json_t *variables;       /* of the recorded environment; may be NULL */
     const char *folder;            /* where the runner starts, as it sees it */
     const struct sandbox *sandbox; /* NULL to run unconfined */

@@ -46,10 +46,35 @@ struct run {
 
 static const int stop_signals[] = {SIGINT, SIGTERM, SIGHUP};
 
+/*
+ * The `runner` setting is for a kernel's own language, and may be another kernel's. Recorded R
+ * cells go to it only if an outside runner ran them: the built-in one always reports its
+ * environment.
+ */
+static struct runner_spec spec_for(const struct run *run, const struct node *cell,
+                                   const char *python)
+{
+    const struct record *record = cell->record;
+    const struct runner_options options = {.python = python};
+    struct stored_session session = {0};
+    ledger_load_session(run->graph->ledger, cell->place.session, &session);
+    json_t *environment = environment_of_generation(run->graph->ledger, record->generation_id);
+    struct runner_spec spec =
+        record->language == LANGUAGE_R && json_text(environment, "interpreter") != NULL
+            ? runner_spec_built_in(LANGUAGE_R, &options)
+            : runner_spec_choose(run->options->settings, session.language, record->language,
+                                 &options);
+    json_decref(environment);
+    stored_session_free(&session);
+    return spec;
+}
+
 static char *refusal_of_cell(const struct run *run, const struct node *cell)
 {
     const char *cell_id = cell->record->cell_id;
     struct replay_labels labels = replay_labels_of(run->graph->ledger, cell->record);
+    if (!spec_for(run, cell, NULL).traits.is_local)
+        return xstrdup("The runner is set to be remote, where it cannot be given recorded inputs.");
     if (cell->place.forgotten != 0)
         return xasprintf("It needs %s, whose code was forgotten.", cell_id);
     if (run->options->unconfined && labels.is_agents)
@@ -71,8 +96,6 @@ static char *refusal_of_slice(const struct run *run)
                        "callback, and that cannot be replayed.");
     if (run->target->file.path[0] == '/')
         return xstrdup("It is outside the workspace, where a reproduction writes nothing.");
-    if (run->options->settings->remote)
-        return xstrdup("The runner is set to be remote, where it cannot be given recorded inputs.");
     char *refusal = NULL;
     for (struct node **cell = run->cells; *cell && refusal == NULL; cell++)
         refusal = refusal_of_cell(run, *cell);
@@ -145,9 +168,8 @@ static struct seat *seat_for(struct run *run, const struct node *cell)
     environment_list_libraries(seat->environment, run->workspace, &run->outside);
     seat->replayer = replayer_new(
         run->loop,
-        &(struct replayer_setup){.language = record->language,
+        &(struct replayer_setup){.spec = spec_for(run, cell, seat->python),
                                  .settings = run->options->settings,
-                                 .python = seat->python,
                                  .variables = json_object_get(seat->environment, "variables"),
                                  .folder = seat->folder,
                                  .sandbox = run->options->unconfined ? NULL : &seat->sandbox,

@@ -2,7 +2,6 @@
 #ifndef CELLGATE_SUPERVISOR_INTERNAL_H
 #define CELLGATE_SUPERVISOR_INTERNAL_H
 
-#include "process/child.h"
 #include "supervisor/link.h"
 #include "supervisor/meter.h"
 #include "supervisor/supervisor.h"
@@ -35,7 +34,8 @@ struct pending {
 /* What belongs to one generation, and is cleared with it. */
 struct process {
     struct launch launch; /* only while confining */
-    struct child *child;
+    struct handle *handle;
+    char *program; /* to name when it cannot be started */
     struct link *link;
     struct meter *meter;
     struct strv capabilities;

@@ -30,7 +30,7 @@ struct link {
     struct frame_reader ring_frames;
     struct timer nap;
     struct buf last_words;
-    bool built_in;
+    bool own_channels;
     bool held;
     bool broken;
     bool heard; /* something arrived in this pass */
@@ -183,30 +183,32 @@ void link_hold(struct link *link, bool held)
     start_nap(link);
 }
 
-struct link *link_new(struct loop *loop, struct launch *launch, bool built_in,
+struct link *link_new(struct loop *loop, struct launch *launch, bool own_channels,
                       const struct link_events *events, void *context)
 {
     struct link *link = xcalloc(1, sizeof *link);
     link->loop = loop;
     link->events = events;
     link->context = context;
-    link->built_in = built_in;
+    link->own_channels = own_channels;
     link->piped_frames = (struct frame_reader){.deliver = deliver_piped_frame, .context = link};
     link->ring_frames = (struct frame_reader){.deliver = deliver_frame, .context = link};
-    pipe_writer_init(&link->requests, loop,
-                     launch_pipe_to_child(launch, built_in ? RUNNER_FD_REQUESTS : STDIN_FILENO));
+    pipe_writer_init(
+        &link->requests, loop,
+        launch_pipe_to_child(launch, own_channels ? RUNNER_FD_REQUESTS : STDIN_FILENO));
     pipe_writer_init(&link->control, loop,
-                     built_in ? launch_pipe_to_child(launch, RUNNER_FD_CONTROL) : -1);
-    link->frames_fd = launch_pipe_from_child(launch, built_in ? RUNNER_FD_FRAMES : STDOUT_FILENO);
-    link->output_fds[0] = built_in ? launch_pipe_from_child(launch, STDOUT_FILENO) : -1;
-    link->last_words_fd = built_in ? launch_pipe_from_child(launch, RUNNER_FD_LAST_WORDS) : -1;
+                     own_channels ? launch_pipe_to_child(launch, RUNNER_FD_CONTROL) : -1);
+    link->frames_fd =
+        launch_pipe_from_child(launch, own_channels ? RUNNER_FD_FRAMES : STDOUT_FILENO);
+    link->output_fds[0] = own_channels ? launch_pipe_from_child(launch, STDOUT_FILENO) : -1;
+    link->last_words_fd = own_channels ? launch_pipe_from_child(launch, RUNNER_FD_LAST_WORDS) : -1;
     link->output_fds[1] = launch_pipe_from_child(launch, STDERR_FILENO);
     if (link->output_fds[1] < 0) {
         link_destroy(link);
         errno = EMFILE;
         return NULL;
     }
-    if (built_in)
+    if (own_channels)
         link->ring = ring_reader_new(launch, link->output_fds);
     link_hold(link, false);
     return link;
@@ -243,8 +245,8 @@ void link_send(struct link *link, bool on_control, struct buf *line, struct blob
     for (size_t i = 0; i < part_count; i++)
         buf_add(line, parts[i]->data, parts[i]->size);
     start_nap(link);
-    pipe_writer_write(on_control && link->built_in ? &link->control : &link->requests, line->data,
-                      line->size);
+    pipe_writer_write(on_control && link->own_channels ? &link->control : &link->requests,
+                      line->data, line->size);
     buf_free(line);
 }
 

@@ -18,7 +18,7 @@ struct link_events {
 };
 
 /* Puts the runner's ends into the launch. NULL with errno when there are no descriptors left. */
-struct link *link_new(struct loop *loop, struct launch *launch, bool built_in,
+struct link *link_new(struct loop *loop, struct launch *launch, bool own_channels,
                       const struct link_events *events, void *context);
 /* Accepts NULL. */
 void link_destroy(struct link *link);

@@ -8,7 +8,7 @@ libgateway_a_SOURCES += \
 	src/supervisor/protocol.c \
 	src/supervisor/ring_reader.h \
 	src/supervisor/ring_reader_linux.c \
-	src/supervisor/runner_spec.h \
+	src/supervisor/runner_spec.c src/supervisor/runner_spec.h \
 	src/supervisor/runner_spec_python.c \
 	src/supervisor/runner_spec_r.c \
 	src/supervisor/supervisor.c src/supervisor/supervisor.h \

@@ -206,8 +206,8 @@ static void on_text(void *context, bool is_stderr, const char *bytes, size_t siz
 {
     struct supervisor *supervisor = context;
     /* An outside runner's stderr is not ordered against its frames. */
-    bool of_task =
-        supervisor->config.built_in ? has_started_task(supervisor) : supervisor->watched != NULL;
+    bool of_task = supervisor->config.spec->traits.tells_start_first ? has_started_task(supervisor)
+                                                                     : supervisor->watched != NULL;
     pass_text(supervisor, is_stderr, bytes, size, NULL, of_task);
 }
 

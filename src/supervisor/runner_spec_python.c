@@ -23,24 +23,25 @@ static void choose_hash_seed(struct launch *launch)
     }
 }
 
-char *runner_spec_launch_python(const struct runner_spec *spec, struct launch *launch)
+char *runner_spec_launch_python(const struct runner_options *options, struct launch *launch)
 {
-    if (spec->python == NULL)
+    if (options->python == NULL)
         return xstrdup("Python was not found: install Python 3.9 or later, or name one with "
                        "cellgate install --python PATH.");
     char *sources = resource_data("src/runners/python");
     char *library = resource_library("cellgate_native.so");
     char *bytecode = fs_user_path(USER_CACHE, "python");
 
-    strv_add(&launch->argv, spec->python);
+    strv_add(&launch->argv, options->python);
     strv_push(&launch->argv, xasprintf("%s/boot.py", sources));
     strv_add_each(&launch->argv, library, bytecode,
-                  spec->connection_file ? spec->connection_file : "",
-                  spec->for_agent ? "agent" : "person", NULL);
-    if (spec->extra_arguments != NULL)
-        strv_extend(&launch->argv, spec->extra_arguments);
+                  options->connection_file ? options->connection_file : "",
+                  options->for_agent ? "agent" : "person", NULL);
+    if (options->extra_arguments != NULL)
+        strv_extend(&launch->argv, options->extra_arguments);
     choose_hash_seed(launch);
-    launch_setenv(launch, "_CELLGATE_FORGOTTEN", spec->forgotten_list ? spec->forgotten_list : "");
+    launch_setenv(launch, "_CELLGATE_FORGOTTEN",
+                  options->forgotten_list ? options->forgotten_list : "");
 
     strv_push(&launch->readable, sources);
     strv_push(&launch->readable, library);

@@ -34,11 +34,11 @@ static char *beside_python(const char *python)
     return program;
 }
 
-static char *find_r(const struct runner_spec *spec, const struct launch *launch)
+static char *find_r(const struct runner_options *options, const struct launch *launch)
 {
     char *program = program_in(launch_getenv(launch, "R_HOME"), "bin/R");
     if (program == NULL)
-        program = beside_python(spec->python);
+        program = beside_python(options->python);
     if (program == NULL)
         program = program_in(launch_getenv(launch, "CONDA_PREFIX"), "bin/R");
     return program ? program : fs_find_program("R");
@@ -58,9 +58,9 @@ static void keep_installation_readable(struct launch *launch, const char *progra
     free(real);
 }
 
-char *runner_spec_launch_r(const struct runner_spec *spec, struct launch *launch)
+char *runner_spec_launch_r(const struct runner_options *options, struct launch *launch)
 {
-    char *program = find_r(spec, launch);
+    char *program = find_r(options, launch);
     if (program == NULL)
         return xstrdup(missing_r);
     char *sources = resource_data("src/runners/r");

@@ -26,7 +26,8 @@ static void clear_process(struct supervisor *supervisor)
     loop_timer_stop(supervisor->loop, &supervisor->patience);
     if (supervisor->phase == PHASE_CONFINING)
         launch_free(&process->launch);
-    child_destroy(process->child);
+    handle_destroy(process->handle);
+    free(process->program);
     link_destroy(process->link);
     meter_destroy(process->meter);
     strv_free(&process->capabilities);
@@ -79,25 +80,28 @@ static void start_generation(struct supervisor *supervisor)
     struct process *process = &supervisor->process;
     supervisor->phase = PHASE_CONFINING;
     launch_init(&process->launch);
-    /* An interrupt is for the work. It must not end a runner that is starting, nor ssh. */
-    process->launch.ignore_sigint = supervisor->config.built_in || supervisor->config.remote;
-    process->link = link_new(supervisor->loop, &process->launch, supervisor->config.built_in,
+    const struct runner_spec *spec = supervisor->config.spec;
+    process->link = link_new(supervisor->loop, &process->launch, spec->traits.has_own_channels,
                              &protocol_events, supervisor);
-    if (process->link != NULL) {
-        supervisor->config.confine(supervisor->config.context, &process->launch);
+    if (process->link == NULL) {
+        clear_process(supervisor);
+        end_preparation(supervisor, RUNNER_FAILED, "The gateway is out of file descriptors.");
         return;
     }
-    clear_process(supervisor);
-    end_preparation(supervisor, RUNNER_FAILED, "The gateway is out of file descriptors.");
+    char *missing = runner_spec_launch(spec, &process->launch);
+    if (missing != NULL)
+        supervisor_launch(supervisor, &(struct confinement){.unavailable = missing});
+    else
+        supervisor->config.confine(supervisor->config.context, &process->launch);
+    free(missing);
 }
 
 static int describe_death(struct supervisor *supervisor, struct buf *out, int status,
                           int64_t peak_kb, bool peak_is_exact)
 {
     struct process *process = &supervisor->process;
-    static const char *const names[LANGUAGE_COUNT] = {"Python runner", "R runner"};
     const struct death death = {
-        .runner = supervisor->config.built_in ? names[supervisor->config.language] : "runner",
+        .runner = supervisor->config.spec->name,
         .status = status,
         .confined = process->confined,
         .offence = process->offence,
@@ -111,11 +115,19 @@ static int describe_death(struct supervisor *supervisor, struct buf *out, int st
     return crash_report_write(out, &death);
 }
 
-static void fail_to_start(struct supervisor *supervisor, int status)
+static void describe_start_error(const struct process *process, int error, struct buf *out)
+{
+    buf_printf(out, "Cannot start %s: %s.", process->program, strerror(error));
+}
+
+static void fail_to_start(struct supervisor *supervisor, const struct process_end *end)
 {
     struct buf detail = {0};
     const struct buf *early = &supervisor->process.early_output;
-    describe_death(supervisor, &detail, status, -1, false);
+    if (end->start_error != 0)
+        describe_start_error(&supervisor->process, end->start_error, &detail);
+    else
+        describe_death(supervisor, &detail, end->status, -1, false);
     if (early->size > 0) {
         buf_puts(&detail, " It wrote:\n");
         text_add_utf8(&detail, early->data, early->size);
@@ -166,12 +178,12 @@ static const char *end_reason(const struct supervisor *supervisor, bool seen_to_
     return process->leaving ? "exited" : "died";
 }
 
-/* Answers every task of a runner that was ready. `usage` is NULL when it would not die. */
-static void end_work(struct supervisor *supervisor, int status, const struct rusage *usage)
+/* Answers every task of a runner that was ready. */
+static void end_work(struct supervisor *supervisor, const struct process_end *end)
 {
     const struct process ended = supervisor->process;
-    bool seen_to_end = usage != NULL && !supervisor->config.remote;
-    struct outcome outcome = measure_end(supervisor, usage);
+    bool seen_to_end = end->is_certain;
+    struct outcome outcome = measure_end(supervisor, end->usage);
     struct buf explanation = {0};
     if (ended.hard_stopped) {
         outcome.state = tasks_stopped_state(supervisor, STATE_CANCELLED);
@@ -181,8 +193,8 @@ static void end_work(struct supervisor *supervisor, int status, const struct rus
     } else if (ended.leaving && supervisor->watched == NULL) {
         buf_puts(&explanation, "The runner exited, as it was asked to.");
     } else {
-        outcome.line = describe_death(supervisor, &explanation, status, outcome.peak_kb,
-                                      shows_peak(&ended, usage));
+        outcome.line = describe_death(supervisor, &explanation, end->status, outcome.peak_kb,
+                                      shows_peak(&ended, end->usage));
     }
     outcome.explanation = buf_text(&explanation);
     if (!seen_to_end)
@@ -213,34 +225,34 @@ static void end_work(struct supervisor *supervisor, int status, const struct rus
     buf_free(&explanation);
 }
 
-static void conclude(struct supervisor *supervisor, int status, const struct rusage *usage)
+static void conclude(struct supervisor *supervisor, const struct process_end *end)
 {
     if (!supervisor->process.was_ready) {
-        fail_to_start(supervisor, status);
+        fail_to_start(supervisor, end);
         return;
     }
-    end_work(supervisor, status, usage);
+    end_work(supervisor, end);
     if (supervisor->prepared != NULL && supervisor->phase == PHASE_ABSENT && !supervisor->retiring)
         start_generation(supervisor);
     supervisor_continue_retiring(supervisor);
 }
 
-static void on_child_ended(void *context, int status, const struct rusage *usage)
+static void on_ended(void *context, const struct process_end *end)
 {
     struct supervisor *supervisor = context;
     link_drain(supervisor->process.link);
-    conclude(supervisor, status, usage);
+    conclude(supervisor, end);
 }
 
 static void on_unkillable(void *context)
 {
-    conclude(context, SIGKILL, NULL);
+    conclude(context, &(struct process_end){.status = SIGKILL});
 }
 
 void supervisor_kill(struct supervisor *supervisor)
 {
     supervisor->phase = PHASE_KILLED;
-    child_signal(supervisor->process.child, SIGKILL);
+    handle_signal(supervisor->process.handle, SIGKILL);
     loop_timer_start(supervisor->loop, &supervisor->patience,
                      fmax(supervisor->config.settings->kill_grace, 0.1), on_unkillable, supervisor);
 }
@@ -279,7 +291,7 @@ void supervisor_expect_end(struct supervisor *supervisor)
 static void begin_generation(struct supervisor *supervisor, const char *posture)
 {
     struct generation *generation = &supervisor->generation;
-    struct generation next = {.language = supervisor->config.language,
+    struct generation next = {.language = supervisor->config.spec->language,
                               .started = clock_wall(),
                               .posture = xstrdup(posture)};
     id_uuid(next.id);
@@ -290,21 +302,31 @@ static void begin_generation(struct supervisor *supervisor, const char *posture)
     supervisor_note_generation(supervisor);
 }
 
+/* Returns NULL, or a sentence. */
+static char *start_process(struct supervisor *supervisor)
+{
+    struct process *process = &supervisor->process;
+    struct child *child = child_start(supervisor->loop, &process->launch, NULL, NULL);
+    if (child == NULL) {
+        struct buf problem = {0};
+        describe_start_error(process, errno, &problem);
+        return buf_take(&problem);
+    }
+    process->handle = supervisor->config.spec->traits.is_local ? handle_of_child(child)
+                                                               : handle_through_child(child);
+    return NULL;
+}
+
 void supervisor_launch(struct supervisor *supervisor, const struct confinement *confinement)
 {
     struct process *process = &supervisor->process;
     char *problem =
         xstrdup(supervisor->retiring ? "The kernel is shutting down." : confinement->unavailable);
-    if (confinement->child != NULL) {
-        process->child = confinement->child;
-        child_adopt(process->child, on_child_ended, supervisor);
-    } else if (problem == NULL) {
-        process->child =
-            child_start(supervisor->loop, &process->launch, on_child_ended, supervisor);
-        if (process->child == NULL)
-            problem =
-                xasprintf("Cannot start %s: %s.", process->launch.argv.items[0], strerror(errno));
-    }
+    process->handle = confinement->handle;
+    if (problem == NULL)
+        process->program = xstrdup(process->launch.argv.items[0]);
+    if (problem == NULL && process->handle == NULL)
+        problem = start_process(supervisor);
     if (problem != NULL) {
         /* A sandbox that does not hold is on record, as a generation that never ran. */
         if (confinement->unavailable != NULL && confinement->posture != NULL) {
@@ -318,6 +340,8 @@ void supervisor_launch(struct supervisor *supervisor, const struct confinement *
         return;
     }
     launch_free(&process->launch);
+    process->handle->ended = on_ended;
+    process->handle->context = supervisor;
     process->confined = confinement->confined;
     supervisor->phase = PHASE_STARTING;
     link_hold(process->link, supervisor->held);
@@ -332,8 +356,8 @@ void supervisor_became_ready(struct supervisor *supervisor)
     loop_timer_stop(supervisor->loop, &supervisor->patience);
     supervisor->phase = PHASE_READY;
     process->was_ready = true;
-    if (!supervisor->config.remote) {
-        process->meter = meter_new(child_pid(process->child), process->confined);
+    if (process->handle->pid != 0) {
+        process->meter = meter_new(process->handle->pid, process->confined);
         supervisor->generation.pid = meter_pid(process->meter);
         process->resident_kb = meter_read(process->meter).resident_kb;
     }
@@ -452,7 +476,7 @@ struct supervisor *supervisor_new(struct loop *loop, const struct supervisor_con
 void supervisor_destroy(struct supervisor *supervisor)
 {
     watchdog_destroy(supervisor->watchdog);
-    if (supervisor->process.child != NULL)
+    if (supervisor->process.handle != NULL)
         end_generation(supervisor, "shutdown");
     clear_process(supervisor);
     while (supervisor->tasks != NULL)

@@ -4,18 +4,19 @@
 
 #include "base/loop.h"
 #include "config/settings.h"
-#include "process/child.h"
+#include "process/handle.h"
 #include "process/launch.h"
 #include "record/generation.h"
 #include "supervisor/frames.h"
+#include "supervisor/runner_spec.h"
 
 struct supervisor;
 
 /* The answer to `confine`. */
 struct confinement {
     const char *unavailable; /* NULL, or why no runner can be started; then the rest is unused */
-    struct child *child;     /* NULL, or the launch's program, already started; it is taken over */
-    bool confined;           /* the child is bubblewrap, which reports a signal as 128 + N */
+    struct handle *handle;   /* NULL, or the runner, already started; it is taken over */
+    bool confined;           /* the process is bubblewrap, which reports a signal as 128 + N */
     const char *posture;     /* for the generation; may be NULL */
 };
 
@@ -37,13 +38,11 @@ struct runner_events {
 };
 
 struct supervisor_config {
-    enum language language;
-    bool built_in;
-    bool remote;
+    const struct runner_spec *spec; /* must outlive the supervisor */
     const struct settings *settings;
     void *context;
 
-    /* Fills in the launch, whose frame descriptors are set, then calls supervisor_launch. */
+    /* Amends the launch, which is the spec's with its descriptors, then calls supervisor_launch. */
     void (*confine)(void *context, struct launch *launch);
     const struct runner_events *events;
 };

@@ -22,7 +22,7 @@ static void send_interrupt(void *context)
         buf_puts(&line, "{\"type\":\"interrupt\"");
         link_send(supervisor->process.link, true, &line, NULL, 0);
     } else {
-        child_signal(supervisor->process.child, SIGINT);
+        handle_signal(supervisor->process.handle, SIGINT);
     }
 }
 
@@ -53,8 +53,7 @@ static void watch_oldest(struct supervisor *supervisor)
         return;
     supervisor->watched = task;
     struct process *process = &supervisor->process;
-    watchdog_start(supervisor->watchdog, process->meter ? child_pid(process->child) : 0,
-                   task->timeout, task->for_agent);
+    watchdog_start(supervisor->watchdog, process->handle->pid, task->timeout, task->for_agent);
     if (process->meter != NULL)
         meter_start(process->meter);
     if (supervisor->retiring)
@@ -105,8 +104,7 @@ void supervisor_run(struct supervisor *supervisor, const struct task *task,
     while (*link != NULL)
         link = &(*link)->next;
     *link = pending;
-    /* Only our own runners are known to say so before they begin. */
-    pending->may_have_run = !supervisor->config.built_in;
+    pending->may_have_run = !supervisor->config.spec->traits.tells_start_first;
     watch_oldest(supervisor);
     send_task(supervisor, task, pending->id);
 }

@@ -93,3 +93,19 @@ def test_a_remote_runners_evidence_is_only_what_it_reports(workspace):
     kernel = workspace.start(runner=COMMAND, remote=True)
     record = kernel.run("open('made.txt', 'w').close()").ok().record
     assert (record["evidence"], record["files_written"]) == ("none", [])
+
+
+@pytest.mark.r
+@pytest.mark.parametrize("remote", [False, True])
+def test_r_cells_stay_with_the_local_r_runner(workspace, remote):
+    settings = {"runner": COMMAND, "remote": remote}
+    kernel = workspace.start(**settings)
+    code = "%%r\nwriteLines('from R', 'r.txt'); host$save_artifact('r.txt', source = 'here')"
+    assert [receipt["path"] for receipt in kernel.run(code).ok().record["receipts"]] == ["r.txt"]
+    kernel.run("%cellgate reproduce r.txt --unconfined").ok()
+
+
+@pytest.mark.r
+def test_an_r_notebook_is_not_reproduced_by_another_kernels_runner(workspace):
+    workspace.start(language="r").run("writeLines('from R', 'r.txt')").ok()
+    workspace.start(runner=COMMAND).run("%cellgate reproduce r.txt --unconfined").ok()

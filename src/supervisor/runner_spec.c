@@ -1,0 +1,41 @@
+#include "supervisor/runner_spec.h"
+
+struct runner_spec runner_spec_built_in(enum language language,
+                                        const struct runner_options *options)
+{
+    return (struct runner_spec){.language = language,
+                                .name = language == LANGUAGE_R ? "R runner" : "Python runner",
+                                .traits = {.is_local = true,
+                                           .has_own_channels = true,
+                                           .starts_ignoring_sigint = true,
+                                           .tells_start_first = true,
+                                           .encodes_with_care = true,
+                                           .is_worth_awaiting = true,
+                                           .is_traceable = true},
+                                .options = *options};
+}
+
+struct runner_spec runner_spec_choose(const struct settings *settings,
+                                      enum language kernel_language, enum language language,
+                                      const struct runner_options *options)
+{
+    if (settings->runner.count == 0 || language != kernel_language)
+        return runner_spec_built_in(language, options);
+    return (struct runner_spec){
+        .language = language,
+        .name = "runner",
+        .traits = {.is_local = !settings->remote, .starts_ignoring_sigint = settings->remote},
+        .command = &settings->runner,
+        .options = *options};
+}
+
+char *runner_spec_launch(const struct runner_spec *spec, struct launch *launch)
+{
+    launch->ignore_sigint = spec->traits.starts_ignoring_sigint;
+    if (spec->command != NULL) {
+        strv_extend(&launch->argv, spec->command);
+        return NULL;
+    }
+    return spec->language == LANGUAGE_R ? runner_spec_launch_r(&spec->options, launch)
+                                        : runner_spec_launch_python(&spec->options, launch);
+}
