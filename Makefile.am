@@ -3,14 +3,16 @@ ARFLAGS = cr
 
 AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/src \
 	-DBINDIR='"$(bindir)"' -DPKGDATADIR='"$(pkgdatadir)"' -DPKGLIBDIR='"$(pkglibdir)"' \
-	$(ZMQ_CFLAGS) $(CRYPTO_CFLAGS) $(JANSSON_CFLAGS) $(UUID_CFLAGS) $(SQLITE_CFLAGS)
+	$(ZMQ_CFLAGS) $(CRYPTO_CFLAGS) $(JANSSON_CFLAGS) $(UUID_CFLAGS) $(SQLITE_CFLAGS) \
+	$(ZSTD_CFLAGS) $(XXHASH_CFLAGS)
 
 # What is loaded into users' programs is never sanitized, since they are not.
 guest_compile_flags = -std=c11 -pthread $(WARNING_CFLAGS)
 guest_link_flags = -module -shared -avoid-version
 AM_CFLAGS = $(guest_compile_flags) $(SANITIZER_CFLAGS)
 
-LDADD = libgateway.a $(ZMQ_LIBS) $(CRYPTO_LIBS) $(JANSSON_LIBS) $(UUID_LIBS) $(SQLITE_LIBS) -lm
+LDADD = libgateway.a $(ZMQ_LIBS) $(CRYPTO_LIBS) $(JANSSON_LIBS) $(UUID_LIBS) $(SQLITE_LIBS) \
+	$(ZSTD_LIBS) $(XXHASH_LIBS) -lm
 unit_test_libraries = $(LDADD) $(CMOCKA_LIBS)
 
 bin_PROGRAMS =

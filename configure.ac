@@ -20,6 +20,8 @@ CELLGATE_LIBRARY([CRYPTO], [libcrypto >= 3.0], [libssl-dev], [openssl-devel])
 CELLGATE_LIBRARY([JANSSON], [jansson >= 2.13], [libjansson-dev], [jansson-devel])
 CELLGATE_LIBRARY([UUID], [uuid], [uuid-dev], [libuuid-devel])
 CELLGATE_LIBRARY([SQLITE], [sqlite3 >= 3.38], [libsqlite3-dev], [sqlite-devel])
+CELLGATE_LIBRARY([ZSTD], [libzstd >= 1.4], [libzstd-dev], [libzstd-devel])
+CELLGATE_LIBRARY([XXHASH], [libxxhash >= 0.8], [libxxhash-dev], [xxhash-devel])
 
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes], [have_cmocka=no])
 AM_CONDITIONAL([HAVE_CMOCKA], [test "$have_cmocka" = yes])
