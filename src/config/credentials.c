@@ -15,6 +15,10 @@ const char *const credential_paths[] = {
     "~/.pgpass",
     "~/.my.cnf",
     "~/.env",
+    "~/.envrc",
+    "~/.secrets",
+    "~/.htpasswd",
+    "~/.httr-oauth",
     "~/.Renviron",
     "~/.pypirc",
     "~/.npmrc",
@@ -55,3 +59,15 @@ const char *const credential_paths[] = {
     "/var/run/secrets",
     NULL,
 };
+
+/* clang-format off */
+const char *const credential_names[] = {
+    ".env.*", "*.env", "*.pem", "*.key", "*.p12", "*.pfx", "*.ppk", "*.jks", "*.keystore", "*.kdbx",
+    "id_rsa*", "id_dsa*", "id_ecdsa*", "id_ed25519*", "credentials", "credentials.json",
+    "credentials.y*ml", "client_secret*.json", "service[-_]account*.json", "secrets.json",
+    "secrets.toml", "secrets.y*ml", "token.json", "kaggle.json", "kubeconfig", "kernel-*.json", NULL};
+
+const char *const credential_variables[] = {
+    "AWS_SHARED_CREDENTIALS_FILE", "GOOGLE_APPLICATION_CREDENTIALS", "KUBECONFIG", "PGPASSFILE",
+    "NETRC", NULL};
+/* clang-format on */

@@ -6,40 +6,41 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "config/credentials.h"
 #include "versions/scope.h"
 
 enum { SNIFFED_SIZE = 1024 };
 
-/* clang-format off */
-static const char *const credential_folders[] = {
-    ".ssh", ".aws", ".azure", ".gnupg", ".kube", ".docker", ".secrets", NULL};
-static const char *const credential_files[] = {
-    ".env", ".env.*", "*.env", ".envrc", ".Renviron", ".netrc", ".pgpass", ".my.cnf", ".npmrc",
-    ".pypirc", ".git-credentials", ".htpasswd", ".httr-oauth", "*.pem", "*.key", "*.p12", "*.pfx",
-    "*.ppk", "*.jks", "*.keystore", "*.kdbx", "id_rsa*", "id_dsa*", "id_ecdsa*", "id_ed25519*",
-    "credentials", "credentials.json", "credentials.y*ml", "client_secret*.json",
-    "service[-_]account*.json", "secrets.json", "secrets.toml", "secrets.y*ml", "token.json",
-    "kaggle.json", "kubeconfig", "kernel-*.json", NULL};
-static const char *const credential_variables[] = {
-    "AWS_SHARED_CREDENTIALS_FILE", "GOOGLE_APPLICATION_CREDENTIALS", "KUBECONFIG", "PGPASSFILE",
-    "NETRC"};
-/* clang-format on */
+/* Whether the path is the place, or lies in it. */
+static bool begins_with_place(const char *path, const char *place)
+{
+    if (!text_starts_with(path, place))
+        return false;
+    char after = path[strlen(place)];
+    return after == '\0' || after == '/';
+}
+
+/* `tail` is the whole path, or what follows one of its slashes. */
+static bool is_in_listed_place(const char *path, const char *tail)
+{
+    for (const char *const *place = credential_paths; *place != NULL; place++)
+        if (**place == '~' ? begins_with_place(tail, *place + strlen("~/"))
+                           : tail == path && begins_with_place(path, *place))
+            return true;
+    return false;
+}
 
 bool credential_by_name(const char *path)
 {
-    struct strv parts = {0};
-    strv_split(&parts, path, '/');
-    bool found = false;
-    for (size_t i = 0; i < parts.count && !found; i++)
-        found = scope_matches(i + 1 < parts.count ? credential_folders : credential_files,
-                              parts.items[i]);
-    strv_free(&parts);
-    return found;
+    for (const char *tail = path; !is_in_listed_place(path, tail); tail = strchr(tail, '/') + 1)
+        if (strchr(tail, '/') == NULL)
+            return scope_matches(credential_names, tail);
+    return true;
 }
 
 static bool is_named_by_a_variable(int fd)
 {
-    for (size_t i = 0; i < COUNT_OF(credential_variables); i++) {
+    for (size_t i = 0; credential_variables[i] != NULL; i++) {
         const char *path = getenv(credential_variables[i]);
         struct stat named;
         struct stat status;

@@ -59,7 +59,8 @@ def test_unchanged_files_are_not_read_again_even_by_another_kernel(workspace):
 
 
 def test_credentials_are_never_copied(workspace, kernel):
-    names = [".env", "id_rsa", "deploy.pem", ".aws/config", "innocent.txt"]
+    names = [".env", "id_rsa", "deploy.pem", ".aws/config", ".s3cfg", "home/.boto"]
+    names += [".databrickscfg", ".vault-token", ".config/gh/hosts.yml", "innocent.txt"]
     for name in names:
         workspace.write(name, "-----BEGIN RSA PRIVATE KEY-----" * (name == names[-1]) + "hunter2")
     result = run(kernel, f"for name in {names}: open(name).read(); open(name, 'w').close()")
