@@ -17,12 +17,16 @@ struct frame {
 /* The frame is freed afterwards; take a reference to keep a part. */
 typedef void frame_fn(void *context, const struct frame *frame);
 
-/* Starts as {.deliver, .context}. */
+/* Starts as {.deliver, .context}, with `.stray` where frames share a descriptor with other text. */
 struct frame_reader {
     frame_fn *deliver;
+    /* Takes the text that is no frame. Where NULL, such text is an offence. */
+    void (*stray)(void *context, const char *bytes, size_t size);
     void *context;
     struct buf pending; /* the line or the part being read */
     struct frame frame; /* has members while its parts are being read */
+    struct buf blanks;  /* since the last frame; they are text only if other text follows */
+    bool in_text;       /* some was passed on since the last frame */
 };
 
 /* Returns NULL, or a static phrase for what the runner did wrong; stop feeding then. */

@@ -40,6 +40,7 @@ struct process {
     struct meter *meter;
     struct strv capabilities;
     struct buf early_output; /* before ready; it explains a failed start */
+    size_t early_stray_size; /* of the text among its frames, before ready */
     const char *offence;
     const char *dismissal;
     int64_t resident_kb; /* these two as the latest task ended */

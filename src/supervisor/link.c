@@ -89,6 +89,12 @@ static void deliver_piped_frame(void *context, const struct frame *frame)
     deliver_frame(link, frame);
 }
 
+static void deliver_stray_text(void *context, const char *bytes, size_t size)
+{
+    const struct link *link = context;
+    link->events->text(link->context, false, bytes, size);
+}
+
 static void deliver_record(void *context, enum ring_kind kind, const char *bytes, size_t size)
 {
     struct link *link = context;
@@ -191,7 +197,9 @@ struct link *link_new(struct loop *loop, struct launch *launch, bool own_channel
     link->events = events;
     link->context = context;
     link->own_channels = own_channels;
-    link->piped_frames = (struct frame_reader){.deliver = deliver_piped_frame, .context = link};
+    link->piped_frames = (struct frame_reader){.deliver = deliver_piped_frame,
+                                               .stray = own_channels ? NULL : deliver_stray_text,
+                                               .context = link};
     link->ring_frames = (struct frame_reader){.deliver = deliver_frame, .context = link};
     pipe_writer_init(
         &link->requests, loop,

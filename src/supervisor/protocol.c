@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "supervisor/internal.h"
 
-enum { EARLY_OUTPUT_LIMIT = 8192, FACTS_LIMIT = 4 << 20 };
+enum { EARLY_OUTPUT_LIMIT = 8192, EARLY_STRAY_LIMIT = 1 << 20, FACTS_LIMIT = 4 << 20 };
 
 /* `task` is the unfinished one that the frame's id names, or NULL. */
 typedef void handler_fn(struct supervisor *supervisor, const struct frame *frame,
@@ -209,6 +209,15 @@ static void on_text(void *context, bool is_stderr, const char *bytes, size_t siz
     bool of_task = supervisor->config.spec->traits.tells_start_first ? has_started_task(supervisor)
                                                                      : supervisor->watched != NULL;
     pass_text(supervisor, is_stderr, bytes, size, NULL, of_task);
+    /* A login's banner is let pass, but a program that is no runner is not listened to for a
+     * minute. */
+    if (supervisor->phase != PHASE_STARTING || is_stderr ||
+        supervisor->config.spec->traits.has_own_channels)
+        return;
+    supervisor->process.early_stray_size += size;
+    if (supervisor->process.early_stray_size > EARLY_STRAY_LIMIT)
+        supervisor_reject(supervisor,
+                          "wrote more than 1 MB of text before it said that it was ready");
 }
 
 static void on_broken(void *context, const char *offence)

@@ -12,9 +12,15 @@ static void note_frame(void *context, const struct frame *frame)
         buf_add(transcript, frame->parts[i]->data, frame->parts[i]->size);
 }
 
+static void note_text(void *transcript, const char *bytes, size_t size)
+{
+    buf_add(transcript, bytes, size);
+}
+
 static void transcribe(struct buf *transcript, const char *bytes, size_t size, size_t step)
 {
-    struct frame_reader reader = {.deliver = note_frame, .context = transcript};
+    struct frame_reader reader = {
+        .deliver = note_frame, .stray = size % 2 ? note_text : NULL, .context = transcript};
     const char *offence = NULL;
     for (size_t at = 0; offence == NULL && at < size; at += step)
         offence = frame_reader_feed(&reader, bytes + at, size - at < step ? size - at : step);

@@ -10,17 +10,14 @@ COMMAND = shlex.join([sys.executable, str(Path(__file__).with_name("scripted_run
 HANG = "; time.sleep(600)"
 
 BREACHES = {
-    "garbage": "write(b'hello there\\n')" + HANG,
-    "binary garbage": "write(bytes(range(256)) + b'\\n')" + HANG,
-    "not an object": "write(b'[1, 2]\\n')" + HANG,
-    "deep nesting": "write(b'{\"a\":' * 100000 + b'\\n')" + HANG,
+    "a frame out of turn after text": "write(b'raw'); send(type='ready')" + HANG,
     "done for an id never issued": "done('never-issued')" + HANG,
     "done for a future id": "done(str(int(id) + 1))" + HANG,
     "output for an id never issued": (
         "send(type='stream', id='never-issued', stream='stdout', data='x')" + HANG
     ),
     "a second ready": "send(type='ready')" + HANG,
-    "an endless line": "while True: write(b'x' * 2**20)",
+    "an endless frame": "write(b'{')\nwhile True: write(b'x' * 2**20)",
     "oversized parts": "send(type='publish', parts=[2**40])" + HANG,
     "negative parts": "send(type='publish', parts=[-1])" + HANG,
     "half a frame": 'write(b\'{"type": "do\'); os._exit(0)',
@@ -48,6 +45,28 @@ def test_a_breach_ends_the_runner(scripted, breach):
     assert (broken.status, broken.state) == ("error", "worker_died")
     assert broken.record["error"]["code"] == "kernel_execution_failed"
     assert scripted.run("done()").ok().record["generation_id"] != broken.record["generation_id"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["raw\n", "no newline", "\na\n\nb\n", '[1, 2]\n{"a": 1}\n', '{"a": "{', "é}{", '{"a":' * 5000],
+    ids=lambda text: text[:12],
+)
+def test_text_that_is_no_frame_is_the_cells_stdout(scripted, text):
+    before = scripted.run("done()").record["generation_id"]
+    code = f"import subprocess; subprocess.run(['printf', '%s', {text!r}]); done(note='}}\\\"{{')"
+    result = scripted.run(code).ok()
+    assert (result.stdout, result.record["generation_id"]) == (text, before)
+
+
+def test_text_is_shown_before_its_line_ends(scripted):
+    request = scripted.submit("write(b'working...')" + HANG, cellgate={"timeout": 1})
+    scripted.wait_for_text("working...", request)
+    assert scripted.finish(request).state == "timed_out"
+
+
+def test_blank_lines_between_frames_are_no_output(scripted):
+    assert scripted.run("write(b'\\n \\r\\n'); done()").ok().stdout == ""
 
 
 @pytest.mark.parametrize("fault", BAD_FILES_READ)

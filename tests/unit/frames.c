@@ -28,6 +28,29 @@ static void frames_are_the_same_however_the_bytes_are_cut(void **unused)
     }
 }
 
+static void note_text(void *context, const char *bytes, size_t size)
+{
+    buf_add(context, bytes, size);
+}
+
+static void text_among_frames_is_the_same_however_the_bytes_are_cut(void **unused)
+{
+    static const char bytes[] =
+        "\n{\"type\":\"a\"}\n\nraw\n\n{\"x\":1}\n{\"{{\"type\":\"b\",\"x\":\"}\\\"\\\\\"}\r\n"
+        "dots{\"type\":\"c\",\"parts\":[2]}\n{\nend";
+    size_t size = strlen(bytes);
+    for (size_t stride = 1; stride <= size; stride++) {
+        struct buf seen = {0};
+        struct frame_reader reader = {.deliver = describe, .stray = note_text, .context = &seen};
+        for (size_t at = 0; at < size; at += stride)
+            assert_null(
+                frame_reader_feed(&reader, bytes + at, at + stride < size ? stride : size - at));
+        assert_string_equal(seen.data, "a()\nraw\n\n{\"x\":1}\n{\"{b()dotsc([{\n])end");
+        frame_reader_reset(&reader);
+        buf_free(&seen);
+    }
+}
+
 static void bad_frames_are_refused_before_their_parts_arrive(void **unused)
 {
     static const char *const cases[][2] = {
@@ -51,6 +74,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(frames_are_the_same_however_the_bytes_are_cut),
+        cmocka_unit_test(text_among_frames_is_the_same_however_the_bytes_are_cut),
         cmocka_unit_test(bad_frames_are_refused_before_their_parts_arrive),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
