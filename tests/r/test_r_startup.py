@@ -79,3 +79,18 @@ def test_a_broken_profile_is_named_as_the_cause(workspace):
     result = workspace.start(language="r").run("1")
     assert result.state == "prepare_failed"
     assert "bad profile" in result.reply["evalue"]
+
+
+def test_r_runs_without_the_ring(workspace):
+    home = workspace.outside / "r"
+    workspace.write(home / "bin/R", f'#!/bin/sh\nexec {shutil.which("R")} "$@" 6</dev/null\n')
+    (home / "bin/R").chmod(0o755)
+    kernel = workspace.start(language="r", env={"R_HOME": home})
+    assert kernel.run("cat(any(grepl('cellgate-ring', readLines('/proc/self/maps'))))").stdout == (
+        "FALSE"
+    )
+    result = kernel.run("cat('é\\n'); system('echo child'); cat('c\\n'); message('aside')").ok()
+    assert (result.stdout, result.stderr) == ("é\nchild\nc\n", "aside\n")
+    assert kernel.run("cat(readline('Name? '))", inputs=["Ada"]).stdout == "Ada"
+    forks = "invisible(parallel::mclapply(1:2, \\(i) cat(strrep(i, 3e5)), mc.cores = 2))"
+    assert sorted(kernel.run(forks).ok().stdout) == ["1"] * 300000 + ["2"] * 300000

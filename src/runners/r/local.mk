@@ -23,6 +23,7 @@ cellgate_r_la_SOURCES = \
 	src/runners/r/native/bridge.c \
 	src/runners/r/native/globals.c \
 	src/runners/r/native/inbox.c src/runners/r/native/inbox.h \
+	src/runners/r/native/outbox.c src/runners/r/native/outbox.h \
 	src/runners/r/native/rapi.h \
 	src/runners/r/native/values.c src/runners/r/native/values.h \
 	src/runners/channel/channel.c src/runners/channel/channel.h src/runners/channel/ring.h \

@@ -3,8 +3,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "runners/channel/channel.h"
 #include "runners/r/native/inbox.h"
+#include "runners/r/native/outbox.h"
 #include "runners/r/native/values.h"
 
 R_ENTRY SEXP cellgate_open(void);
@@ -23,12 +23,13 @@ static SEXP console_reader;
 
 static void write_console(const char *text, int size, int is_error)
 {
-    channel_text(is_error ? RING_STDERR : RING_STDOUT, text, (size_t)size);
+    outbox_text(is_error, text, (size_t)size);
 }
 
 SEXP cellgate_open(void)
 {
-    if (!channel_open() || !inbox_open())
+    outbox_open();
+    if (!inbox_open())
         return Rf_ScalarLogical(false);
     runner_pid = getpid();
     R_Outputfile = R_Consolefile = NULL;
@@ -79,7 +80,7 @@ static struct buf encode_frame(SEXP frame, SEXP parts, json_int_t call)
 SEXP cellgate_send(SEXP frame, SEXP parts, SEXP urgent)
 {
     struct buf bytes = encode_frame(frame, parts, 0);
-    channel_frame(&(struct iovec){bytes.data, bytes.size}, 1, Rf_asLogical(urgent));
+    outbox_frame(&bytes, Rf_asLogical(urgent));
     buf_free(&bytes);
     return R_NilValue;
 }

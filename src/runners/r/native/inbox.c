@@ -9,7 +9,8 @@
 #include "base/clock.h"
 #include "base/fs.h"
 #include "base/text.h"
-#include "runners/channel/channel.h"
+#include "runners/channel/ring.h"
+#include "runners/r/native/outbox.h"
 #include "runners/r/native/rapi.h"
 
 /* VS Code signals the runner, and then the gateway, which passes the interrupt on. */
@@ -188,7 +189,7 @@ json_t *inbox_ask(const struct buf *frame, json_int_t call)
     sigaddset(&interrupt, SIGINT);
     pthread_sigmask(SIG_BLOCK, &interrupt, &before);
     pthread_mutex_lock(&reading_control);
-    channel_frame(&(struct iovec){frame->data, frame->size}, 1, true);
+    outbox_frame(frame, true);
     json_t *answer;
     while ((answer = read_control(call)) == NULL && !R_interrupts_pending && !control.ended)
         ppoll(&(struct pollfd){.fd = control.fd, .events = POLLIN}, 1, NULL, &before);
