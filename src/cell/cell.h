@@ -20,7 +20,7 @@ struct cell_session {
     int64_t execution_count;
 };
 
-/* Each port but the last two ends by calling cell_resume, with a problem if it failed. */
+/* Each port but the last three ends by calling cell_resume, with a problem if it failed. */
 struct cell_ports {
     void (*admit)(struct cell *cell); /* takes the lease too */
     void (*allocate)(struct cell *cell);
@@ -32,6 +32,8 @@ struct cell_ports {
     void (*end_capture)(struct cell *cell);
     void (*record)(struct cell *cell);
 
+    /* Makes `admit` give up its wait, and never answer. */
+    void (*withdraw)(struct cell *cell);
     void (*warn)(struct cell *cell, const char *sentence);
     /* The last call. The cell may be freed in it. */
     void (*finished)(struct cell *cell);
@@ -77,6 +79,7 @@ struct cell {
     char *problem;        /* that answer, until it is taken */
     bool answered;
     bool advancing;
+    bool withdrawn; /* from admission, so it holds no lease */
     bool capturing;
     bool warned_of_ledger;
     bool started_over;
@@ -89,7 +92,10 @@ void cell_free(struct cell *cell);
 
 void cell_begin(struct cell *cell);
 void cell_resume(struct cell *cell, const char *problem);
-/* An interrupt or a shutdown: if the code has not been sent yet, it never will be. */
+/*
+ * An interrupt or a shutdown: if the code has not been sent yet, it never will be. A cell that
+ * waits in admission goes on to its end at once, and may be finished before this returns.
+ */
 void cell_cancel(struct cell *cell);
 
 /* For the run port: the code has begun; it has ended, and how. */

@@ -40,11 +40,6 @@ static enum step_verdict ask(struct cell *cell, void (*port)(struct cell *cell),
     return STEP_WAIT;
 }
 
-void cell_cancel(struct cell *cell)
-{
-    cell->cancelled = true;
-}
-
 bool cell_needs_record(const struct cell *cell)
 {
     return cell->record->origin == ORIGIN_AGENT ||
@@ -61,6 +56,16 @@ static enum step_verdict admitted(struct cell *cell, const char *problem)
 enum step_verdict step_admit(struct cell *cell)
 {
     return cell->detail == NULL ? ask(cell, cell->ports->admit, admitted) : STEP_STOP;
+}
+
+void cell_cancel(struct cell *cell)
+{
+    cell->cancelled = true;
+    if (cell->then != admitted || cell->advancing)
+        return;
+    cell->withdrawn = true;
+    cell->ports->withdraw(cell);
+    cell_resume(cell, NULL);
 }
 
 /* A person may need this very cell to save their work or free the disk, so theirs goes on. */
@@ -171,7 +176,7 @@ static enum step_verdict capture_begun(struct cell *cell, const char *problem)
 
 enum step_verdict step_guard(struct cell *cell)
 {
-    if (cell->record->is_command)
+    if (cell->record->is_command || cell->withdrawn)
         return STEP_GO_ON;
     return ask(cell, cell->ports->begin_capture, capture_begun);
 }

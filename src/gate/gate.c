@@ -77,6 +77,14 @@ static void errand_free(struct errand *errand)
     free(errand);
 }
 
+static void errand_abandon(struct errand *errand)
+{
+    errand_unlist(errand);
+    job_abandon(errand->job);
+    selftest_abandon(errand->test);
+    errand_free(errand);
+}
+
 /* Where the start returns NULL the errand has moved on, and may be gone. */
 static void errand_run(struct errand *errand, struct launch *launch, const struct buf *input,
                        double timeout, job_done_fn *done)
@@ -119,13 +127,8 @@ void gate_destroy(struct gate *gate)
     gate->closing = true;
     if (gate->worker != NULL)
         worker_destroy(gate->worker);
-    while (gate->errands != NULL) {
-        struct errand *errand = gate->errands;
-        gate->errands = errand->next;
-        job_abandon(errand->job);
-        selftest_abandon(errand->test);
-        errand_free(errand);
-    }
+    while (gate->errands != NULL)
+        errand_abandon(gate->errands);
     hook_free(&gate->hook);
     free(gate->start_folder);
     free(gate->settings_folder);
@@ -228,6 +231,15 @@ void gate_admit(struct gate *gate, gate_admit_fn *done, void *context)
     struct errand *errand = errand_new(gate, context);
     errand->admitted = done;
     admit_language(errand);
+}
+
+void gate_withdraw(struct gate *gate, const void *context)
+{
+    struct errand *errand = gate->errands;
+    while (errand != NULL && errand->context != context)
+        errand = errand->next;
+    if (errand != NULL)
+        errand_abandon(errand);
 }
 
 static void finish_screening(struct errand *errand)

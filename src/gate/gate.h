@@ -25,6 +25,9 @@ void gate_destroy(struct gate *gate);
 /* Checks `require`. `refusal` is NULL, or says what to install. */
 typedef void gate_admit_fn(void *context, const char *refusal);
 void gate_admit(struct gate *gate, gate_admit_fn *done, void *context);
+/* Gives up the admission that was asked for with this context, if any; its `done` is never called.
+ */
+void gate_withdraw(struct gate *gate, const void *context);
 
 /*
  * Screens a cell of origin agent, its user_expressions too: the rules, then `safety_hook`. `rule`

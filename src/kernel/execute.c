@@ -41,6 +41,12 @@ static void admit(struct cell *cell)
         gate_admit(kernel_of(cell)->gate, on_gate_answer, cell);
 }
 
+static void withdraw(struct cell *cell)
+{
+    gate_withdraw(kernel_of(cell)->gate, cell);
+    observer_release(kernel_of(cell)->observer);
+}
+
 static void allocate(struct cell *cell)
 {
     execution_of(cell)->target.record = cell->record;
@@ -303,7 +309,7 @@ static void finished(struct cell *cell)
 
 static const struct cell_ports ports = {admit,         allocate, prepare, announce,
                                         begin_capture, screen,   run,     end_capture,
-                                        record,        warn,     finished};
+                                        record,        withdraw, warn,    finished};
 
 void handle_execute(struct request *request)
 {

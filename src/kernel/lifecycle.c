@@ -14,9 +14,10 @@ enum { RUNNER_EXIT_SECONDS = 3, CLOSING_SECONDS = 30, PARENT_CHECK_SECONDS = 1 }
 
 static void cancel_executions(struct shell *shell)
 {
-    for (struct execution *each = shell->execution; each != NULL; each = each->outer) {
-        cell_cancel(&each->cell);
+    for (struct execution *each = shell->execution, *outer; each != NULL; each = outer) {
+        outer = each->outer;
         command_interrupt(each);
+        cell_cancel(&each->cell); /* which may free it */
     }
     prompt_stop_waiting(shell);
 }

@@ -1,5 +1,6 @@
-"""The `require` setting."""
+"""Admission: the `require` setting, and the wait for the lease."""
 
+import fcntl
 import shutil
 
 import pytest
@@ -67,3 +68,30 @@ def test_the_look_up_is_confined_like_a_cell(each_workspace):
     workspace.start(agent=True, require="json", env={"PYTHONPATH": workspace / "src"}).run("1").ok()
     assert (workspace / "loaded").exists()
     assert not (workspace.home / "escaped").exists()
+
+
+def interrupt_in_admission(kernel):
+    request = kernel.submit("ran = True")
+    kernel.wait_for("status", request)
+    kernel.interrupt()
+    result = kernel.finish(request, timeout=10)
+    assert (result.state, result.record["executed"]) == ("interrupted", False)
+
+
+def test_an_interrupt_ends_the_wait_for_a_look_up(workspace):
+    slow = workspace.outside / "slow"
+    slow.touch()
+    stall = f"if sys.argv[0] == '-c' and os.path.exists('{slow}'): time.sleep(600)"
+    workspace.write("src/sitecustomize.py", f"import os, sys, time\n{stall}")
+    kernel = workspace.start(require="json", env={"PYTHONPATH": workspace / "src"})
+    interrupt_in_admission(kernel)
+    slow.unlink()
+    assert kernel.run("'ran' in dir()").value == "False"
+
+
+def test_an_interrupt_ends_the_wait_for_the_lease(workspace, kernel):
+    kernel.run("1").ok()
+    with open(workspace / ".cellgate/lease", "r+") as lease:
+        fcntl.lockf(lease, fcntl.LOCK_EX, 1)  # as a running restore does
+        interrupt_in_admission(kernel)
+    assert kernel.run("'ran' in dir()").value == "False"

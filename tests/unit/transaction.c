@@ -17,6 +17,7 @@ static struct trial {
     int misses; /* how often the runner is dead when the code is sent */
     int calls[NO_PORT];
     int warnings;
+    int withdrawals;
     int finishes; /* each is one reply and one idle */
     enum state recorded;
 } trial;
@@ -27,6 +28,8 @@ static void answer(enum port port)
     bool fails = port == trial.failing;
     if (port == trial.cancel_during)
         cell_cancel(cell);
+    if (port == ADMIT && trial.withdrawals > 0)
+        return;
     if (port == RECORD)
         trial.recorded = cell->record->state;
     if (port != RUN) {
@@ -67,6 +70,11 @@ PORT(run, RUN)
 PORT(capture, CAPTURE)
 PORT(record, RECORD)
 
+static void withdraw(struct cell *cell)
+{
+    trial.withdrawals++;
+}
+
 static void warn(struct cell *cell, const char *sentence)
 {
     trial.warnings++;
@@ -77,8 +85,8 @@ static void finished(struct cell *cell)
     trial.finishes++;
 }
 
-static const struct cell_ports ports = {admit, allocate, prepare, announce, begin,   screen,
-                                        run,   capture,  record,  warn,     finished};
+static const struct cell_ports ports = {admit, allocate, prepare, announce, begin, screen,
+                                        run,   capture,  record,  withdraw, warn,  finished};
 
 static void run_trial(const char *origin)
 {
@@ -184,6 +192,8 @@ static void a_cancellation_before_the_run_runs_nothing(void **unused)
         transact("agent", NO_PORT, during, true);
         assert_int_equal(trial.recorded, STATE_INTERRUPTED);
         assert_int_equal(trial.calls[RUN], 0);
+        assert_int_equal(trial.withdrawals, during == ADMIT);
+        assert_int_equal(trial.calls[BEGIN], during != ADMIT);
         assert_false(trial.cell.record->executed);
         cell_free(&trial.cell);
     }
