@@ -1,6 +1,7 @@
 libgateway_a_SOURCES += \
 	src/lineage/drawing.c src/lineage/drawing.h \
 	src/lineage/environments.c src/lineage/environments.h \
+	src/lineage/folder_calls.c src/lineage/folder_calls.h \
 	src/lineage/graph.c src/lineage/graph.h \
 	src/lineage/impact.c src/lineage/impact.h \
 	src/lineage/replayable.c src/lineage/replayable.h \

@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "cell/source.h"
+#include "lineage/folder_calls.h"
 #include "store/safe_path.h"
 
 enum { CALL_CHARACTERS = 60 };
@@ -65,24 +66,15 @@ static char *changed_input(struct staleness *staleness, const struct node *cell)
     return NULL;
 }
 
-/* Python's mkdir raises where the folder exists, unless the code allows for that. */
-static bool insists_on_new_folder(const struct record *record)
-{
-    static const char *const guards[] = {"exist", "isdir", "is_dir", "except", "suppress"};
-    for (size_t i = 0; i < COUNT_OF(guards); i++)
-        if (strstr(record->code, guards[i]) != NULL)
-            return false;
-    return record->language == LANGUAGE_PYTHON &&
-           (strstr(record->code, "mkdir(") != NULL || strstr(record->code, "makedirs(") != NULL);
-}
-
 /* Its replay would fail, and stop those that follow. */
 static char *made_folder(struct ledger *ledger, const struct node *cell)
 {
     struct row_list befores = {0};
     struct row_list afters = {0};
     char *obstacle = NULL;
-    if (insists_on_new_folder(cell->record))
+    const char *code = replay_code(cell->record);
+    size_t size = cell->record->code_size - (size_t)(code - cell->record->code);
+    if (cell->record->language == LANGUAGE_PYTHON && insists_on_new_folder(code, size))
         ledger_list_all_changes(ledger, cell->capture, &befores, &afters);
     for (size_t i = 0; i < afters.count && obstacle == NULL; i++) {
         struct stored_version made = {0};

@@ -140,6 +140,24 @@ def test_a_folder_that_is_there_already_does_not_stop_the_rest(kernel):
     assert states(recover(kernel)) == {"os": "recovered", "b": "missing", "c": "recovered"}
 
 
+def test_only_code_that_allows_for_a_folder_counts_as_doing_so(kernel):
+    cells = {
+        "os.mkdir('a'); a = 1  # must not exist": "missing",
+        "os.makedirs('b', exist_ok=False); b = 'except'": "missing",
+        "if os.path.exists('x'): pass\nos.mkdir ('c'); c = 1": "missing",
+        "os.makedirs('d', exist_ok=True); os.mkdir('d/in'); d = 1": "missing",
+        "try:\n    os.mkdir('e')\nexcept KeyError: pass\ne = 1": "missing",
+        "if not os.path.isdir('f'):\n\n    for _ in [1]:\n        os.mkdir('f')\nf = 1": "recovered",
+        "try: os.mkdir('g')\nexcept FileExistsError: pass\ng = 1": "recovered",
+        "if os.path.exists('h'):\n    pass\nelse:\n    os.mkdir('h')\nh = 1": "recovered",
+        "os.makedirs('i', 0o777, True); i = 'mkdir('": "recovered",
+    }
+    run_all(kernel, "import os", *cells)
+    kernel.run(CRASH)
+    found = states(recover(kernel))
+    assert [found[name] for name in "abcdefghi"] == list(cells.values())
+
+
 def test_no_replay_removes_later_results_or_waits_for_a_person(workspace, kernel):
     run_all(
         kernel,
