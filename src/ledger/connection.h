@@ -36,6 +36,7 @@ NEVER_NULL struct ledger *ledger_new(const struct workspace *workspace, double p
 void ledger_connect(struct ledger *ledger, enum ledger_opening opening);
 /* Opens one file, and no more. */
 void ledger_attach(struct ledger *ledger, const char *path, int flags);
+void ledger_attach_read_only(struct ledger *ledger);
 /* Makes the folder's database unless another process has. A database appears only when whole. */
 void ledger_create(struct ledger *ledger);
 

@@ -92,7 +92,10 @@ void ledger_attach(struct ledger *ledger, const char *path, int flags)
 static bool has_wal_content(const struct ledger *ledger)
 {
     struct stat status;
-    return fstatat(ledger->folder, LEDGER_DATABASE "-wal", &status, 0) == 0 && status.st_size > 0;
+    char *wal = xasprintf("%s-wal", ledger->path);
+    bool has_content = stat(wal, &status) == 0 && status.st_size > 0;
+    free(wal);
+    return has_content;
 }
 
 static ino_t wal_inode(const struct ledger *ledger)
@@ -102,7 +105,7 @@ static ino_t wal_inode(const struct ledger *ledger)
 }
 
 /* Reading a WAL database needs files beside it, unless SQLite is told that nobody writes it. */
-static void attach_read_only(struct ledger *ledger)
+void ledger_attach_read_only(struct ledger *ledger)
 {
     struct buf uri = {0};
     buf_puts(&uri, "file:");
@@ -186,7 +189,7 @@ void ledger_connect(struct ledger *ledger, enum ledger_opening opening)
     if (!find_file(ledger, opening))
         return;
     if (opening == LEDGER_EXISTING && access(ledger->workspace->ledger, W_OK) != 0)
-        attach_read_only(ledger);
+        ledger_attach_read_only(ledger);
     else
         ledger_attach(ledger, ledger->path, SQLITE_OPEN_READWRITE);
     if (schema_is_older(ledger))

@@ -1,5 +1,5 @@
 /*
- * Statements, for the files of ledger/ alone.
+ * Statements, for the files of ledger/ and the store's index alone.
  *
  *     struct query *rows = sql_query(ledger, "SELECT title FROM cells WHERE id > ?", SQL_INT(7));
  *     while (sql_next(rows))

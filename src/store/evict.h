@@ -29,6 +29,7 @@ struct want {
     enum worth worth;
     double time;  /* when it was last of use; within a worth, the oldest goes first */
     bool expires; /* `before` drops it, unless another want of the same content is newer */
+    int64_t size; /* needed only for what cellgate 0.1.0 stored */
 };
 typedef void want_fn(void *context, const struct want *want);
 /* Calls `visit` for each want. False when the list is not whole, and nothing may be removed. */

@@ -6,4 +6,5 @@ libgateway_a_SOURCES += \
 	src/versions/scope.c src/versions/scope.h \
 	src/versions/sweep.c src/versions/sweep.h \
 	src/versions/undo.c src/versions/undo.h \
-	src/versions/versioner.c src/versions/versioner.h
+	src/versions/versioner.c src/versions/versioner.h \
+	src/versions/wants.c src/versions/wants.h
