@@ -77,9 +77,10 @@ static void errand_free(struct errand *errand)
     free(errand);
 }
 
-static void errand_abandon(struct errand *errand)
+static void errand_abandon(struct errand **link)
 {
-    errand_unlist(errand);
+    struct errand *errand = *link;
+    *link = errand->next;
     job_abandon(errand->job);
     selftest_abandon(errand->test);
     errand_free(errand);
@@ -128,7 +129,7 @@ void gate_destroy(struct gate *gate)
     if (gate->worker != NULL)
         worker_destroy(gate->worker);
     while (gate->errands != NULL)
-        errand_abandon(gate->errands);
+        errand_abandon(&gate->errands);
     hook_free(&gate->hook);
     free(gate->start_folder);
     free(gate->settings_folder);
@@ -235,11 +236,11 @@ void gate_admit(struct gate *gate, gate_admit_fn *done, void *context)
 
 void gate_withdraw(struct gate *gate, const void *context)
 {
-    struct errand *errand = gate->errands;
-    while (errand != NULL && errand->context != context)
-        errand = errand->next;
-    if (errand != NULL)
-        errand_abandon(errand);
+    struct errand **link = &gate->errands;
+    while (*link != NULL && (*link)->context != context)
+        link = &(*link)->next;
+    if (*link != NULL)
+        errand_abandon(link);
 }
 
 static void finish_screening(struct errand *errand)

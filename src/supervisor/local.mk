@@ -18,3 +18,7 @@ libgateway_a_SOURCES += \
 unit_tests += tests/unit/frames
 tests_unit_frames_SOURCES = tests/unit/frames.c
 tests_unit_frames_LDADD = $(unit_test_libraries)
+
+unit_tests += tests/unit/supervisor
+tests_unit_supervisor_SOURCES = tests/unit/supervisor.c
+tests_unit_supervisor_LDADD = $(unit_test_libraries)

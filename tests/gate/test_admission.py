@@ -78,12 +78,13 @@ def interrupt_in_admission(kernel):
     assert (result.state, result.record["executed"]) == ("interrupted", False)
 
 
-def test_an_interrupt_ends_the_wait_for_a_look_up(workspace):
-    slow = workspace.outside / "slow"
+@pytest.mark.parametrize("agent", [False, True])
+def test_an_interrupt_ends_the_wait_for_a_look_up(workspace, agent):
+    slow = workspace / "slow"
     slow.touch()
     stall = f"if sys.argv[0] == '-c' and os.path.exists('{slow}'): time.sleep(600)"
     workspace.write("src/sitecustomize.py", f"import os, sys, time\n{stall}")
-    kernel = workspace.start(require="json", env={"PYTHONPATH": workspace / "src"})
+    kernel = workspace.start(agent=agent, require="json", env={"PYTHONPATH": workspace / "src"})
     interrupt_in_admission(kernel)
     slow.unlink()
     assert kernel.run("'ran' in dir()").value == "False"

@@ -147,7 +147,7 @@ def test_only_code_that_allows_for_a_folder_counts_as_doing_so(kernel):
         "if os.path.exists('x'): pass\nos.mkdir ('c'); c = 1": "missing",
         "os.makedirs('d', exist_ok=True); os.mkdir('d/in'); d = 1": "missing",
         "try:\n    os.mkdir('e')\nexcept KeyError: pass\ne = 1": "missing",
-        "if not os.path.isdir('f'):\n\n    for _ in [1]:\n        os.mkdir('f')\nf = 1": "recovered",
+        "if not os.path.isdir('f'):\n\n    for _ in 'x':\n        os.mkdir('f')\nf=1": "recovered",
         "try: os.mkdir('g')\nexcept FileExistsError: pass\ng = 1": "recovered",
         "if os.path.exists('h'):\n    pass\nelse:\n    os.mkdir('h')\nh = 1": "recovered",
         "os.makedirs('i', 0o777, True); i = 'mkdir('": "recovered",
