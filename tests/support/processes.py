@@ -26,7 +26,4 @@ def wait_until_gone(*pids, reaped=False):
 
 
 def peak_memory_mb(pid):
-    """None for a sanitized program, whose memory is mostly the sanitizer's."""
-    if "libasan" in Path(f"/proc/{pid}/maps").read_text():
-        return None
     return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) / 1024

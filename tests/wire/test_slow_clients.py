@@ -24,14 +24,16 @@ def test_a_client_that_reads_late_gets_every_message(workspace):
 
 
 def test_a_client_that_stops_reading_holds_up_nobody_and_keeps_its_idles(workspace):
-    kernel = workspace.start(live_output_limit=0, record_outputs=False)
+    # ASan keeps 256 MB of freed memory by default, which would hide what the gateway keeps.
+    frugal = {"ASAN_OPTIONS": workspace.env["ASAN_OPTIONS"] + ":quarantine_size_mb=1"}
+    kernel = workspace.start(live_output_limit=0, record_outputs=False, env=frugal)
     stalled = stop_reading(kernel)
+    before = peak_memory_mb(kernel.pid)
     flood = kernel.submit(FLOOD)
     assert len(kernel.finish(flood).stdout) == 300 * ((1 << 20) + 1)
     later = kernel.submit("1")
     kernel.finish(later)
-    peak = peak_memory_mb(kernel.pid)
-    assert peak is None or peak < 100
+    assert peak_memory_mb(kernel.pid) - before < 80
 
     published = stalled.wait_idle(flood)
     assert any("missed output" in m["content"].get("text", "")[:100] for m in published)
