@@ -224,6 +224,14 @@ static int add_dumped(const char *bytes, size_t size, void *out)
     return 0;
 }
 
+void json_add_path(struct buf *out, const char *path)
+{
+    struct buf text = {0};
+    text_add_path(&text, path);
+    json_add_string(out, buf_text(&text), text.size);
+    buf_free(&text);
+}
+
 void json_add_value(struct buf *out, const json_t *value)
 {
     json_dump_callback(value ? value : json_null(), add_dumped, out,

@@ -34,6 +34,8 @@ json_t *json_from_path(const char *path);
 /* Writers. Invalid UTF-8 becomes U+FFFD, and NULL becomes null. */
 void json_add_string(struct buf *out, const char *text, size_t size);
 void json_add_text(struct buf *out, const char *text);
+/* Spelled as text_add_path does. */
+void json_add_path(struct buf *out, const char *path);
 void json_add_value(struct buf *out, const json_t *value);
 /* Writes `"key":`, after a comma unless the object has just been opened. */
 void json_add_key(struct buf *out, const char *key);

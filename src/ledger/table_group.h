@@ -40,10 +40,11 @@ struct table_group {
 };
 
 extern const struct table_group file_tables;
+extern const struct table_group lookup_tables;
 extern const struct table_group name_tables;
 
 /* In the order in which they run. */
-enum { TABLE_GROUP_COUNT = 2 };
+enum { TABLE_GROUP_COUNT = 3 };
 extern const struct table_group *const table_groups[TABLE_GROUP_COUNT];
 
 #endif

@@ -6,20 +6,17 @@
 
 #include "base/array.h"
 #include "base/json.h"
-#include "base/text.h"
 
 const char *const evidence_names[EVIDENCE_COUNT] = {"none", "partial", "complete"};
 const char *const keeping_names[KEEPING_COUNT] = {"stored",  "too_large", "outside", "credential",
                                                   "no_room", "missed",    "reported"};
-const char *const input_kind_names[INPUT_KIND_COUNT] = {"read", "extended", "moved"};
+const char *const input_kind_names[INPUT_KIND_COUNT] = {"read", "extended", "moved", "loaded"};
 
 bool fingerprint_equal(const struct fingerprint *one, const struct fingerprint *other)
 {
     return one->size == other->size && one->mtime_ns == other->mtime_ns &&
            one->ctime_ns == other->ctime_ns && one->inode == other->inode;
 }
-
-/* An array is full whenever its count is a power of two. */
 
 void capture_add_input(struct capture *capture, const char *path, enum input_kind kind,
                        const struct version *version)
@@ -28,6 +25,8 @@ void capture_add_input(struct capture *capture, const char *path, enum input_kin
               (struct file_input){xstrdup(path), kind, *version});
     if (kind == INPUT_READ)
         strv_add(&capture->read, path);
+    else if (kind == INPUT_LOADED)
+        strv_add(&capture->libraries, path);
 }
 
 void capture_list_change(struct capture *capture, const char *path, uint32_t mode_before,
@@ -69,17 +68,21 @@ void capture_drop_receipts(struct capture *capture)
     capture->receipt_count = 0;
 }
 
+void capture_add_source(struct capture *capture, const char *kind, const char *name, bool sent,
+                        bool received)
+{
+    ARRAY_ADD(capture->sources, capture->source_count,
+              (struct source){xstrdup(kind), xstrdup(name), sent, received});
+}
+
 bool capture_touched_files(const struct capture *capture)
 {
     return capture->read.count + capture->written.count + capture->deleted.count > 0;
 }
 
-static void add_path(struct buf *out, const char *path)
+bool capture_has_lookups_or_sources(const struct capture *capture)
 {
-    struct buf text = {0};
-    text_add_path(&text, path);
-    json_add_string(out, buf_text(&text), text.size);
-    buf_free(&text);
+    return capture->lookups.folder_count + capture->source_count > 0;
 }
 
 static void add_paths(struct buf *out, const char *key, const struct strv *paths, size_t limit)
@@ -89,7 +92,7 @@ static void add_paths(struct buf *out, const char *key, const struct strv *paths
     for (size_t i = 0; i < paths->count && i < limit; i++) {
         if (i > 0)
             buf_putc(out, ',');
-        add_path(out, paths->items[i]);
+        json_add_path(out, paths->items[i]);
     }
     buf_putc(out, ']');
 }
@@ -102,10 +105,26 @@ static void add_receipts(struct buf *out, const struct capture *capture)
         const struct receipt *receipt = &capture->receipts[i];
         buf_puts(out, i > 0 ? ",{" : "{");
         json_add_key(out, "path");
-        add_path(out, receipt->path);
+        json_add_path(out, receipt->path);
         json_add_text_member(out, "source", receipt->source);
         json_add_text_member(out, "sha256", receipt->sha256);
         json_add_count_member(out, "size", receipt->size);
+        buf_putc(out, '}');
+    }
+    buf_putc(out, ']');
+}
+
+static void add_sources(struct buf *out, const struct capture *capture, size_t limit)
+{
+    json_add_key(out, "sources");
+    buf_putc(out, '[');
+    for (size_t i = 0; i < capture->source_count && i < limit; i++) {
+        const struct source *source = &capture->sources[i];
+        buf_puts(out, i > 0 ? ",{" : "{");
+        json_add_text_member(out, "kind", source->kind);
+        json_add_text_member(out, "name", source->name);
+        json_add_flag_member(out, "sent", source->sent);
+        json_add_flag_member(out, "received", source->received);
         buf_putc(out, '}');
     }
     buf_putc(out, ']');
@@ -117,6 +136,9 @@ void capture_add_json(struct buf *out, const struct capture *capture, size_t lim
     add_paths(out, "files_written", &capture->written, limit);
     add_paths(out, "files_deleted", &capture->deleted, limit);
     add_paths(out, "figures", &capture->figures, limit);
+    lookups_add_json(out, &capture->lookups, limit);
+    add_paths(out, "libraries_loaded", &capture->libraries, limit);
+    add_sources(out, capture, limit);
     json_add_text_member(out, "evidence", evidence_names[capture->evidence]);
     json_add_text_member(out, "evidence_reason", capture->evidence_reason);
     json_add_flag_member(out, "started_process", capture->started_process);
@@ -131,6 +153,13 @@ void capture_free(struct capture *capture)
     strv_free(&capture->written);
     strv_free(&capture->deleted);
     strv_free(&capture->figures);
+    strv_free(&capture->libraries);
+    lookups_free(&capture->lookups);
+    for (size_t i = 0; i < capture->source_count; i++) {
+        free(capture->sources[i].kind);
+        free(capture->sources[i].name);
+    }
+    free(capture->sources);
     capture_drop_receipts(capture);
     for (size_t i = 0; i < capture->input_count; i++)
         free(capture->inputs[i].path);

@@ -7,6 +7,7 @@
 
 #include "base/buf.h"
 #include "base/strv.h"
+#include "record/lookups.h"
 
 enum { SHA256_TEXT_SIZE = 65 };
 
@@ -27,7 +28,7 @@ enum keeping {
 extern const char *const keeping_names[KEEPING_COUNT];
 
 /* How a version went into a cell's work. Only the first is listed in `files_read`. */
-enum input_kind { INPUT_READ, INPUT_EXTENDED, INPUT_MOVED, INPUT_KIND_COUNT };
+enum input_kind { INPUT_READ, INPUT_EXTENDED, INPUT_MOVED, INPUT_LOADED, INPUT_KIND_COUNT };
 extern const char *const input_kind_names[INPUT_KIND_COUNT];
 
 struct fingerprint {
@@ -65,6 +66,14 @@ struct receipt {
     char sha256[SHA256_TEXT_SIZE];
 };
 
+/* A server, or any other process but the kernel's own, that was talked to through a socket. */
+struct source {
+    char *kind; /* "http", "postgresql", "socket" and the like */
+    char *name; /* a URL with no credentials or query, else host and port, or a socket's path */
+    bool sent;
+    bool received;
+};
+
 /*
  * Starts as {0}: no evidence. Paths are raw bytes, relative to the workspace when inside it and
  * absolute otherwise, in the order in which the files were first touched.
@@ -76,6 +85,10 @@ struct capture {
     struct strv written;
     struct strv deleted;
     struct strv figures;
+    struct strv libraries; /* the shared libraries of the workspace that were loaded */
+    struct lookups lookups;
+    struct source *sources;
+    size_t source_count;
     bool started_process;
     bool sent_on_socket;
     bool wrote_unlisted; /* it may have changed a file that `ignore` or the like leaves out */
@@ -104,9 +117,12 @@ void capture_add_change(struct capture *capture, const char *path, const struct 
 void capture_add_receipt(struct capture *capture, const char *path, const char *source,
                          int64_t size, const char *sha256);
 void capture_drop_receipts(struct capture *capture);
+void capture_add_source(struct capture *capture, const char *kind, const char *name, bool sent,
+                        bool received);
 
 /* Whether the cell read, wrote or deleted any file that counts. */
 bool capture_touched_files(const struct capture *capture);
+bool capture_has_lookups_or_sources(const struct capture *capture);
 /* Adds the capture's members of the cell record, with at most `limit` paths of each kind. */
 void capture_add_json(struct buf *out, const struct capture *capture, size_t limit);
 void capture_free(struct capture *capture);

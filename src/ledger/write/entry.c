@@ -38,8 +38,11 @@ static size_t text_weight(const char *text)
 
 static size_t capture_weight(const struct capture *capture)
 {
-    return FILE_WEIGHT * (capture->input_count + capture->change_count + capture->figures.count +
-                          capture->receipt_count);
+    size_t weight = FILE_WEIGHT * (capture->input_count + capture->change_count +
+                                   capture->figures.count + capture->receipt_count);
+    for (size_t i = 0; i < capture->lookups.folder_count; i++)
+        weight += FILE_WEIGHT + capture->lookups.folders[i].packed.size;
+    return weight;
 }
 
 static size_t weigh(const struct entry *entry)

@@ -183,7 +183,7 @@ static void write_capture(struct writing writing, enum capture_kind kind, int64_
 {
     const struct capture *capture = writing.capture;
     size_t items = capture->input_count + capture->change_count + capture->figures.count +
-                   capture->receipt_count;
+                   capture->receipt_count + capture_has_lookups_or_sources(capture);
     if (items == 0 && !capture->wrote_unlisted && capture->evidence_reason == NULL)
         return;
     if (writing.time == 0)
@@ -243,12 +243,13 @@ void ledger_record_rescue(struct ledger *ledger, int64_t cell, double time,
 
 static void load_lists(struct ledger *ledger, int64_t row, struct capture *capture)
 {
-    struct query *rows = sql_query(ledger,
-                                   "SELECT path FROM capture_inputs JOIN versions ON id = version"
-                                   " WHERE capture = ? AND kind = 'read' ORDER BY position",
-                                   SQL_INT(row));
+    struct query *rows =
+        sql_query(ledger,
+                  "SELECT path, kind = 'read' FROM capture_inputs JOIN versions ON id = version"
+                  " WHERE capture = ? AND kind IN ('read', 'loaded') ORDER BY position",
+                  SQL_INT(row));
     while (sql_next(rows))
-        strv_add(&capture->read, sql_text(rows, 0));
+        strv_add(sql_int(rows, 1) ? &capture->read : &capture->libraries, sql_text(rows, 0));
     rows = sql_query(ledger,
                      "SELECT changes.path, o.mode, n.mode, read_back FROM changes"
                      " LEFT JOIN versions o ON o.id = old LEFT JOIN versions n ON n.id = new"

@@ -4,6 +4,7 @@ libgateway_a_SOURCES += \
 	src/ledger/write/file_tables.c \
 	src/ledger/write/forget.c src/ledger/write/forget.h \
 	src/ledger/write/ipython_history.c src/ledger/write/ipython_history.h \
+	src/ledger/write/lookup_tables.c \
 	src/ledger/write/name_tables.c \
 	src/ledger/write/output_quota.c src/ledger/write/output_quota.h \
 	src/ledger/write/recorder.c src/ledger/write/recorder.h \
