@@ -30,6 +30,14 @@ static void interrupt(void *context)
         supervisor_interrupt(kernel->runners[language].supervisor);
 }
 
+static void on_sigint(void *context)
+{
+    struct kernel *kernel = context;
+    for (enum language language = 0; language < LANGUAGE_COUNT; language++)
+        supervisor_note_sigint(kernel->runners[language].supervisor);
+    interrupt(kernel);
+}
+
 void handle_interrupt(struct request *request)
 {
     interrupt(request->kernel);
@@ -122,7 +130,7 @@ static void watch_parent(struct kernel *kernel)
 
 void lifecycle_init(struct kernel *kernel)
 {
-    loop_on_signal(kernel->loop, SIGINT, interrupt, kernel);
+    loop_on_signal(kernel->loop, SIGINT, on_sigint, kernel);
     loop_on_signal(kernel->loop, SIGTERM, begin_closing, kernel);
     /* Under nohup a hang-up stays ignored. */
     if (signal(SIGHUP, SIG_IGN) != SIG_IGN)

@@ -23,8 +23,11 @@ struct pending {
     bool started;
     bool may_have_run;    /* without having said that it started */
     bool interrupt_waits; /* for the runner to say that it has started */
-    char *file;           /* the cell's name in a crash's stack, */
-    int skipped_lines;    /* and the blank lines that its numbering leaves out */
+    bool
+        may_echo; /* the interrupt to be sent came as a signal, which the runner may have had too */
+    uint32_t interrupts; /* that the runner is known to have been given */
+    char *file;          /* the cell's name in a crash's stack, */
+    int skipped_lines;   /* and the blank lines that its numbering leaves out */
     loop_fn *on_started;
     supervisor_done_fn *done;
     void *context;

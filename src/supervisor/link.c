@@ -266,6 +266,11 @@ void link_drain(struct link *link)
         read_once(link);
 }
 
+uint32_t link_interrupts(const struct link *link)
+{
+    return link->ring ? ring_reader_interrupts(link->ring) : 0;
+}
+
 int64_t link_children_peak_kb(const struct link *link)
 {
     return link->ring ? ring_reader_children_peak_kb(link->ring) : 0;

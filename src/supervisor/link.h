@@ -2,6 +2,8 @@
 #ifndef CELLGATE_SUPERVISOR_LINK_H
 #define CELLGATE_SUPERVISOR_LINK_H
 
+#include <stdint.h>
+
 #include "base/loop.h"
 #include "process/launch.h"
 #include "supervisor/frames.h"
@@ -32,6 +34,8 @@ void link_hold(struct link *link, bool held);
 void link_drain(struct link *link);
 /* The peak of the largest child that the runner has ever waited for; 0 when unknown. */
 int64_t link_children_peak_kb(const struct link *link);
+/* How many interrupts the runner has acted on in its current task; 0 when unknown. */
+uint32_t link_interrupts(const struct link *link);
 /* What the runner wrote as a fatal signal struck it; "" for nothing. */
 const char *link_last_words(struct link *link);
 

@@ -21,5 +21,6 @@ bool ring_reader_want_wake(struct ring_reader *reader, bool wanted);
 /* Tells waiting writers that the pipes have been read once more. */
 void ring_reader_count_pipe_read(struct ring_reader *reader);
 int64_t ring_reader_children_peak_kb(const struct ring_reader *reader);
+uint32_t ring_reader_interrupts(const struct ring_reader *reader);
 
 #endif

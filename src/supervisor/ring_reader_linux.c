@@ -122,3 +122,8 @@ int64_t ring_reader_children_peak_kb(const struct ring_reader *reader)
 {
     return atomic_load(&reader->ring->children_peak_kb);
 }
+
+uint32_t ring_reader_interrupts(const struct ring_reader *reader)
+{
+    return atomic_load(&reader->ring->interrupts);
+}

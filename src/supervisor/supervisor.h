@@ -111,6 +111,8 @@ void supervisor_await_input(struct supervisor *supervisor, bool waiting);
 bool supervisor_is_past_limit(const struct supervisor *supervisor);
 /* Interrupts the running task, or stops waiting for a runner that is being prepared. */
 void supervisor_interrupt(struct supervisor *supervisor);
+/* Before an interrupt that came as SIGINT: it is not passed on to a runner that had it too. */
+void supervisor_note_sigint(struct supervisor *supervisor);
 /* Kills a runner that is ready. The sentence is static, and explains its end. */
 void supervisor_dismiss(struct supervisor *supervisor, const char *sentence);
 /* Leaves the runner's output unread for now. */

@@ -7,6 +7,25 @@
 #include "base/text.h"
 #include "supervisor/internal.h"
 
+/*
+ * VS Code and pkill signal the runner as well as the gateway. Passing that on would be a second
+ * interrupt, in the middle of the code that cleans up after the first.
+ */
+static bool take_echo(const struct supervisor *supervisor, struct pending *task)
+{
+    uint32_t taken = link_interrupts(supervisor->process.link);
+    bool is_echo = task->may_echo && taken > task->interrupts;
+    task->may_echo = false;
+    task->interrupts = MAX(taken, task->interrupts + 1);
+    return is_echo;
+}
+
+void supervisor_note_sigint(struct supervisor *supervisor)
+{
+    if (supervisor->watched != NULL)
+        supervisor->watched->may_echo = true;
+}
+
 static void send_interrupt(void *context)
 {
     struct supervisor *supervisor = context;
@@ -15,7 +34,7 @@ static void send_interrupt(void *context)
         return;
     /* A runner ignores SIGINT until it has started, so an earlier one would be lost. */
     task->interrupt_waits = !task->started;
-    if (task->interrupt_waits)
+    if (task->interrupt_waits || take_echo(supervisor, task))
         return;
     if (supervisor_can(supervisor, "interrupt")) {
         struct buf line = {0};

@@ -19,6 +19,7 @@ enum { YIELDS_BEFORE_SLEEP = 50, SLEEP_NS = 100000, NS_IN_A_SECOND = 1000000000 
 enum { ANSWERS_TO_TIME = 1000 };
 
 static struct ring *ring;
+static pid_t runner; /* forked children share its ring */
 static struct stat doorbell;
 
 bool channel_open(void)
@@ -29,6 +30,7 @@ bool channel_open(void)
     if (mapped == MAP_FAILED || fstat(RUNNER_FD_FRAMES, &doorbell) != 0)
         return false;
     ring = mapped;
+    runner = getpid();
     pthread_mutexattr_t shared;
     pthread_mutexattr_init(&shared);
     pthread_mutexattr_setpshared(&shared, PTHREAD_PROCESS_SHARED);
@@ -196,4 +198,16 @@ void channel_frame(const struct iovec *pieces, size_t count, bool urgent)
     if (urgent)
         note_children_peak();
     send_pieces(RING_FRAME, pieces, count, urgent);
+}
+
+void channel_count_interrupt(void)
+{
+    if (ring != NULL && getpid() == runner)
+        atomic_fetch_add(&ring->interrupts, 1);
+}
+
+void channel_forget_interrupts(void)
+{
+    if (ring != NULL)
+        atomic_store(&ring->interrupts, 0);
 }

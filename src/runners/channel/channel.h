@@ -18,4 +18,9 @@ void channel_text(enum ring_kind kind, const void *bytes, size_t size);
  */
 void channel_frame(const struct iovec *pieces, size_t count, bool urgent);
 
+/* Tells the gateway that the runner acts on an interrupt. Safe in a signal handler. */
+void channel_count_interrupt(void);
+/* Before a task says that it has started. */
+void channel_forget_interrupts(void);
+
 #endif

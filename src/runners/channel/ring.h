@@ -35,6 +35,7 @@ struct ring {
     _Alignas(64) _Atomic uint64_t head;
     pthread_mutex_t writing; /* between threads and forked children; the gateway never takes it */
     _Atomic int64_t children_peak_kb; /* of the largest that the runner has waited for */
+    _Atomic uint32_t interrupts;      /* that the runner has acted on in its current task */
     _Alignas(64) _Atomic uint64_t tail;
     _Atomic uint32_t wake_wanted; /* cleared by whoever wakes the gateway */
     _Atomic uint32_t pipe_reads;  /* counts the gateway's passes over the pipes */

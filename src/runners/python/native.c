@@ -228,6 +228,18 @@ static object *open_ring(object *module, object *unused)
     return PyBool_FromLong(channel_open());
 }
 
+static object *count_interrupt(object *module, object *unused)
+{
+    channel_count_interrupt();
+    return none();
+}
+
+static object *forget_interrupts(object *module, object *unused)
+{
+    channel_forget_interrupts();
+    return none();
+}
+
 static object *flush(object *module, object *unused)
 {
     return none();
@@ -242,6 +254,8 @@ object *PyInit_cellgate_native(void)
         {"follow", follow, METH_VARARGS, "follow(chosen, latest, transcript, room)"},
         {"quietly", quietly, METH_O, "quietly((when, function)): it, with the tracer hushed."},
         {"has_control_byte", has_control_byte, METH_O, "Whether any byte is below a space."},
+        {"count_interrupt", count_interrupt, METH_NOARGS, "Tells the gateway of one."},
+        {"forget_interrupts", forget_interrupts, METH_NOARGS, "Starts that count afresh."},
         {"flush", flush, METH_NOARGS, "Does nothing, since nothing is buffered."},
         {NULL, NULL, 0, NULL},
     };

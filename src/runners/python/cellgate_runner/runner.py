@@ -36,6 +36,7 @@ class Runner:
             faulthandler.enable(LAST_WORDS, all_threads=True)
         interrupts.install()
         self.link = Link(transport)
+        interrupts.native = self.link.native
         self.streams = Streams(self.link)
         self.inbox = Inbox(self._answer_while_awaiting, self._do_chores)
         self.inbox.loop.on_awaiting = self._say_awaiting

@@ -9,11 +9,11 @@
 #include "base/clock.h"
 #include "base/fs.h"
 #include "base/text.h"
-#include "runners/channel/ring.h"
+#include "runners/channel/channel.h"
 #include "runners/r/native/outbox.h"
 #include "runners/r/native/rapi.h"
 
-/* VS Code signals the runner, and then the gateway, which passes the interrupt on. */
+/* For the gateway's echo of a signal that the runner had not yet counted; see tasks.c. */
 #define SAME_INTERRUPT_SECONDS 0.1
 
 enum { READ_SIZE = 1 << 16, CONTENT_PART = 2 };
@@ -60,6 +60,7 @@ bool inbox_note_interrupt(void)
     if (now < same_interrupt_until)
         return false;
     same_interrupt_until = now + SAME_INTERRUPT_SECONDS;
+    channel_count_interrupt();
     return true;
 }
 
@@ -160,6 +161,7 @@ static void forget_interrupts(void)
     json_decref(read_control(0));
     R_interrupts_pending = 0;
     same_interrupt_until = 0;
+    channel_forget_interrupts();
     serving = true;
     pthread_mutex_unlock(&reading_control);
 }

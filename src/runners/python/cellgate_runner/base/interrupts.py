@@ -11,7 +11,8 @@ from types import FrameType
 from typing import Any
 
 IGNORE, PREPARE, HOLD, RAISE = range(4)
-# VS Code signals the runner, and then the gateway, which passes the signal on.
+# A client may signal both the runner and the gateway. The gateway passes its signal on unless the
+# runner has counted one, so an echo can still come while that is under way.
 SAME_INTERRUPT_SECONDS = 0.1
 
 
@@ -21,6 +22,8 @@ class Interrupts:
         self.received = False
         # Given the interrupted frame, it may stop the cell in its own way and return true.
         self.divert: Callable[[FrameType | None], bool] | None = None
+        # The ring, in which the gateway reads how many interrupts the request has had.
+        self.native: Any = None
         self._pending = False
         self._received_at = 0.0
         self._main_thread = get_ident()
@@ -34,6 +37,8 @@ class Interrupts:
     def expect(self) -> None:
         """Starts a request: from here on, no signal is lost."""
         self.received = self._pending = False
+        if self.native:
+            self.native.forget_interrupts()
         self.mode = HOLD
 
     def allow(self) -> None:
@@ -63,6 +68,8 @@ class Interrupts:
         if self.mode == IGNORE or is_repeat:
             return
         self.received, self._received_at = True, now
+        if self.native:
+            self.native.count_interrupt()
         if self._must_wait(frame):
             self._pending = True
         elif self.divert is None or not self.divert(frame):
