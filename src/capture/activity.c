@@ -30,6 +30,7 @@ static void start_stretch(struct activity *activity)
     map_free(&activity->unsaved);
     map_free(&activity->outdated);
     map_free(&activity->baseline);
+    looks_clear(&activity->looks);
     activity->reads = (struct touch_list){NULL, &activity->reads.first};
     activity->changes = (struct touch_list){NULL, &activity->changes.first};
     replace_string(&activity->doubt, NULL);
@@ -55,6 +56,7 @@ void activity_destroy(struct activity *activity)
     start_stretch(activity);
     map_free(&activity->mappings);
     map_free(&activity->warned);
+    talks_free(&activity->talks);
     versioner_free(&activity->versioner);
     scope_destroy(activity->scope);
     free(activity);
@@ -100,7 +102,8 @@ void activity_stay_blind(struct activity *activity, enum trace_blindness reason)
 
 bool activity_has_news(const struct activity *activity)
 {
-    return activity->touches.count > 0 || activity->doubt != NULL || activity->wrote_unlisted;
+    return activity->touches.count > 0 || activity->doubt != NULL || activity->wrote_unlisted ||
+           activity->looks.count > 0 || activity->talks.present.count > 0;
 }
 
 bool activity_has_mappings(const struct activity *activity)
@@ -211,11 +214,13 @@ static void on_read(struct activity *activity, const char *path, const struct ve
     else if (!touch->nominated && !version_looks_same(&touch->before, seen))
         activity_doubt(activity, "something else changed a file between two reads of it");
     touch->met = true;
-    if (!touch->read && !touch->linked) {
+    if (!touch->read && !touch->linked && !touch->loaded) {
         *activity->reads.end = touch;
         activity->reads.end = &touch->next_read;
     }
-    *(kind == TRACE_LINKED_FROM ? &touch->linked : &touch->read) = true;
+    touch->linked |= kind == TRACE_LINKED_FROM;
+    touch->loaded |= kind == TRACE_LOADED;
+    touch->read |= kind == TRACE_READ || kind == TRACE_READ_BACK;
 }
 
 /* Python reads a module's source only when its bytecode is stale. */
@@ -408,13 +413,25 @@ void activity_add(struct activity *activity, const struct event *event)
 {
     const char *path = scope_spell(activity->scope, event->path);
     mode_t mode = event->seen.mode;
-    if (event->kind != TRACE_BLIND && !S_ISREG(mode) && !S_ISLNK(mode) && !S_ISDIR(mode))
+    bool is_of_file = event->kind != TRACE_BLIND &&
+                      (event->kind < TRACE_LISTED || event->kind >= TRACE_WILL_APPEND);
+    if (is_of_file && !S_ISREG(mode) && !S_ISLNK(mode) && !S_ISDIR(mode))
         return;
     switch (event->kind) {
     case TRACE_READ:
     case TRACE_READ_BACK:
     case TRACE_LINKED_FROM:
+    case TRACE_LOADED:
         on_read_of_any(activity, path, event);
+        break;
+    case TRACE_LISTED:
+    case TRACE_TESTED:
+    case TRACE_STATTED:
+    case TRACE_LINK_FOLLOWED:
+        looks_add(activity, event);
+        break;
+    case TRACE_TALKED:
+        talks_add(&activity->talks, event);
         break;
     case TRACE_WILL_APPEND:
     case TRACE_WILL_EDIT:

@@ -116,8 +116,9 @@ static void add_inputs(struct activity *activity, struct capture *capture)
         const struct version *outdated =
             touch->nominated ? map_find(&activity->outdated, path) : NULL;
         const struct version *input = outdated ? outdated : &touch->before;
+        enum input_kind unread = touch->loaded ? INPUT_LOADED : INPUT_MOVED;
         if (!is_empty_database_log(path, input))
-            capture_add_input(capture, path, touch->read ? INPUT_READ : INPUT_MOVED, input);
+            capture_add_input(capture, path, touch->read ? INPUT_READ : unread, input);
     }
 }
 
@@ -136,7 +137,8 @@ static void add_change(struct activity *activity, const struct touch *touch,
     capture_add_change(capture, path, before, &after,
                        touch->read_back && !touch->read && S_ISREG(after.mode));
     bool extended = !touch->replaced && before->fingerprint.size > 0;
-    if (!touch->read && !touch->linked && !S_ISDIR(before->mode) && (extended || touch->moved))
+    if (!touch->read && !touch->linked && !touch->loaded && !S_ISDIR(before->mode) &&
+        (extended || touch->moved))
         capture_add_input(capture, path, extended ? INPUT_EXTENDED : INPUT_MOVED, before);
     if (extended && !is_outside(path))
         versioner_thin(&activity->versioner, path, before, &after);
@@ -248,6 +250,11 @@ void conclude(struct activity *activity, struct capture *capture, struct buf *wa
     for (const struct touch *touch = activity->changes.first; touch; touch = touch->next_changed)
         add_change(activity, touch, capture);
     digest_inputs(capture);
+    looks_conclude(activity, capture);
+    char *from_outside = talks_conclude(&activity->talks, capture);
+    if (from_outside != NULL)
+        activity_doubt(activity, from_outside);
+    free(from_outside);
     capture->wrote_unlisted = activity->wrote_unlisted;
     report_losses(activity, capture, sweep_if_full(activity, capture), warning);
     if (activity->doubt != NULL && capture->evidence != EVIDENCE_NONE) {

@@ -22,9 +22,12 @@ static bool makes_sense(const struct event *event)
 {
     if (event->kind == TRACE_BLIND)
         return event->seen.mode > BLIND_NOT && event->seen.mode < BLIND_END;
+    if (event->kind == TRACE_TALKED)
+        return true;
     if (event->seen.fingerprint.size < 0 || !is_plain_absolute(event->path))
         return false;
-    return event->kind == TRACE_WILL_RENAME ? is_plain_absolute(event->second) : !*event->second;
+    bool has_second = event->kind == TRACE_WILL_RENAME || event->kind == TRACE_LINK_FOLLOWED;
+    return has_second ? is_plain_absolute(event->second) : !*event->second;
 }
 
 size_t event_parse(const void *bytes, size_t size, struct event *event)

@@ -10,9 +10,9 @@ struct event {
     unsigned runner;
     struct version seen; /* the first path's mode and fingerprint, as the process saw them */
     enum trace_blindness blindness;
-    /* These point into the bytes. Both are absolute and plain, but for a blind program's name. */
+    /* These point into the bytes. Both are absolute and plain, unless they name no file. */
     const char *path;
-    const char *second; /* "" unless it is a rename */
+    const char *second; /* "" unless the kind has one */
 };
 
 /* Returns the size of the event at the start of `bytes`, or 0 when there is no valid one. */

@@ -319,7 +319,6 @@ static void leave_cell(struct event_thread *thread, struct record *record)
     if (runner->starting_from != NOT_STARTING)
         effects = runner->last_effects;
     capture->started_process = effects & TRACE_STARTED_PROCESS;
-    capture->sent_on_socket = effects & TRACE_SENT_ON_SOCKET;
     if (trace_reader_take_loss(thread->reader) || (effects & TRACE_LOST_EVENT) ||
         trace_reader_area(thread->reader)->closed) {
         capture->evidence = EVIDENCE_PARTIAL;

@@ -5,11 +5,13 @@ libgateway_a_SOURCES += \
 	src/capture/event.c src/capture/event.h \
 	src/capture/event_thread.c src/capture/event_thread.h \
 	src/capture/figure.c src/capture/figure.h \
+	src/capture/lookups.c src/capture/lookups.h \
 	src/capture/observer.c src/capture/observer.h \
 	src/capture/preload.c src/capture/preload.h \
 	src/capture/receipts.c src/capture/receipts.h \
 	src/capture/reported.c src/capture/reported.h \
 	src/capture/scan.c \
+	src/capture/sources.c src/capture/sources.h \
 	src/capture/touch.h \
 	src/capture/trace_reader.c src/capture/trace_reader.h
 

@@ -4,6 +4,8 @@
 
 #include "base/ids.h"
 #include "capture/activity.h"
+#include "capture/lookups.h"
+#include "capture/sources.h"
 #include "versions/scope.h"
 #include "versions/versioner.h"
 
@@ -18,6 +20,7 @@ struct touch {
     bool read_back; /* what the stretch itself put there was */
     bool moved;     /* `before` went to another name */
     bool linked;    /* or gained one */
+    bool loaded;    /* or was loaded as a shared library */
     bool nominated; /* it may have changed */
     bool edited;    /* in place, otherwise than by appending */
     bool replaced;  /* whatever is there at the end owes nothing to `before` */
@@ -45,6 +48,8 @@ struct activity {
     double first_change; /* on the wall clock */
     struct touch_list reads;
     struct touch_list changes;
+    struct looks looks;
+    struct talks talks;
     char *doubt;
     bool scanning;
     struct map baseline; /* of struct sighting */

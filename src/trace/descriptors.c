@@ -13,6 +13,7 @@
 enum { SLOTS = 4096 };
 
 static _Atomic uint64_t reported[SLOTS][USE_COUNT];
+static _Atomic uint32_t closings[SLOTS];
 static _Atomic uint32_t mass_closings;
 
 /* 0 when the use needs no report, and otherwise what marks it as reported. */
@@ -42,8 +43,11 @@ bool claim_use(int fd, enum use use)
 
 int forget_descriptor(int fd)
 {
-    for (int use = 0; fd >= 0 && use < USE_COUNT; use++)
+    if (fd < 0)
+        return fd;
+    for (int use = 0; use < USE_COUNT; use++)
         set_mark(fd, use, 0);
+    closings[fd % SLOTS]++;
     return fd;
 }
 
@@ -52,17 +56,9 @@ void forget_descriptors(void)
     mass_closings++;
 }
 
-/* A socket pair is a pipe by another name, and netlink talks to the kernel. */
-static bool leads_elsewhere(int socket)
+uint64_t descriptor_age(int fd)
 {
-    struct sockaddr_storage address = {0};
-    socklen_t size = sizeof address;
-    if (RAW(SYS_getsockname, socket, &address, &size) != 0 || address.ss_family == AF_NETLINK)
-        return false;
-    if (address.ss_family != AF_UNIX || size > sizeof address.ss_family)
-        return true;
-    size = sizeof address;
-    return RAW(SYS_getpeername, socket, &address, &size) != 0 || size > sizeof address.ss_family;
+    return (uint64_t)mass_closings << 32 | closings[(unsigned)fd % SLOTS];
 }
 
 static void report_file_use(int fd, enum trace_kind kind, const struct stat *status)
@@ -83,11 +79,11 @@ static bool report_use(int fd, enum trace_kind kind)
 {
     int saved = errno;
     struct stat status;
-    bool settled = fstat(fd, &status) == 0;
+    bool settled = raw_fstat(fd, &status) == 0;
     if (settled && S_ISREG(status.st_mode))
         report_file_use(fd, kind, &status);
-    else if (settled && S_ISSOCK(status.st_mode) && kind != TRACE_READ && leads_elsewhere(fd))
-        settled = report_effect(TRACE_SENT_ON_SOCKET);
+    else if (settled && S_ISSOCK(status.st_mode))
+        settled = report_talk(fd, kind == TRACE_READ ? USE_READ : USE_WRITE);
     errno = saved;
     return settled;
 }
@@ -102,8 +98,12 @@ void before_use(int fd, enum use use)
 
 void expect_standard_output(void)
 {
+    int saved = errno;
+    struct stat status;
     for (int fd = 1; fd <= 2 && is_tracing(); fd++)
-        report_use(fd, TRACE_WILL_EDIT);
+        if (raw_fstat(fd, &status) == 0 && S_ISREG(status.st_mode))
+            report_file_use(fd, TRACE_WILL_EDIT, &status);
+    errno = saved;
 }
 
 void before_resize(int fd, off64_t size)
@@ -129,19 +129,6 @@ void before_transfer(int from, int to)
 {
     before_use(from, USE_READ);
     before_use(to, USE_WRITE);
-}
-
-/* Container engines work on files for whoever asks through their socket. */
-INTERPOSE(int, connect, (int fd, const struct sockaddr *address, socklen_t size))
-{
-    static const char *const engines[] = {"/docker.sock", "/podman.sock", "/containerd.sock"};
-    int result = NEXT(connect)(forget_descriptor(fd), address, size);
-    if (result != 0 || address->sa_family != AF_UNIX)
-        return result;
-    for (size_t i = 0; i < sizeof engines / sizeof *engines; i++)
-        if (memmem(address, size, engines[i], strlen(engines[i])) != NULL)
-            report_blindness(BLIND_CONTAINER, engines[i]);
-    return result;
 }
 
 INTERPOSE(int, close, (int fd))
@@ -193,13 +180,6 @@ WRITES(int, fallocate, (int fd, int mode, off_t at, off_t n), (fd, mode, at, n))
 WRITES(int, fallocate64, (int fd, int mode, off64_t at, off64_t n), (fd, mode, at, n))
 WRITES(int, posix_fallocate, (int fd, off_t at, off_t n), (fd, at, n))
 WRITES(int, posix_fallocate64, (int fd, off64_t at, off64_t n), (fd, at, n))
-
-WRITES(ssize_t, send, (int fd, const void *from, size_t n, int f), (fd, from, n, f))
-WRITES(ssize_t, sendto,
-       (int fd, const void *from, size_t n, int f, const struct sockaddr *to, socklen_t size),
-       (fd, from, n, f, to, size))
-WRITES(ssize_t, sendmsg, (int fd, const struct msghdr *message, int f), (fd, message, f))
-WRITES(int, sendmmsg, (int fd, struct mmsghdr *messages, unsigned n, int f), (fd, messages, n, f))
 
 PRECEDE(int, ftruncate, (int fd, off_t size), (fd, size), before_resize(fd, size))
 PRECEDE(int, ftruncate64, (int fd, off64_t size), (fd, size), before_resize(fd, size))

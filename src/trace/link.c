@@ -18,7 +18,7 @@ enum {
 
 struct link gateway;
 
-static __thread int quiet_depth __attribute__((tls_model("initial-exec")));
+static THREAD_LOCAL int quiet_depth;
 static bool knows_its_imports;
 
 void *find_next(void **slot, const char *name)
@@ -114,10 +114,13 @@ static void join(struct trace_area *area)
     gateway.user = geteuid();
     if (gateway.library[0] == '\0')
         return;
+    places_begin();
+    callers_begin();
     gateway.area = area;
     area->runners[gateway.runner].loaded = 1;
     pthread_atfork(before_fork, NULL, NULL);
     expect_standard_output();
+    report_new_libraries();
     /* liburing makes its system calls itself. */
     void *uring = NULL;
     if (find_next(&uring, "io_uring_queue_init") != NULL)
@@ -269,17 +272,16 @@ int report_blind_program(enum trace_blindness reason, const char *program)
     return flag;
 }
 
-bool report_effect(uint32_t effect)
+/* A program that an import started has no depth of its own, and goes by its runner's. */
+bool is_importing(void)
 {
-    if (!is_tracing())
-        return true;
-    struct trace_runner *runner = &gateway.area->runners[gateway.runner];
-    /* A program that an import started has no depth of its own, and goes by its runner's. */
-    bool quiet = knows_its_imports ? quiet_depth > 0 : runner->quiet > 0;
-    if (quiet && effect != TRACE_LOST_EVENT)
-        return false;
-    runner->effects |= effect;
-    return true;
+    return knows_its_imports ? quiet_depth > 0 : gateway.area->runners[gateway.runner].quiet > 0;
+}
+
+void report_effect(uint32_t effect)
+{
+    if (is_tracing() && (effect == TRACE_LOST_EVENT || !is_importing()))
+        gateway.area->runners[gateway.runner].effects |= effect;
 }
 
 void cellgate_trace_quiet_begin(void)

@@ -20,7 +20,7 @@ int after_creation(int result, int folder, const char *path)
 {
     if (result == 0)
         report_name(TRACE_CREATED, folder, path);
-    return result;
+    return after_failure(result, folder, path);
 }
 
 int after_link(int result, int from_folder, const char *from, int to_folder, const char *to)

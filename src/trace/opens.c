@@ -30,7 +30,7 @@ struct opening before_open(int folder, const char *path, int flags)
     } else if (flags & O_CREAT) {
         int saved = errno;
         struct stat status;
-        opening.existed = fstatat(folder, path, &status, 0) == 0;
+        opening.existed = raw_stat(folder, path, &status, 0) == 0;
         errno = saved;
     }
     return opening;
@@ -39,19 +39,24 @@ struct opening before_open(int folder, const char *path, int flags)
 /* Opening a file to change it in place says nothing yet: what is done with the descriptor will. */
 int after_open(struct opening opening, int fd)
 {
-    if (fd < 0 || !is_tracing())
+    if (!is_tracing())
         return fd;
     forget_descriptor(fd);
-    if (names_no_content(opening.flags))
+    if (fd < 0 || names_no_content(opening.flags)) {
+        if (opening.path != NULL)
+            report_test(opening.folder, opening.path, !(opening.flags & (O_NOFOLLOW | O_EXCL)));
         return fd;
+    }
     int saved = errno;
     struct stat status;
     if (!opening.existed || (opening.flags & O_TRUNC)) {
-        if (fstat(fd, &status) == 0 && S_ISREG(status.st_mode) && claim_use(fd, USE_WRITE))
+        if (raw_fstat(fd, &status) == 0 && S_ISREG(status.st_mode) && claim_use(fd, USE_WRITE))
             report_descriptor(opening.existed ? TRACE_REPLACED : TRACE_CREATED, fd, &status);
     } else if ((opening.flags & O_ACCMODE) == O_RDONLY) {
-        if (claim_use(fd, USE_READ) && fstat(fd, &status) == 0)
+        if (claim_use(fd, USE_READ) && raw_fstat(fd, &status) == 0)
             report_opened_to_read(opening.folder, opening.path, fd, &status);
+    } else if (opening.path != NULL && !(opening.flags & O_APPEND)) {
+        report_test(opening.folder, opening.path, true);
     }
     errno = saved;
     return fd;
@@ -77,11 +82,9 @@ static int flags_of_mode(const char *mode)
 
 static FILE *after_fopen(struct opening opening, FILE *stream)
 {
-    if (stream == NULL)
-        return NULL;
-    after_open(opening, fileno(stream));
+    after_open(opening, stream ? fileno(stream) : -1);
     /* Not all that writes to a stream has a wrapper, so one that is only for writing counts now. */
-    if ((opening.flags & O_ACCMODE) == O_WRONLY)
+    if (stream != NULL && (opening.flags & O_ACCMODE) == O_WRONLY)
         before_use(fileno(stream), USE_WRITE);
     return stream;
 }

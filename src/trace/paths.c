@@ -25,9 +25,10 @@ const char *name_descriptor(int fd, char room[DESCRIPTOR_NAME_SIZE])
     static const char folder[] = "/proc/self/fd/";
     char *start = &room[DESCRIPTOR_NAME_SIZE - 1];
     *start = '\0';
+    unsigned number = (unsigned)fd;
     do
-        *--start = (char)('0' + fd % 10);
-    while ((fd /= 10) > 0);
+        *--start = (char)('0' + number % 10);
+    while ((number /= 10) > 0);
     return memcpy(start - (sizeof folder - 1), folder, sizeof folder - 1);
 }
 
@@ -37,15 +38,18 @@ static bool is_former_name(const char *path, size_t size)
     static const char added[] = " (deleted)";
     struct stat status;
     return size >= strlen(added) && strcmp(path + size - strlen(added), added) == 0 &&
-           lstat(path, &status) != 0;
+           raw_stat(AT_FDCWD, path, &status, AT_SYMLINK_NOFOLLOW) != 0;
 }
 
-static bool path_of_descriptor(int fd, char path[PATH_MAX])
+bool path_of_descriptor(int fd, char path[PATH_MAX])
 {
     char name[DESCRIPTOR_NAME_SIZE];
-    long size = RAW(SYS_readlinkat, AT_FDCWD, name_descriptor(fd, name), path, PATH_MAX);
+    long size = RAW(SYS_readlinkat, AT_FDCWD,
+                    fd == AT_FDCWD ? "/proc/self/cwd" : name_descriptor(fd, name), path, PATH_MAX);
     if (size <= 0 || size >= PATH_MAX) {
-        report_effect(TRACE_LOST_EVENT);
+        /* A call that was given a bad descriptor did nothing. */
+        if (fd == AT_FDCWD || RAW(SYS_fcntl, fd, F_GETFD) >= 0)
+            report_effect(TRACE_LOST_EVENT);
         return false;
     }
     path[size] = '\0';
@@ -129,7 +133,7 @@ SELDOM bool report_target(enum trace_kind kind, int folder, const char *path)
     int saved = errno;
     struct stat status;
     char resolved[PATH_MAX];
-    bool exists = fstatat(folder, path, &status, 0) == 0;
+    bool exists = raw_stat(folder, path, &status, 0) == 0;
     if (exists && S_ISREG(status.st_mode) && status.st_nlink > 0 && resolve(folder, path, resolved))
         report(kind, &status, resolved);
     errno = saved;
@@ -141,9 +145,13 @@ SELDOM void report_name(enum trace_kind kind, int folder, const char *path)
     int saved = errno;
     struct stat status;
     char resolved[PATH_MAX];
-    if (is_tracing() && fstatat(folder, path, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
-        resolve_name(folder, path, resolved))
+    if (!is_tracing() || raw_stat(folder, path, &status, AT_SYMLINK_NOFOLLOW) != 0) {
+        report_test(folder, path, false);
+    } else if (resolve_name(folder, path, resolved)) {
         report(kind, &status, resolved);
+        if (S_ISLNK(status.st_mode))
+            gateway.area->renames++;
+    }
     errno = saved;
 }
 
@@ -154,8 +162,8 @@ SELDOM void report_rename(int from_folder, const char *from, int to_folder, cons
     char source[PATH_MAX];
     char target[PATH_MAX];
     if (is_tracing() &&
-        (fstatat(to_folder, to, &status, AT_SYMLINK_NOFOLLOW) == 0 || errno == ENOENT) &&
-        fstatat(from_folder, from, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+        (raw_stat(to_folder, to, &status, AT_SYMLINK_NOFOLLOW) == 0 || errno == ENOENT) &&
+        raw_stat(from_folder, from, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
         resolve_name(from_folder, from, source) && resolve_name(to_folder, to, target)) {
         send_event(TRACE_WILL_RENAME, &status, source, target, true);
         gateway.area->renames++;

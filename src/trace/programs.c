@@ -70,8 +70,9 @@ static enum trace_blindness inspect_elf(int fd)
 static enum trace_blindness inspect_file(int folder, const char *path, char start[FIRST_LINE])
 {
     memset(start, 0, FIRST_LINE);
+    report_test(folder, path, true);
     struct stat status;
-    if (fstatat(folder, path, &status, 0) != 0 || !S_ISREG(status.st_mode) ||
+    if (raw_stat(folder, path, &status, 0) != 0 || !S_ISREG(status.st_mode) ||
         RAW(SYS_faccessat, folder, path, X_OK) != 0)
         return BLIND_NOT;
     if (geteuid() != gateway.user)
@@ -151,8 +152,8 @@ bool search_program(const char *name, char found[PATH_MAX])
             found[size] = '/';
             memcpy(found + size + (size > 0), name, name_size);
             struct stat status;
-            runnable =
-                stat(found, &status) == 0 && S_ISREG(status.st_mode) && access(found, X_OK) == 0;
+            runnable = raw_stat(AT_FDCWD, found, &status, 0) == 0 && S_ISREG(status.st_mode) &&
+                       RAW(SYS_faccessat, AT_FDCWD, found, X_OK) == 0;
         }
         at += size;
         if (*at == '\0')

@@ -35,19 +35,26 @@
 #define TRACE_ASAN_OPTION "verify_asan_link_order=0"
 
 enum {
-    TRACE_FORMAT = 1,
+    TRACE_FORMAT = 2,
     TRACE_RUNNERS = 2,
     TRACE_RING_SIZE = 1 << 20,
     TRACE_ALIGNMENT = 8,
+    TRACE_ADDRESS_TEXT_SIZE = 2 * sizeof(struct sockaddr_storage) + 1,
 };
 
 enum trace_kind {
     TRACE_READ = 1,
-    TRACE_READ_BACK,    /* read through a descriptor that can also write */
-    TRACE_LINKED_FROM,  /* it got another name */
-    TRACE_WILL_APPEND,  /* it may grow, and change in no other way */
-    TRACE_WILL_EDIT,    /* it may be changed in place */
-    TRACE_WILL_REPLACE, /* it is about to be emptied */
+    TRACE_READ_BACK,   /* read through a descriptor that can also write */
+    TRACE_LINKED_FROM, /* it got another name */
+    TRACE_LOADED,      /* as a shared library */
+    TRACE_LISTED,
+    TRACE_TESTED, /* only its type was seen, and its mode is 0 when nothing is there */
+    TRACE_STATTED,
+    TRACE_LINK_FOLLOWED, /* on the way to the second path, whose type is in `mode` */
+    TRACE_TALKED,        /* the paths are the peer's and its own socket address, in hex */
+    TRACE_WILL_APPEND,   /* it may grow, and change in no other way */
+    TRACE_WILL_EDIT,     /* it may be changed in place */
+    TRACE_WILL_REPLACE,  /* it is about to be emptied */
     TRACE_WILL_REMOVE,
     TRACE_WILL_RENAME, /* to the second path */
     TRACE_CREATED,
@@ -74,7 +81,9 @@ enum trace_blindness {
 };
 
 /* Bits of a runner's `effects`. */
-enum { TRACE_STARTED_PROCESS = 1, TRACE_SENT_ON_SOCKET = 2, TRACE_LOST_EVENT = 4 };
+enum { TRACE_STARTED_PROCESS = 1, TRACE_LOST_EVENT = 2 };
+/* Bits of the `mode` of TRACE_TALKED. With neither, it was a library that was being imported. */
+enum { TRACE_SENT = 1, TRACE_RECEIVED = 2 };
 
 /*
  * In the ring: a stamp, this, the path and the second path, each with its NUL, then padding. Paths
@@ -109,7 +118,7 @@ struct trace_area {
     /* A descriptor's use is reported once an epoch, and each cell has its own. */
     _Alignas(64) _Atomic uint32_t epoch;
     _Atomic uint32_t closed;
-    _Atomic uint32_t renames; /* counted by the writers, for each other */
+    _Atomic uint32_t renames; /* and new links: counted by the writers, for each other */
     struct trace_runner runners[TRACE_RUNNERS];
 
     _Alignas(64) _Atomic uint64_t head;

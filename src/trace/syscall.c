@@ -9,6 +9,9 @@
 #ifndef SYS_openat2
 #define SYS_openat2 437
 #endif
+#ifndef SYS_faccessat2
+#define SYS_faccessat2 439
+#endif
 #ifndef SYS_close_range
 #define SYS_close_range 436
 #endif
@@ -63,6 +66,17 @@ static long make_old_call(long number, const union argument *a)
     case SYS_rename:
         before_rename(AT_FDCWD, a[0].path, AT_FDCWD, a[1].path, 0);
         break;
+    case SYS_stat:
+    case SYS_lstat:
+        report_status(AT_FDCWD, a[0].path, number == SYS_stat);
+        break;
+    case SYS_access:
+    case SYS_readlink:
+        report_test(AT_FDCWD, a[0].path, true);
+        break;
+    case SYS_getdents:
+        before_listing((int)a[0].number);
+        break;
     case SYS_fork:
         report_effect(TRACE_STARTED_PROCESS);
         break;
@@ -80,12 +94,17 @@ static void before_descriptor_call(long number, int fd, const union argument *a)
     case SYS_readv:
     case SYS_pread64:
     case SYS_preadv:
+    case SYS_preadv2:
+    case SYS_recvfrom:
+    case SYS_recvmsg:
+    case SYS_recvmmsg:
         before_use(fd, USE_READ);
         break;
     case SYS_write:
     case SYS_writev:
     case SYS_pwrite64:
     case SYS_pwritev:
+    case SYS_pwritev2:
     case SYS_fallocate:
     case SYS_sendto:
     case SYS_sendmsg:
@@ -104,6 +123,9 @@ static void before_descriptor_call(long number, int fd, const union argument *a)
         break;
     case SYS_mmap:
         before_map((int)a[4].number, (int)a[2].number, (int)a[3].number);
+        break;
+    case SYS_getdents64:
+        before_listing(fd);
         break;
     case SYS_close:
         forget_descriptor(fd);
@@ -136,6 +158,21 @@ static long make_traced_call(long number, const union argument *a)
         return exec_at(AT_FDCWD, a[0].path, a[1].words, a[2].words, 0);
     case SYS_execveat:
         return exec_at(fd, a[1].path, a[2].words, a[3].words, (int)a[4].number);
+    case SYS_chdir:
+        report_test(AT_FDCWD, a[0].path, true);
+        return after_move((int)make_call(number, a));
+    case SYS_fchdir:
+        return after_move((int)make_call(number, a));
+    case SYS_newfstatat:
+    case SYS_statx:
+        report_status(fd, a[1].path,
+                      !(a[number == SYS_statx ? 2 : 3].number & AT_SYMLINK_NOFOLLOW));
+        break;
+    case SYS_faccessat:
+    case SYS_faccessat2:
+    case SYS_readlinkat:
+        report_test(fd, a[1].path, true);
+        break;
     case SYS_unlinkat:
         report_name(TRACE_WILL_REMOVE, fd, a[1].path);
         break;

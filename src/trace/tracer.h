@@ -17,6 +17,7 @@
 /* For a function with a path on its stack, which a small signal stack should rarely have to hold.
  */
 #define SELDOM __attribute__((noinline))
+#define THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
 
 /*
  * Starts the definition of a replacement for libc's `name`; NEXT(name) is what it replaces. The C
@@ -34,6 +35,9 @@
     type traced_##name parameters
 #define NEXT(name)                                                                                 \
     ((__typeof__(&traced_##name))(next_##name ? next_##name : find_next(&next_##name, #name)))
+/* For what an older glibc lacks: a program that probes for the name finds the replacement. */
+#define NEXT_OR(name, arguments, otherwise)                                                        \
+    (NEXT(name) != NULL ? NEXT(name) arguments : (otherwise))
 
 /* The commonest replacement: do something, then make the call. */
 #define PRECEDE(type, name, parameters, arguments, action)                                         \
@@ -78,8 +82,8 @@ void report_blindness(enum trace_blindness reason, const char *program);
 void report_own_blindness(enum trace_blindness reason, const char *program);
 /* The same for a program that is about to start. Returns the flag for it to inherit, or -1. */
 int report_blind_program(enum trace_blindness reason, const char *program);
-/* False when the effect does not count just now. */
-bool report_effect(uint32_t effect);
+void report_effect(uint32_t effect);
+bool is_importing(void);
 
 /* Runners bracket imports with these: processes and sockets in between are not the cell's doing. */
 EXPORTED void cellgate_trace_quiet_begin(void);
@@ -92,11 +96,62 @@ long raw_call(long number, long a, long b, long c, long d, long e, long f);
 #define RAW_PADDED(number, a, b, c, d, e, f, ...)                                                  \
     raw_call(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
 
+static inline int raw_stat(int folder, const char *path, struct stat *status, int flags)
+{
+    return (int)RAW(SYS_newfstatat, folder, path, status, flags);
+}
+
+static inline int raw_fstat(int fd, struct stat *status)
+{
+    return (int)RAW(SYS_fstat, fd, status);
+}
+
+/* places.c: where a path leads. These set errno, and report the links on the way. */
+
+struct place {
+    size_t size;
+    bool of_workspace; /* it is there, or a link of the workspace leads to it */
+    char path[PATH_MAX];
+};
+void places_begin(void);
+/* `to_read` has links reported outside the workspace too. The last name need not exist. */
+bool locate_name(int start, const char *path, bool to_read, struct place *place);
+/* The same, through a link at the last name. `type` is that of what is there. */
+bool locate_target(int start, const char *path, mode_t type, bool to_read, struct place *place);
+void forget_working_folder(void);
+bool is_vfork_child(void);
+uint64_t mix(uint64_t hash, uint64_t word);
+uint64_t mix_bytes(uint64_t hash, const char *bytes, size_t size);
+
+/* questions.c and listings.c */
+
+/* The program learned whether something is there, or all of its status. */
+void report_test(int folder, const char *path, bool follow);
+void report_status(int folder, const char *path, bool follow);
+/* A call on a name fails because of what is or is not there. These pass on the call's result. */
+int after_failure(int result, int folder, const char *path);
+int after_move(int result);
+void before_listing(int fd);
+
+/* callers.c: `caller` is a wrapper's return address. These set errno. */
+
+enum interest { WANTS_ALL, WANTS_TYPE, WANTS_MODULES };
+void callers_begin(void);
+void meet_caller_of_stat(const void *caller);
+enum interest interest_in_status(const void *caller);
+bool is_module_search(const void *caller);
+
+/* libraries.c */
+
+void report_new_libraries(void);
+
 /* paths.c: from what a program names to an event. */
 
 enum { DESCRIPTOR_NAME_SIZE = 40 };
 /* A path that leads to the open file; it is somewhere in `room`. */
 const char *name_descriptor(int fd, char room[DESCRIPTOR_NAME_SIZE]);
+/* AT_FDCWD is the working folder. Sets errno. */
+bool path_of_descriptor(int fd, char path[PATH_MAX]);
 void report_descriptor(enum trace_kind kind, int fd, const struct stat *status);
 /* The same, and true when its path proved to be `expected`. */
 bool report_descriptor_as(enum trace_kind kind, int fd, const struct stat *status,
@@ -131,7 +186,7 @@ void before_truncate(const char *path, off64_t size);
 
 /* descriptors.c: reading and writing through what is already open. */
 
-enum use { USE_READ, USE_WRITE, USE_COUNT };
+enum use { USE_READ, USE_WRITE, USE_LIST, USE_COUNT };
 /* True the first time in an epoch. */
 bool claim_use(int fd, enum use use);
 void before_use(int fd, enum use use);
@@ -143,6 +198,12 @@ void before_map(int fd, int protection, int flags);
 /* The number may come to mean another file. Returns `fd`. */
 int forget_descriptor(int fd);
 void forget_descriptors(void);
+/* Differs whenever the number may have come to mean another file. */
+uint64_t descriptor_age(int fd);
+
+/* sockets.c: false when the next use must be looked at again. Sets errno. */
+
+bool report_talk(int fd, enum use use);
 
 /* programs.c and exec.c */
 

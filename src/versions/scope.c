@@ -48,6 +48,7 @@ struct scope {
     const struct workspace *workspace;
     const struct strv *patterns;
     struct strv ignored; /* folders, in the ledger's spelling */
+    struct strv shared;  /* likewise: those for temporary files */
     char *home;          /* likewise; NULL when it has none */
     struct map folders;  /* of enum verdict */
 };
@@ -82,11 +83,11 @@ static char *spell_folder(const struct scope *scope, const char *folder)
     return spelled;
 }
 
-static void ignore_folder(struct scope *scope, const char *folder)
+static void add_folder(struct scope *scope, struct strv *folders, const char *folder)
 {
     char *spelled = spell_folder(scope, folder);
     if (spelled != NULL)
-        strv_push(&scope->ignored, spelled);
+        strv_push(folders, spelled);
 }
 
 struct scope *scope_new(const struct workspace *workspace, const struct settings *settings)
@@ -98,10 +99,12 @@ struct scope *scope_new(const struct workspace *workspace, const struct settings
     for (const char *const *folder = system_folders; *folder != NULL; folder++)
         strv_add(&scope->ignored, scope_spell(scope, *folder));
     for (const char *const *name = folder_variables; *name != NULL; name++)
-        ignore_folder(scope, getenv(*name));
-    ignore_folder(scope, workspace->ledger);
+        add_folder(scope, &scope->ignored, getenv(*name));
+    add_folder(scope, &scope->ignored, workspace->ledger);
+    strv_add_each(&scope->shared, "/tmp", "/var/tmp", NULL);
+    add_folder(scope, &scope->shared, getenv("TMPDIR"));
     char *runners = resource_data("src/runners");
-    ignore_folder(scope, runners);
+    add_folder(scope, &scope->ignored, runners);
     free(runners);
     return scope;
 }
@@ -115,6 +118,7 @@ void scope_destroy(struct scope *scope)
 {
     scope_forget(scope);
     strv_free(&scope->ignored);
+    strv_free(&scope->shared);
     free(scope->home);
     free(scope);
 }
@@ -224,6 +228,20 @@ enum verdict scope_judge(struct scope *scope, const char *path, bool is_folder)
 bool scope_counts(struct scope *scope, const char *path, bool is_folder)
 {
     return scope_judge(scope, path, is_folder) == COUNTS;
+}
+
+bool scope_would_count(struct scope *scope, const char *path)
+{
+    const char *name = name_of(path);
+    return scope_counts(scope, path, false) && !scope_matches(software_folders, name) &&
+           !user_ignores(scope, path, name, true);
+}
+
+/* Every program on the machine leaves things in the folders for temporary files. */
+bool scope_counts_listing(struct scope *scope, const char *folder)
+{
+    return *folder == '\0' ||
+           (!strv_contains(&scope->shared, folder) && scope_counts(scope, folder, true));
 }
 
 bool scope_is_workspace_data(const struct workspace *workspace, const char *path, bool is_folder)

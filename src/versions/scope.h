@@ -22,6 +22,10 @@ enum verdict {
 /* `path` is in the ledger's spelling. Nothing counts in a folder that does not. */
 enum verdict scope_judge(struct scope *scope, const char *path, bool is_folder);
 bool scope_counts(struct scope *scope, const char *path, bool is_folder);
+/* For a path with nothing there: whether a file and a folder would both count. */
+bool scope_would_count(struct scope *scope, const char *path);
+/* Whether the names in a folder do. "" is the workspace. */
+bool scope_counts_listing(struct scope *scope, const char *folder);
 /* Whether a path is in the workspace and would count if `ignore` were unset. */
 bool scope_is_workspace_data(const struct workspace *workspace, const char *path, bool is_folder);
 /* Folders are judged partly by what they hold; this has them looked at afresh. */

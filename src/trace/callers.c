@@ -1,0 +1,171 @@
+/*
+ * What an interpreter wants of a call. To libc, Python's search for a module is a listing like any
+ * other, and a test whether a file exists is a `stat` that could have been for its size.
+ *
+ * So Python is asked which function is running. That takes its global lock, which is safe only
+ * where the caller has let go of it for this one call, holds no other, and is about to take it
+ * back. That is so for the interpreter's own opendir and for os.stat. The latter is known by its
+ * address, as the first `stat` that the import system makes while Python starts.
+ */
+#include <dlfcn.h>
+#include <link.h>
+
+#include "trace/tracer.h"
+
+typedef struct python_object object;
+
+struct range {
+    uintptr_t start;
+    uintptr_t size;
+};
+
+static struct {
+    int (*holds_lock)(void);
+    void *(*thread_state)(void);
+    int (*lock)(void);
+    void (*unlock)(int state);
+    object *(*frame)(void);
+    object *(*code_of)(object *frame);
+    object *(*caller_of)(object *frame);
+    object *(*attribute)(object *owner, object *name);
+    object *(*string)(const char *text);
+    const char *(*text_of)(object *string);
+    void (*clear_error)(void);
+    void (*release)(object *value);
+} python;
+
+static struct range interpreter;
+static struct range r_file_exists;
+static const void *os_stat;
+
+static bool is_within(struct range range, const void *address)
+{
+    return (uintptr_t)address - range.start < range.size;
+}
+
+static int find_interpreter(struct dl_phdr_info *module, size_t size, void *function)
+{
+    for (size_t i = 0; i < module->dlpi_phnum; i++) {
+        const ElfW(Phdr) *segment = &module->dlpi_phdr[i];
+        struct range range = {module->dlpi_addr + segment->p_vaddr, segment->p_memsz};
+        if (segment->p_type == PT_LOAD && is_within(range, function))
+            interpreter = range;
+    }
+    return interpreter.size > 0;
+}
+
+static void *find_symbol(const char *name)
+{
+    void *symbol = dlsym(RTLD_DEFAULT, name);
+    if (symbol == NULL)
+        dlerror();
+    return symbol;
+}
+
+void callers_begin(void)
+{
+#define FIND(member, name) (python.member = (__typeof__(python.member))find_symbol(name))
+    if (FIND(holds_lock, "PyGILState_Check") &&
+        FIND(thread_state, "PyGILState_GetThisThreadState") && FIND(lock, "PyGILState_Ensure") &&
+        FIND(unlock, "PyGILState_Release") && FIND(frame, "PyEval_GetFrame") &&
+        FIND(code_of, "PyFrame_GetCode") && FIND(caller_of, "PyFrame_GetBack") &&
+        FIND(attribute, "PyObject_GetAttr") && FIND(string, "PyUnicode_FromString") &&
+        FIND(text_of, "PyUnicode_AsUTF8") && FIND(clear_error, "PyErr_Clear") &&
+        FIND(release, "Py_DecRef"))
+        dl_iterate_phdr(find_interpreter, (void *)python.holds_lock);
+    void *exists = find_symbol("R_FileExists");
+    Dl_info module;
+    const ElfW(Sym) *symbol = NULL;
+    if (exists != NULL && dladdr1(exists, &module, (void **)&symbol, RTLD_DL_SYMENT) && symbol)
+        r_file_exists = (struct range){(uintptr_t)exists, symbol->st_size};
+}
+
+/* The text lasts as long as the code, which is running. */
+static const char *text_in(object *code, const char *attribute)
+{
+    object *name = python.string(attribute);
+    object *value = name ? python.attribute(code, name) : NULL;
+    const char *text = value ? python.text_of(value) : NULL;
+    if (text == NULL)
+        python.clear_error();
+    python.release(value);
+    python.release(name);
+    return text ? text : "";
+}
+
+static bool has_any(const char *text, const char *const *parts)
+{
+    while (*parts != NULL && strstr(text, *parts) == NULL)
+        parts++;
+    return *parts != NULL;
+}
+
+enum role { OTHER = 1, MODULE_SEARCH, TYPE_TEST, PASSES_ON };
+
+static enum role judge(object *code)
+{
+    static const char *const searchers[] = {
+        "<frozen importlib.", "<frozen zipimport>", "/importlib/metadata", "/importlib_metadata/",
+        "/pkg_resources/",    "/linecache.py",      "<frozen linecache>",  NULL};
+    static const char *const testers[] = {"<frozen genericpath>", "/genericpath.py", "/pathlib",
+                                          NULL};
+    const char *file = text_in(code, "co_filename");
+    if (has_any(file, searchers))
+        return MODULE_SEARCH;
+    if (!has_any(file, testers))
+        return OTHER;
+    const char *name = text_in(code, "co_name");
+    if (strcmp(name, "stat") == 0)
+        return PASSES_ON;
+    bool tests = strcmp(name, "exists") == 0 || strncmp(name, "is", strlen("is")) == 0 ||
+                 strncmp(name, "same", strlen("same")) == 0;
+    return tests ? TYPE_TEST : OTHER;
+}
+
+static enum role role_of(object *frame)
+{
+    object *code = frame ? python.code_of(frame) : NULL;
+    enum role role = code ? judge(code) : OTHER;
+    python.release(code);
+    return role;
+}
+
+/* With subinterpreters Python says that the lock is held, and so is not asked. */
+static enum role ask_python(void)
+{
+    if (python.thread_state() == NULL || python.holds_lock())
+        return OTHER;
+    int state = python.lock();
+    object *frame = python.frame();
+    enum role role = role_of(frame);
+    if (role == PASSES_ON) {
+        object *caller = python.caller_of(frame);
+        role = role_of(caller);
+        python.release(caller);
+    }
+    python.unlock(state);
+    return role;
+}
+
+bool is_module_search(const void *caller)
+{
+    return is_within(interpreter, caller) && ask_python() == MODULE_SEARCH;
+}
+
+void meet_caller_of_stat(const void *caller)
+{
+    enum { MOST_TRIES = 64 };
+    static int tries;
+    if (os_stat == NULL && tries < MOST_TRIES && is_within(interpreter, caller)) {
+        tries++;
+        os_stat = ask_python() == MODULE_SEARCH ? caller : NULL;
+    }
+}
+
+enum interest interest_in_status(const void *caller)
+{
+    if (is_within(r_file_exists, caller))
+        return WANTS_TYPE;
+    enum role role = caller == os_stat ? ask_python() : OTHER;
+    return role == MODULE_SEARCH ? WANTS_MODULES : role == TYPE_TEST ? WANTS_TYPE : WANTS_ALL;
+}
