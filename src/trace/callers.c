@@ -102,13 +102,15 @@ static bool has_any(const char *text, const char *const *parts)
 
 enum role { OTHER = 1, MODULE_SEARCH, TYPE_TEST, PASSES_ON };
 
+/* Tracebacks and the runner look for the files of modules too. */
 static enum role judge(object *code)
 {
     static const char *const searchers[] = {
-        "<frozen importlib.", "<frozen zipimport>", "/importlib/metadata", "/importlib_metadata/",
-        "/pkg_resources/",    "/linecache.py",      "<frozen linecache>",  NULL};
-    static const char *const testers[] = {"<frozen genericpath>", "/genericpath.py", "/pathlib",
-                                          NULL};
+        "<frozen importlib.",   "<frozen zipimport>", "/importlib/metadata",
+        "/importlib_metadata/", "/pkg_resources/",    "/linecache.py",
+        "<frozen linecache>",   "/cellgate_runner/",  NULL};
+    static const char *const testers[] = {"<frozen genericpath>", "/genericpath.py", "/pathlib.py",
+                                          "/pathlib/", NULL};
     const char *file = text_in(code, "co_filename");
     if (has_any(file, searchers))
         return MODULE_SEARCH;
