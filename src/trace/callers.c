@@ -124,10 +124,26 @@ static enum role judge(object *code)
     return tests ? TYPE_TEST : OTHER;
 }
 
+/* Code that is remembered is never released, so its address cannot come to mean other code. */
 static enum role role_of(object *frame)
 {
+    enum { MOST_REMEMBERED = 64 };
+    static struct {
+        object *code;
+        enum role role;
+    } known[MOST_REMEMBERED];
     object *code = frame ? python.code_of(frame) : NULL;
-    enum role role = code ? judge(code) : OTHER;
+    if (code == NULL)
+        return OTHER;
+    size_t at = 0;
+    while (at < MOST_REMEMBERED && known[at].code != NULL && known[at].code != code)
+        at++;
+    if (at < MOST_REMEMBERED && known[at].code == NULL) {
+        known[at].role = judge(code);
+        known[at].code = code;
+        return known[at].role;
+    }
+    enum role role = at < MOST_REMEMBERED ? known[at].role : judge(code);
     python.release(code);
     return role;
 }

@@ -169,6 +169,24 @@ def read_new_small_files(site, name):
     yield from on_one_kernel(measure)(site, name)
 
 
+def walk(for_each_file):
+    """`for_each_file` is an expression of `folder` and `name`, and gives 1."""
+
+    def measure(kernel):
+        outcome = kernel.run(
+            f"import os\nprint(sum({for_each_file}\n"
+            "    for folder, _, names in os.walk('data') for name in names))"
+        )
+        expect(outcome.stdout, "100000\n")
+        return outcome.seconds
+
+    def workload(site, name):
+        write_small_files(site.folder / "data", 100_000)
+        yield from on_one_kernel(measure)(site, name)
+
+    return workload
+
+
 def fill_ledger(site, cells):
     """The first cell reads what the last one writes out; one in 100 between them writes a file."""
     (site.folder / "input.csv").write_text("a,b\n1,2\n")
