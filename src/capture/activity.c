@@ -425,6 +425,7 @@ void activity_add(struct activity *activity, const struct event *event)
         on_read_of_any(activity, path, event);
         break;
     case TRACE_LISTED:
+    case TRACE_NAMES:
     case TRACE_TESTED:
     case TRACE_STATTED:
     case TRACE_LINK_FOLLOWED:

@@ -2,6 +2,8 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/fs.h"
@@ -24,7 +26,8 @@ struct folder_looks {
     struct map looks;
     bool listed;
     struct buf names;
-    struct fingerprint as_listed;
+    int64_t awaited;  /* the number of the listing, until all its names have come */
+    int64_t ctime_ns; /* as it was listed */
 };
 
 static bool has_room(struct activity *activity)
@@ -137,21 +140,32 @@ static DIR *open_folder(const char *root, const char *path)
     return folder;
 }
 
-/* A folder gives its names in the same order to whoever asks. Returns how many there are. */
-static size_t read_names(DIR *folder, struct buf *names)
+/* A folder gives its names in the same order to whoever asks. */
+static void read_names(struct activity *activity, struct folder_looks *folder)
 {
-    size_t count = 0;
-    for (const struct dirent *entry; (entry = readdir(folder)) != NULL;) {
+    DIR *opened = open_folder(activity->workspace->root, map_key(folder));
+    buf_free(&folder->names);
+    folder->awaited = 0;
+    folder->listed = opened != NULL;
+    for (const struct dirent *entry; opened != NULL && (entry = readdir(opened)) != NULL;) {
         const char *name = entry->d_name;
-        if (name[0] == '.' && (name[1] == '\0' || strcmp(name, "..") == 0))
+        if (strcmp(name, ".") == 0 || strcmp(name, "..") == 0)
             continue;
         struct stat status = {.st_mode = DTTOIF(entry->d_type)};
         if (entry->d_type == DT_UNKNOWN)
-            fstatat(dirfd(folder), name, &status, AT_SYMLINK_NOFOLLOW);
-        listing_add(names, name, status.st_mode);
-        count++;
+            fstatat(dirfd(opened), name, &status, AT_SYMLINK_NOFOLLOW);
+        listing_add(&folder->names, name, status.st_mode);
+        activity->looks.count++;
     }
-    return count;
+    if (opened != NULL)
+        closedir(opened);
+}
+
+static struct folder_looks **awaited_as(struct looks *looks, int64_t listing, bool add)
+{
+    char key[sizeof listing * 2 + 1];
+    snprintf(key, sizeof key, "%" PRIx64, (uint64_t)listing);
+    return add ? map_get(&looks->awaited, key, sizeof(void *)) : map_find(&looks->awaited, key);
 }
 
 static void on_listing(struct activity *activity, const char *path, const struct event *event)
@@ -161,18 +175,36 @@ static void on_listing(struct activity *activity, const char *path, const struct
         return;
     struct folder_looks *folder = map_get(&activity->looks.folders, path, sizeof *folder);
     /* After the stretch's own changes, a second listing would lack what it removed. */
-    if (folder->listed && (activity->changes.first != NULL ||
-                           fingerprint_equal(&folder->as_listed, &event->seen.fingerprint)))
+    if (folder->listed &&
+        (activity->changes.first != NULL || folder->ctime_ns == event->seen.fingerprint.ctime_ns))
         return;
-    DIR *opened = open_folder(activity->workspace->root, path);
-    if (opened == NULL)
-        return;
+    activity->looks.count++;
     buf_free(&folder->names);
-    size_t count = read_names(opened, &folder->names);
-    closedir(opened);
-    activity->looks.count += folder->listed ? 0 : 1 + count;
     folder->listed = true;
-    folder->as_listed = event->seen.fingerprint;
+    folder->ctime_ns = event->seen.fingerprint.ctime_ns;
+    folder->awaited = event->seen.fingerprint.inode;
+    if (folder->awaited != 0)
+        *awaited_as(&activity->looks, folder->awaited, true) = folder;
+    else
+        read_names(activity, folder);
+}
+
+static void on_names(struct looks *looks, const struct event *event)
+{
+    int64_t listing = event->seen.fingerprint.inode;
+    struct folder_looks **folder = awaited_as(looks, listing, false);
+    if (folder == NULL || (*folder)->awaited != listing)
+        return;
+    char batch[PATH_MAX];
+    memcpy(batch, event->path, strlen(event->path) + 1);
+    for (char *at = batch, *slash; (slash = strchr(at, '/')) != NULL; at = slash + 1) {
+        *slash = '\0';
+        if (slash - at > 1 && at[0] >= TRACE_FIRST_TYPE_LETTER)
+            listing_add(&(*folder)->names, at + 1, DTTOIF(at[0] - TRACE_FIRST_TYPE_LETTER));
+        looks->count++;
+    }
+    if (event->seen.mode != 0)
+        (*folder)->awaited = 0;
 }
 
 void looks_add(struct activity *activity, const struct event *event)
@@ -182,6 +214,8 @@ void looks_add(struct activity *activity, const struct event *event)
         return;
     if (event->kind == TRACE_LISTED)
         on_listing(activity, path, event);
+    else if (event->kind == TRACE_NAMES)
+        on_names(&activity->looks, event);
     else if (event->kind == TRACE_LINK_FOLLOWED)
         on_link(activity, path, event);
     else
@@ -224,8 +258,10 @@ static void pack_listing(struct packing *packing, const struct folder_looks *fol
     buf_free(&found);
 }
 
-static void pack_folder(struct packing *packing, const struct folder_looks *folder)
+static void pack_folder(struct packing *packing, struct folder_looks *folder)
 {
+    if (folder->awaited != 0)
+        read_names(packing->activity, folder);
     bool changed = map_find(&packing->changed_folders, packing->folder) != NULL;
     if (folder->listed)
         pack_listing(packing, folder, changed);
@@ -284,5 +320,6 @@ void looks_clear(struct looks *looks)
         buf_free(&folder->names);
     }
     map_free(&looks->folders);
+    map_free(&looks->awaited);
     looks->count = 0;
 }

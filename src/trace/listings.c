@@ -1,76 +1,186 @@
 /*
- * Calls that list a folder. Only the folder is reported, and the gateway reads the names itself:
- * it does so before anything is removed from there, and leaves out what the cell has made.
+ * Calls that list a folder. The names that readdir gives are passed on in batches. Of any other
+ * listing, and of one that is left unfinished, the gateway reads the names itself.
  */
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <fts.h>
-#include <ftw.h>
-#include <glob.h>
+#include <unistd.h>
 
 #include "trace/tracer.h"
 
-/* `caller` may be NULL. */
-static SELDOM void report_folder(int start, const char *path, const void *caller)
-{
-    struct place place;
-    struct stat status;
-    if (raw_stat(start, path, &status, AT_EMPTY_PATH) == 0 && S_ISDIR(status.st_mode) &&
-        locate_target(start, path, S_IFDIR, true, &place) &&
-        (place.of_workspace || !is_importing()) && !(caller && is_module_search(caller)))
-        send_event(TRACE_LISTED, &status, place.path, NULL, false);
-}
+enum { BATCHES = 32 };
 
-static void report_listing(bool listed, int start, const char *path, const void *caller)
+/* One is found by its folder's descriptor. */
+static struct batch {
+    DIR *_Atomic folder; /* NULL when it is free */
+    uint64_t listing;
+    size_t size;
+    char names[PATH_MAX];
+} batches[BATCHES];
+
+/* `caller` may be NULL. `listing` is the number under which its names follow, or 0. */
+static SELDOM bool report_folder(int start, const char *path, const void *caller, uint64_t listing)
 {
     int saved = errno;
+    struct place place;
+    struct stat status;
+    bool counts = raw_stat(start, path, &status, AT_EMPTY_PATH) == 0 && S_ISDIR(status.st_mode) &&
+                  locate_target(start, path, S_IFDIR, true, &place) &&
+                  (place.of_workspace || !is_importing()) && !(caller && is_module_search(caller));
+    status.st_ino = listing;
+    if (counts)
+        send_event(TRACE_LISTED, &status, place.path, NULL, false);
+    errno = saved;
+    return counts;
+}
+
+void report_listing(bool listed, int start, const char *path)
+{
     if (!listed)
         report_test(start, path, true);
     else if (is_tracing())
-        report_folder(start, path, caller);
-    errno = saved;
+        report_folder(start, path, NULL, 0);
 }
 
 void before_listing(int fd)
 {
     if (claim_use(fd, USE_LIST))
-        report_listing(true, fd, "", NULL);
+        report_listing(true, fd, "");
+}
+
+static struct batch *batch_of(DIR *folder)
+{
+    struct batch *batch = folder ? &batches[(unsigned)dirfd(folder) % BATCHES] : NULL;
+    return batch != NULL && batch->folder == folder ? batch : NULL;
+}
+
+static void drop_batch(DIR *folder)
+{
+    struct batch *batch = batch_of(folder);
+    if (batch != NULL)
+        batch->folder = NULL;
+}
+
+static DIR *begin_listing(DIR *folder, int start, const char *path, const void *caller)
+{
+    static _Atomic uint32_t count;
+    if (!claim_use(forget_descriptor(dirfd(folder)), USE_LIST))
+        return folder;
+    struct batch *batch = &batches[dirfd(folder) % BATCHES];
+    DIR *nobody = NULL;
+    uint64_t listing = 0;
+    if (atomic_compare_exchange_strong(&batch->folder, &nobody, folder)) {
+        listing = batch->listing = (uint64_t)getpid() << 32 | ++count;
+        batch->size = 0;
+    }
+    if (!report_folder(start, path, caller, listing))
+        drop_batch(folder);
+    return folder;
+}
+
+static void send_batch(struct batch *batch, bool last)
+{
+    batch->names[batch->size] = '\0';
+    send_event(TRACE_NAMES, &(struct stat){.st_mode = last, .st_ino = batch->listing}, batch->names,
+               NULL, false);
+    batch->size = 0;
+}
+
+/* `name` is NULL at the end. */
+static void add_name(struct batch *batch, const char *name, unsigned char type)
+{
+    size_t size = name ? strlen(name) : 0;
+    if (name == NULL && errno == 0)
+        send_batch(batch, true);
+    if (name == NULL || type == DT_UNKNOWN || size > NAME_MAX) {
+        batch->folder = NULL;
+    } else if (size > 2 || strncmp(name, "..", size) != 0) {
+        if (batch->size + size + 2 >= sizeof batch->names)
+            send_batch(batch, false);
+        batch->names[batch->size] = (char)(TRACE_FIRST_TYPE_LETTER + type);
+        memcpy(&batch->names[batch->size + 1], name, size);
+        batch->size += size + 2;
+        batch->names[batch->size - 1] = '/';
+    }
 }
 
 INTERPOSE(DIR *, opendir, (const char *path))
 {
     DIR *folder = NEXT(opendir)(path);
-    report_listing(folder != NULL, AT_FDCWD, path, __builtin_return_address(0));
     if (folder != NULL)
-        claim_use(forget_descriptor(dirfd(folder)), USE_LIST);
-    return folder;
+        return begin_listing(folder, AT_FDCWD, path, __builtin_return_address(0));
+    report_test(AT_FDCWD, path, true);
+    return NULL;
+}
+
+/* One that has been read from would go on in the middle. */
+INTERPOSE(DIR *, fdopendir, (int fd))
+{
+    DIR *folder = NEXT(fdopendir)(fd);
+    bool at_start = folder != NULL && is_tracing() && RAW(SYS_lseek, fd, 0, SEEK_CUR) == 0;
+    return at_start ? begin_listing(folder, fd, "", NULL) : folder;
 }
 
 INTERPOSE(int, closedir, (DIR * folder))
 {
     int fd = folder ? dirfd(folder) : -1;
+    drop_batch(folder);
     int result = NEXT(closedir)(folder);
     forget_descriptor(fd);
     return result;
 }
 
 /* NOLINTBEGIN(bugprone-macro-parentheses) */
-#define READS(type, name, parameters, arguments)                                                   \
-    PRECEDE(type, name, parameters, arguments, before_listing(d ? dirfd(d) : -1))
+#define READS(type, name)                                                                          \
+    INTERPOSE(type *, name, (DIR * folder))                                                        \
+    {                                                                                              \
+        before_listing(folder ? dirfd(folder) : -1);                                               \
+        struct batch *batch = batch_of(folder);                                                    \
+        if (batch == NULL)                                                                         \
+            return NEXT(name)(folder);                                                             \
+        int saved = errno;                                                                         \
+        errno = 0;                                                                                 \
+        type *entry = NEXT(name)(folder);                                                          \
+        add_name(batch, entry ? entry->d_name : NULL, entry ? entry->d_type : 0);                  \
+        errno = errno != 0 ? errno : saved;                                                        \
+        return entry;                                                                              \
+    }
+#define READS_INTO(name)                                                                           \
+    PRECEDE(int, name, (DIR * folder, void *entry, void *result), (folder, entry, result),         \
+            (drop_batch(folder), before_listing(dirfd(folder))))
 #define SCANS(name, parameters, arguments, start)                                                  \
     INTERPOSE(int, name, parameters)                                                               \
     {                                                                                              \
         int count = NEXT(name) arguments;                                                          \
-        report_listing(count >= 0, start, path, NULL);                                             \
+        report_listing(count >= 0, start, path);                                                   \
         return count;                                                                              \
     }
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+INTERPOSE(void, rewinddir, (DIR * folder))
+{
+    drop_batch(folder);
+    NEXT(rewinddir)(folder);
+}
+
+INTERPOSE(void, seekdir, (DIR * folder, long position))
+{
+    drop_batch(folder);
+    NEXT(seekdir)(folder, position);
+}
+
+INTERPOSE(ssize_t, getdents64, (int fd, void *to, size_t n))
+{
+    before_listing(fd);
+    return NEXT_OR(getdents64, (fd, to, n), RAW(SYS_getdents64, fd, to, n));
+}
 
 /* clang-format off */
-READS(void *, readdir, (DIR *d), (d))
-READS(void *, readdir64, (DIR *d), (d))
-READS(int, readdir_r, (DIR *d, void *entry, void *result), (d, entry, result))
-READS(int, readdir64_r, (DIR *d, void *entry, void *result), (d, entry, result))
+READS(struct dirent, readdir)
+READS(struct dirent64, readdir64)
+READS_INTO(readdir_r)
+READS_INTO(readdir64_r)
 PRECEDE(ssize_t, getdirentries, (int fd, char *to, size_t n, void *at), (fd, to, n, at),
         before_listing(fd))
 PRECEDE(ssize_t, getdirentries64, (int fd, char *to, size_t n, void *at), (fd, to, n, at),
@@ -85,109 +195,3 @@ SCANS(scandirat, (int at, const char *path, void *to, void *keep, void *order),
 SCANS(scandirat64, (int at, const char *path, void *to, void *keep, void *order),
       (at, path, to, keep, order), at)
 /* clang-format on */
-
-INTERPOSE(ssize_t, getdents64, (int fd, void *to, size_t n))
-{
-    before_listing(fd);
-    return NEXT_OR(getdents64, (fd, to, n), RAW(SYS_getdents64, fd, to, n));
-}
-
-/* glob calls no wrapper, unless it is handed the functions to use. */
-#define GLOBS(name, type, read_name, stat_name, lstat_name)                                        \
-    INTERPOSE(int, name, (const char *pattern, int flags, void *on_error, type *found))            \
-    {                                                                                              \
-        if (!is_tracing() || found == NULL || (flags & GLOB_ALTDIRFUNC))                           \
-            return NEXT(name)(pattern, flags, on_error, found);                                    \
-        found->gl_opendir = (__typeof__(found->gl_opendir))opendir;                                \
-        found->gl_closedir = (__typeof__(found->gl_closedir))(void (*)(void))closedir;             \
-        found->gl_readdir = (__typeof__(found->gl_readdir))read_name;                              \
-        found->gl_stat = stat_name;                                                                \
-        found->gl_lstat = lstat_name;                                                              \
-        int result = NEXT(name)(pattern, flags | GLOB_ALTDIRFUNC, on_error, found);                \
-        found->gl_flags &= ~GLOB_ALTDIRFUNC;                                                       \
-        return result;                                                                             \
-    }
-#define TYPE_OF(name, type, flags)                                                                 \
-    static int name(const char *path, type *status)                                                \
-    {                                                                                              \
-        report_test(AT_FDCWD, path, (flags) == 0);                                                 \
-        return raw_stat(AT_FDCWD, path, (void *)status, flags);                                    \
-    }
-
-TYPE_OF(type_of_target, struct stat, 0)
-TYPE_OF(type_of_name, struct stat, AT_SYMLINK_NOFOLLOW)
-TYPE_OF(type_of_target64, struct stat64, 0)
-TYPE_OF(type_of_name64, struct stat64, AT_SYMLINK_NOFOLLOW)
-GLOBS(glob, glob_t, readdir, type_of_target, type_of_name)
-GLOBS(glob64, glob64_t, readdir64, type_of_target64, type_of_name64)
-
-/* Nor do ftw and fts, so what they come to is reported as they hand it over. */
-static void report_visit(const char *path, mode_t mode, bool follows)
-{
-    if (S_ISDIR(mode))
-        report_listing(true, AT_FDCWD, path, NULL);
-    else
-        report_status(AT_FDCWD, path, follows);
-}
-
-typedef int visit_fn(const char *path, const struct stat *status, int type, struct FTW *where);
-
-static THREAD_LOCAL struct tree_walk {
-    visit_fn *visit;
-    int flags;
-} walking;
-
-/* ftw's callback has no fourth parameter, and passing it one does no harm. */
-static int visit(const char *path, const struct stat *status, int type, struct FTW *where)
-{
-    struct tree_walk walk = walking;
-    const char *from_here = path;
-    if (walk.flags & FTW_CHDIR) {
-        after_move(0);
-        from_here = type == FTW_DP ? "." : path + where->base;
-    }
-    report_visit(from_here, type == FTW_NS ? 0 : status->st_mode, !(walk.flags & FTW_PHYS));
-    int result = walk.visit(path, status, type, where);
-    walking = walk;
-    return result;
-}
-
-#define WALKS(name, parameters, arguments, flags)                                                  \
-    INTERPOSE(int, name, parameters)                                                               \
-    {                                                                                              \
-        report_test(AT_FDCWD, path, !((flags)&FTW_PHYS));                                          \
-        walking = (struct tree_walk){given, flags};                                                \
-        return after_move(NEXT(name) arguments);                                                   \
-    }
-#define READS_TREE(name, type)                                                                     \
-    INTERPOSE(type *, name, (void *tree))                                                          \
-    {                                                                                              \
-        type *entry = NEXT(name)(tree);                                                            \
-        int options = ((FTS *)tree)->fts_options;                                                  \
-        if (!(options & FTS_NOCHDIR))                                                              \
-            after_move(0);                                                                         \
-        if (entry != NULL && entry->fts_info != FTS_DP)                                            \
-            report_visit(entry->fts_accpath, entry->fts_info == FTS_D ? S_IFDIR : 0,               \
-                         options & FTS_LOGICAL);                                                   \
-        return entry;                                                                              \
-    }
-/* NOLINTEND(bugprone-macro-parentheses) */
-
-/* clang-format off */
-WALKS(ftw, (const char *path, visit_fn *given, int fds), (path, visit, fds), 0)
-WALKS(ftw64, (const char *path, visit_fn *given, int fds), (path, visit, fds), 0)
-WALKS(nftw, (const char *path, visit_fn *given, int fds, int f), (path, visit, fds, f), f)
-WALKS(nftw64, (const char *path, visit_fn *given, int fds, int f), (path, visit, fds, f), f)
-READS_TREE(fts_read, FTSENT)
-READS_TREE(fts64_read, FTSENT64)
-/* clang-format on */
-
-INTERPOSE(int, fts_close, (void *tree))
-{
-    return after_move(NEXT(fts_close)(tree));
-}
-
-INTERPOSE(int, fts64_close, (void *tree))
-{
-    return after_move(NEXT(fts64_close)(tree));
-}

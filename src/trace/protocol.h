@@ -39,6 +39,7 @@ enum {
     TRACE_RUNNERS = 2,
     TRACE_RING_SIZE = 1 << 20,
     TRACE_ALIGNMENT = 8,
+    TRACE_FIRST_TYPE_LETTER = 'a', /* to which a dirent's type is added */
     TRACE_ADDRESS_TEXT_SIZE = 2 * sizeof(struct sockaddr_storage) + 1,
 };
 
@@ -47,7 +48,9 @@ enum trace_kind {
     TRACE_READ_BACK,   /* read through a descriptor that can also write */
     TRACE_LINKED_FROM, /* it got another name */
     TRACE_LOADED,      /* as a shared library */
-    TRACE_LISTED,
+    TRACE_LISTED,      /* `inode` is the number under which its names follow, or 0 */
+    TRACE_NAMES,  /* the path has a type letter, a name and a slash for each; `mode` marks the last
+                   */
     TRACE_TESTED, /* only its type was seen, and its mode is 0 when nothing is there */
     TRACE_STATTED,
     TRACE_LINK_FOLLOWED, /* on the way to the second path, whose type is in `mode` */

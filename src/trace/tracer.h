@@ -132,6 +132,8 @@ void report_status(int folder, const char *path, bool follow);
 int after_failure(int result, int folder, const char *path);
 int after_move(int result);
 void before_listing(int fd);
+/* After a call that tried to list the folder. */
+void report_listing(bool listed, int start, const char *path);
 
 /* callers.c: `caller` is a wrapper's return address. These set errno. */
 

@@ -162,6 +162,14 @@ def test_a_listing_keeps_the_order_and_lacks_what_the_cell_made(project, shared_
     assert names_listed(project, "many") == [name for name in names if name != "own"]
 
 
+@pytest.mark.parametrize("code", ["os.listdir('long')", "next(names := os.scandir('long'))"])
+def test_a_listing_is_whole_however_much_of_it_was_read(project, look, code):
+    for number in range(100):
+        project.write(f"long/{number:0200}", "")
+    look(code)
+    assert names_listed(project, "long") == os.listdir(project / "long")
+
+
 def test_the_same_walk_again_adds_no_lookups(project, look):
     def rows():
         look("[os.stat(f'{d}/{n}') for d, _, names in os.walk('in') for n in names]")
