@@ -47,12 +47,19 @@ const char *subject_maker_id(const struct node *file)
     return maker && maker->record ? maker->record->cell_id : NULL;
 }
 
+void subject_add_path(struct buf *out, const char *key, const char *path)
+{
+    json_add_key(out, key);
+    if (path == NULL)
+        buf_puts(out, "null");
+    else
+        json_add_path(out, *path ? path : ".");
+}
+
 void subject_add_json(struct buf *out, const struct node *file)
 {
     const struct version *version = &file->file.version;
-    json_t *path = json_from_path(file->file.path);
-    json_add_value_member(out, "path", path);
-    json_decref(path);
+    subject_add_path(out, "path", file->file.path);
     json_add_count_member(out, "version", file->row);
     json_add_text_member(out, "sha256", version->sha256[0] ? version->sha256 : NULL);
     json_add_count_member(out, "size", version->fingerprint.size);

@@ -12,6 +12,11 @@
 struct node *subject_find(struct cli *cli, struct graph *graph, const char *path,
                           const char *version);
 
+/* The rows of a table, past which files are summed up by folder. */
+enum { SUBJECT_ROWS = 40 };
+
+/* Adds a member that holds a ledger's path, or null. */
+void subject_add_path(struct buf *out, const char *key, const char *path);
 /* Adds `path`, `version`, `sha256`, `size` and the maker's `cell_id` to an open JSON object. */
 void subject_add_json(struct buf *out, const struct node *file);
 /* The id of the cell that made a file, or NULL. */

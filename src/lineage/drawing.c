@@ -4,12 +4,15 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/array.h"
 #include "base/fs.h"
 #include "base/text.h"
 #include "ledger/read/sessions.h"
 #include "lineage/replayable.h"
+#include "lineage/summary.h"
 #include "process/job.h"
 
+enum { INPUTS_SHOWN = 12 }; /* for one cell, past which they are summed up by folder */
 enum { DEPTH_LIMIT = 20, NAMES_SHOWN = 4, LABEL_CHARACTERS = 44, SUMMARY_CHARACTERS = 90 };
 
 static void add_line_of(struct buf *out, const char *text)
@@ -45,6 +48,19 @@ void drawing_add_summary(struct buf *out, const struct record *record)
     buf_puts(out, line[size + strspn(line + size, " \t\r\n")] != '\0' ? " …" : "");
 }
 
+static void add_lookup(struct buf *out, const struct lookup *lookup)
+{
+    add_line_of(out, *lookup->path ? lookup->path : ".");
+    if (lookup->kind == LOOKUP_LISTING) {
+        buf_putc(out, '/');
+    } else if (lookup->kind == LOOKUP_LINK) {
+        buf_puts(out, " → ");
+        add_line_of(out, lookup->target);
+    } else {
+        buf_printf(out, " (found %s%s)", lookup->mode ? "a " : "", lookup_type_name(lookup->mode));
+    }
+}
+
 void drawing_add_label(struct buf *out, const struct graph *graph, const struct node *node)
 {
     if (node->kind == NODE_FILE) {
@@ -52,6 +68,13 @@ void drawing_add_label(struct buf *out, const struct graph *graph, const struct 
         buf_printf(out, " (version %lld)", (long long)node->row);
     } else if (node->kind == NODE_BACKGROUND) {
         buf_puts(out, "code that ran between cells");
+    } else if (node->kind == NODE_LOOKUP) {
+        add_lookup(out, &node->lookup);
+    } else if (node->kind == NODE_SOURCE) {
+        add_line_of(out, node->source->name);
+        buf_puts(out, " (");
+        add_line_of(out, node->source->kind);
+        buf_putc(out, ')');
     } else {
         add_line_of(out, node->record->cell_id);
         buf_putc(out, ' ');
@@ -73,16 +96,27 @@ static void add_names(struct buf *out, const struct link *link)
 
 void drawing_add_relation(struct buf *out, const struct link *link)
 {
-    static const char *const words[] = {[LINK_IMPORT] = "from ", [LINK_CALLBACK] = "perhaps from ",
-                                        [LINK_NAMES] = "from ",  [LINK_STATE] = "after ",
-                                        [LINK_READ] = "read ",   [LINK_WROTE] = "written by "};
+    static const char *const words[] = {
+        [LINK_IMPORT] = "from ",     [LINK_CALLBACK] = "perhaps from ",
+        [LINK_NAMES] = "from ",      [LINK_STATE] = "after ",
+        [LINK_READ] = "read ",       [LINK_LOADED] = "used ",
+        [LINK_WROTE] = "written by "};
+    static const char *const lookups[LOOKUP_KIND_COUNT] = {"listed ", "looked for ", "looked for ",
+                                                           "followed "};
     add_names(out, link);
-    buf_puts(out, link->names.count ? " from " : words[link->kind]);
+    if (link->source->kind == NODE_LOOKUP)
+        buf_puts(out, lookups[link->source->lookup.kind]);
+    else if (link->source->kind == NODE_SOURCE)
+        buf_puts(out, "asked ");
+    else
+        buf_puts(out, link->names.count ? " from " : words[link->kind]);
 }
 
 struct tree {
     struct buf *out;
     const struct graph *graph;
+    bool lists_all;
+    bool is_cut;
     bool *is_shown;
     struct buf margin;
     struct row_list deferred; /* nodes that lay too deep */
@@ -105,29 +139,85 @@ static bool is_to_setting(const struct link *link)
     return link->kind == LINK_IMPORT || (link->kind == LINK_STATE && link->names.count == 0);
 }
 
-static size_t end_of_branches(const struct node *node)
+static bool has_branches(const struct node *node)
 {
-    size_t end = node->link_count;
-    while (end > 0 && is_to_setting(&node->links[end - 1]))
-        end--;
-    return end;
+    for (size_t i = 0; i < node->link_count; i++)
+        if (!is_to_setting(&node->links[i]))
+            return true;
+    return false;
+}
+
+/* A link, which may stand for those to all the inputs of its kind in a folder. */
+struct branch {
+    const struct link *link;
+    char *label; /* NULL unless it does */
+};
+
+/* Inputs are told as one only if they are of one kind and have one maker. */
+static int64_t tag_of(const struct node *input)
+{
+    if (input->kind == NODE_LOOKUP)
+        return -1 - (input->lookup.kind == LOOKUP_STAT ? LOOKUP_TEST : input->lookup.kind);
+    return node_maker(input) ? (int64_t)node_maker(input)->number + 1 : 0;
+}
+
+static void add_inputs(const struct node *node, enum node_kind kind, size_t limit,
+                       struct branch **branches, size_t *count)
+{
+    struct summary summary = {0};
+    struct row_list links = {0};
+    for (size_t i = 0; i < node->link_count; i++) {
+        const struct node *input = node->links[i].source;
+        if (input->kind == kind && !is_to_setting(&node->links[i])) {
+            summary_add(&summary, node_path(input), tag_of(input));
+            row_list_add(&links, (int64_t)i);
+        }
+    }
+    summary_group(&summary, limit, kind == NODE_FILE ? "files" : "names");
+    for (size_t i = 0; i < summary.count; i++) {
+        const struct path_group *group = &summary.groups[i];
+        ARRAY_ADD(*branches, *count,
+                  (struct branch){&node->links[links.rows[group->first]],
+                                  group->count > 1 ? xstrdup(group->label) : NULL});
+    }
+    row_list_free(&links);
+    summary_free(&summary);
+}
+
+static struct branch *list_branches(const struct node *node, size_t limit, size_t *count)
+{
+    struct branch *branches = NULL;
+    *count = 0;
+    for (size_t i = 0; i < node->link_count; i++) {
+        const struct link *link = &node->links[i];
+        if (node_path(link->source) == NULL && !is_to_setting(link))
+            ARRAY_ADD(branches, *count, (struct branch){link, NULL});
+    }
+    static const enum node_kind inputs[] = {NODE_FILE, NODE_LOOKUP, NODE_SOURCE};
+    for (size_t i = 0; i < COUNT_OF(inputs); i++)
+        add_inputs(node, inputs[i], limit, &branches, count);
+    return branches;
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): no deeper than DEPTH_LIMIT. */
 static void add_branches(struct tree *tree, const struct node *node, int depth)
 {
-    size_t end = end_of_branches(node);
-    for (size_t i = 0; i < node->link_count; i++) {
-        const struct link *link = &node->links[i];
-        const struct node *source = link->source;
-        if (is_to_setting(link))
-            continue;
-        bool is_last = i + 1 == end;
+    size_t count = 0;
+    struct branch *branches =
+        list_branches(node, tree->lists_all ? SIZE_MAX : INPUTS_SHOWN, &count);
+    for (size_t i = 0; i < count; i++) {
+        const struct node *source = branches[i].link->source;
+        bool is_last = i + 1 == count;
         buf_printf(tree->out, "%s%s", buf_text(&tree->margin), is_last ? "└─ " : "├─ ");
-        drawing_add_relation(tree->out, link);
-        drawing_add_label(tree->out, tree->graph, source);
+        drawing_add_relation(tree->out, branches[i].link);
+        if (branches[i].label != NULL)
+            add_line_of(tree->out, branches[i].label);
+        else
+            drawing_add_label(tree->out, tree->graph, source);
+        tree->is_cut |= branches[i].label != NULL;
+        free(branches[i].label);
         if (tree->is_shown[source->number]) {
-            buf_puts(tree->out, end_of_branches(source) ? "  (see above)\n" : "\n");
+            buf_puts(tree->out, has_branches(source) ? "  (see above)\n" : "\n");
             continue;
         }
         tree->is_shown[source->number] = true;
@@ -143,6 +233,7 @@ static void add_branches(struct tree *tree, const struct node *node, int depth)
         add_branches(tree, source, depth + 1);
         buf_resize(&tree->margin, width);
     }
+    free(branches);
 }
 
 /* Draws the node, and then whatever lay too deep below it. */
@@ -182,15 +273,19 @@ static void add_settings(struct tree *tree)
     free(is_setting);
 }
 
-void drawing_add_tree(struct buf *out, const struct graph *graph, const struct node *root)
+bool drawing_add_tree(struct buf *out, const struct graph *graph, const struct node *root,
+                      bool lists_all)
 {
-    struct tree tree = {
-        .out = out, .graph = graph, .is_shown = xcalloc(graph->count, sizeof(bool))};
+    struct tree tree = {.out = out,
+                        .graph = graph,
+                        .lists_all = lists_all,
+                        .is_shown = xcalloc(graph->count, sizeof(bool))};
     add_top(&tree, root);
     add_settings(&tree);
     free(tree.is_shown);
     buf_free(&tree.margin);
     row_list_free(&tree.deferred);
+    return tree.is_cut;
 }
 
 /* Graphviz reads backslashes and character entities in a quoted string. Empties `line`. */
@@ -211,7 +306,9 @@ static void add_dot_text(struct buf *out, struct buf *line)
 
 static void add_dot_node(struct buf *out, const struct graph *graph, const struct node *node)
 {
-    static const char *const classes[NODE_KIND_COUNT] = {"cell", "file", "background"};
+    static const char *const classes[NODE_KIND_COUNT] = {"cell", "file", "background", "lookup",
+                                                         "source"};
+    static const char *const shapes[NODE_KIND_COUNT] = {"box", "note", "box", "folder", "cylinder"};
     struct buf line = {0};
     const char *fill = "#eeeeee";
     buf_printf(out, "n%zu [id=\"n%zu\" class=\"%s\" label=\"", node->number, node->number,
@@ -230,10 +327,11 @@ static void add_dot_node(struct buf *out, const struct graph *graph, const struc
         fill = node_maker(node) ? "#fdf3d8" : "#dff3e0";
     } else {
         drawing_add_label(&line, graph, node);
+        fill = node->kind == NODE_BACKGROUND ? fill : "#dff3e0";
     }
     add_dot_text(out, &line);
     buf_printf(out, "\" fillcolor=\"%s\" shape=%s style=\"filled%s%s\"];\n", fill,
-               node->kind == NODE_FILE ? "note" : "box", node->kind == NODE_FILE ? "" : ",rounded",
+               shapes[node->kind], node_path(node) ? "" : ",rounded",
                node->doubts.count ? ",dashed" : "");
 }
 

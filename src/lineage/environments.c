@@ -1,5 +1,7 @@
 #include "lineage/environments.h"
 
+#include <ctype.h>
+#include <dirent.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -7,6 +9,8 @@
 #include "base/fs.h"
 #include "base/text.h"
 #include "ledger/read/sessions.h"
+
+enum { DESCRIPTION_LIMIT = 1 << 20 };
 
 json_t *environment_of_generation(struct ledger *ledger, const char *generation_id)
 {
@@ -118,4 +122,82 @@ void environment_compare(const json_t *recorded, const json_t *now, enum languag
     json_object_foreach (after, name, version)
         if (is_whole && json_object_get(before, name) == NULL)
             compare(name, NULL, json_string_value(version), language, differences);
+}
+
+/* From a name like scikit_learn-1.4.2.dist-info, as the Python runner has it. */
+static void add_python_package(json_t *packages, const char *folder, const char *entry)
+{
+    if (!text_ends_with(entry, ".dist-info") && !text_ends_with(entry, ".egg-info"))
+        return;
+    char *name = xmemdup(entry, (size_t)(strrchr(entry, '.') - entry));
+    char *version = name + strcspn(name, "-");
+    if (*version != '\0')
+        *version++ = '\0';
+    version[strcspn(version, "-")] = '\0';
+    for (char *letter = name; *letter != '\0'; letter++)
+        *letter = (char)(*letter == '_' ? '-' : tolower((unsigned char)*letter));
+    json_object_set_new(packages, name, json_from_text(version));
+    free(name);
+}
+
+static void add_r_package(json_t *packages, const char *folder, const char *entry)
+{
+    static const char field[] = "\nVersion:";
+    struct buf text = {0};
+    char *path = xasprintf("%s/%s/DESCRIPTION", folder, entry);
+    struct stat status;
+    bool is_read = stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
+                   fs_read_file(path, DESCRIPTION_LIMIT, &text);
+    const char *version = is_read ? strstr(buf_text(&text), field) : NULL;
+    if (version != NULL) {
+        version += strlen(field) + strspn(version + strlen(field), " \t");
+        json_object_set_new(packages, entry, json_from_bytes(version, strcspn(version, " \r\n")));
+    }
+    free(path);
+    buf_free(&text);
+}
+
+/* NULL when the environment does not say where to look. An earlier folder hides a later one. */
+static json_t *installed_now(const json_t *environment, enum language language)
+{
+    const char *path = language == LANGUAGE_R
+                           ? json_text(json_object_get(environment, "variables"), "R_LIBS")
+                           : json_text(environment, "package_path");
+    json_t *packages = path ? json_object() : NULL;
+    struct strv folders = {0};
+    strv_split(&folders, path ? path : "", ':');
+    for (size_t i = folders.count; i-- > 0;) {
+        DIR *listing = opendir(folders.items[i]);
+        for (const struct dirent *entry; listing != NULL && (entry = readdir(listing)) != NULL;)
+            (language == LANGUAGE_R ? add_r_package : add_python_package)(
+                packages, folders.items[i], entry->d_name);
+        if (listing != NULL)
+            closedir(listing);
+    }
+    strv_free(&folders);
+    return packages;
+}
+
+char *environment_describe_changes(struct ledger *ledger, const char *generation_id,
+                                   enum language language)
+{
+    json_t *environment = environment_of_generation(ledger, generation_id);
+    json_t *installed = installed_now(environment, language);
+    struct buf phrase = {0};
+    size_t count = 0;
+    const char *name;
+    json_t *version;
+    json_object_foreach (installed ? json_object_get(environment, "packages") : NULL, name,
+                         version) {
+        const char *now = json_text(installed, name);
+        const char *then = json_string_value(version);
+        /* The name of an old kind of folder does not give the version. */
+        if (then != NULL && !text_is(now, then) && !text_is(now, "") && count++ == 0)
+            buf_printf(&phrase, "%s was %s and is now %s", name, then, now ? now : "absent");
+    }
+    if (count > 1)
+        buf_printf(&phrase, " (and %zu more packages differ)", count - 1);
+    json_decref(installed);
+    json_decref(environment);
+    return buf_take(&phrase);
 }

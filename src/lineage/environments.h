@@ -18,5 +18,11 @@ void environment_describe(struct buf *out, const json_t *environment);
 /* Appends to an array an object with `name`, `recorded` and `now` for each version that differs. */
 void environment_compare(const json_t *recorded, const json_t *now, enum language language,
                          json_t *differences);
+/*
+ * As "pandas was 2.1.0 and is now 2.2.3", or "" when all of the generation's packages are still
+ * installed as they were. It looks at the folders that they were found in, and runs nothing.
+ */
+NEVER_NULL char *environment_describe_changes(struct ledger *ledger, const char *generation_id,
+                                              enum language language);
 
 #endif

@@ -2,6 +2,9 @@
 
 #include <stdlib.h>
 
+#include "base/fs.h"
+#include "base/text.h"
+
 void impact_add_outputs(struct graph *graph, struct row_list *outputs)
 {
     struct strv paths = {0};
@@ -13,6 +16,31 @@ void impact_add_outputs(struct graph *graph, struct row_list *outputs)
             row_list_add(outputs, (int64_t)file->number);
     }
     strv_free(&paths);
+}
+
+void impact_find_lookups(const struct graph *graph, const char *path, struct row_list *starts)
+{
+    /* An output lies in many a listing, and is no input for that. */
+    bool is_output = ledger_latest_made_version(graph->ledger, path) != 0;
+    char *parent = fs_parent(path);
+    for (size_t i = 0; i < graph->count; i++) {
+        const struct lookup *lookup = &graph->nodes[i]->lookup;
+        if (graph->nodes[i]->kind == NODE_LOOKUP &&
+            (*path == '\0' || fs_path_within(path, lookup->path) != NULL ||
+             (lookup->kind == LOOKUP_TEST && lookup->mode == 0 &&
+              fs_path_within(lookup->path, path) != NULL) ||
+             (lookup->kind == LOOKUP_LISTING && !is_output && text_is(lookup->path, parent))))
+            row_list_add(starts, (int64_t)i);
+    }
+    free(parent);
+}
+
+void impact_find_sources(const struct graph *graph, const char *name, struct row_list *starts)
+{
+    for (size_t i = 0; i < graph->count; i++)
+        if (graph->nodes[i]->kind == NODE_SOURCE &&
+            text_starts_with(node_path(graph->nodes[i]), name))
+            row_list_add(starts, (int64_t)i);
 }
 
 static struct row_list *list_users(const struct graph *graph)
@@ -27,23 +55,20 @@ static struct row_list *list_users(const struct graph *graph)
     return users;
 }
 
-const struct node **impact_trace(const struct graph *graph, const struct row_list *versions)
+const struct node **impact_trace(const struct graph *graph, const struct row_list *starts)
 {
     const struct node **through =
         (const struct node **)xcalloc(graph->count + 1, sizeof(struct node *));
     struct row_list *users = list_users(graph);
     struct row_list reached = {0};
-    for (size_t i = 0; i < versions->count; i++) {
-        const struct node *file = graph_find(graph, NODE_FILE, versions->rows[i]);
-        if (file != NULL)
-            row_list_add(&reached, (int64_t)file->number);
-    }
+    for (size_t i = 0; i < starts->count; i++)
+        row_list_add(&reached, starts->rows[i]);
     for (size_t i = 0; i < reached.count; i++) {
         const struct node *node = graph->nodes[reached.rows[i]];
         const struct row_list *next = &users[node->number];
         for (size_t j = 0; j < next->count; j++)
             if (through[next->rows[j]] == NULL) {
-                through[next->rows[j]] = node->kind == NODE_FILE ? node : through[node->number];
+                through[next->rows[j]] = node_path(node) ? node : through[node->number];
                 row_list_add(&reached, next->rows[j]);
             }
     }

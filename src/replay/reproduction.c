@@ -12,6 +12,7 @@
 #include "lineage/drawing.h"
 #include "lineage/environments.h"
 #include "lineage/replayable.h"
+#include "replay/downloads.h"
 #include "replay/replayer.h"
 #include "replay/scratch.h"
 #include "sandbox/selftest.h"
@@ -43,6 +44,8 @@ struct run {
     struct replayer *playing;
     bool is_interrupted;
 };
+
+enum { NAMES_TOLD = 5 };
 
 static const int stop_signals[] = {SIGINT, SIGTERM, SIGHUP};
 
@@ -237,6 +240,45 @@ static bool ends_alike(const struct run *run, const struct record *record,
     return difference == NULL;
 }
 
+/* The cell could not reach its server, so it goes on from where it had kept what it fetched. */
+static void resume(struct run *run, const struct record *record, const struct row_list *downloads,
+                   struct played *played)
+{
+    const char *rest = downloads_rest_of_code(record->code, played->line);
+    if (rest == NULL)
+        return;
+    downloads_put(&run->scratch, downloads, 0, &run->result->missing);
+    for (size_t i = 0; i < downloads->count; i++)
+        run->result->is_kept_copy |= downloads->rows[i] == run->target->row;
+    /* The empty lines keep the numbers of the others. */
+    struct buf code = {0};
+    for (const char *at = record->code; at < rest; at++)
+        buf_puts(&code, *at == '\n' ? "\n" : "");
+    buf_puts(&code, rest);
+    struct record *remainder = record_new();
+    remainder->execution_count = record->execution_count;
+    remainder->code_size = code.size;
+    remainder->code = buf_take(&code);
+    free(played->detail);
+    *played = replayer_run(run->playing, remainder);
+    record_unref(remainder);
+}
+
+static struct played play_with_downloads(struct run *run, const struct node *cell)
+{
+    struct row_list downloads = {0};
+    downloads_list(run->graph, cell, &downloads);
+    /* Code that fetches only what it lacks then leaves the server alone. */
+    downloads_put(&run->scratch, &downloads, run->target->row, &run->result->missing);
+    struct played played = replayer_run(run->playing, cell->record);
+    if (downloads.count > 0 && played.state == STATE_FAILED && !run->is_interrupted)
+        resume(run, cell->record, &downloads, &played);
+    else
+        downloads_put(&run->scratch, &downloads, run->target->row, &run->result->missing);
+    row_list_free(&downloads);
+    return played;
+}
+
 static bool play(struct run *run, struct node *const *cell)
 {
     const struct record *record = (*cell)->record;
@@ -246,7 +288,7 @@ static bool play(struct run *run, struct node *const *cell)
         return false;
     tell_progress(run, *cell);
     run->playing = seat->replayer;
-    struct played played = replayer_run(seat->replayer, record);
+    struct played played = play_with_downloads(run, *cell);
     run->playing = NULL;
     run->result->cells_run++;
     bool is_alike = ends_alike(run, record, &played);
@@ -319,8 +361,66 @@ static void find_outside_inputs(struct run *run)
     }
 }
 
+static void find_servers(const struct run *run, const struct node *cell)
+{
+    struct row_list downloads = {0};
+    struct stored_version file = {0};
+    downloads_list(run->graph, cell, &downloads);
+    for (size_t i = 0; i < downloads.count; i++)
+        if (ledger_load_version(run->graph->ledger, downloads.rows[i], &file))
+            strv_add(&run->result->kept, file.path);
+    for (size_t i = 0; i < cell->link_count && downloads.count == 0; i++) {
+        const struct node *source = cell->links[i].source;
+        if (source->kind == NODE_SOURCE && !strv_contains(&run->result->servers, node_path(source)))
+            strv_add(&run->result->servers, node_path(source));
+    }
+    stored_version_free(&file);
+    row_list_free(&downloads);
+}
+
+static void tell(const struct run *run, const char *opening, const struct strv *names,
+                 const char *closing)
+{
+    struct buf line = {0};
+    for (size_t i = 0; i < names->count && i < NAMES_TOLD; i++) {
+        buf_puts(&line, i ? ", " : opening);
+        text_add_one_line(&line, names->items[i], strlen(names->items[i]));
+    }
+    if (names->count > NAMES_TOLD)
+        buf_printf(&line, " and %zu more", names->count - NAMES_TOLD);
+    buf_puts(&line, closing);
+    if (names->count > 0)
+        run->options->progress(line.data);
+    buf_free(&line);
+}
+
+static void tell_of_servers(const struct run *run)
+{
+    for (size_t i = 0; i < run->graph->count; i++) {
+        const struct node *node = run->graph->nodes[i];
+        if (node->kind == NODE_CELL)
+            find_servers(run, node);
+        else if (node->is_download && graph_find(run->graph, NODE_CELL, node->file.cell) == NULL)
+            strv_add(&run->result->kept, node->file.path);
+    }
+    tell(run, "A kept copy stands in for the download of ", &run->result->kept, ".");
+    tell(run, "These cells need a server: ", &run->result->servers,
+         run->options->unconfined
+             ? ". It may give other data now."
+             : ". The sandbox has no network, so they may fail. Add --unconfined to let them reach "
+               "it, or keep what it gave as a file, with host.save_artifact.");
+}
+
 static void list_suspects(const struct run *run)
 {
+    for (size_t i = 0; i < run->scratch.disordered.count && i < NAMES_TOLD; i++)
+        strv_push(&run->result->differences,
+                  xasprintf("the names in %s were listed in another order, which this filesystem "
+                            "cannot repeat",
+                            run->scratch.disordered.items[i]));
+    for (size_t i = 0; i < run->result->servers.count && i < NAMES_TOLD; i++)
+        strv_push(&run->result->differences, xasprintf("the cells took data from the server %s",
+                                                       run->result->servers.items[i]));
     for (size_t i = 0; i < run->lacking.count; i++)
         strv_push(&run->result->differences,
                   xasprintf("a runner started without %s", run->lacking.items[i]));
@@ -331,7 +431,8 @@ static void list_suspects(const struct run *run)
         for (size_t i = 0; i < reasons.count; i++)
             strv_push(&run->result->differences,
                       xasprintf("%s depends on %s", cell_id, reasons.items[i]));
-        if ((*cell)->record->capture.evidence != EVIDENCE_COMPLETE)
+        const struct capture *capture = &(*cell)->record->capture;
+        if (capture->evidence != EVIDENCE_COMPLETE && capture->source_count == 0)
             strv_push(&run->result->differences,
                       xasprintf("%s may have read files that are not in the record", cell_id));
         strv_free(&reasons);
@@ -370,14 +471,13 @@ void reproduction_run(struct reproduction *result, struct graph *graph, const st
                       .workspace = ledger_workspace(graph->ledger),
                       .target = target,
                       .cells = graph_sorted(graph, NODE_CELL)};
-    const char *temporary = getenv("TMPDIR");
     result->refusal = refusal_of_slice(&run);
     if (result->refusal == NULL)
-        result->refusal =
-            scratch_open(&run.scratch, graph, temporary && *temporary ? temporary : "/tmp");
+        result->refusal = scratch_open(&run.scratch, graph, run.cells);
     if (result->refusal == NULL && !options->unconfined)
         result->refusal = refusal_of_sandbox(&run);
     if (result->refusal == NULL) {
+        tell_of_servers(&run);
         find_outside_inputs(&run);
         scratch_furnish(&run.scratch, run.cells, &result->missing);
         if (result->missing.count == 0)
@@ -395,6 +495,8 @@ void reproduction_free(struct reproduction *result)
     free(result->refusal);
     free(result->scratch);
     strv_free(&result->missing);
+    strv_free(&result->servers);
+    strv_free(&result->kept);
     strv_free(&result->differences);
     json_decref(result->packages);
 }

@@ -18,6 +18,9 @@ struct reproduction {
     size_t cells_run;
     char sha256[SHA256_TEXT_SIZE]; /* of the new file; empty when none was made */
     struct strv missing;           /* inputs that were not kept */
+    struct strv servers;           /* that the cells need */
+    struct strv kept;              /* the downloads for which a kept copy may stand in */
+    bool is_kept_copy;             /* the file is itself one of those, and was not fetched again */
     struct strv differences;       /* sentences on what differed, or may explain it */
     json_t *packages;              /* an array of the versions that differ */
     char *scratch;                 /* NULL unless it was kept */

@@ -14,17 +14,18 @@
 
 #include "base/fs.h"
 #include "base/log.h"
-#include "store/safe_path.h"
+#include "replay/surroundings.h"
 #include "versions/content.h"
 
 enum { ENTRIES_SEARCHED = 20000, DEPTH_SEARCHED = 3, FOLDER_MODE = 0777, FILE_MODE = 0666 };
+enum { NANOSECONDS = 1000000000 };
 
 static const struct workspace *workspace_of(const struct scratch *scratch)
 {
     return ledger_workspace(scratch->graph->ledger);
 }
 
-char *scratch_open(struct scratch *scratch, const struct graph *graph, const char *parent)
+static char *open_in(struct scratch *scratch, const struct graph *graph, const char *parent)
 {
     *scratch = (struct scratch){.graph = graph};
     char *pattern = xasprintf("%s/cellgate-reproduce-XXXXXX", parent);
@@ -39,6 +40,28 @@ char *scratch_open(struct scratch *scratch, const struct graph *graph, const cha
     return problem;
 }
 
+static dev_t device_of(const char *path)
+{
+    struct stat status = {0};
+    stat(path, &status);
+    return status.st_dev;
+}
+
+/* Where the order of names cannot be chosen, only the workspace's own filesystem repeats it. */
+char *scratch_open(struct scratch *scratch, const struct graph *graph, struct node *const *cells)
+{
+    const struct workspace *workspace = ledger_workspace(graph->ledger);
+    const char *temporary = getenv("TMPDIR");
+    char *problem = open_in(scratch, graph, temporary && *temporary ? temporary : "/tmp");
+    dev_t device = device_of(workspace->root);
+    if (problem != NULL || device_of(scratch->top) == device ||
+        device_of(workspace->ledger) != device || access(workspace->ledger, W_OK) != 0 ||
+        !surroundings_have_order(cells) || surroundings_can_order(scratch))
+        return problem;
+    scratch_close(scratch, false);
+    return open_in(scratch, graph, workspace->ledger);
+}
+
 void scratch_close(struct scratch *scratch, bool keep)
 {
     if (scratch->top != NULL && !keep)
@@ -46,10 +69,10 @@ void scratch_close(struct scratch *scratch, bool keep)
     free(scratch->top);
     map_free(&scratch->present);
     map_free(&scratch->made);
+    strv_free(&scratch->disordered);
 }
 
-/* Makes the folders on the way, but stops at one that a cell is to make. Close the place. */
-static bool reach(const struct scratch *scratch, const char *path, struct safe_path *place)
+bool scratch_reach(const struct scratch *scratch, const char *path, struct safe_path *place)
 {
     *place = (struct safe_path){.folder = -1};
     if (!safe_path_is_plain(path))
@@ -70,7 +93,7 @@ static bool reach(const struct scratch *scratch, const char *path, struct safe_p
 static void make_parents(const struct scratch *scratch, const char *path)
 {
     struct safe_path place;
-    reach(scratch, path, &place);
+    scratch_reach(scratch, path, &place);
     safe_path_close(&place);
 }
 
@@ -89,11 +112,36 @@ static void set_present(struct scratch *scratch, const char *path, int64_t versi
 static bool is_present(const struct scratch *scratch, const struct stored_version *file)
 {
     int64_t present = map_number_or(&scratch->present, file->path, 0);
-    return present != 0 && (present == file->id ||
-                            present == ledger_made_version(scratch->graph->ledger, file->id));
+    return present != 0 && version_on_disk(scratch->top, file->path).mode != 0 &&
+           (present == file->id ||
+            present == ledger_made_version(scratch->graph->ledger, file->id));
 }
 
-static void put(struct scratch *scratch, const struct stored_version *file, struct strv *missing)
+void scratch_set_time(const struct scratch *scratch, const char *path, int64_t mtime_ns)
+{
+    struct safe_path place;
+    const struct timespec time = {mtime_ns / NANOSECONDS, mtime_ns % NANOSECONDS};
+    if (scratch_reach(scratch, path, &place))
+        utimensat(place.folder, place.name, (struct timespec[]){time, time}, AT_SYMLINK_NOFOLLOW);
+    safe_path_close(&place);
+}
+
+void scratch_remove(struct scratch *scratch, const char *path)
+{
+    struct safe_path place;
+    if (scratch_reach(scratch, path, &place)) {
+        char *full = xasprintf("%s/%s", scratch->top, path);
+        if (S_ISDIR(place.status.st_mode))
+            fs_remove_tree(full);
+        else
+            unlinkat(place.folder, place.name, 0);
+        free(full);
+        set_present(scratch, path, 0);
+    }
+    safe_path_close(&place);
+}
+
+void scratch_put(struct scratch *scratch, const struct stored_version *file, struct strv *missing)
 {
     if (file->path[0] == '/' || is_present(scratch, file))
         return;
@@ -103,20 +151,21 @@ static void put(struct scratch *scratch, const struct stored_version *file, stru
         strv_push(missing,
                   xasprintf("%s (version %lld): %s", file->path, (long long)file->id, problem));
     free(problem);
+    scratch_set_time(scratch, file->path, file->version.fingerprint.mtime_ns);
     set_present(scratch, file->path, file->id);
 }
 
-/* A cell that removes or replaces a file may need it to exist, whatever it holds. */
-static void stand_in_for(struct scratch *scratch, const struct stored_version *file)
+void scratch_stand_in(struct scratch *scratch, const char *path, uint32_t mode)
 {
     struct safe_path place;
-    bool is_reached = reach(scratch, file->path, &place);
-    if (is_reached && S_ISDIR(file->version.mode)) {
+    bool is_free = scratch_reach(scratch, path, &place) && place.status.st_mode == 0;
+    if (is_free && S_ISDIR(mode)) {
         mkdirat(place.folder, place.name, FOLDER_MODE);
-    } else if (is_reached) {
+    } else if (is_free) {
         int fd =
             openat(place.folder, place.name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, FILE_MODE);
         fs_close(&fd);
+        set_present(scratch, path, 0);
     }
     safe_path_close(&place);
 }
@@ -124,7 +173,7 @@ static void stand_in_for(struct scratch *scratch, const struct stored_version *f
 static void clear_way_for(struct scratch *scratch, const struct stored_version *file)
 {
     struct safe_path place;
-    if (reach(scratch, file->path, &place))
+    if (scratch_reach(scratch, file->path, &place))
         unlinkat(place.folder, place.name, S_ISDIR(file->version.mode) ? AT_REMOVEDIR : 0);
     safe_path_close(&place);
 }
@@ -174,31 +223,37 @@ static void prepare_change(struct scratch *scratch, const struct stored_version 
 {
     if (before->path == NULL)
         clear_way_for(scratch, after);
-    else if (after->path == NULL)
-        stand_in_for(scratch, before);
+    else if (after->path == NULL) /* the cell may need it to exist, whatever it holds */
+        scratch_stand_in(scratch, before->path, before->version.mode);
+    else
+        make_parents(scratch, after->path);
     set_present(scratch, after->path ? after->path : before->path, after->id);
 }
 
-static void copy_link(const struct scratch *scratch, const char *path)
+void scratch_make_link(const struct scratch *scratch, const char *path, const char *target)
 {
-    const char *root = workspace_of(scratch)->root;
-    struct safe_path real;
-    struct safe_path copy = {.folder = -1};
-    struct buf target = {0};
+    struct safe_path place;
     struct buf way = {0};
-    if (safe_path_find(&real, root, path) && safe_path_read_link(&real, &target) &&
-        reach(scratch, path, &copy)) {
-        /* Without the sandbox, an absolute link into the workspace would lead to the real one. */
-        const char *inside = fs_path_within(root, target.data);
-        for (const char *slash = path; inside && (slash = strchr(slash, '/')) != NULL; slash++)
-            buf_puts(&way, "../");
-        buf_printf(&way, "%s%s", inside ? "./" : "", inside ? inside : target.data);
-        if (symlinkat(way.data, copy.folder, copy.name) != 0 && errno != EEXIST)
-            log_error("The link %s could not be copied: %s.", path, strerror(errno));
-    }
+    /* Without the sandbox, an absolute link into the workspace would lead to the real one. */
+    const char *inside = fs_path_within(workspace_of(scratch)->root, target);
+    for (const char *slash = path; inside && (slash = strchr(slash, '/')) != NULL; slash++)
+        buf_puts(&way, "../");
+    buf_printf(&way, "%s%s", inside ? "./" : "", inside ? inside : target);
+    if (scratch_reach(scratch, path, &place) &&
+        symlinkat(way.data, place.folder, place.name) != 0 && errno != EEXIST)
+        log_error("The link %s could not be copied: %s.", path, strerror(errno));
+    safe_path_close(&place);
     buf_free(&way);
+}
+
+void scratch_copy_link(const struct scratch *scratch, const char *path)
+{
+    struct safe_path real;
+    struct buf target = {0};
+    if (safe_path_find(&real, workspace_of(scratch)->root, path) &&
+        safe_path_read_link(&real, &target))
+        scratch_make_link(scratch, path, target.data);
     buf_free(&target);
-    safe_path_close(&copy);
     safe_path_close(&real);
 }
 
@@ -216,7 +271,7 @@ static void copy_links_in(const struct scratch *scratch, const char *prefix, str
             continue;
         char *path = xasprintf("%s%s", prefix, entry->d_name);
         if (S_ISLNK(status.st_mode) && map_find(&scratch->present, path) == NULL)
-            copy_link(scratch, path);
+            scratch_copy_link(scratch, path);
         else if (S_ISDIR(status.st_mode))
             strv_push(folders, xasprintf("%s/", path));
         free(path);
@@ -226,7 +281,7 @@ static void copy_links_in(const struct scratch *scratch, const char *prefix, str
     free(full);
 }
 
-/* The record names files by where they really are, and the code may reach them through a link. */
+/* The record has no lookup for a link that was only written through, and format 1 has none. */
 static void copy_links(const struct scratch *scratch)
 {
     struct strv level = {0};
@@ -247,12 +302,16 @@ static void mark_top(struct scratch *scratch)
 {
     static const char *const markers[] = {".git", ".here", "pyproject.toml"};
     for (size_t i = 0; i < COUNT_OF(markers); i++) {
-        struct stored_version marker = {.path = xstrdup(markers[i])};
-        marker.version = version_on_disk(workspace_of(scratch)->root, marker.path);
-        if (marker.version.mode != 0 && map_find(&scratch->present, marker.path) == NULL)
-            stand_in_for(scratch, &marker);
-        stored_version_free(&marker);
+        uint32_t mode = version_on_disk(workspace_of(scratch)->root, markers[i]).mode;
+        if (mode != 0 && map_find(&scratch->present, markers[i]) == NULL)
+            scratch_stand_in(scratch, markers[i], mode);
     }
+}
+
+/* A module that an earlier cell loaded may have been edited since. */
+static bool is_read(const struct link *link)
+{
+    return link->source->kind == NODE_FILE && link->kind != LINK_LOADED;
 }
 
 static bool is_replayed(const struct node *file)
@@ -267,9 +326,9 @@ void scratch_furnish(struct scratch *scratch, struct node *const *cells, struct 
     for (struct node *const *cell = cells; *cell; cell++) {
         for (size_t i = 0; i < (*cell)->link_count; i++) {
             const struct node *file = (*cell)->links[i].source;
-            if (file->kind == NODE_FILE && !is_replayed(file) &&
+            if (is_read(&(*cell)->links[i]) && !is_replayed(file) &&
                 map_find(&scratch->present, file->file.path) == NULL)
-                put(scratch, &file->file, missing);
+                scratch_put(scratch, &file->file, missing);
         }
         each_change(scratch, *cell, reserve);
     }
@@ -284,7 +343,7 @@ void scratch_prepare_start(struct scratch *scratch, const char *generation_id, s
     for (size_t i = 0; i < versions.count; i++) {
         struct stored_version file = {0};
         if (ledger_load_version(scratch->graph->ledger, versions.rows[i], &file))
-            put(scratch, &file, lacking);
+            scratch_put(scratch, &file, lacking);
         stored_version_free(&file);
     }
     row_list_free(&versions);
@@ -292,8 +351,10 @@ void scratch_prepare_start(struct scratch *scratch, const char *generation_id, s
 
 void scratch_prepare(struct scratch *scratch, const struct node *cell, struct strv *missing)
 {
+    surroundings_put_names(scratch, cell);
     for (size_t i = 0; i < cell->link_count; i++)
-        if (cell->links[i].source->kind == NODE_FILE)
-            put(scratch, &cell->links[i].source->file, missing);
+        if (is_read(&cell->links[i]))
+            scratch_put(scratch, &cell->links[i].source->file, missing);
     each_change(scratch, cell, prepare_change);
+    surroundings_put_times_and_order(scratch, cell);
 }

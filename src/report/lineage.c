@@ -148,7 +148,7 @@ static void add_trees(struct buf *out, const struct graph *graph, const struct r
 {
     struct buf trees = {0};
     for (size_t i = 0; i < results->count && trees.size < TREES_LIMIT; i++) {
-        drawing_add_tree(&trees, graph, graph->nodes[results->rows[i]]);
+        drawing_add_tree(&trees, graph, graph->nodes[results->rows[i]], false);
         buf_putc(&trees, '\n');
     }
     html_add_element(out, "pre", "trees", buf_text(&trees));

@@ -66,8 +66,10 @@ static void on_environment(struct supervisor *supervisor, const struct frame *fr
     json_add_text_member(&facts, "version", json_text(frame->members, "version"));
     json_add_value_member(&facts, "packages", json_object_get(frame->members, "packages"));
     json_add_value_member(&facts, "variables", json_object_get(frame->members, "variables"));
-    if (json_text(frame->members, "history") != NULL)
-        json_add_text_member(&facts, "history", json_text(frame->members, "history"));
+    static const char *const optional[] = {"history", "package_path"};
+    for (size_t i = 0; i < COUNT_OF(optional); i++)
+        if (json_text(frame->members, optional[i]) != NULL)
+            json_add_text_member(&facts, optional[i], json_text(frame->members, optional[i]));
     buf_putc(&facts, '}');
     if (facts.size <= FACTS_LIMIT) {
         replace_string(&supervisor->generation.environment, buf_take(&facts));

@@ -253,3 +253,26 @@ def test_a_cells_own_changes_to_its_inputs_are_not_staleness(workspace, kernel):
     assert workspace.json("status") == []
     for name in ("a", "b", "d"):
         workspace.cli("reproduce", name)
+
+
+def test_many_files_are_summed_up_by_folder(workspace, kernel):
+    count = 400
+    for n in range(count):
+        workspace.write(f"in/{n % 4}/{n}", str(n))
+    kernel.run(
+        "from pathlib import Path\nPath('out').mkdir()\n"
+        "for p in Path('in').glob('*/*'): Path('out', p.name).write_text(p.read_text())"
+    ).ok()
+    (workspace / "in").rename(workspace / "moved")
+    for question in (["status"], ["why", "out/1"], ["impact", "in"]):
+        words = workspace.cli(*question).stdout
+        assert len(words.splitlines()) < 40 and "00 files)" in words and "--all" in words
+    assert workspace.cli("why", "out/1", "--all").stdout.count("read in/") == count
+    assert len(workspace.cli("impact", "in", "--all").stdout.splitlines()) == count + 1
+    assert len(workspace.cli("status", "--all").stdout.splitlines()) == count + 1
+
+    lines = workspace.json("status")
+    assert len(lines) == count and lines[0]["same_as"] is None
+    assert (len(lines[0]["inputs"]), len(lines[-1]["inputs"])) == (count, 3)
+    assert lines[-1]["same_as"] == lines[0]["path"]
+    assert len(workspace.json("status", "--all")[-1]["inputs"]) == count

@@ -2,66 +2,86 @@
 #include "lineage/impact.h"
 
 #include <stdlib.h>
+#include <string.h>
 
+#include "base/array.h"
 #include "cli/subject.h"
 #include "cli/table.h"
 #include "lineage/drawing.h"
 #include "lineage/staleness.h"
+#include "lineage/summary.h"
+
+enum output_state { OUTPUT_FRESH, OUTPUT_STALE, OUTPUT_DELETED, OUTPUT_STATE_COUNT };
+static const char *const output_states[OUTPUT_STATE_COUNT] = {"fresh", "stale", "deleted"};
+
+struct made {
+    const char *path;
+    const struct node *node; /* a file, or the cell that showed the figure at `path` */
+    const struct node *through;
+    enum output_state state;
+};
 
 struct listing {
+    struct cli cli;
+    bool figures;
+    bool all;
     struct graph *graph;
     struct staleness *staleness;
-    struct table *table; /* NULL for JSON */
+    struct made *made;
     size_t count;
 };
 
-static const char *state_of(struct listing *listing, const struct node *node)
-{
-    if (node->kind == NODE_FILE && staleness_compare(listing->staleness, node) == CONTENT_MISSING)
-        return "deleted";
-    struct row_list causes = {0};
-    staleness_causes(listing->staleness, node, &causes);
-    const char *state = causes.count ? "stale" : "fresh";
-    row_list_free(&causes);
-    return state;
-}
-
-static void print_json(const char *path, const struct node *node, const struct node *through,
-                       const char *state)
-{
-    struct buf line = {0};
-    json_t *source = json_from_path(through->file.path);
-    buf_putc(&line, '{');
-    if (node->kind == NODE_FILE) {
-        subject_add_json(&line, node);
-    } else {
-        json_add_text_member(&line, "path", path);
-        json_add_text_member(&line, "cell_id", node->record->cell_id);
-    }
-    json_add_value_member(&line, "from", source);
-    json_add_text_member(&line, "state", state);
-    buf_putc(&line, '}');
-    print_line(&line);
-    json_decref(source);
-}
-
-/* `node` is a file, or the cell that showed the figure at `path`. */
 static void list(struct listing *listing, const char *path, const struct node *node,
                  const struct node *through)
 {
-    const char *state = state_of(listing, node);
-    listing->count++;
-    if (listing->table == NULL) {
-        print_json(path, node, through, state);
-        return;
+    enum output_state state = OUTPUT_DELETED;
+    if (node->kind != NODE_FILE || staleness_compare(listing->staleness, node) != CONTENT_MISSING)
+        state =
+            staleness_assess(listing->staleness, node)->cause_count ? OUTPUT_STALE : OUTPUT_FRESH;
+    ARRAY_ADD(listing->made, listing->count, (struct made){path, node, through, state});
+}
+
+static void print_json(const struct made *made)
+{
+    struct buf line = {0};
+    buf_putc(&line, '{');
+    if (made->node->kind == NODE_FILE) {
+        subject_add_json(&line, made->node);
+    } else {
+        json_add_text_member(&line, "path", made->path);
+        json_add_text_member(&line, "cell_id", made->node->record->cell_id);
     }
-    struct buf maker = {0};
-    drawing_add_label(&maker, listing->graph, node->kind == NODE_FILE ? node_maker(node) : node);
-    table_add(listing->table, STYLE_BOLD, "%s", path);
-    table_add(listing->table, state[0] == 'f' ? STYLE_GOOD : STYLE_WARNING, "%s", state);
-    table_add(listing->table, STYLE_PLAIN, "%s", through->file.path);
-    table_add(listing->table, STYLE_PLAIN, "%s", buf_text(&maker));
-    buf_free(&maker);
+    subject_add_path(&line, "from", node_path(made->through));
+    json_add_text_member(&line, "state", output_states[made->state]);
+    buf_putc(&line, '}');
+    print_line(&line);
+}
+
+static void print_table(const struct listing *listing)
+{
+    struct summary summary = {0};
+    struct table *table = table_new("Made", "State", "From", "By", NULL);
+    for (size_t i = 0; i < listing->count; i++)
+        summary_add(&summary, listing->made[i].path, listing->made[i].state);
+    summary_group(&summary, listing->all ? SIZE_MAX : SUBJECT_ROWS, "files");
+    for (size_t i = 0; i < summary.count; i++) {
+        const struct made *made = &listing->made[summary.groups[i].first];
+        const char *from = node_path(made->through);
+        struct buf maker = {0};
+        drawing_add_label(&maker, listing->graph,
+                          made->node->kind == NODE_FILE ? node_maker(made->node) : made->node);
+        table_add(table, STYLE_BOLD, "%s", summary.groups[i].label);
+        table_add(table, made->state == OUTPUT_FRESH ? STYLE_GOOD : STYLE_WARNING, "%s",
+                  output_states[made->state]);
+        table_add(table, STYLE_PLAIN, "%s", *from ? from : ".");
+        table_add(table, STYLE_PLAIN, "%s", buf_text(&maker));
+        buf_free(&maker);
+    }
+    table_print(table);
+    if (summary.count < listing->count)
+        print_note(STYLE_FAINT, "%zu files; a folder's row tells of its first. --all lists each.",
+                   listing->count);
+    summary_free(&summary);
 }
 
 static void add_figure_cells(struct graph *graph, struct row_list *roots)
@@ -76,14 +96,53 @@ static void add_figure_cells(struct graph *graph, struct row_list *roots)
     row_list_free(&cells);
 }
 
-static void list_made_from(struct listing *listing, const struct row_list *versions, bool figures)
+/* The argument's own last name, which for a link is not where the ledger's spelling leads. */
+static char *unfollowed_path(const struct cli *cli, const char *argument)
+{
+    const char *slash = strrchr(argument, '/');
+    char *above = slash ? xmemdup(argument, (size_t)(slash - argument) + 1) : xstrdup(".");
+    char *folder = cli_ledger_path(cli, above);
+    char *path = xasprintf("%s%s%s", folder, *folder ? "/" : "", slash ? slash + 1 : argument);
+    free(folder);
+    free(above);
+    return path;
+}
+
+/* Returns whether the ledger knows the path at all. */
+static bool find_starts(const struct listing *listing, const char *path, struct row_list *starts)
+{
+    const struct graph *graph = listing->graph;
+    const char *argument = listing->cli.operands.items[0];
+    struct row_list rows = {0};
+    ledger_list_versions(graph->ledger, path, &rows);
+    ledger_list_versions_below(graph->ledger, path, &rows);
+    for (size_t i = 0; i < rows.count; i++) {
+        const struct node *file = graph_find(graph, NODE_FILE, rows.rows[i]);
+        if (file != NULL)
+            row_list_add(starts, (int64_t)file->number);
+    }
+    char *unfollowed = unfollowed_path(&listing->cli, argument);
+    impact_find_lookups(graph, path, starts);
+    if (strcmp(unfollowed, path) != 0)
+        impact_find_lookups(graph, unfollowed, starts);
+    if (strchr(argument, ':') != NULL)
+        impact_find_sources(graph, argument, starts);
+    bool is_known = rows.count > 0 || starts->count > 0;
+    free(unfollowed);
+    row_list_free(&rows);
+    return is_known;
+}
+
+static bool list_made_from(struct listing *listing, const char *path)
 {
     struct graph *graph = listing->graph;
     struct row_list roots = {0};
+    struct row_list starts = {0};
     impact_add_outputs(graph, &roots);
-    if (figures)
+    if (listing->figures)
         add_figure_cells(graph, &roots);
-    const struct node **through = impact_trace(graph, versions);
+    bool is_known = find_starts(listing, path, &starts);
+    const struct node **through = impact_trace(graph, &starts);
     for (size_t i = 0; i < roots.count; i++) {
         const struct node *node = graph->nodes[roots.rows[i]];
         const struct node *source = through[node->number];
@@ -93,52 +152,53 @@ static void list_made_from(struct listing *listing, const struct row_list *versi
             list(listing, node->record->capture.figures.items[j], node, source);
     }
     free((void *)through);
+    row_list_free(&starts);
     row_list_free(&roots);
+    return is_known;
 }
 
-static enum exit_status show_impact(struct cli *cli, const char *path, bool figures)
+static enum exit_status show_impact(struct listing *listing, const char *path)
 {
-    struct row_list versions = {0};
-    ledger_list_versions(cli->ledger, path, &versions);
-    ledger_list_versions_below(cli->ledger, path, &versions);
-    if (versions.count == 0)
-        return cli_fail("No recorded cell has read or written %s.", path);
-    struct listing listing = {.graph = graph_new(cli->ledger)};
-    listing.staleness = staleness_new(listing.graph);
-    listing.table = cli->json ? NULL : table_new("Made", "State", "From", "By", NULL);
-    list_made_from(&listing, &versions, figures);
-    if (listing.table != NULL)
-        table_print(listing.table);
-    if (listing.count == 0 && !cli->json) {
-        print_styled(STYLE_PLAIN, "The record shows no file made from %s.",
-                     *path ? path : "the workspace");
-        putchar('\n');
-    }
-    staleness_destroy(listing.staleness);
-    graph_destroy(listing.graph);
-    row_list_free(&versions);
-    return EXIT_FINE;
+    enum exit_status status = EXIT_FINE;
+    listing->graph = graph_new(listing->cli.ledger);
+    listing->staleness = staleness_new(listing->graph);
+    staleness_heed(listing->staleness, &listing->cli.settings);
+    if (!list_made_from(listing, path))
+        status = cli_fail("No recorded cell has read or written %s.", path);
+    else if (listing->count == 0 && !listing->cli.json)
+        print_note(STYLE_PLAIN, "The record shows no file made from %s.",
+                   *path ? path : "the workspace");
+    else if (!listing->cli.json)
+        print_table(listing);
+    for (size_t i = 0; listing->cli.json && i < listing->count; i++)
+        print_json(&listing->made[i]);
+    free(listing->made);
+    staleness_destroy(listing->staleness);
+    graph_destroy(listing->graph);
+    return status;
 }
 
 static enum exit_status run(int argc, char **argv)
 {
-    struct cli cli;
-    bool figures = false;
-    const struct cli_option options[] = {{"figures", .flag = &figures}, {0}};
-    enum exit_status status = cli_begin(&cli, argc, argv, options, 1, 1);
+    struct listing listing = {0};
+    struct cli *cli = &listing.cli;
+    const struct cli_option options[] = {
+        {"figures", .flag = &listing.figures}, {"all", .flag = &listing.all}, {0}};
+    enum exit_status status = cli_begin(cli, argc, argv, options, 1, 1);
     if (status == EXIT_FINE) {
-        char *path = cli_ledger_path(&cli, cli.operands.items[0]);
-        status = cli_open_ledger(&cli) ? show_impact(&cli, path, figures) : EXIT_NO;
+        char *path = cli_ledger_path(cli, cli->operands.items[0]);
+        status = cli_open_ledger(cli) ? show_impact(&listing, path) : EXIT_NO;
         free(path);
     }
-    return cli_end(&cli, status);
+    return cli_end(cli, status);
 }
 
 const struct command command_impact = {
     .name = "impact",
-    .arguments = "PATH [--figures]",
+    .arguments = "PATH [--figures] [--all]",
     .summary = "List everything that was made from a file or a folder",
-    .options = "  --figures  list the figures that cells showed, too\n",
+    .options = "  --figures  list the figures that cells showed, too\n"
+               "  --all      list every file, not folders\n",
     .access = NOTEBOOK_AGENTS_TOO,
     .run = run,
 };

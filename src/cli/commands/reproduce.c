@@ -29,6 +29,8 @@ static void print_json(const struct node *target, const struct reproduction *res
     json_add_text_member(&line, "refused", result->refusal);
     json_add_strings_member(&line, "missing", &result->missing);
     json_add_strings_member(&line, "differences", &result->differences);
+    json_add_strings_member(&line, "servers", &result->servers);
+    json_add_strings_member(&line, "kept", &result->kept);
     json_add_value_member(&line, "packages", result->packages);
     json_add_text_member(&line, "scratch", result->scratch);
     buf_putc(&line, '}');
@@ -61,7 +63,10 @@ static void print_packages(const json_t *packages)
 static void print_verdict(const struct node *target, const struct reproduction *result)
 {
     const char *path = target->file.path;
-    if (result->identical)
+    if (result->identical && result->is_kept_copy)
+        print_styled(STYLE_WARNING, "%s is the kept copy of a download, and was not fetched again.",
+                     path);
+    else if (result->identical)
         print_styled(STYLE_GOOD, "%s is identical (sha256 %.12s), from %zu cell%s.", path,
                      result->sha256, result->cells_run, result->cells_run == 1 ? "" : "s");
     else if (result->sha256[0] != '\0')
@@ -89,6 +94,7 @@ struct request {
 static enum exit_status reproduce(struct cli *cli, const struct request *request)
 {
     struct graph *graph = graph_new(cli->ledger);
+    graph->stops_at_downloads = true;
     char *path = cli_ledger_path(cli, cli->operands.items[0]);
     const struct node *target = subject_find(cli, graph, path, request->version);
     if (target != NULL && chdir(cli->workspace.root) != 0) {

@@ -11,15 +11,16 @@
 #include "lineage/drawing.h"
 #include "lineage/environments.h"
 #include "lineage/script.h"
-#include "lineage/staleness.h"
+#include "lineage/unknowns.h"
 
-enum { DRAWN_NODE_LIMIT = 300, DRAWING_SECONDS = 10 };
+enum { DRAWN_NODE_LIMIT = 300, DRAWING_SECONDS = 10, CAUSES_SHOWN = 12 };
 
 struct question {
     struct cli cli;
     bool script;
     bool notebook;
     bool dot;
+    bool all;
     const char *output;
     const char *version;
     const char *subject; /* as it was typed */
@@ -52,6 +53,34 @@ static void add_files_json(struct buf *out, const struct question *question, con
         }
     buf_putc(out, ']');
     free((void *)files);
+}
+
+static void add_other_inputs_json(struct buf *out, const struct graph *graph)
+{
+    struct lookups lookups = {0};
+    struct buf *packed = &lookups_add_folder(&lookups, "")->packed;
+    struct map told = {0};
+    json_t *sources = json_array();
+    for (size_t i = 0; i < graph->count; i++) {
+        const struct node *node = graph->nodes[i];
+        if (node->kind == NODE_SOURCE && !node->incidental)
+            json_array_append_new(sources,
+                                  json_pack("{soso}", "kind", json_from_text(node->source->kind),
+                                            "name", json_from_text(node->source->name)));
+        if (node->kind != NODE_LOOKUP || node->incidental)
+            continue;
+        struct buf key = {0};
+        buf_printf(&key, "%d", (int)node->lookup.kind);
+        drawing_add_label(&key, graph, node);
+        if (map_add(&told, key.data))
+            lookups_pack(packed, &node->lookup);
+        buf_free(&key);
+    }
+    lookups_add_json(out, &lookups, SIZE_MAX);
+    json_add_value_member(out, "sources", sources);
+    json_decref(sources);
+    map_free(&told);
+    lookups_free(&lookups);
 }
 
 static void add_cell_json(struct buf *out, const struct graph *graph, const struct node *cell)
@@ -91,6 +120,7 @@ static void add_json(struct buf *out, const struct question *question)
     add_files_json(out, question, "inputs", ROLE_INPUT);
     add_files_json(out, question, "intermediates", ROLE_INTERMEDIATE);
     add_files_json(out, question, "also_read", ROLE_INCIDENTAL);
+    add_other_inputs_json(out, graph);
     struct node **cells = graph_sorted(graph, NODE_CELL);
     json_add_key(out, "cells");
     buf_putc(out, '[');
@@ -124,12 +154,28 @@ static void add_environments(struct buf *out, const struct graph *graph)
     strv_free(&lines);
 }
 
-static void add_change(struct buf *out, struct staleness *staleness, const char *opening,
-                       const struct node *file)
+static void add_sentence(struct buf *out, const char *opening, const char *phrase)
 {
     buf_puts(out, opening);
-    text_add_one_line(out, file->file.path, strlen(file->file.path));
-    buf_printf(out, " %s.\n", likeness_phrase(staleness_compare(staleness, file)));
+    text_add_one_line(out, phrase, strlen(phrase));
+    buf_puts(out, ".\n");
+}
+
+static void add_assessment(struct buf *out, const struct question *question, struct graph *graph,
+                           const struct assessment *assessment)
+{
+    size_t limit = question->all ? SIZE_MAX : CAUSES_SHOWN;
+    struct strv phrases = {0};
+    assessment_describe(assessment, limit, &phrases);
+    for (size_t i = 0; i < phrases.count; i++)
+        add_sentence(out, "Stale: ", phrases.items[i]);
+    strv_free(&phrases);
+    struct unknowns *unknowns = unknowns_new(graph, false);
+    const struct unknown **list = unknowns_list(unknowns, assessment);
+    for (size_t i = 0; list[i] != NULL && i <= limit; i++)
+        add_sentence(out, "Unknown: ", i < limit ? list[i]->why : "more, which --all lists");
+    free((void *)list);
+    unknowns_destroy(unknowns);
 }
 
 /* With a graph of its own, since looking for staleness adds nodes. */
@@ -137,18 +183,18 @@ static void add_changes(struct buf *out, const struct question *question)
 {
     struct graph *graph = graph_new(question->cli.ledger);
     struct staleness *staleness = staleness_new(graph);
-    struct row_list causes = {0};
+    staleness_heed(staleness, &question->cli.settings);
     bool is_file = question->root->kind == NODE_FILE;
     const struct node *root =
         (is_file ? graph_add_file : graph_add_cell)(graph, question->root->row);
-    if (root != NULL) {
-        if (is_file && staleness_compare(staleness, root) != CONTENT_SAME)
-            add_change(out, staleness, "Since this version, ", root);
-        staleness_causes(staleness, root, &causes);
+    if (root != NULL && is_file && staleness_compare(staleness, root) != CONTENT_SAME) {
+        char *phrase = xasprintf("%s %s", root->file.path,
+                                 likeness_phrase(staleness_compare(staleness, root)));
+        add_sentence(out, "Since this version, ", phrase);
+        free(phrase);
     }
-    for (size_t i = 0; i < causes.count; i++)
-        add_change(out, staleness, "Stale: ", graph->nodes[causes.rows[i]]);
-    row_list_free(&causes);
+    if (root != NULL)
+        add_assessment(out, question, graph, staleness_assess(staleness, root));
     staleness_destroy(staleness);
     graph_destroy(graph);
 }
@@ -202,7 +248,8 @@ static bool answer(const struct question *question)
     } else if (question->cli.json) {
         add_json(&out, question);
     } else {
-        drawing_add_tree(&out, question->graph, question->root);
+        if (drawing_add_tree(&out, question->graph, question->root, question->all))
+            buf_puts(&out, "(--all lists each file.)\n");
         tree_size = out.size;
         buf_putc(&out, '\n');
         add_environments(&out, question->graph);
@@ -265,10 +312,13 @@ static enum exit_status read_operands(struct question *question, int argc, char 
 static enum exit_status run(int argc, char **argv)
 {
     struct question question = {0};
-    const struct cli_option options[] = {
-        {"script", .flag = &question.script},    {"notebook", .flag = &question.notebook},
-        {"dot", .flag = &question.dot},          {"output", 'o', .value = &question.output},
-        {"version", .value = &question.version}, {0}};
+    const struct cli_option options[] = {{"script", .flag = &question.script},
+                                         {"notebook", .flag = &question.notebook},
+                                         {"dot", .flag = &question.dot},
+                                         {"output", 'o', .value = &question.output},
+                                         {"version", .value = &question.version},
+                                         {"all", .flag = &question.all},
+                                         {0}};
     enum exit_status status = cli_begin(&question.cli, argc, argv, options, 1, 2);
     if (status == EXIT_FINE)
         status = read_operands(&question, argc, argv);
@@ -286,9 +336,10 @@ static enum exit_status run(int argc, char **argv)
 
 const struct command command_why = {
     .name = "why",
-    .arguments = "PATH|CELL [--version V] [--script | --notebook | --dot] [-o FILE]",
+    .arguments = "PATH|CELL [--version V] [--all] [--script | --notebook | --dot] [-o FILE]",
     .summary = "Show the inputs, cells and environment behind a result",
     .options = "  --version V        ask about this version, not the latest that a cell wrote\n"
+               "  --all              list every file, not folders\n"
                "  --script           write just those cells, as a program\n"
                "  --notebook         write just those cells, as a notebook\n"
                "  --dot              write the graph for Graphviz\n"

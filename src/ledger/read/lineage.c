@@ -1,6 +1,8 @@
 /* The questions that lineage asks of the tables of files and sessions. */
 #include "ledger/read/lineage.h"
 
+#include <stdlib.h>
+
 #include "ledger/sql.h"
 
 static void collect_rows(struct query *rows, struct row_list *list)
@@ -40,6 +42,36 @@ int64_t ledger_cell_before_capture(struct ledger *ledger, int64_t capture)
                       " JOIN cells ON cells.session = b.session AND position = after_position"
                       " WHERE captures.id = ?",
                       SQL_INT(capture));
+}
+
+int64_t ledger_cell_of_capture(struct ledger *ledger, int64_t capture)
+{
+    int64_t cell = sql_number(ledger, "SELECT cell FROM captures WHERE id = ?", SQL_INT(capture));
+    return cell != 0 ? cell : ledger_cell_before_capture(ledger, capture);
+}
+
+int64_t ledger_input_at(struct ledger *ledger, int64_t capture, const char *path)
+{
+    return sql_number(
+        ledger,
+        "SELECT version FROM versions CROSS JOIN inputs ON version = versions.id"
+        " WHERE path = ? AND input_set = (SELECT input_set FROM captures WHERE id = ?)",
+        SQL_TEXT(path), SQL_INT(capture));
+}
+
+bool ledger_cell_used_socket(struct ledger *ledger, int64_t cell)
+{
+    return sql_number(ledger, "SELECT sent_on_socket FROM attempts WHERE cell = ?", SQL_INT(cell));
+}
+
+bool ledger_has_receipt(struct ledger *ledger, int64_t version)
+{
+    return sql_number(
+        ledger,
+        "SELECT 1 FROM versions CROSS JOIN receipts r ON r.capture >= writer"
+        " AND r.path = versions.path AND r.sha256 = coalesce(versions.sha256, r.sha256)"
+        " WHERE id = ? LIMIT 1",
+        SQL_INT(version));
 }
 
 void ledger_list_inputs(struct ledger *ledger, int64_t capture, struct row_list *versions)
@@ -119,6 +151,29 @@ void ledger_list_figure_cells(struct ledger *ledger, const char *path, struct ro
                            " WHERE cell IS NOT NULL AND path = coalesce(?, path) ORDER BY cell",
                            SQL_TEXT(path)),
                  cells);
+}
+
+#define FRONTEND_CELLS                                                                             \
+    " frontend_cell_id || ' ' || coalesce(notebook, folder) FROM cells"                            \
+    " JOIN sessions ON sessions.id = session JOIN attempts ON cell = cells.id"
+
+void ledger_map_latest_runs(struct ledger *ledger, struct map *runs)
+{
+    struct query *rows = sql_query(ledger, "SELECT cells.id," FRONTEND_CELLS
+                                           " WHERE frontend_cell_id != '' AND executed"
+                                           " AND forgotten IS NULL AND NOT is_command"
+                                           " AND origin IN ('user', 'agent') ORDER BY cells.id");
+    while (sql_next(rows))
+        *map_number(runs, sql_text(rows, 1)) = sql_int(rows, 0);
+}
+
+int64_t ledger_latest_run(struct ledger *ledger, const struct map *runs, int64_t cell)
+{
+    char *key = sql_string(ledger, "SELECT" FRONTEND_CELLS " WHERE cells.id = ?",
+                           SQL_INT(ledger_original_cell(ledger, cell)));
+    int64_t latest = key ? map_number_or(runs, key, 0) : 0;
+    free(key);
+    return latest;
 }
 
 /* Where the client names no notebook, the folder and the language have to stand for it. */

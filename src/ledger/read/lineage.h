@@ -6,6 +6,7 @@
 #define CELLGATE_LEDGER_READ_LINEAGE_H
 
 #include "base/json.h"
+#include "base/map.h"
 #include "ledger/read/files.h"
 
 /* In `used`, any name at all. In `mutated`, state on which every later cell depends. */
@@ -45,6 +46,13 @@ int64_t ledger_cell_by_count(struct ledger *ledger, int64_t before, int64_t coun
 int64_t ledger_capture_of_cell(struct ledger *ledger, int64_t cell);
 /* The cell after which a capture between cells began. */
 int64_t ledger_cell_before_capture(struct ledger *ledger, int64_t capture);
+/* The capture's own cell, or else that one. */
+int64_t ledger_cell_of_capture(struct ledger *ledger, int64_t capture);
+/* The version of a path that went into a capture. */
+int64_t ledger_input_at(struct ledger *ledger, int64_t capture, const char *path);
+bool ledger_cell_used_socket(struct ledger *ledger, int64_t cell);
+/* Whether a receipt was given for the version's bytes at its path. */
+bool ledger_has_receipt(struct ledger *ledger, int64_t version);
 /* Appends the versions that went into a capture: read, extended or moved. */
 void ledger_list_inputs(struct ledger *ledger, int64_t capture, struct row_list *versions);
 /* Appends the versions that were read between a runner's start and its first cell. */
@@ -64,6 +72,11 @@ int64_t ledger_latest_made_version(struct ledger *ledger, const char *path);
 void ledger_list_output_paths(struct ledger *ledger, struct strv *paths);
 /* Appends the cells that showed this figure, or any figure for NULL, oldest first. */
 void ledger_list_figure_cells(struct ledger *ledger, const char *path, struct row_list *cells);
+
+/* Fills a map for ledger_latest_run, in one pass over the cells. */
+void ledger_map_latest_runs(struct ledger *ledger, struct map *runs);
+/* The latest cell that ran under this one's id in the frontend, in the same notebook. */
+int64_t ledger_latest_run(struct ledger *ledger, const struct map *runs, int64_t cell);
 
 /* The latest earlier session of the same notebook whose kernel is gone. */
 int64_t ledger_previous_session(struct ledger *ledger, int64_t session);

@@ -61,8 +61,12 @@ class Environment:
         packages: dict[str, str] = {}
         for path, _ in reversed(folders):
             packages.update(_packages_in(path))
+        # Upgrading a package does not change the one that is loaded.
+        known = (self._packages or {}).items()
+        packages.update(pair for pair in known if pair[0].replace("-", "_") in sys.modules)
         if packages != self._packages:
             self._packages = packages
             frame = {"type": "environment", "interpreter": sys.executable, "version": VERSION}
             listed = {"packages": dict(sorted(packages.items())), "variables": self._variables}
+            frame["package_path"] = ":".join(os.path.abspath(path) for path, _ in folders)
             self._link.send({**frame, **listed, "history": self._history_file}, urgent=False)
