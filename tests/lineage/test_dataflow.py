@@ -160,6 +160,17 @@ PLAIN = {
         "+class A: pass",
         "a = pickle.loads(b'c__main__\\nA\\n)\\x81.')",
     ],
+    "an item that a function hands out": [
+        "+rows = [{} for _ in range(2000)]\ndef find(i): return rows[i]",
+        "+find(900)['a'] = 1",
+        "print(rows[900])",
+    ],
+    "a cached value is changed in place": [
+        "+import functools\n@functools.cache\ndef table(): return []",
+        "+held = table()",
+        "+held.append(1)",
+        "print(table())",
+    ],
     "deleting needs the name": ["+x = 1", "del x"],
 }
 
@@ -242,6 +253,7 @@ SWEEPING = {
     "a star import": ["a = 1", "+from math import *", "print(tau)"],
     "the folder": ["+import os", "+os.chdir('.')", "a = 1", "print(2)"],
     "the environment": ["+import os", "+os.environ['A'] = 'b'", "print(2)"],
+    "a context": ["+import decimal", "+c = decimal.getcontext()", "+c.prec = 3", "print(2)"],
     "an earlier result": ["+a = 1", "a + 1", "+a + 2", "print(a)", "_ + 1"],
     "one by its number": ["+1 + 1", "+2 + 2", "3 + 3", "print(Out[1], _2)"],
 }
@@ -344,7 +356,7 @@ def test_sql_and_methods_that_one_library_gives_another(workspace, kernel):
 @pytest.mark.parametrize("case", SWEEPING)
 def test_what_reaches_every_later_cell(workspace, kernel, case):
     answer = check(workspace, kernel, SWEEPING[case])
-    assert answer["uncertain"] == (case not in ("the folder", "the environment"))
+    assert answer["uncertain"] == (case not in ("the folder", "the environment", "a context"))
 
 
 def test_no_code_of_the_user_runs_and_no_value_is_kept_alive(kernel):

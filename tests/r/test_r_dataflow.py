@@ -1,6 +1,7 @@
 """The names that R cells report, as the ledger holds them."""
 
 import json
+import re
 import sqlite3
 from contextlib import closing
 
@@ -79,14 +80,17 @@ CASES = [
     (
         "k <- 1; z <- 1; writeLines('b <- k + 1', 'more.R')",
         "source('more.R')",
-        "used k; defined b",
+        "used k; defined <module more.R> b",
     ),
     (
         "writeLines('b <- 1', 'more.R')",
-        "source(file.path('more.R'))",
+        "source(sub('x', '', 'more.R'))",
         "used *; defined b; mutated *; uncertain source()",
     ),
     ("delayedAssign('p', 1)", "p", "used * p; uncertain a delayed or active binding"),
+    ("m <- memoise::memoise(function() k); k <- 1", "m()", "used k m; mutated m"),
+    ("", "data.table::setDTthreads(1)", "mutated *"),
+    ("", "setNames(1, 'a')", ""),
     ("", "Sys.setenv(A = 1)", "mutated *"),
     ("", "options(repr.plot.width = 7)", ""),
     ("", "t <- Sys.time()", "defined t; varies clock"),
@@ -110,7 +114,8 @@ def names_of(kernel, code):
 def spelled(names):
     kinds = ["used", "defined", "mutated", "deleted", "imported", "varies"]
     parts = [" ".join([kind, *sorted(names[kind])]) for kind in kinds if names.get(kind)]
-    return "; ".join(parts + ([f"uncertain {names['uncertain']}"] if "uncertain" in names else []))
+    parts += [f"uncertain {names['uncertain']}"] if "uncertain" in names else []
+    return re.sub(r"<module \d+ ", "<module ", "; ".join(parts))
 
 
 @pytest.mark.parametrize(("earlier", "code", "expected"), CASES, ids=[case[1] for case in CASES])

@@ -173,8 +173,9 @@ def test_a_module_is_an_input_whichever_cell_loaded_it(workspace, kernel):
     kernel.run("def c():\n import late\n return late.C\nc()").ok()
     kernel.run("def d():\n import late\n return late.C").ok()
     kernel.run("open('out.txt', 'w').write(str(side.B + d()))").ok()
-    inputs = [line["path"] for line in workspace.json("why", "out.txt")[0]["inputs"]]
-    assert sorted(inputs) == ["high.py", "late.py", "low.py", "side.py"]
+    [answer] = workspace.json("why", "out.txt")
+    assert sorted(line["path"] for line in answer["inputs"]) == ["late.py", "side.py"]
+    assert sorted(line["path"] for line in answer["also_read"]) == ["high.py", "low.py"]
     assert workspace.json("reproduce", "out.txt")[0]["identical"]
 
 
@@ -189,10 +190,10 @@ def test_autoreload_brings_in_the_edited_module(workspace, kernel):
     assert workspace.json("reproduce", "out.txt")[0]["identical"]
 
 
-def test_a_replay_that_fails_says_how(workspace, kernel):
-    workspace.write("marker", "")
-    kernel.run("import os\nos.stat('marker')\nopen('out.txt', 'w').write('x')").ok()
-    assert "FileNotFoundError" in workspace.cli("reproduce", "out.txt", status=1).stdout
+def test_a_replay_that_fails_says_how(workspace):
+    kernel = workspace.start(env={"ONLY_THEN": "x"})
+    kernel.run("import os\nopen('out.txt', 'w').write(os.environ['ONLY_THEN'])").ok()
+    assert "KeyError" in workspace.cli("reproduce", "out.txt", status=1).stdout
 
 
 def test_a_version_that_was_not_kept_is_named(workspace):

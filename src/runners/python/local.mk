@@ -34,13 +34,17 @@ python_dataflowdir = $(pythonmodulesdir)/dataflow
 dist_python_dataflow_DATA = \
 	src/runners/python/cellgate_runner/dataflow/__init__.py \
 	src/runners/python/cellgate_runner/dataflow/arguments.py \
+	src/runners/python/cellgate_runner/dataflow/caches.py \
 	src/runners/python/cellgate_runner/dataflow/effects.py \
 	src/runners/python/cellgate_runner/dataflow/expressions.py \
 	src/runners/python/cellgate_runner/dataflow/functions.py \
 	src/runners/python/cellgate_runner/dataflow/libraries.py \
+	src/runners/python/cellgate_runner/dataflow/loads.py \
 	src/runners/python/cellgate_runner/dataflow/magics.py \
 	src/runners/python/cellgate_runner/dataflow/modules.py \
+	src/runners/python/cellgate_runner/dataflow/outlines.py \
 	src/runners/python/cellgate_runner/dataflow/queries.py \
+	src/runners/python/cellgate_runner/dataflow/reading.py \
 	src/runners/python/cellgate_runner/dataflow/scan.py \
 	src/runners/python/cellgate_runner/dataflow/tracker.py \
 	src/runners/python/cellgate_runner/dataflow/values.py

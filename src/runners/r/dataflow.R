@@ -4,9 +4,12 @@
 # it can reach then. What was really bound comes from comparing the globals' addresses afterwards.
 
 # What earlier cells left: deleted names that had masked a package's, functions that may be S3
-# methods, whether the random generator was seeded, and the readings of functions.
+# methods, whether the random generator was seeded, the readings of functions, and the scripts that
+# names and settings came from.
 memory <- new.env()
 memory$readings <- new.env()
+memory$origins <- list()
+memory$settings <- list()
 most_readings <- 2000L
 
 new_flow <- function() {
@@ -35,36 +38,29 @@ flow_before <- function(flow, expression) {
   tryCatch(read_step(flow, expression), error = function(error) flow$unreadable <- TRUE)
 }
 
-read_step <- function(flow, expression) {
-  # What a function reads matters when it is called.
+# What a function reads matters when it is called.
+without_function_body <- function(expression) {
   if (is_call_to(expression, c("<-", "=")) && is_call_to(expression[[3L]], "function")) {
     expression[[3L]] <- FALSE
   }
-  reading <- read_code(with_sourced_code(expression))
+  expression
+}
+
+read_step <- function(flow, expression) {
+  reading <- read_code(with_sourced_code(without_function_body(expression), flow))
   flow$step <- reading
   flow$followed <- character()
   absorb(flow, reading)
+  if (length(memory$origins) > 0L) note_origins(flow, reading)
+  flow$forgotten <- without(flow$forgotten, flow$followed)
+  if (is.call(expression)) note_whole_call(flow, expression)
   if (length(flow$effects) > 0L) note_last_plot_use(flow)
-}
-
-longest_script <- 200000L
-
-# source("helpers.R") stands for the code in that file. In any other form it stays unknown.
-with_sourced_code <- function(expression) {
-  is_plain <- is_call_to(expression, "source") && length(expression) == 2L &&
-    is_text(expression[[2L]]) && !is_global("source")
-  size <- if (is_plain) file.size(expression[[2L]])
-  if (!isTRUE(size > 0 && size <= longest_script)) return(expression)
-  unknown <- function(problem) expression
-  tryCatch(
-    as.call(c(quote(`{`), as.list(parse(expression[[2L]], keep.source = FALSE)))),
-    error = unknown, warning = unknown
-  )
 }
 
 flow_after <- function(flow, expression) {
   note_randomness(flow, seeded = is.call(expression) && function_name(expression) == "set.seed")
   add(flow, "sure", flow$step$sure)
+  if (length(memory$origins) + length(flow$scripts) > 0L) settle_origins(flow)
   for (name in flow$step$assigned) note_possible_method(name)
   flow$step <- NULL
 }
@@ -162,7 +158,9 @@ is_users_function <- function(object) {
   is_r6_clone <- function() {
     identical(names(formals(object)), "deep") && ".__enclos_env__" %in% all.names(body(object))
   }
-  is.function(object) && identical(topenv(environment(object), NULL), globalenv()) && !is_r6_clone()
+  # So is the wrapper that memoise() puts beside the user's function.
+  is.function(object) && identical(topenv(environment(object), NULL), globalenv()) &&
+    !is_r6_clone() && !inherits(object, "memoised")
 }
 
 function_reading <- function(closure) {
@@ -198,10 +196,13 @@ flow_names <- function(flow) {
 
 summarise_flow <- function(flow) {
   if (!is.null(flow$step)) note_randomness(flow, seeded = FALSE)
+  if (length(flow$scripts) > 0L) settle_origins(flow)
   note_bindings(flow)
   note_references(flow)
   note_hidden_state(flow)
   note_effects(flow)
+  note_scripts(flow)
+  note_forgotten(flow)
   names <- empty_object
   for (set in c("used", "defined", "mutated", "deleted", "imported", "varies")) {
     if (!is.null(flow[[set]])) names[[set]] <- as.vector(flow[[set]], "list")

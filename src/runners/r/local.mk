@@ -13,6 +13,7 @@ dist_rrunner_DATA = \
 	src/runners/r/plots.R \
 	src/runners/r/reading.R \
 	src/runners/r/references.R \
+	src/runners/r/scripts.R \
 	src/runners/r/serve.R \
 	src/runners/r/session.R \
 	src/runners/r/start.R \

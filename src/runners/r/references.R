@@ -9,6 +9,21 @@ is_stateful <- function(object) {
     !inherits(object, c("ggproto", "R6ClassGenerator", "srcfile"))
 }
 
+# A memoised function, or another that a package made and that holds more state than its enclosure.
+may_cache <- function(object, held) {
+  is_packages <- typeof(object) == "closure" && isNamespace(topenv(environment(object), NULL))
+  inherits(object, "memoised") || is_packages && sum(vapply(held, is_stateful, NA)) > 1L
+}
+
+# An emptied cache owes nothing to what it held.
+note_forgotten <- function(flow) {
+  emptied <- among(flow$forgotten, flow$mutated)
+  if (length(emptied) == 0L) return()
+  flow$mutated <- without(flow$mutated, emptied)
+  add(flow, "defined", emptied)
+  add(flow, "imported", emptied)
+}
+
 # The objects in a global that the cell may have changed.
 changeable <- function(name, flow) {
   contents <- .Call(native$global_contents, name)
@@ -16,7 +31,7 @@ changeable <- function(name, flow) {
   if (length(objects) == 0L) return(list())
   tables <- if (any(c(name, "*") %in% flow$in_place)) Filter(is_table, objects)
   is_value <- if (is.function(objects[[1L]]) && may_be_function(name)) {
-    !"<<-" %in% flow$effects
+    !"<<-" %in% flow$effects && !any(vapply(objects, may_cache, NA, objects))
   } else {
     any(contents[[1L]] %in% c("ggplot", "lm", "nls", "family", "trellis", "recordedplot"))
   }

@@ -3,6 +3,7 @@
 hidden_state <- function() {
   list(
     search = search(),
+    options = as.list(.Options),
     drawing = .Device != "null device",
     sinking = is_sinking(),
     last_plot = last_plot()
@@ -43,7 +44,37 @@ note_hidden_state <- function(flow) {
   note_open(flow, "<figure>", before$drawing, after$drawing)
   note_open(flow, "<sink>", before$sinking, after$sinking)
   note_packages(flow, before$search, after$search)
+  if (!identical(before$options, after$options)) note_options(flow, before$options, after$options)
   if (isNamespaceLoaded("ggplot2")) note_ggplot(flow)
+}
+
+# Whichever function set it. A new option is most likely a package's default, set as it loaded.
+note_options <- function(flow, before, after) {
+  names <- among(names(after), names(before))
+  names <- names[!grepl("^(repr|jupyter)[.]|^device$", names)]
+  is_same <- function(name) identical(before[[name]], after[[name]])
+  if (!all(vapply(names, is_same, NA))) add(flow, "mutated", "*")
+}
+
+setter_pattern <- "^(set(?!Names|_names)[_.A-Z]|register|plan$)|[._](set|options)$"
+
+# As knitr::opts_chunk$set(), or a package's function that is named so and is given no global.
+is_setter <- function(call, first) {
+  target <- call[[1L]]
+  if (is_call_to(target, "$")) {
+    return(identical(target[[3L]], quote(set)) && !is_global(c(root_name(target), "set")[[1L]]))
+  }
+  name <- function_name(call)
+  if (!grepl(setter_pattern, name, perl = TRUE)) return(FALSE)
+  !name %in% c(names(effects), table_setters) && !any(vapply(c(name, first), is_global, NA))
+}
+
+# For a call whose value is not kept.
+note_whole_call <- function(flow, call) {
+  first <- if (length(call) > 1L && is.symbol(call[[2L]])) as.character(call[[2L]])
+  first <- first[nzchar(first)]
+  if (function_name(call) == "forget") add(flow, "forgotten", first)
+  if (is_setter(call, first)) add(flow, "mutated", "*")
 }
 
 # Any cell may write to a device or a sink that an earlier one left open.

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+Path = tuple[str, ...]  # a name and its attributes
+
 # How strongly the text says that a value changed. Values that can be seen whole are compared
 # instead, so the weaker claims matter only for those that are large or opaque.
 UNLIKELY = -1  # a method or a function that is named like one that only reads
@@ -43,7 +45,9 @@ class Effects:
     """Of a cell or of a function. Each number is the position of a top-level statement."""
 
     __slots__ = (
+        "altered",
         "assigned",
+        "borrowed",
         "bound",
         "calls",
         "claims",
@@ -53,7 +57,10 @@ class Effects:
         "loaded",
         "reads_anything",
         "rebinds_anything",
+        "reloads",
+        "scripts",
         "settings",
+        "starred",
         "submodules",
         "texts",
         "ties",
@@ -68,6 +75,11 @@ class Effects:
         self.bound: dict[str, int] = {}  # where it is last assigned for certain
         self.imports: dict[str, str] = {}  # names that only imports assign, and from what
         self.submodules: list[str] = []  # packages that `import a.b` gave an attribute
+        self.starred: list[str] = []  # modules of `from module import *`
+        self.reloads: dict[str, int] = {}  # the names that lead to modules given to reload()
+        self.scripts: list[str] = []  # given to %run
+        self.borrowed: dict[str, Path] = {}  # names assigned from a getter, as getcontext()
+        self.altered: list[tuple[Path, bool]] = []  # whose result is changed; True through a name
         self.claims: list[Claim] = []
         self.calls: list[Call] = []
         self.ties: list[tuple[str, str]] = []  # one may now hold the other, or a part of it

@@ -26,6 +26,24 @@ def path_of(node: ast.AST) -> tuple[str, tuple[str, ...]]:
         node = node.value
 
 
+def call_behind(node: ast.AST) -> ast.Call | None:
+    """The f() of f().a[0]."""
+    while isinstance(node, (ast.Attribute, ast.Subscript)):
+        node = node.value
+    return node if isinstance(node, ast.Call) else None
+
+
+def callee_of(call: ast.Call) -> tuple[str, ...]:
+    root, attributes = path_of(call.func)
+    return (root, *attributes)
+
+
+def is_getter(call: ast.Call) -> bool:
+    """Whether it is named like a function that hands out something shared."""
+    name = callee_of(call)[-1].lstrip("_")
+    return name != "get" and name.startswith(("get", "current", "instance"))
+
+
 def roots_of(node: ast.AST | None) -> list[tuple[str, bool]]:
     """The names whose objects the value may be or hold, and whether it is only a part of them."""
     if isinstance(node, ast.Name):

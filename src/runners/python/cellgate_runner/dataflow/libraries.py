@@ -9,14 +9,14 @@ import sys
 import types
 from typing import Any, NamedTuple
 
-from .effects import Call
+from .effects import Call, Effects
 from .magics import words
-from .values import module_members, package_of
+from .values import Survey, is_installed_file, module_members, package_of
 
 EVERYTHING = "*"
 
 # Their state reaches code that never names them.
-_PROCESS_WIDE = words("os posix sys site locale decimal builtins dotenv")
+_PROCESS_WIDE = words("os posix sys site locale decimal _decimal builtins dotenv")
 _PLOTTERS = words("matplotlib matplotlib_inline mpl_toolkits pylab seaborn")
 _PLOTTING_METHODS = words("plot hist boxplot bar barh scatter line pie area box kde")
 _NEW_FIGURE = words("figure subplots subplot_mosaic")
@@ -66,7 +66,8 @@ def unpickles(callee: Callee) -> bool:
 class Report:
     """The members of `names`, as they are gathered."""
 
-    __slots__ = ("defined", "deleted", "imported", "mutated", "used", "varies")
+    MEMBERS = ("defined", "deleted", "imported", "mutated", "used", "varies")
+    __slots__ = (*MEMBERS, "surveyed")
 
     def __init__(self) -> None:
         self.used: set[str] = set()
@@ -75,6 +76,12 @@ class Report:
         self.deleted: set[str] = set()
         self.imported: set[str] = set()
         self.varies: set[str] = set()
+        self.surveyed: list[Survey] = []  # the values that were looked at
+
+    def change(self, name: str) -> None:
+        """In a way that may owe something to the cell's inputs."""
+        self.mutated.add(name)
+        self.imported.discard(name)
 
 
 def home_of(value: object) -> tuple[str, ...]:
@@ -108,14 +115,37 @@ def is_installed(package: str) -> bool:
     place = members.get("__file__")
     if type(place) is not str:
         return "__path__" not in members or package in ("mpl_toolkits", "google")
-    standard = module_members(sys.modules["ast"])["__file__"].rpartition("/")[0]
-    return "-packages/" in place or place.startswith(standard + "/")
+    return is_installed_file(place)
 
 
 def state_name(package: str) -> str:
     if package in _PROCESS_WIDE:
         return EVERYTHING
     return "<matplotlib>" if package in _PLOTTERS else f"<{package}>"
+
+
+def is_setter(path: tuple[str, ...]) -> bool:
+    name = path[-1]
+    is_named_so = name.startswith(("set_", "register_")) and "seed" not in name
+    return name != "set_trace" and (name in _SETTERS or is_named_so)
+
+
+def library_at(name: str, effects: Effects, members: dict[str, Any]) -> str:
+    """The installed package that a name comes from, in code that has these globals; or ""."""
+    home = effects.imports.get(name, "").split(".")[0] or "".join(home_of(members.get(name))[:1])
+    return home if is_installed(home) else ""
+
+
+def configured_by(effects: Effects, members: dict[str, Any]) -> set[str]:
+    """The installed packages whose state such code changes."""
+    names = {call.root for call in effects.calls if is_setter((call.root, *call.attributes))}
+    names.update(path[0] for path, _ in effects.altered)
+    names.update(
+        claim.name
+        for claim in effects.claims
+        if claim.target is not None and is_data(members.get(claim.name), claim.target)
+    )
+    return {library_at(name, effects, members) for name in names} - {""}
 
 
 def _random_state(source: str) -> int | None:
@@ -143,6 +173,7 @@ class Libraries:
 
     def __init__(self) -> None:
         self.configured: set[str] = set()  # names that some cell has changed
+        self.backers: dict[str, dict[str, set[str]]] = {}  # see `back`
         self.seeded: set[str] = set()
         self.perhaps_seeded: set[str] = set()
         self.random_states: dict[str, int | None] = {}
@@ -151,15 +182,22 @@ class Libraries:
 
     def configure(self, package: str, report: Report) -> None:
         name = state_name(package)
-        report.mutated.add(name)
+        report.change(name)
         self.configured.add(name)
 
-    def note_import(self, package: str, report: Report) -> None:
-        """Only the first import of a user's module reads its file."""
-        if not is_installed(package):
-            name = state_name(package)
-            (report.used if name in self.configured else report.defined).add(name)
-            self.configured.add(name)
+    def back(self, package: str, key: str, names: set[str]) -> None:
+        """Whatever uses the package's state uses these names, until the key is given again."""
+        self.configured.add(state_name(package))
+        self.backers.setdefault(state_name(package), {})[key] = names
+
+    def note_backers(self, report: Report) -> None:
+        # Every later cell hangs on a cell of settings, which must not tie it to a replaced backer.
+        made = (report.defined | report.mutated) - report.imported if self.backers else ()
+        if EVERYTHING in made and all(name[0] in "<*" for name in made):
+            return
+        for state, backers in self.backers.items():
+            if state == EVERYTHING or state in report.used:
+                report.used |= set().union(*backers.values()) - report.defined
 
     def note_uses(self, packages: set[str], report: Report) -> None:
         report.used |= {state_name(p) for p in packages} & self.configured - {EVERYTHING}
@@ -167,7 +205,7 @@ class Libraries:
     def note_calls(self, callees: list[Callee], report: Report) -> None:
         for package, path, call, _ in callees:
             name = path[-1]
-            if package and name != "set_trace" and (name in _SETTERS or self.is_setter(path)):
+            if package and is_setter(path):
                 # tqdm.pandas() gives pandas new methods.
                 self.configure(name if name == "pandas" else package, report)
             has_arguments = call.positional or call.keywords
@@ -177,10 +215,6 @@ class Libraries:
                 report.varies.add("randomness")
         for source in _RANDOM_SOURCES:
             self.note_random(source, callees, report)
-
-    @staticmethod
-    def is_setter(path: tuple[str, ...]) -> bool:
-        return path[-1].startswith(("set_", "register_")) and "seed" not in path[-1]
 
     def note_random(self, source: str, callees: list[Callee], report: Report) -> None:
         if source not in sys.modules:
@@ -263,5 +297,5 @@ class Libraries:
         if callee.is_aimed:
             return False
         if callee.package in _PLOTTERS:
-            return name not in _SETTERS and not self.is_setter(callee.path)
+            return not is_setter(callee.path)
         return name in _PLOTTING_METHODS

@@ -68,6 +68,8 @@ def read_magic(method: str, texts: list[str], effects: Effects) -> Magic:
         effects.clears = effects.clears or name != "xdel"
     elif name not in _HARMLESS:
         effects.give_up("%" + name, reads=name != "run" or "-i" in line.split())
+    if name == "run":
+        effects.scripts += [word for word in line.split() if word.endswith(".py")][:1]
     if name in ("load_ext", "reload_ext", "alias", "autoreload"):
         effects.settings.append("IPython")
     return Magic(_expansions(line), assigns, [], has_own_scope=False)

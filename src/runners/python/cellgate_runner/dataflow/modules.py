@@ -1,138 +1,295 @@
-"""The user's own modules. Only the cell that loads one reads its file, so others hang on it."""
+"""The user's own modules. Only the cell that loads one reads its file, so others hang on it.
+
+A cell that uses a module of the package `helpers` reports these names:
+
+    <module 3 helpers.py>  the text of one loading, which stands for that version of the file
+    <loading of helpers>   the data that the loading may have read
+    <helpers>              the package's variables
+
+One that only imports it reports `<loaded helpers>`, which carries no data.
+"""
 
 from __future__ import annotations
 
-import ast
+import marshal
 import os
-import re
-import sys
 import types
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from typing import Any
 
-from .arguments import Handling, handling_of
-from .libraries import Libraries, Report, is_installed, state_name
-from .magics import parse_again, words
-from .scan import scan_function
-from .values import Survey, module_members, name_of, survey
+from .arguments import Handling
+from .effects import MAYBE, Call, Effects
+from .libraries import Libraries, Report, configured_by, home_of, library_at, state_name
+from .loads import Load, Loads, members_of
+from .magics import words
+from .outlines import Outline
+from .values import Survey, class_members, is_scalar, module_members, name_of, package_of, survey
 
-_NOT_THE_USERS = ("__main__", "__mp_main__", "cellgate_runner")
-_SOURCE_CHARACTERS = 1 << 20
 _MODULES_WATCHED = 50  # of one package
-_CODE = (types.ModuleType, types.FunctionType, types.BuiltinFunctionType, type)
+_LONGEST_PATH = 200  # bytes, so that a name is not too long to report
+_LONGEST_NAME = 50
 _GENERATORS = words("Generator Random RandomState")
+_ABSENT: Any = object()
 
 
-def _changed_at(path: str) -> int | None:
+def _state_in(members: Iterable[tuple[str, object]]) -> Iterator[object]:
+    """Variables, and the functions that keep something between calls."""
+    for name, value in members:
+        if type(value) is types.FunctionType:
+            defaults = [*(value.__defaults__ or ()), *(value.__kwdefaults__ or {}).values()]
+            if value.__closure__ or value.__dict__ or not all(map(is_scalar, defaults)):
+                yield value
+        elif not name.startswith(("__", "_abc_")) and not issubclass(
+            type(value), (types.ModuleType, types.BuiltinFunctionType, type)
+        ):
+            yield value
+
+
+def _is_current(held: object, now: object, *, is_automatic: bool) -> bool:
+    """Whether a value that was imported from a module is as good as the one there now."""
+    if held is now or (is_automatic and issubclass(type(held), (types.FunctionType, type))):
+        return True
+    if type(held) is type(now) and package_of(type(held)) == "pathlib":
+        return str(held) == str(now)
     try:
-        return os.stat(path).st_mtime_ns
-    except OSError:
-        return None
+        # Unlike ==, this runs no code of the user's.
+        return marshal.dumps(held, 2) == marshal.dumps(now, 2)  # type: ignore[arg-type]
+    except ValueError:
+        return False
 
 
-def _text_of(path: str) -> str:
-    """The cell has just read this file itself."""
-    try:
-        with open(path, encoding="utf-8", errors="replace") as source:
-            return source.read(_SOURCE_CHARACTERS)
-    except OSError:
-        return ""
+def _value_at(source: str) -> object:
+    module, _, name = source.rpartition(".")
+    return members_of(module).get(name, _ABSENT) if module else _ABSENT
 
 
-def _imported_by(text: str) -> set[str]:
-    """The words of its import statements."""
-    return set(re.findall(r"\w+", " ".join(re.findall(r"(?m)^[ \t]*(?:from|import) .*", text))))
+class _Module:
+    def __init__(self, outline: Outline, text_name: str, data_name: str) -> None:
+        self.outline = outline
+        self.text_name = text_name
+        self.data_name = data_name
+        self.outdated: set[str] = set()  # the names of earlier loadings that it took values from
+
+    def names(self) -> set[str]:
+        return {self.text_name, self.data_name, *self.outdated} - {""}
 
 
 class _Package:
-    def __init__(self) -> None:
-        self.texts: dict[str, str] = {}  # by module
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.modules: dict[str, _Module] = {}
         self.imports: set[str] = set()
-        self.handlings: dict[str, list[Handling]] = {}
         self.state: Survey | None = None  # of its variables, when a cell last used it
 
-    def add(self, module: str, text: str) -> None:
-        self.texts[module] = text
-        self.imports |= _imported_by(text)
-        self.handlings.clear()
+    def names(self) -> set[str]:
+        return {state_name(self.name)}.union(*(m.names() for m in self.modules.values()))
 
     def variables(self) -> tuple[object, ...]:
-        modules = [sys.modules.get(name) for name in list(self.texts)[:_MODULES_WATCHED]]
-        return tuple(
-            value
-            for module in modules
-            if issubclass(type(module), types.ModuleType)
-            for name, value in list(module_members(module).items())
-            if not issubclass(type(value), _CODE) and not name.startswith("__")
-        )
+        watched = list(self.modules)[:_MODULES_WATCHED]
+        members = [pair for module in watched for pair in list(members_of(module).items())]
+        classes = [v for _, v in members if issubclass(type(v), type)]
+        for cls in classes:
+            members += class_members(cls).items() if package_of(cls) == self.name else ()
+        return tuple(_state_in(members))
 
-    def handlings_of(self, function: str) -> list[Handling]:
-        if function not in self.handlings:
-            self.handlings[function] = [
-                handling_of(node, scan_function(node))
-                for text in self.texts.values()
-                if f"def {function}(" in text
-                for node in _nodes_of(text)
-                if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef))
-                and node.name == function
-            ]
-        return self.handlings[function]
-
-
-def _nodes_of(text: str) -> Iterable[ast.AST]:
-    try:
-        return ast.walk(parse_again(text.lstrip("\ufeff")))
-    except (SyntaxError, ValueError):
-        return ()
+    def holds_state(self) -> bool:
+        rebinds = any("global " in module.outline.text for module in self.modules.values())
+        return rebinds or bool(self.state and self.state.parts)
 
 
 class OwnModules:
-    """Sees them load, whichever code asks: the cell, a function or another module."""
-
-    def __init__(self, libraries: Libraries, namespace: dict[str, object]) -> None:
+    def __init__(
+        self, libraries: Libraries, namespace: dict[str, object], hidden: dict[str, object]
+    ) -> None:
         self._namespace = namespace
-        self._packages: dict[str, _Package] = {}
         self._libraries = libraries
-        self._met = set(sys.modules)
-        self._count = len(sys.modules)
-        self._files: dict[str, tuple[str, int | None]] = {}  # each one's module, and its time
-        self._reloaded: list[str] = []
+        self._packages: dict[str, _Package] = {}
+        self._loads = Loads(hidden)
+        self._news: list[Load] = []
+        self._skimmed: list[str] = []
+        self._serial = 0
+        self.outdated: dict[str, set[str]] = {}  # for a variable, the loadings that it came from
 
-    def begin(self) -> None:
-        """%autoreload loads an edited file just before whichever cell comes next."""
-        if self._files and "IPython.extensions.autoreload" in sys.modules:
-            self._reloaded = [p for p, (_, at) in self._files.items() if _changed_at(p) != at]
+    def __bool__(self) -> bool:
+        return bool(self._packages or self._news)
 
-    def have_news(self) -> bool:
-        return bool(self._reloaded) or len(sys.modules) != self._count
+    def have_news(self, effects: Effects) -> bool:
+        """Once for each cell, at its end."""
+        self._news = self._loads.take(has_run_code=bool(effects.calls or effects.assigned))
+        self._skimmed = self._loads.skimmed()
+        return bool(self._news or self._skimmed)
 
-    def note(self, report: Report) -> None:
-        loaded = self._newly_loaded() | {path: self._files[path][0] for path in self._reloaded}
-        if self._reloaded:
-            self._libraries.note_uses({"IPython"}, report)
-            self._reloaded = []
+    def name_text(self, path: str, depth: int, report: Report) -> str:
+        """Defines a name for the version of the file that this cell has read; "" if it cannot."""
+        end = "/".join(os.path.realpath(path).split("/")[-depth:])
+        if not end.isprintable() or len(end.encode()) > _LONGEST_PATH:
+            return ""
+        self._serial += 1
+        name = f"<module {self._serial} {end}>"
+        report.defined.add(name)
+        return name
+
+    def settle(
+        self, effects: Effects, reach: dict[str, int], sources: dict[str, str], report: Report
+    ) -> set[str]:
+        """`reach` has the statement that first uses each package. Returns the user's own."""
+        reloading = min(effects.reloads.values(), default=0)
+        self._use(self.reached_from(p for p, at in reach.items() if at < reloading), report)
+        loaded = {load.module.partition(".")[0] for load in self._news}
         earlier = set(self._packages)
-        for path, module in loaded.items():
-            package = module.partition(".")[0]
-            name = state_name(package)
-            (report.mutated if package in earlier else report.defined).add(name)
-            self._libraries.configured.add(name)
-            self._files[path] = (module, _changed_at(path))
-            self._packages.setdefault(package, _Package()).add(module, _text_of(path))
-        packages = {module.partition(".")[0] for module in loaded.values()}
-        self._libraries.note_uses(earlier & self.reached_from(packages), report)
+        replaced = [(load, old) for load in self._news if (old := self._add(load, report))]
+        for load, old in replaced:
+            self._mark_outdated(load, old.names(), sources)
+        for module in self._skimmed:
+            report.imported.add(self._name_module(module, self._loads.path_of(module), report))
+        asked = {source.partition(".")[0] for source in effects.imports.values()}
+        asked.update(effects.starred, (load.module.partition(".")[0] for load, _ in replaced))
+        imported = self.reached_from(asked)
+        # A library loads a module for what is in it, as pickle does for a class.
+        used = self.reached_from(reach.keys() | (loaded - imported))
+        for package in loaded:
+            self._renew(self._packages[package], report, is_used=package in used)
+        for load in self._news:
+            self._note_side_effects(load.module)
+        report.used.update(f"<loaded {package}>" for package in imported & earlier)
+        if any(load.is_automatic for load in self._news):
+            self._libraries.note_uses({"IPython"}, report)
+        self._use(used, report)
+        report.imported.discard("")
+        return used
+
+    def _name_module(self, module: str, path: str, report: Report) -> str:
+        depth = module.count(".") + 1 + path.endswith("/__init__.py")
+        return self.name_text(path, depth, report)
+
+    def _use(self, packages: set[str], report: Report) -> None:
         for package in packages:
             own = self._packages[package]
-            own.state = survey(own.variables(), self._namespace)
+            # What this very cell loaded owes nothing to an earlier loading.
+            report.used |= own.names() - (report.defined - self._text_names(own))
 
-    def reached_from(self, packages: set[str]) -> set[str]:
+    @staticmethod
+    def _text_names(package: _Package) -> set[str]:
+        return {module.text_name for module in package.modules.values()}
+
+    def _add(self, load: Load, report: Report) -> _Module | None:
+        """Returns the loading that it replaces."""
+        name = load.module.partition(".")[0]
+        package = self._packages.setdefault(name, _Package(name))
+        old = package.modules.get(load.module)
+        is_watched = load.path.endswith(".py") and (
+            old is not None or len(package.modules) < _MODULES_WATCHED
+        )
+        outline = Outline(load.path if load.path.endswith(".py") else "", is_parsed=is_watched)
+        text_name = self._name_module(load.module, load.path, report) if is_watched else ""
+        new = package.modules[load.module] = _Module(outline, text_name, "")
+        package.imports |= outline.imports
+        if not text_name:
+            new.data_name = f"<files of {name}>"
+            report.mutated.add(new.data_name)
+        elif old and not load.has_run:
+            new.data_name, new.outdated = old.data_name, old.outdated
+        elif outline.computes:
+            new.data_name = f"<loading of {load.module}>"
+            report.defined.add(new.data_name)
+        if not outline.computes:
+            report.imported.add(text_name)
+        if load.has_run and (not old or len(package.modules) == 1):
+            is_alone = len(package.modules) == 1 or state_name(name) in report.defined
+            for state in (state_name(name), f"<loaded {name}>"):
+                (report.defined if is_alone else report.mutated).add(state)
+                report.imported.add(state)
+        return old
+
+    def _note_side_effects(self, name: str) -> None:
+        """Loading a module may change a library's state, or register it with another module."""
+        package = self._packages[name.partition(".")[0]]
+        module = package.modules[name]
+        effects = module.outline.effects
+        changed = configured_by(effects, members_of(name))
+        for claim in effects.claims:
+            other = self._packages.get(effects.imports.get(claim.name, "").partition(".")[0])
+            is_decorator = claim.strength == MAYBE and not (claim.method or claim.functions)
+            may_register = is_decorator or "register" in claim.method
+            if other and (claim.target is not None or (may_register and other.holds_state())):
+                changed.add(other.name)
+        for state in changed - {package.name}:
+            self._libraries.back(state, name, module.names())
+
+    def _renew(self, package: _Package, report: Report, *, is_used: bool) -> None:
+        name = state_name(package.name)
+        if name in report.defined or name in report.mutated:
+            package.state = survey(package.variables(), self._namespace)
+            report.surveyed.append(package.state)
+            if is_used and package.holds_state():
+                report.imported.discard(name)
+
+    def _mark_outdated(self, load: Load, names: set[str], sources: dict[str, str]) -> None:
+        """Notes what still holds values from the earlier loading, which has these names."""
+        package, last = load.module.partition(".")[0], load.module.rpartition(".")[2]
+        for name, source in sources.items():
+            held = self._namespace.get(name)
+            if source.partition(".")[0] == package and name not in self.outdated:
+                if issubclass(type(held), types.ModuleType):
+                    is_current = module_members(held) is members_of(".".join(home_of(held)))
+                else:
+                    now = _value_at(source)
+                    is_current = _is_current(held, now, is_automatic=load.is_automatic)
+                if not is_current:
+                    self.outdated[name] = names
+        new = members_of(load.module)
+        for holder, module in (p for own in self._packages.values() for p in own.modules.items()):
+            members = members_of(holder)
+            for source, name, alias in module.outline.taken:
+                public = (
+                    [(n, n) for n in new if n[0] != "_" and n in members] if name == "*" else []
+                )
+                if source == last and not all(
+                    _is_current(members.get(a), new.get(n), is_automatic=load.is_automatic)
+                    for n, a in public or [(name, alias)]
+                ):
+                    module.outdated |= names
+
+    def reached_from(self, packages: Iterable[str]) -> set[str]:
         """The user's among these, and those that they import."""
-        reached = list(packages & self._packages.keys())
+        reached = list(self._packages.keys() & packages)
         for package in reached:
             reached += (self._packages[package].imports & self._packages.keys()) - set(reached)
         return set(reached)
 
+    def everything(self) -> Iterable[str]:
+        return self._packages
+
+    def _functions(
+        self, packages: Iterable[str], name: str
+    ) -> Iterator[tuple[str, Handling, Effects]]:
+        for package in packages:
+            for module, found in self._packages[package].modules.items():
+                yield from ((module, *function) for function in found.outline.functions(name))
+
     def handlings_of(self, packages: Iterable[str], function: str) -> list[Handling]:
-        return [found for p in packages for found in self._packages[p].handlings_of(function)]
+        return [handling for _, handling, _ in self._functions(packages, function)]
+
+    def note_call(self, packages: Iterable[str], name: str, call: Call, report: Report) -> None:
+        """The state of libraries that calling a function by this name may use and change."""
+        called = [name]
+        configured: set[str] = set()
+        for function in called:
+            for module, _, body in self._functions(packages, function):
+                members = members_of(module)
+                configured |= configured_by(body, members)
+                used = {library_at(variable, body, members) for variable in body.loaded}
+                self._libraries.note_uses(used, report)
+                called += {(c.root, *c.attributes)[-1] for c in body.calls}.difference(called)
+            if function[:1].isupper() and "__init__" not in called:
+                called.append("__init__")
+        if configured:
+            # The same call again, as after an edit, takes the place of the earlier one.
+            spelling = hash((call.arguments, call.positional, call.keywords, call.text))
+            setting = f"<setting by {name[:_LONGEST_NAME]} {spelling & 0xFFFF:04x}>"
+            report.defined.add(setting)
+            for package in configured:
+                self._libraries.back(package, setting, {setting})
 
     def compare(self, packages: Iterable[str], report: Report, *, has_called: bool) -> set[int]:
         """Returns the ids of the objects in their variables that have changed."""
@@ -142,9 +299,10 @@ class OwnModules:
             variables = own.variables()
             old, new = own.state, survey(variables, self._namespace)
             own.state = new
+            report.surveyed.append(new)
             may_draw = has_called and any(name_of(type(v)) in _GENERATORS for v in variables)
             if old and (may_draw or old.token != new.token):
-                report.mutated.add(state_name(package))
+                report.change(state_name(package))
             changed |= old.differences(new) if old else set()
         return changed
 
@@ -153,19 +311,3 @@ class OwnModules:
         return [
             state_name(p) for p, state in states if state and not objects.isdisjoint(state.parts)
         ]
-
-    def _newly_loaded(self) -> dict[str, str]:
-        """The module of each source file."""
-        modules = dict(sys.modules)
-        names = [name for name in modules.keys() - self._met if type(name) is str]
-        self._met, self._count = set(modules), len(modules)
-        packages = {name.partition(".")[0] for name in names}.difference(_NOT_THE_USERS)
-        own = {package for package in packages if not is_installed(package)}
-        found = {}
-        for name in names:
-            package = name.partition(".")[0]
-            if package in own and issubclass(type(modules[name]), types.ModuleType):
-                path = module_members(modules[name]).get("__file__")
-                if type(path) is str and path.endswith(".py"):
-                    found[path] = name
-        return found

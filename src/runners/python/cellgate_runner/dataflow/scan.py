@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import Any, Callable
 
 from .effects import LIKELY, MAYBE, SURE, UNLIKELY, Call, Claim, Effects
-from .expressions import path_of, roots_of, texts_of
+from .expressions import call_behind, callee_of, is_getter, path_of, roots_of, texts_of
 from .magics import read_magic, words
 
 _MUTATORS = words(
@@ -130,6 +130,7 @@ class _Scanner:
         effects = self.effects
         effects.assigned.setdefault(name, self.statement)
         effects.imports.pop(name, None)
+        effects.borrowed.pop(name, None)
         self.known.add(name)
         if not self.depth:
             effects.bound[name] = self.statement
@@ -156,6 +157,14 @@ class _Scanner:
                 weaker, rebound = min(strength, LIKELY), origin in self.known
                 claim = Claim(origin, weaker, rebound, projected, statement, **how)
                 claims.append(claim._replace(target=None))
+
+    def alter(self, node: ast.AST, *, is_assigned: bool) -> None:
+        """The text plainly changes this value, which a function may have handed out."""
+        call, borrowed = call_behind(node), self.effects.borrowed.get(path_of(node)[0])
+        if call and (is_assigned or is_getter(call)):
+            self.effects.altered.append((callee_of(call), False))
+        elif borrowed:
+            self.effects.altered.append((borrowed, True))
 
     def tie(self, holder: ast.AST, held: list[tuple[str, bool]]) -> None:
         self.effects.ties += [(name, other) for name, _ in roots_of(holder) for other, _ in held]
@@ -194,6 +203,7 @@ class _Scanner:
                 self.load(f"_{node.slice.value!r}")
         if not isinstance(node.ctx, ast.Load):
             self.claim(node.value, SURE, target=(*path_of(node)[1], "[]"))
+            self.alter(node.value, is_assigned=True)
 
     def on_assign(self, node: ast.Assign) -> None:
         origins = []
@@ -204,6 +214,8 @@ class _Scanner:
             self.assign(target, origins)
             if isinstance(node.value, ast.Call) and isinstance(target, ast.Name):
                 self.effects.handles.append((target.id, path_of(node.value.func)[0]))
+                if is_getter(node.value) and not node.value.args:
+                    self.effects.borrowed[target.id] = callee_of(node.value)
 
     def on_annotated(self, node: ast.AnnAssign) -> None:
         self.visit_all([node.value, node.annotation])
@@ -311,6 +323,7 @@ class _Scanner:
         for alias in node.names:
             if alias.name == "*":
                 self.effects.give_up("import *", reads=False)
+                self.effects.starred.append(node.module or "")
             elif node.module == "__future__":
                 self.effects.settings.append("sys")
             else:
@@ -352,9 +365,11 @@ class _Scanner:
         if self.on_shell_call(node):
             return
         values = [*node.args, *[keyword.value for keyword in node.keywords]]
-        self.visit_all([node.func, *values])
         root, attributes = path_of(node.func)
         name = attributes[-1] if attributes else root
+        if name == "reload" and root in (name, "importlib") and values and path_of(values[0])[0]:
+            self.effects.reloads.setdefault(path_of(values.pop(0))[0], self.statement)
+        self.visit_all([node.func, *values])
         if not attributes and root in _PURE_FUNCTIONS and (root != "dir" or node.args):
             return
         handed = tuple(n for value in values for n, _ in self.resolve(value))
@@ -393,6 +408,8 @@ class _Scanner:
             keyword.arg == "inplace" and getattr(keyword.value, "value", True)
             for keyword in node.keywords
         )
+        if name in _MUTATORS or name.startswith("set"):
+            self.alter(method.value, is_assigned=False)
         if in_place or name in _MUTATORS or name in _CONTAINER_MUTATORS:
             strength = SURE if in_place or is_discarded else LIKELY
             target = path_of(method.value)[1]

@@ -9,35 +9,28 @@ from __future__ import annotations
 import ast
 import re
 import sys
-from collections.abc import Collection, Iterator
-from collections.abc import Set as AbstractSet
-from itertools import islice
+from collections.abc import Iterator
 from types import CodeType
 from typing import Any
 
-from .arguments import PART, Callees, Handling
-from .effects import LIKELY, MAYBE, SURE, Call, Claim, Effects
+from .caches import Caches, unrecorded_cache
+from .effects import LIKELY, MAYBE, SURE, Claim, Effects
 from .functions import summarize
 from .libraries import (
     EVERYTHING,
-    Callee,
     Libraries,
     Report,
-    home_of,
     is_data,
     is_installed,
     is_unrepeatable,
     state_name,
-    unpickles,
 )
+from .loads import members_of
 from .modules import OwnModules
-from .queries import LONGEST_QUERY, changes_database, is_query, names_in_query
+from .reading import HISTORY, Reading
 from .scan import scan_cell
-from .values import Survey, renew, survey
+from .values import Survey, renew
 
-_ABSENT: Any = object()
-_HISTORY = r"_{1,3}|_i{1,3}|_i?\d+|In|Out|_[iod]h"
-_CALLED = ("__init__", "__call__", "forward")  # by calling a class or an instance
 _SIMPLE_STATEMENTS = (ast.Assign, ast.AugAssign, ast.AnnAssign, ast.Delete)
 
 
@@ -50,7 +43,8 @@ class Tracker:
         self.surveys: dict[str, Survey] = {}  # as each name was when a cell last touched it
         self.sources: dict[str, str] = {}  # the dotted path of each name that an import bound
         self.libraries = Libraries()
-        self.modules = OwnModules(self.libraries, namespace)
+        self.modules = OwnModules(self.libraries, namespace, hidden)
+        self.caches = Caches()
         self._tree: ast.Module | None = None
         self._file = ""
         self._statements_begun = 0
@@ -65,7 +59,6 @@ class Tracker:
         self._tree = None
         self._statements_begun = 0
         self.last_result = next(self.results(), 0)
-        self.modules.begin()
 
     def results(self) -> Iterator[int]:
         """The keys of Out, latest first."""
@@ -91,7 +84,7 @@ class Tracker:
         if self._intruder:
             effects.give_up(self._intruder, reads=True)
             self._intruder = ""
-        if effects.is_empty() and not self.modules.have_news():
+        if not self.modules.have_news(effects) and effects.is_empty():
             return {}
         return _Cell(self, effects, certain).names()
 
@@ -121,41 +114,37 @@ def _references(holder: dict[str, Any], name: str) -> int:
     return sys.getrefcount(holder[name])
 
 
-class _Cell:
+class _Cell(Reading):
     """Settles one cell's effects against the namespace that it left."""
 
-    # Most cells keep these.
-    codes: AbstractSet[CodeType] = frozenset()  # of the cells' functions that it can reach
-    own_packages: AbstractSet[str] = frozenset()  # and the user's modules
-    callees: Callees | None = None
     unrepeatable = ""
+    unseen = ""
 
     def __init__(self, tracker: Tracker, effects: Effects, certain: int) -> None:
-        self.tracker = tracker
-        self.namespace = tracker.namespace
-        self.before = tracker.surveys
-        self.effects = effects
+        super().__init__(tracker, effects)
         self.certain = certain  # the statements before this one ran to their end
-        self.after: dict[str, Survey] = {}
         self.changed: set[int] = set()  # the ids of objects that were changed in place
-        self.report = Report()
-        self.local_imports: dict[str, str] = {}
 
     def names(self) -> dict[str, object]:
         effects, report = self.effects, self.report
+        if effects.reloads:
+            self.follow_reloads()
         if effects.loaded:
             self.follow_functions(list(effects.loaded))
             if effects.calls:
                 self.follow_hidden_reads()
             report.used.update(name for name in effects.used if self.is_users(name))
         self.settle_bindings()
-        if effects.imports or effects.settings:
+        if effects.imports or effects.settings or effects.starred or effects.borrowed:
             self.settle_imports()
-        if self.tracker.modules.have_news():
-            self.tracker.modules.note(report)
+        if self.tracker.modules or effects.scripts:
+            self.settle_modules()
         if effects.loaded or effects.calls:
             self.settle_libraries()
             self.settle_mutations()
+        if self.after or report.surveyed:
+            self.settle_caches()
+        self.tracker.libraries.note_backers(report)
         renew(self.before, self.after, report.deleted)
         if effects.reads_anything:
             report.used.add(EVERYTHING)
@@ -165,12 +154,12 @@ class _Cell:
             report.mutated -= report.defined | report.deleted
             report.used |= report.mutated - {EVERYTHING}
         names: dict[str, object] = {
-            member: sorted(found)
-            for member in Report.__slots__
-            if (found := getattr(report, member))
+            member: sorted(found) for member in Report.MEMBERS if (found := getattr(report, member))
         }
         if effects.uncertain:
             names["uncertain"] = effects.uncertain
+        if self.unseen:
+            names["unseen"] = self.unseen
         if effects.clears:
             names["clears"] = True
         if self.unrepeatable:
@@ -180,126 +169,6 @@ class _Cell:
             if view.writes_file and (name in report.defined or name in report.mutated):
                 names["buffered"] = True
         return names
-
-    def is_users(self, name: str) -> bool:
-        if name in self.before:
-            return True
-        if name not in self.namespace:
-            return False
-        if name[0] in "_IO" and re.fullmatch(_HISTORY, name):
-            if name not in self.effects.assigned:
-                self.use_result(name)
-            return False
-        return name not in self.effects.assigned and not self.is_shells(name)
-
-    def use_result(self, name: str) -> None:
-        """The value that a cell showed may be any variable's, and have changed with it since."""
-        self.effects.reads_anything = True
-        if name[1:].isdigit():
-            self.report.used.add(f"<Out {name[1:]}>")
-        elif not name.strip("_"):
-            earlier = (key for key in self.tracker.results() if key <= self.tracker.last_result)
-            self.report.used.update(f"<Out {n}>" for n in islice(earlier, len(name) - 1, len(name)))
-
-    def is_shells(self, name: str) -> bool:
-        return name == "host" or self.tracker.hidden.get(name, _ABSENT) is self.namespace[name]
-
-    def look(self, name: str) -> Survey | None:
-        """The name's value now."""
-        found = self.after.get(name)
-        if found is None and name in self.namespace:
-            is_known = name in self.before or name in self.effects.assigned
-            if not is_known and self.is_shells(name):
-                return None
-            value = self.namespace[name]
-            found = self.after[name] = survey(value, self.namespace)
-            old = self.before.get(name)
-            if old and old.is_of(value):
-                found.ties = old.ties
-        return found
-
-    def views(self, name: str) -> list[Survey]:
-        """The values that the cell may have met under a name."""
-        old = self.before.get(name) if name in self.effects.used else None
-        return [view for view in (old, self.look(name)) if view]
-
-    def follow_functions(self, waiting: list[str]) -> None:
-        """Adds what the functions that these names hold do, as if the cell had done so itself."""
-        for name in waiting:
-            for code in [code for view in self.views(name) for code in view.codes]:
-                if code not in self.codes:
-                    self.codes |= {code}
-                    waiting += self.inline(code, self.effects.loaded[name])
-
-    def read(self, names: Collection[str], statement: int) -> list[str]:
-        """Returns those that the cell had not yet been seen to read."""
-        effects = self.effects
-        new = [name for name in names if name not in effects.loaded]
-        for name in names:
-            effects.loaded[name] = min(statement, effects.loaded.get(name, statement))
-            if effects.bound.get(name, statement) >= statement:
-                effects.used.setdefault(name, statement)
-        return new
-
-    def follow_hidden_reads(self) -> None:
-        """Of the names in a query's text, and of the classes and functions in a pickle."""
-        for call in list(self.effects.calls):
-            callee = self.callee(call)
-            names: set[str] = set()
-            for text, local in self.texts(call) if is_query(callee) else ():
-                names.update(set(names_in_query(callee, text)) - local)
-                if changes_database(callee, text):
-                    self.configure(callee.package)
-            for view in filter(
-                None, map(self.look, self.effects.assigned) if unpickles(callee) else ()
-            ):
-                names.update(view.classes, [code.co_name for code in view.codes])
-            self.follow_functions(self.read(names & self.namespace.keys(), call.statement))
-
-    def texts(self, call: Call) -> Iterator[tuple[str, set[str]]]:
-        """The strings that may make up a query, each with the local names of its place."""
-        values = [*self.effects.texts, *map(self.namespace.get, self.effects.loaded)]
-        found = [(v, set[str]()) for v in values if type(v) is str and len(v) <= LONGEST_QUERY]
-        for code in self.codes:
-            local = {*code.co_varnames, *code.co_cellvars, *code.co_freevars}
-            found += [(text, local) for body in summarize(code).bodies for text in body.texts]
-        return (pair for pair in found if not call.text or pair[0] == call.text)
-
-    def inline(self, code: CodeType, statement: int) -> list[str]:
-        """Returns the names that the cell had not yet been seen to read."""
-        effects, summary = self.effects, summarize(code)
-        new = self.read(summary.reads, statement)
-        for name in summary.writes:
-            effects.assigned.setdefault(name, statement)
-        effects.claims += [
-            claim._replace(strength=min(claim.strength, LIKELY), rebound=False, statement=statement)
-            for claim in summary.on_globals
-        ]
-        for body in summary.bodies:
-            self.local_imports.update(body.imports)
-            effects.settings += body.settings
-            effects.calls += [
-                call._replace(statement=statement, root=call.root if is_known else "")
-                for call in body.calls
-                for is_known in [call.root in summary.reads or call.root in body.imports]
-            ]
-            if body.uncertain:
-                effects.give_up(body.uncertain, reads=body.reads_anything)
-        return new
-
-    def handlings_of(self, name: str) -> list[Handling]:
-        """Of whatever a call by this name may run."""
-        codes = {code for code in self.codes if code.co_name == name}
-        for view in self.views(name) if name in self.effects.loaded else ():
-            codes.update(c for c in view.codes if not view.classes or c.co_name in _CALLED)
-        found = [handling for code in codes for handling in summarize(code).handlings]
-        return found + self.tracker.modules.handlings_of(self.own_packages, name)
-
-    def is_changed_by_callee(self, claim: Claim, view: Survey) -> bool:
-        self.callees = self.callees or Callees(self.handlings_of)
-        roles = self.callees.change(claim)
-        # A row of an array is a view of it, and a selection from a frame is a copy.
-        return bool(roles & ~PART if view.is_table and "pandas" in view.packages else roles)
 
     def settle_bindings(self) -> None:
         effects, report = self.effects, self.report
@@ -323,9 +192,13 @@ class _Cell:
                 or (effects.assigned[name] < self.certain and not new.is_seen_whole())
             ):
                 report.mutated.add(name)
-        if self.tracker.sources:
+        if self.tracker.sources or self.tracker.modules.outdated:
+            outdated = self.tracker.modules.outdated
+            for name in outdated.keys() & effects.used.keys():
+                report.used |= outdated[name]
             for name in report.defined | report.deleted:
                 self.tracker.sources.pop(name, None)
+                outdated.pop(name, None)
 
     def is_replaced(self, name: str, old: Survey, new: Survey) -> bool:
         return not old.is_of(self.namespace[name]) or old.token != new.token
@@ -337,66 +210,78 @@ class _Cell:
                 if not self.before[name].is_of(value):
                     names.append(name)
             elif type(name) is str and not (
-                name.startswith("__") or self.is_shells(name) or re.fullmatch(_HISTORY, name)
+                name.startswith("__") or self.is_shells(name) or re.fullmatch(HISTORY, name)
             ):
                 names.append(name)
         return names
 
     def settle_imports(self) -> None:
-        libraries, report = self.tracker.libraries, self.report
-        for name, source in self.effects.imports.items():
-            package = source.partition(".")[0]
-            if name in report.defined:
-                self.tracker.sources[name] = source
-                if is_installed(package):
-                    report.imported.add(name)
-            libraries.note_import(package, report)
-        for package in self.effects.submodules:
-            if state_name(package) != EVERYTHING and is_installed(package):
-                libraries.configure(package, report)
-                report.imported.add(state_name(package))
-        for package in self.effects.settings:
+        effects, report, sources = self.effects, self.report, self.tracker.sources
+        imports = dict(effects.imports)
+        for module in effects.starred:
+            members = members_of(module)
+            taken = report.defined & members.keys() - effects.bound.keys()
+            imports.update((n, f"{module}.{n}") for n in taken if members[n] is self.namespace[n])
+        for name in imports.keys() & report.defined:
+            sources[name] = imports[name]
+            report.imported.add(name)
+        for name, path in effects.borrowed.items():
+            if name in report.defined and self.source_of(path[0]):
+                sources[name] = ".".join(self.source_of(path[0]) + path[1:])
+        for package in effects.submodules:
+            name = state_name(package)
+            if name != EVERYTHING and is_installed(package) and name not in report.mutated:
+                self.configure(package)
+                report.imported.add(name)
+        for package in effects.settings:
             self.configure(package)
 
-    def configure(self, package: str) -> None:
-        self.tracker.libraries.configure(package, self.report)
-        self.report.imported.discard(state_name(package))
+    def settle_modules(self) -> None:
+        effects, report, modules = self.effects, self.report, self.tracker.modules
+        variables = [name for name in report.defined if name[0] != "<"]
+        reach = self.reach()
+        if effects.reads_anything:
+            reach.update(dict.fromkeys(modules.everything(), 0))
+            report.used.update(*modules.outdated.values())
+        self.own_packages = modules.settle(effects, reach, self.tracker.sources, report)
+        for script in effects.scripts:
+            if name := modules.name_text(script, 1, report):
+                self.tracker.libraries.back("sys", script, {name})
+                modules.outdated.update((variable, {name}) for variable in variables)
+                report.used.update([name] if effects.loaded else [])
 
-    def source_of(self, name: str) -> tuple[str, ...]:
-        """The dotted path of what a name was imported as, or () for any other name."""
-        source = self.tracker.sources.get(name) or self.local_imports.get(name)
-        if source:
-            return tuple(source.split("."))
-        home = home_of(self.namespace.get(name))
-        return (*home, name) if home and home[0] != "__main__" else ()
-
-    def callee(self, call: Call) -> Callee:
-        source = self.source_of(call.root)
-        if source:
-            return Callee(source[0], source + call.attributes, call, "ax" in call.keywords)
-        view = self.after.get(call.root)
-        is_aimed = "ax" in call.keywords or bool(view and "matplotlib" in view.packages)
-        return Callee("", (call.root, *call.attributes), call, is_aimed)
+    def settle_caches(self) -> None:
+        effects, report = self.effects, self.report
+        folders = [f for name in effects.loaded for v in self.views(name) for f in v.cache_folders]
+        folders += [folder for view in report.surveyed for folder in view.cache_folders]
+        if folders and effects.calls and (folder := unrecorded_cache(folders)):
+            self.unseen = f"joblib's cache in {folder}"
+            report.change("<joblib's caches>")
+        report.surveyed += self.after.values()
+        self.tracker.caches.note(effects.calls, report)
+        for call in effects.calls:
+            value = self.namespace.get(call.root)
+            is_clearing = call.attributes == ("clear",) and call.is_certain
+            if is_clearing and type(value) in (dict, list, set) and not value:
+                # An empty container owes nothing to what it held.
+                report.used.update({call.root} & effects.used.keys())
+                report.defined.add(call.root)
+                report.imported.add(call.root)
 
     def settle_libraries(self) -> None:
         libraries, effects = self.tracker.libraries, self.effects
         if libraries.configured:
-            packages = {p for name in effects.loaded for v in self.views(name) for p in v.packages}
-            sources = [self.tracker.sources.get(name, "") for name in effects.loaded]
-            sources += self.local_imports.values()
-            packages.update(source.partition(".")[0] for source in sources)
-            self.own_packages = self.tracker.modules.reached_from(packages)
-            libraries.note_uses(packages | self.own_packages, self.report)
+            libraries.note_uses(self.reach().keys() - self.own_packages, self.report)
         if not effects.calls:
             return
         calls = sorted(effects.calls, key=lambda call: call.statement)
         callees = [self.callee(call) for call in calls]
         libraries.note_calls(callees, self.report)
         self.unrepeatable = next((c.path[-1] for c in callees if is_unrepeatable(c)), "")
-        for callee in callees:
-            if callee.package == "importlib" and callee.path[-1] == "reload":
-                for source in filter(None, map(self.source_of, callee.call.arguments)):
-                    self.configure(source[0])
+        for callee in callees if self.own_packages else ():
+            if not callee.package or callee.package in self.own_packages:
+                name = callee.path[-1]
+                self.tracker.modules.note_call(self.own_packages, name, callee.call, self.report)
         if "matplotlib" in sys.modules:
             self.changed |= libraries.note_figures(callees, self.report)
 
@@ -408,6 +293,8 @@ class _Cell:
         for name in self.effects.loaded:
             self.compare(name)
         self.tie_unexplained()
+        for path, is_through_name in self.effects.altered:
+            self.weigh_result(path[0], is_through_name=is_through_name)
         for claim in self.effects.claims:
             self.weigh(claim)
         for first, second in self.effects.ties:
@@ -416,7 +303,8 @@ class _Cell:
             self.tie_handle(handle, owner)
         if not self.changed:
             return
-        report.mutated.update(modules.holding(self.changed))
+        for name in modules.holding(self.changed):
+            report.change(name)
         for name, old in self.before.items():
             if name not in report.defined and (
                 not self.changed.isdisjoint(old.parts) or not self.changed.isdisjoint(old.ties)
@@ -448,6 +336,14 @@ class _Cell:
                 new = self.look(other)
                 if new and old.is_of(self.namespace[other]):
                     self.changed |= old.differences(new)
+
+    def weigh_result(self, name: str, *, is_through_name: bool) -> None:
+        """The cell changed what a function returned, which the function may still hold."""
+        if source := self.source_of(name):
+            self.configure(source[0])
+        elif not is_through_name and name in self.effects.loaded:
+            reads = [n for v in self.views(name) for code in v.codes for n in summarize(code).reads]
+            self.effects.claims += [Claim(n, LIKELY, False, True, 0) for n in [name, *reads]]
 
     def weigh(self, claim: Claim) -> None:
         name, strength = claim.name, claim.strength

@@ -24,6 +24,7 @@ _ARRAY_SAMPLE = 128  # items hashed of a larger array
 _ARRAYS_SAMPLED = 16  # for one value
 _TEXT_LENGTH = 256
 _LAST_STANDARD_STREAM = 2
+_STANDARD_LIBRARY = weakref.__file__.rpartition("/")[0] + "/"
 
 _IMMUTABLE_PACKAGES = words(
     """datetime _datetime decimal enum fractions logging pathlib re typing uuid zoneinfo
@@ -43,6 +44,7 @@ _TABLE_TYPES = words(
 
 _mro = type.__dict__["__mro__"].__get__
 _members = type.__dict__["__dict__"].__get__
+class_members = _members
 name_of = type.__dict__["__name__"].__get__
 _size = type.__dict__["__basicsize__"].__get__
 module_members = _members(types.ModuleType)["__dict__"].__get__
@@ -56,6 +58,8 @@ class Survey:
     """`parts` maps the id of each mutable object to a hash of what was seen of it."""
 
     __slots__ = (
+        "cache_folders",
+        "caches",
         "classes",
         "codes",
         "holds_figure",
@@ -83,6 +87,8 @@ class Survey:
         self.codes: list[types.CodeType] = []  # of the cells' functions
         self.classes: set[str] = set()  # the names of the cells' classes
         self.packages: set[str] = set()
+        self.caches: tuple[weakref.ref[Any], ...] = ()  # functions wrapped by lru_cache
+        self.cache_folders: tuple[str, ...] = ()  # of those wrapped by joblib.Memory
         self.is_cut = False  # it holds objects that were not visited
         self.is_opaque = False  # it holds an object that any method may change unseen
         self.is_iterator = False  # or one that any use changes
@@ -154,6 +160,18 @@ def attributes(value: object) -> dict[str, Any]:
                 return found if type(found) is dict else {}
             break
     return {}
+
+
+def is_scalar(value: object) -> bool:
+    return id(type(value)) in _SCALARS
+
+
+def is_installed_file(path: str) -> bool:
+    return "-packages/" in path or path.startswith((_STANDARD_LIBRARY, "<frozen"))
+
+
+def _is_users_function(value: object) -> bool:
+    return type(value) is types.FunctionType and not is_installed_file(value.__code__.co_filename)
 
 
 def _scalar(value: Any) -> object:
@@ -301,7 +319,22 @@ class _Walk:
         self.tokens(value, iter(held := gc.get_referents(value)[:_SAMPLE]), len(held))
 
     def cached(self, value: object) -> None:
-        self.token(attributes(value).get("__wrapped__"))
+        """Its results can be changed in place. Which results it has is for caches.py."""
+        self.result.caches += (weakref.ref(value),)
+        own = attributes(value)
+        self.token(own.get("__wrapped__"))
+        if self.budget > 0 and type(value).cache_info(value).currsize <= _SAMPLE:  # type: ignore[attr-defined]
+            held = [r for r in gc.get_referents(value) if r is not own and type(r) is not object]
+            table = [r for r in held if type(r) is dict][-1]
+            results = [r for r in held if r is not table and not callable(r)]
+            for result in results or list(table.values()):
+                self.token(result)
+
+    def cached_on_disk(self, value: object) -> None:
+        own = attributes(value)
+        self.token(own.get("func"))
+        folder = attributes(own.get("store_backend")).get("location")
+        self.result.cache_folders += (folder,) if type(folder) is str else ()
 
     def cell(self, value: types.CellType) -> None:
         self.note(value, iter(held := gc.get_referents(value)), len(held))
@@ -312,18 +345,21 @@ class _Walk:
     def function(self, value: types.FunctionType) -> None:
         if value.__globals__ is self.namespace:
             self.result.codes.append(value.__code__)
-            held = [value.__defaults__, value.__kwdefaults__, *(value.__closure__ or ())]
-            self.note(value, iter([*held, value.__dict__]), len(held) + 1)
         else:
             self.package_named(value.__module__)
-            # A decorator's wrapper holds the cell's function, and may not say so.
-            enclosed = gc.get_referents(*(value.__closure__ or ()))
-            registered = value.__dict__.get("registry")  # by functools.singledispatch
-            for inner in [value.__dict__.get("__wrapped__"), registered]:
+        if value.__globals__ is self.namespace or _is_users_function(value):
+            held = [value.__defaults__, value.__kwdefaults__, *(value.__closure__ or ())]
+            self.note(value, iter([*held, value.__dict__]), len(held) + 1)
+            return
+        # A decorator's wrapper holds the user's function, and may not say so. It may be a cache.
+        enclosed = gc.get_referents(*(value.__closure__ or ()))
+        registered = value.__dict__.get("registry")  # by functools.singledispatch
+        may_cache = registered is None and any(map(_is_users_function, enclosed))
+        for inner in [value.__dict__.get("__wrapped__"), registered]:
+            self.token(inner)
+        for inner in enclosed:
+            if may_cache or type(inner) is types.FunctionType:
                 self.token(inner)
-            for inner in enclosed:
-                if type(inner) is types.FunctionType:
-                    self.token(inner)
 
     def package_named(self, module: object) -> None:
         if type(module) is str:
@@ -446,6 +482,7 @@ _LOOKS: dict[str, _Look] = {
         ("builtins", "dict_keys dict_values dict_items mappingproxy", _Walk.wrapper),
         ("functools", "partial", _Walk.wrapper),
         ("functools", "_lru_cache_wrapper", _Walk.cached),
+        ("joblib", "MemorizedFunc", _Walk.cached_on_disk),
         ("builtins", "cell", _Walk.cell),
         ("builtins", "builtin_function_or_method", _Walk.builtin),
         ("builtins", "function", _Walk.function),
