@@ -103,7 +103,8 @@ void activity_stay_blind(struct activity *activity, enum trace_blindness reason)
 bool activity_has_news(const struct activity *activity)
 {
     return activity->touches.count > 0 || activity->doubt != NULL || activity->wrote_unlisted ||
-           activity->looks.count > 0 || activity->talks.present.count > 0;
+           activity->looks.count > 0 ||
+           activity->talks.present.count + activity->talks.requests.count > 0;
 }
 
 bool activity_has_mappings(const struct activity *activity)
@@ -432,6 +433,8 @@ void activity_add(struct activity *activity, const struct event *event)
         looks_add(activity, event);
         break;
     case TRACE_TALKED:
+    case TRACE_RESOLVED:
+    case TRACE_NAMED:
         talks_add(&activity->talks, event);
         break;
     case TRACE_WILL_APPEND:

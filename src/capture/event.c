@@ -22,7 +22,7 @@ static bool makes_sense(const struct event *event)
 {
     if (event->kind == TRACE_BLIND)
         return event->seen.mode > BLIND_NOT && event->seen.mode < BLIND_END;
-    if (event->kind == TRACE_TALKED || event->kind == TRACE_NAMES)
+    if (event->kind == TRACE_NAMES || (event->kind >= TRACE_TALKED && event->kind <= TRACE_NAMED))
         return true;
     if (event->seen.fingerprint.size < 0 || !is_plain_absolute(event->path))
         return false;

@@ -1,5 +1,6 @@
 libgateway_a_SOURCES += \
 	src/capture/activity.c src/capture/activity.h \
+	src/capture/address.c src/capture/address.h \
 	src/capture/announce.c src/capture/announce.h \
 	src/capture/conclude.c \
 	src/capture/event.c src/capture/event.h \

@@ -1,6 +1,7 @@
 /*
  * Gathers the sources of one stretch of activity. Each traced end of a connection reports its use,
- * so a connection whose other end never did leads outside the kernel's processes.
+ * so a connection whose other end never did leads outside the kernel's processes. A runner may
+ * know a better name for it than an address, but only a connection that was used makes a source.
  */
 #ifndef CELLGATE_CAPTURE_SOURCES_H
 #define CELLGATE_CAPTURE_SOURCES_H
@@ -10,12 +11,14 @@
 
 /* Starts as {0}. */
 struct talks {
-    struct map present; /* of struct talk: the ends that this stretch used */
-    struct map ends;    /* for each end that was ever used, the latest stretch that did */
+    struct map present;  /* of struct talk: the ends that this stretch used */
+    struct map requests; /* of struct request, by server: the URLs that this stretch asked for */
+    struct map ends;     /* of struct end: all that were ever used */
+    struct map hosts;    /* of struct strv: the names that led to each IP address */
     int64_t stretch;
 };
 
-/* For TRACE_TALKED. */
+/* For TRACE_TALKED, TRACE_RESOLVED and TRACE_NAMED. */
 void talks_add(struct talks *talks, const struct event *event);
 /* Ends the stretch. Returns why its evidence is partial, or NULL. */
 char *talks_conclude(struct talks *talks, struct capture *capture);

@@ -55,9 +55,11 @@ enum trace_kind {
     TRACE_STATTED,
     TRACE_LINK_FOLLOWED, /* on the way to the second path, whose type is in `mode` */
     TRACE_TALKED,        /* the paths are the peer's and its own socket address, in hex */
-    TRACE_WILL_APPEND,   /* it may grow, and change in no other way */
-    TRACE_WILL_EDIT,     /* it may be changed in place */
-    TRACE_WILL_REPLACE,  /* it is about to be emptied */
+    TRACE_RESOLVED,      /* a socket address, in hex, and the host that it was found for */
+    TRACE_NAMED, /* a URL, and the host and port or the socket that it is asked of, if known */
+    TRACE_WILL_APPEND,  /* it may grow, and change in no other way */
+    TRACE_WILL_EDIT,    /* it may be changed in place */
+    TRACE_WILL_REPLACE, /* it is about to be emptied */
     TRACE_WILL_REMOVE,
     TRACE_WILL_RENAME, /* to the second path */
     TRACE_CREATED,

@@ -3,7 +3,7 @@
  * tell a server outside from a connection that has traced processes at both ends.
  */
 #include <errno.h>
-#include <netinet/in.h>
+#include <netdb.h>
 
 #include "trace/tracer.h"
 
@@ -112,6 +112,31 @@ INTERPOSE(int, sendmmsg, (int fd, struct mmsghdr *messages, unsigned n, int f))
     if (result > 0)
         after_sending_to(0, fd, messages->msg_hdr.msg_name, messages->msg_hdr.msg_namelen);
     return result;
+}
+
+INTERPOSE(int, getaddrinfo,
+          (const char *host, const char *service, const void *hints, struct addrinfo **found))
+{
+    int result = NEXT(getaddrinfo)(host, service, hints, found);
+    if (result != 0 || host == NULL || !is_tracing())
+        return result;
+    for (const struct addrinfo *each = *found; each != NULL; each = each->ai_next) {
+        struct address address = {.size = each->ai_addrlen};
+        char text[TRACE_ADDRESS_TEXT_SIZE];
+        if (address.size > sizeof address.bytes)
+            continue;
+        memcpy(&address.bytes, each->ai_addr, address.size);
+        spell(&address, text);
+        send_event(TRACE_RESOLVED, &(struct stat){0}, text, host, false);
+    }
+    return result;
+}
+
+/* For runners: before a request over HTTP, or just after connecting to a database. */
+EXPORTED void cellgate_trace_name_source(const char *url, const char *server);
+void cellgate_trace_name_source(const char *url, const char *server)
+{
+    send_event(TRACE_NAMED, &(struct stat){0}, url, server, false);
 }
 
 /* Container engines work on files for whoever asks through their socket. */

@@ -30,6 +30,13 @@ static const char *const software_folders[] = {
     NULL};
 static const char *const scratch_files[] = {
     ".git", "pyvenv.cfg", "*.pyc", "*-shm", ".nfs????????*", NULL};
+/* In pieces, since two question marks and a dash are a trigraph. */
+#define UUID "????????" "-????" "-????" "-????" "-????????????"
+/* Where Dask, Spark and joblib spill what does not fit in memory. */
+static const char *const spill_folders[] = {
+    "dask-scratch-space*", "dask-worker-space*", "*.partd", "spark-" UUID,
+    "blockmgr-" UUID, "artifacts-" UUID, "joblib_memmapping_folder_*",
+    NULL};
 /* Outside the workspace only. */
 static const char *const temporary_folders[] = {
     "ipykernel_[0-9]*", "pymp-*", "pip-*-????????", "hsperfdata_*", NULL};
@@ -61,7 +68,8 @@ bool scope_matches(const char *const *patterns, const char *name)
         const char *pattern = *patterns;
         char last = pattern[strlen(pattern) - 1];
         if ((*pattern == '*' || *pattern == *name) &&
-            (last == '*' || (size > 0 && last == name[size - 1])) && fnmatch(pattern, name, 0) == 0)
+            (last == '*' || last == '?' || (size > 0 && last == name[size - 1])) &&
+            fnmatch(pattern, name, 0) == 0)
             return true;
     }
     return false;
@@ -172,6 +180,7 @@ static enum verdict judge_own_name(const struct scope *scope, const char *folder
                                    const char *parent, const char *name)
 {
     if (strv_contains(&scope->ignored, folder) || scope_matches(software_folders, name) ||
+        scope_matches(spill_folders, name) ||
         (folder[0] == '/' && scope_matches(temporary_folders, name)) ||
         is_hidden_in_home(scope, parent, name) ||
         is_installed_software(scope, folder, parent, name))

@@ -9,6 +9,7 @@ dist_pythonmodules_DATA = \
 	src/runners/python/cellgate_runner/host.py \
 	src/runners/python/cellgate_runner/requests.py \
 	src/runners/python/cellgate_runner/runner.py \
+	src/runners/python/cellgate_runner/sources.py \
 	src/runners/python/cellgate_runner/start.py
 
 python_basedir = $(pythonmodulesdir)/base

@@ -201,6 +201,18 @@ static object *has_control_byte(object *module, object *bytes)
 /* The tracer's, and null when it is not loaded. */
 void cellgate_trace_quiet_begin(void) __attribute__((weak));
 void cellgate_trace_quiet_end(void) __attribute__((weak));
+void cellgate_trace_name_source(const char *url, const char *server) __attribute__((weak));
+
+static object *name_source(object *module, object *arguments)
+{
+    const char *url = NULL;
+    const char *server = NULL;
+    if (!PyArg_ParseTuple(arguments, "ss", &url, &server))
+        return NULL;
+    if (cellgate_trace_name_source != NULL)
+        cellgate_trace_name_source(url, server);
+    return none();
+}
 
 static object *call_quietly(object *pair, object *argument)
 {
@@ -252,6 +264,7 @@ object *PyInit_cellgate_native(void)
         {"send", send_frame, METH_VARARGS, "send(tuple of bytes, urgent): one frame."},
         {"writer", writer, METH_VARARGS, "writer(is_stderr, write_slowly): a stream's write."},
         {"follow", follow, METH_VARARGS, "follow(chosen, latest, transcript, room)"},
+        {"name_source", name_source, METH_VARARGS, "name_source(url, server): for the tracer."},
         {"quietly", quietly, METH_O, "quietly((when, function)): it, with the tracer hushed."},
         {"has_control_byte", has_control_byte, METH_O, "Whether any byte is below a space."},
         {"count_interrupt", count_interrupt, METH_NOARGS, "Tells the gateway of one."},

@@ -8,7 +8,7 @@ connect <- function(library) {
   entries <- c(
     "open", "read_console_with", "send", "ask", "has_request", "next_request", "check_interrupt",
     "note_interrupt", "at_top_level", "trace_quietly", "address", "global_addresses",
-    "global_contents", "globals_holding"
+    "global_contents", "globals_holding", "name_source"
   )
   for (name in entries) {
     native[[name]] <- getNativeSymbolInfo(paste0("cellgate_", name), library)$address

@@ -16,6 +16,7 @@ dist_rrunner_DATA = \
 	src/runners/r/scripts.R \
 	src/runners/r/serve.R \
 	src/runners/r/session.R \
+	src/runners/r/sources.R \
 	src/runners/r/start.R \
 	src/runners/r/state.R
 

@@ -45,6 +45,7 @@ finish_session <- function() {
   replace_binding("q", quit_cell)
   lapply(c("system", "system2"), watch_command)
   watch_sleep()
+  name_sources()
   .Call(native$read_console_with, read_console)
   tools <- list(host = host, View = view, getPass = read_password, dev.off = close_device)
   attach(tools, name = "cellgate", warn.conflicts = FALSE)

@@ -18,6 +18,7 @@ from .flow import Flow
 from .host import Host, is_rebound
 from .ipython.loading import import_ipython
 from .requests import DebugRequests, answer
+from .sources import name_sources
 from .transport.descriptors import LAST_WORDS, is_open
 from .transport.inbox import Inbox
 from .transport.link import Link
@@ -52,6 +53,7 @@ class Runner:
         self._environment = Environment(self.link, self.engine.history_file)
         if self.streams.native:
             excuse_library_imports(self.streams.native)
+            name_sources(self.streams.native.name_source)
 
     def _start_engine(self, with_ipython: bool) -> Engine:
         if with_ipython:

@@ -16,6 +16,7 @@ R_ENTRY SEXP cellgate_next_request(void);
 R_ENTRY SEXP cellgate_check_interrupt(void);
 R_ENTRY SEXP cellgate_note_interrupt(void);
 R_ENTRY SEXP cellgate_trace_quietly(SEXP begin);
+R_ENTRY SEXP cellgate_name_source(SEXP url, SEXP server);
 R_ENTRY SEXP cellgate_at_top_level(SEXP function);
 
 static pid_t runner_pid;
@@ -130,6 +131,15 @@ SEXP cellgate_trace_quietly(SEXP begin)
                                                                 : "cellgate_trace_quiet_end");
     if (tell_tracer != NULL)
         tell_tracer();
+    return R_NilValue;
+}
+
+SEXP cellgate_name_source(SEXP url, SEXP server)
+{
+    void (*tell_tracer)(const char *, const char *) =
+        (void (*)(const char *, const char *))dlsym(RTLD_DEFAULT, "cellgate_trace_name_source");
+    if (tell_tracer != NULL)
+        tell_tracer(R_CHAR(STRING_ELT(url, 0)), R_CHAR(STRING_ELT(server, 0)));
     return R_NilValue;
 }
 
