@@ -5,7 +5,6 @@
 #include "base/fs.h"
 #include "base/text.h"
 #include "capture/touch.h"
-#include "versions/journal.h"
 
 /* Past ACTIVITY_FILE_LIMIT reads go unlisted, but old bytes are saved up to this many paths. */
 enum { MOST_TOUCHES = 1000000, MOST_MAPPINGS = 1024 };
@@ -36,16 +35,20 @@ static void start_stretch(struct activity *activity)
     replace_string(&activity->doubt, NULL);
     activity->scanning = activity->pinned = activity->overflowed = activity->wrote_unlisted = false;
     activity->cell_id[0] = '\0';
-    fs_close(&activity->journal);
+    journal_close(&activity->journal);
+    removals_clear(&activity->removals);
+    activity->bytes_read = activity->touches_copied = 0;
 }
 
-struct activity *activity_new(const struct workspace *workspace, const struct settings *settings)
+struct activity *activity_new(const struct workspace *workspace, const struct settings *settings,
+                              struct upkeep *upkeep)
 {
     struct activity *activity = xcalloc(1, sizeof *activity);
     activity->workspace = workspace;
     activity->confined = settings->sandbox != SANDBOX_OFF;
     activity->scope = scope_new(workspace, settings);
-    activity->journal = -1;
+    activity->journal.fd = -1;
+    activity->upkeep = upkeep;
     versioner_init(&activity->versioner, workspace, settings);
     start_stretch(activity);
     return activity;
@@ -56,6 +59,7 @@ void activity_destroy(struct activity *activity)
     start_stretch(activity);
     map_free(&activity->mappings);
     map_free(&activity->warned);
+    map_free(&activity->evictions_told);
     talks_free(&activity->talks);
     versioner_free(&activity->versioner);
     scope_destroy(activity->scope);
@@ -64,7 +68,17 @@ void activity_destroy(struct activity *activity)
 
 struct store *activity_store(struct activity *activity)
 {
-    return &activity->versioner.store;
+    return activity->versioner.store;
+}
+
+void activity_share(struct activity *activity, struct trace_area *area)
+{
+    activity->area = area;
+}
+
+bool activity_work_ahead(struct activity *activity)
+{
+    return removals_work_ahead(activity);
 }
 
 void activity_own(struct activity *activity, const char *cell_id, bool pinned)
@@ -87,6 +101,7 @@ void activity_doubt(struct activity *activity, const char *reason)
 void activity_go_blind(struct activity *activity, const char *reason)
 {
     activity_doubt(activity, reason);
+    old_bytes_before_blindness(activity);
     if (!activity->scanning)
         scan_begin(activity);
 }
@@ -127,9 +142,8 @@ static struct touch *find_touch(struct activity *activity, const char *path, boo
     return map_get(&activity->touches, path, sizeof *touch);
 }
 
-/* NULL when the path does not count. `seen` is its state according to the event. */
-static struct touch *touch_for(struct activity *activity, const char *path,
-                               const struct version *seen, bool may_change)
+struct touch *touch_for(struct activity *activity, const char *path, const struct version *seen,
+                        bool may_change)
 {
     bool is_folder = S_ISDIR(seen->mode);
     if (is_folder && is_outside(path))
@@ -139,19 +153,21 @@ static struct touch *touch_for(struct activity *activity, const char *path,
     return verdict == COUNTS ? find_touch(activity, path, may_change) : NULL;
 }
 
-static void nominate(struct activity *activity, struct touch *touch)
+void touch_nominate(struct activity *activity, struct touch *touch)
 {
     if (touch->nominated)
         return;
-    if (activity->changes.first == NULL)
+    if (activity->changes.first == NULL) {
         activity->first_change = clock_wall();
+        if (activity->cell_id[0] != '\0')
+            upkeep_watch_disk(activity->upkeep);
+    }
     touch->nominated = touch->met = true;
     *activity->changes.end = touch;
     activity->changes.end = &touch->next_changed;
 }
 
-/* The best that can be said of a state that is no longer on the disk, or is not ours to copy. */
-static struct version from_memory(struct activity *activity, const char *path, struct version seen)
+struct version touch_from_memory(struct activity *activity, const char *path, struct version seen)
 {
     seen.keeping = is_outside(path) ? KEEPING_OUTSIDE : KEEPING_MISSED;
     if (!is_outside(path) && S_ISREG(seen.mode))
@@ -166,16 +182,11 @@ struct touch *touch_unannounced(struct activity *activity, const char *path,
     if (touch == NULL || touch->nominated)
         return NULL;
     if (!touch->met)
-        touch->before = before->sha256[0] ? *before : from_memory(activity, path, *before);
-    nominate(activity, touch);
+        touch->before = before->sha256[0] || before->ticket
+                            ? *before
+                            : touch_from_memory(activity, path, *before);
+    touch_nominate(activity, touch);
     return touch;
-}
-
-void touch_settle(struct activity *activity, struct touch *touch)
-{
-    if (touch->held)
-        touch->before.keeping = store_settle(&activity->versioner.store, &touch->before);
-    touch->held = false;
 }
 
 static bool holds_old_content(const struct touch *touch, const struct version *seen)
@@ -186,17 +197,24 @@ static bool holds_old_content(const struct touch *touch, const struct version *s
            (!touch->replaced || version_looks_same(&touch->before, seen));
 }
 
-static struct version take_as_read(struct activity *activity, const char *path, struct version seen)
+static void note_as_read(struct activity *activity, struct touch *touch, struct version seen)
 {
-    if (is_outside(path))
-        return from_memory(activity, path, seen);
+    struct versioner *versioner = &activity->versioner;
+    const char *path = map_key(touch);
+    touch->before = is_outside(path) ? touch_from_memory(activity, path, seen)
+                                     : versioner_note(versioner, path, seen, ROLE_INPUT);
     /* Only for a pin is an evicted copy made again, since a full store would evict it again. */
-    if (!versioner_recall(&activity->versioner, path, &seen))
-        seen.keeping = KEEPING_MISSED;
-    else if (!activity->pinned)
-        return seen;
-    struct version now = versioner_take(&activity->versioner, path, KEEP_PRESENT, NULL);
-    return version_looks_same(&now, &seen) ? now : seen;
+    if (activity->pinned && !is_outside(path)) {
+        struct version now = versioner_take(versioner, path, KEEP_PRESENT, NULL);
+        if (version_looks_same(&now, &seen))
+            touch->before = now;
+    }
+    if (version_is_kept(&touch->before))
+        activity->bytes_read += (uint64_t)seen.fingerprint.size;
+    touch->copies_early =
+        touch->before.keeping == KEEPING_PENDING && activity->bytes_read <= versioner->input_limit;
+    if (touch->copies_early)
+        upkeep_add(activity->upkeep, path, &touch->before);
 }
 
 static void on_read(struct activity *activity, const char *path, const struct version *seen,
@@ -211,7 +229,7 @@ static void on_read(struct activity *activity, const char *path, const struct ve
         return;
     }
     if (!touch->met)
-        touch->before = take_as_read(activity, path, *seen);
+        note_as_read(activity, touch, *seen);
     else if (!touch->nominated && !version_looks_same(&touch->before, seen))
         activity_doubt(activity, "something else changed a file between two reads of it");
     touch->met = true;
@@ -238,94 +256,17 @@ static void on_read_of_any(struct activity *activity, const char *path, const st
     free(source);
 }
 
-static void add_to_journal(struct activity *activity, const struct touch *touch, bool removed)
+void touch_removal(struct activity *activity, const char *path, const struct version *seen,
+                   enum threat threat)
 {
-    if (activity->cell_id[0] != '\0' && touch->before.mode != 0 &&
-        touch->before.keeping == KEEPING_STORED)
-        journal_add(activity->workspace, activity->cell_id, &activity->journal, map_key(touch),
-                    &touch->before, removed);
-}
-
-static void save_old_bytes(struct activity *activity, struct touch *touch, enum purpose purpose)
-{
-    const char *path = map_key(touch);
-    /* No link keeps a file that is only renamed: gzip and its kind refuse one that has two. */
-    struct version now = versioner_take(&activity->versioner, path, purpose,
-                                        purpose == KEEP_BEFORE_MOVE ? NULL : &touch->held);
-    if (touch->met && !version_looks_same(&touch->before, &now)) {
-        activity_doubt(activity, "something else changed a file after it was read");
-        *(struct version *)map_get(&activity->outdated, path, sizeof now) = touch->before;
-    }
-    touch->before = now;
-    add_to_journal(activity, touch, purpose != KEEP_BEFORE_WRITE);
-    char look[VERSION_LOOK_SIZE];
-    if (now.keeping == KEEPING_TOO_LARGE || now.keeping == KEEPING_NO_ROOM)
-        *(struct touch **)map_get(&activity->unsaved, version_look(&now, look), sizeof(void *)) =
-            touch;
-}
-
-/* Old bytes that were not kept get a last chance, under whatever name they are about to be lost. */
-static void save_at_last(struct activity *activity, const char *path, const struct version *seen,
-                         enum purpose purpose)
-{
-    char look[VERSION_LOOK_SIZE];
-    struct touch **origin = map_find(&activity->unsaved, version_look(seen, look));
-    if (origin == NULL || (*origin)->before.keeping == KEEPING_STORED ||
-        (is_outside(path) && activity->confined))
-        return;
-    struct touch *touch = *origin;
-    bool held = false;
-    struct version now = versioner_take(&activity->versioner, path, purpose, &held);
-    if (now.keeping == KEEPING_STORED && version_looks_same(&now, &touch->before)) {
-        now.fingerprint = touch->before.fingerprint;
-        now.mode = touch->before.mode;
-        touch->before = now;
-        touch->held = held;
-        add_to_journal(activity, touch, touch->moved || purpose == KEEP_BEFORE_REMOVAL);
-    } else if (held) {
-        store_settle(&activity->versioner.store, &now);
-    }
-}
-
-/* Something is about to happen to what is at the path, which `seen` describes. */
-static struct touch *before_change(struct activity *activity, const char *path,
-                                   const struct version *seen, enum purpose purpose)
-{
-    if (purpose != KEEP_BEFORE_MOVE)
-        save_at_last(activity, path, seen, purpose);
-    struct touch *touch = touch_for(activity, path, seen, true);
-    if (touch == NULL)
-        return NULL;
-    scan_reconcile(activity, path, seen);
-    if (is_outside(path) && !touch->met)
-        touch->before = from_memory(activity, path, *seen);
-    else if (!is_outside(path) && !touch->nominated)
-        save_old_bytes(activity, touch, purpose);
-    else if (purpose == KEEP_BEFORE_WRITE && version_looks_same(&touch->before, seen))
-        touch_settle(activity, touch);
-    nominate(activity, touch);
-    touch->last = *seen;
-    return touch;
-}
-
-static void on_write(struct activity *activity, const char *path, const struct event *event)
-{
-    struct touch *touch = before_change(activity, path, &event->seen, KEEP_BEFORE_WRITE);
+    struct touch *touch = before_change(activity, path, seen, threat);
     if (touch == NULL)
         return;
-    touch->edited |= event->kind == TRACE_WILL_EDIT;
-    touch->replaced |= event->kind == TRACE_WILL_REPLACE;
-}
-
-static void on_removal(struct activity *activity, const char *path, const struct version *seen,
-                       enum purpose purpose)
-{
-    struct touch *touch = before_change(activity, path, seen, purpose);
-    if (touch == NULL)
-        return;
-    touch->moved |= purpose == KEEP_BEFORE_MOVE && holds_old_content(touch, seen);
+    touch->moved |= threat != THREAT_REMOVAL && holds_old_content(touch, seen);
     touch->replaced = true;
     touch->last = (struct version){0};
+    if (threat == THREAT_REMOVAL && S_ISREG(touch->before.mode) && !is_outside(path))
+        removals_add(activity, path);
 }
 
 static void on_fresh(struct activity *activity, const char *path, const struct event *event)
@@ -338,57 +279,9 @@ static void on_fresh(struct activity *activity, const char *path, const struct e
     /* Its announcement went to the stretch before, which saved the old bytes. */
     if (!touch->met && event->kind == TRACE_REPLACED)
         touch->before = (struct version){.mode = event->seen.mode, .keeping = KEEPING_MISSED};
-    nominate(activity, touch);
+    touch_nominate(activity, touch);
     touch->replaced = touch->rewritten = true;
     touch->last = event->seen;
-}
-
-static void move_one(struct activity *activity, const char *from, const char *to,
-                     const struct version *seen)
-{
-    on_removal(activity, from, seen, KEEP_BEFORE_MOVE);
-    struct version there = {0};
-    if (!is_outside(to) || !activity->confined)
-        there = version_on_disk(activity->workspace->root, to);
-    if (S_ISDIR(seen->mode) && (is_outside(to) || !scope_counts(activity->scope, to, true)))
-        return;
-    struct touch *touch = before_change(activity, to, &there, KEEP_BEFORE_REMOVAL);
-    if (touch != NULL) {
-        touch->replaced = true;
-        touch->last = *seen;
-        versioner_move(&activity->versioner, from, to);
-    }
-}
-
-struct folder_move {
-    struct activity *activity;
-    const char *from;
-    const char *to;
-};
-
-static bool move_inner(void *context, const char *path, const struct safe_path *place)
-{
-    const struct folder_move *move = context;
-    struct activity *activity = move->activity;
-    struct version seen = version_of_status(&place->status);
-    char *to = xasprintf("%s%s", move->to, path + strlen(move->from));
-    bool counts = scope_counts(activity->scope, path, S_ISDIR(seen.mode)) ||
-                  scope_counts(activity->scope, to, S_ISDIR(seen.mode));
-    if (counts && seen.mode != 0)
-        move_one(activity, path, to, &seen);
-    free(to);
-    return counts && !activity->overflowed;
-}
-
-static void on_rename(struct activity *activity, const char *from, const struct event *event)
-{
-    struct folder_move move = {activity, from, scope_spell(activity->scope, event->second)};
-    if (*from == '\0' || strcmp(from, move.to) == 0)
-        return;
-    move_one(activity, from, move.to, &event->seen);
-    if (S_ISDIR(event->seen.mode) && !(is_outside(from) && activity->confined) &&
-        (scope_counts(activity->scope, from, true) || scope_counts(activity->scope, move.to, true)))
-        safe_path_walk(activity->workspace->root, from, move_inner, &move);
 }
 
 static void on_mapped(struct activity *activity, const char *path, const struct version *seen)
@@ -438,15 +331,16 @@ void activity_add(struct activity *activity, const struct event *event)
         talks_add(&activity->talks, event);
         break;
     case TRACE_WILL_APPEND:
+    case TRACE_WILL_PATCH:
     case TRACE_WILL_EDIT:
     case TRACE_WILL_REPLACE:
-        on_write(activity, path, event);
+        old_bytes_add_write(activity, path, event);
         break;
     case TRACE_WILL_REMOVE:
-        on_removal(activity, path, &event->seen, KEEP_BEFORE_REMOVAL);
+        touch_removal(activity, path, &event->seen, THREAT_REMOVAL);
         break;
     case TRACE_WILL_RENAME:
-        on_rename(activity, path, event);
+        renames_add(activity, path, event);
         break;
     case TRACE_CREATED:
     case TRACE_REPLACED:
@@ -461,6 +355,8 @@ void activity_add(struct activity *activity, const struct event *event)
     case TRACE_KIND_END:
         break;
     }
+    journal_flush(&activity->journal, activity->workspace, activity->cell_id);
+    activity->versioner.stopped = false;
 }
 
 void activity_add_reported(struct activity *activity, const char *path, bool local)
@@ -479,15 +375,17 @@ void activity_add_reported(struct activity *activity, const char *path, bool loc
     activity->reads.end = &touch->next_read;
 }
 
-bool activity_finish(struct activity *activity, struct capture *capture, struct buf *warning)
+struct leftovers activity_finish(struct activity *activity, struct capture *capture,
+                                 struct buf *warning)
 {
     if (activity->scanning)
         scan_end(activity);
     /* A folder that the stretch filled may have turned out to be installed software. */
     if (activity->changes.first != NULL)
         scope_forget(activity->scope);
-    conclude(activity, capture, warning);
-    bool has_journal = activity->journal >= 0;
+    struct leftovers leftovers = {.has_work = conclude(activity, capture, warning)};
+    leftovers.has_journal = journal_close(&activity->journal);
+    upkeep_end_stretch(activity->upkeep);
     start_stretch(activity);
-    return has_journal;
+    return leftovers;
 }

@@ -10,15 +10,21 @@
 
 #include "capture/event.h"
 #include "ledger/workspace.h"
+#include "versions/upkeep.h"
 
 enum { ACTIVITY_FILE_LIMIT = 100000 };
 
 struct activity;
 
 /* For one thread at a time. The arguments must outlive it. */
-struct activity *activity_new(const struct workspace *workspace, const struct settings *settings);
+struct activity *activity_new(const struct workspace *workspace, const struct settings *settings,
+                              struct upkeep *upkeep);
 void activity_destroy(struct activity *activity);
 struct store *activity_store(struct activity *activity);
+/* Where the tracer is told what it need not wait for. Comes before any event. */
+void activity_share(struct activity *activity, struct trace_area *area);
+/* Does a little that the events so far make likely to be needed. False when there is nothing. */
+bool activity_work_ahead(struct activity *activity);
 
 /* The stretch is this cell's; without the call it is background. */
 void activity_own(struct activity *activity, const char *cell_id, bool pinned);
@@ -38,10 +44,14 @@ bool activity_has_news(const struct activity *activity);
 /* Whether a file is mapped for writing, and must be looked at even when there is no news. */
 bool activity_has_mappings(const struct activity *activity);
 
-/*
- * Ends the stretch and starts the next. Adds lines for the user to `warning`. True when the cell
- * has a journal, which can go once it is recorded.
- */
-bool activity_finish(struct activity *activity, struct capture *capture, struct buf *warning);
+/* What is to be done once a stretch is recorded. */
+struct leftovers {
+    bool has_journal; /* which can then go */
+    bool has_work;    /* for the upkeep */
+};
+
+/* Ends the stretch and starts the next. Adds lines for the user to `warning`. */
+struct leftovers activity_finish(struct activity *activity, struct capture *capture,
+                                 struct buf *warning);
 
 #endif

@@ -1,4 +1,4 @@
-/* The end of a stretch of activity: what really changed, what went into it, and what was lost. */
+/* The end of a stretch of activity: what really changed, and what went into it. */
 #include <stdlib.h>
 
 #include "base/fs.h"
@@ -6,28 +6,36 @@
 #include "capture/touch.h"
 #include "store/digest.h"
 #include "store/platform.h"
-#include "versions/content.h"
-#include "versions/journal.h"
-#include "versions/sweep.h"
 
-enum { MOST_LOSSES_NAMED = 5, LARGEST_MAPPING_REREAD = 1 << 20 };
+enum { LARGEST_MAPPING_REREAD = 1 << 20 };
+
+static bool has_same_name(const struct version *one, const struct version *other)
+{
+    char names[2][STORE_NAME_SIZE];
+    return (one->ticket != 0 && one->ticket == other->ticket) ||
+           strcmp(version_name(one, names[0]), version_name(other, names[1])) == 0;
+}
 
 /*
  * A write through a mapping makes no call, and on some filesystems it moves no time either. So the
- * file is read again if it was mapped just now or is small, and otherwise asked for its times.
+ * file is read again if it was mapped just now or is small, and otherwise asked for its times. Nor
+ * does anything announce the next write, so its state is stored at once.
  */
 static struct version look_at_mapped(struct activity *activity, const struct version *earlier,
                                      struct version now)
 {
+    struct versioner *versioner = &activity->versioner;
     const char *path = map_key(earlier);
+    bool is_new = earlier->sha256[0] == '\0' && earlier->ticket == 0;
     if (!is_outside(path)) {
-        if (earlier->sha256[0] == '\0' || now.fingerprint.size <= LARGEST_MAPPING_REREAD)
-            versioner_doubt(&activity->versioner, path);
-        now = versioner_take(&activity->versioner, path,
-                             activity->pinned ? KEEP_PRESENT : KEEP_EDITED, NULL);
+        struct version known = now;
+        if ((is_new || now.fingerprint.size <= LARGEST_MAPPING_REREAD) &&
+            versioner_recall(versioner, path, &known) && version_is_kept(&known) &&
+            !versioner_matches(versioner, path, &known))
+            versioner_doubt(versioner, path);
+        now = versioner_take(versioner, path, KEEP_PRESENT, NULL);
     }
-    bool changed = !version_looks_same(earlier, &now) ||
-                   (earlier->sha256[0] != '\0' && strcmp(earlier->sha256, now.sha256) != 0);
+    bool changed = !version_looks_same(earlier, &now) || (!is_new && !has_same_name(earlier, &now));
     struct touch *touch = changed ? touch_unannounced(activity, path, earlier) : NULL;
     if (touch != NULL)
         touch->edited = true;
@@ -80,9 +88,14 @@ static struct version final_state(struct activity *activity, const struct touch 
 {
     if (is_outside(map_key(touch)))
         return final_state_outside(activity, touch);
-    bool provisional = !touch->replaced && !activity->pinned;
-    return versioner_take(&activity->versioner, map_key(touch),
-                          provisional ? KEEP_EDITED : KEEP_PRESENT, NULL);
+    struct versioner *versioner = &activity->versioner;
+    const char *path = map_key(touch);
+    struct version now = safe_path_look(&activity->looker, activity->workspace->root, path);
+    if (touch->racy && fingerprint_equal(&now.fingerprint, &touch->before.fingerprint) &&
+        version_is_kept(&touch->before) && !versioner_matches(versioner, path, &touch->before))
+        versioner_doubt(versioner, path);
+    return activity->pinned ? versioner_take(versioner, path, KEEP_PRESENT, NULL)
+                            : versioner_note(versioner, path, now, ROLE_OUTPUT);
 }
 
 /* SQLite makes an empty log merely to read a database. */
@@ -91,7 +104,8 @@ static bool is_empty_database_log(const char *path, const struct version *versio
     return version->fingerprint.size == 0 && text_ends_with(path, "-wal");
 }
 
-static bool has_changed(const struct touch *touch, const struct version *after)
+static bool has_changed(struct activity *activity, const struct touch *touch,
+                        const struct version *after)
 {
     const struct version *before = &touch->before;
     const char *path = map_key(touch);
@@ -105,6 +119,10 @@ static bool has_changed(const struct touch *touch, const struct version *after)
         /* An edit that changed no byte is none, while making the same bytes anew is a write. */
         if (!touch->replaced)
             return false;
+    } else if (!touch->replaced && S_ISREG(before->mode) && version_is_kept(before) &&
+               version_is_kept(after) && before->fingerprint.size == after->fingerprint.size) {
+        return !has_same_name(before, after) &&
+               !versioner_matches(&activity->versioner, path, before);
     }
     return !version_looks_same(before, after);
 }
@@ -122,16 +140,21 @@ static void add_inputs(struct activity *activity, struct capture *capture)
     }
 }
 
-static void add_change(struct activity *activity, const struct touch *touch,
+static void add_change(struct activity *activity, struct touch *touch, bool is_shared,
                        struct capture *capture)
 {
     const char *path = map_key(touch);
     if (touch->before.mode == 0 && !scope_counts(activity->scope, path, S_ISDIR(touch->last.mode)))
         return;
     struct version after = final_state(activity, touch);
-    if (!has_changed(touch, &after))
+    bool changed = has_changed(activity, touch, &after);
+    if (touch->promised)
+        touch->before.keeping =
+            versioner_close(&activity->versioner, path, &touch->before, &after, !touch->edited);
+    if (!changed)
         return;
-    if (versioner_knows_writer(&activity->versioner, path, &after, activity->first_change))
+    if (is_shared &&
+        versioner_knows_writer(&activity->versioner, path, &after, activity->first_change))
         activity_doubt(activity, "another kernel changed one of the same files meanwhile");
     const struct version *before = &touch->before;
     capture_add_change(capture, path, before, &after,
@@ -140,8 +163,6 @@ static void add_change(struct activity *activity, const struct touch *touch,
     if (!touch->read && !touch->linked && !touch->loaded && !S_ISDIR(before->mode) &&
         (extended || touch->moved))
         capture_add_input(capture, path, extended ? INPUT_EXTENDED : INPUT_MOVED, before);
-    if (extended && !is_outside(path))
-        versioner_thin(&activity->versioner, path, before, &after);
 }
 
 static void digest_inputs(struct capture *capture)
@@ -150,105 +171,41 @@ static void digest_inputs(struct capture *capture)
     for (size_t i = 0; i < capture->input_count; i++) {
         const struct file_input *input = &capture->inputs[i];
         buf_add(&all, input->path, strlen(input->path) + 1);
-        buf_add(&all, input->version.sha256, strlen(input->version.sha256) + 1);
-        buf_add(&all, &input->version.fingerprint, sizeof input->version.fingerprint);
+        const struct version *version = &input->version;
+        buf_add(&all, &version->fingerprint, sizeof version->fingerprint);
+        if (version->ticket != 0)
+            buf_add(&all, &version->ticket, sizeof version->ticket);
+        else
+            buf_add(&all, version->sha256, strlen(version->sha256) + 1);
         buf_putc(&all, (char)input->kind);
-        buf_putc(&all, (char)input->version.keeping);
+        buf_putc(&all, (char)(version_is_kept(version) ? KEEPING_STORED : version->keeping));
     }
     if (all.size > 0)
         digest_bytes(all.data, all.size, capture->inputs_digest);
     buf_free(&all);
 }
 
-static void protect_inputs(struct activity *activity)
+static void add_changes(struct activity *activity, struct capture *capture)
 {
-    for (size_t i = 0; i < activity->touches.count; i++) {
-        const struct touch *touch = map_at(&activity->touches, i);
-        if (touch->before.keeping == KEEPING_STORED && S_ISREG(touch->before.mode))
-            store_make_permanent(&activity->versioner.store, &touch->before);
-    }
+    if (activity->changes.first == NULL)
+        return;
+    versioner_begin_batch(&activity->versioner);
+    struct ledger *ledger = versioner_ledger(&activity->versioner);
+    bool is_shared = ledger != NULL && ledger_has_capture_since(ledger, activity->first_change);
+    for (struct touch *touch = activity->changes.first; touch; touch = touch->next_changed)
+        add_change(activity, touch, is_shared, capture);
+    versioner_end_batch(&activity->versioner);
+    safe_path_looker_free(&activity->looker);
 }
 
-/* True when it evicted copies that were the only ones. */
-static bool sweep_if_full(struct activity *activity, const struct capture *capture)
-{
-    enum { SPARE_SHARE = 10 };
-    struct versioner *versioner = &activity->versioner;
-    struct ledger *ledger = versioner_end_round(versioner) ? versioner_ledger(versioner) : NULL;
-    uint64_t limit = versioner->settings->store_limit;
-    struct sweep sweep = {.limit = limit,
-                          .target = limit - limit / SPARE_SHARE,
-                          .pending = capture,
-                          .pending_is_pinned = activity->pinned};
-    if (ledger == NULL)
-        return false;
-    journal_replay(ledger);
-    sweep_store(&versioner->store, ledger, &sweep);
-    /* Merely counting the store, as the first time, leaves all that the versioner knows true. */
-    if (sweep.bytes_after == sweep.bytes_before)
-        versioner->era = sweep.era;
-    return sweep.evicted[SWEEP_SOLE_COPY] > 0;
-}
-
-/* NULL, or why the bytes that the change destroyed are gone for good. */
-static const char *loss_of(struct activity *activity, const struct file_change *change,
-                           const struct map *survivors)
-{
-    const struct touch *touch = map_find(&activity->touches, change->path);
-    const struct version *before = &change->before;
-    if (is_outside(change->path) || !S_ISREG(before->mode) || before->fingerprint.size == 0)
-        return NULL;
-    char look[VERSION_LOOK_SIZE];
-    if (touch->moved && map_find(survivors, version_look(before, look)) != NULL)
-        return NULL;
-    /* What was stored is asked for too: another kernel may evict it, or a cell delete the store. */
-    const char *absence = content_absence(activity->workspace, before);
-    if (absence != NULL && !touch->replaced) {
-        /* Appending loses nothing, and of a database it is enough to say so once. */
-        if (!touch->edited || map_find(&activity->warned, change->path) != NULL)
-            return NULL;
-        map_get(&activity->warned, change->path, 0);
-    }
-    return absence;
-}
-
-static void report_losses(struct activity *activity, const struct capture *capture, bool swept,
-                          struct buf *warning)
-{
-    struct map survivors = {0};
-    char look[VERSION_LOOK_SIZE];
-    for (size_t i = 0; i < capture->change_count; i++)
-        map_get(&survivors, version_look(&capture->changes[i].after, look), 0);
-    size_t losses = 0;
-    for (size_t i = 0; i < capture->change_count; i++) {
-        const struct file_change *change = &capture->changes[i];
-        const char *cause = loss_of(activity, change, &survivors);
-        if (cause == NULL || ++losses > MOST_LOSSES_NAMED)
-            continue;
-        buf_puts(warning, "the old bytes of ");
-        text_add_one_line(warning, change->path, strlen(change->path));
-        buf_printf(warning, " were not kept, so this cannot be undone: %s.\n", cause);
-    }
-    map_free(&survivors);
-    if (losses > MOST_LOSSES_NAMED)
-        buf_printf(warning, "nor were those of %zu more files.\n", losses - MOST_LOSSES_NAMED);
-    if (activity->overflowed)
-        buf_puts(warning, "past a million files, old bytes were not kept.\n");
-    if (swept && losses == 0)
-        buf_puts(warning, "the store is full, and the only copies of some old versions "
-                          "were evicted. Raise store_limit to keep more.\n");
-}
-
-void conclude(struct activity *activity, struct capture *capture, struct buf *warning)
+bool conclude(struct activity *activity, struct capture *capture, struct buf *warning)
 {
     look_at_mappings(activity);
-    if (activity->pinned)
-        protect_inputs(activity);
     for (struct touch *touch = activity->changes.first; touch; touch = touch->next_changed)
         touch_settle(activity, touch);
     add_inputs(activity, capture);
-    for (const struct touch *touch = activity->changes.first; touch; touch = touch->next_changed)
-        add_change(activity, touch, capture);
+    add_changes(activity, capture);
+    losses_limit_inputs(activity, capture);
     digest_inputs(capture);
     looks_conclude(activity, capture);
     char *from_outside = talks_conclude(&activity->talks, capture);
@@ -256,9 +213,11 @@ void conclude(struct activity *activity, struct capture *capture, struct buf *wa
         activity_doubt(activity, from_outside);
     free(from_outside);
     capture->wrote_unlisted = activity->wrote_unlisted;
-    report_losses(activity, capture, sweep_if_full(activity, capture), warning);
+    bool has_work = versioner_end_round(&activity->versioner) || capture->figures.count > 0;
+    losses_report(activity, capture, has_work, warning);
     if (activity->doubt != NULL && capture->evidence != EVIDENCE_NONE) {
         capture->evidence = EVIDENCE_PARTIAL;
         replace_string(&capture->evidence_reason, xstrdup(activity->doubt));
     }
+    return has_work;
 }

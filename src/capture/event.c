@@ -1,5 +1,7 @@
 #include "capture/event.h"
 
+#include <stdlib.h>
+
 #include "store/safe_path.h"
 
 static bool is_plain_absolute(const char *path)
@@ -18,7 +20,19 @@ static const char *take_path(const char **at, const char *end)
     return path;
 }
 
-static bool makes_sense(const struct event *event)
+static bool take_range(struct event *event)
+{
+    enum { DIGITS = TRACE_RANGE_TEXT_SIZE / 2 };
+    char offset[DIGITS + 1] = "";
+    const char *text = event->second;
+    if (strspn(text, "0123456789abcdef") != (size_t)2 * DIGITS)
+        return false;
+    event->offset = strtoll(memcpy(offset, text, DIGITS), NULL, 16);
+    event->length = strtoll(text + DIGITS, NULL, 16);
+    return true;
+}
+
+static bool makes_sense(struct event *event)
 {
     if (event->kind == TRACE_BLIND)
         return event->seen.mode > BLIND_NOT && event->seen.mode < BLIND_END;
@@ -26,6 +40,8 @@ static bool makes_sense(const struct event *event)
         return true;
     if (event->seen.fingerprint.size < 0 || !is_plain_absolute(event->path))
         return false;
+    if (event->kind == TRACE_WILL_PATCH)
+        return take_range(event);
     bool has_second = event->kind == TRACE_WILL_RENAME || event->kind == TRACE_LINK_FOLLOWED;
     return has_second ? is_plain_absolute(event->second) : !*event->second;
 }

@@ -10,6 +10,8 @@ struct event {
     unsigned runner;
     struct version seen; /* the first path's mode and fingerprint, as the process saw them */
     enum trace_blindness blindness;
+    int64_t offset; /* of a patch */
+    int64_t length;
     /* These point into the bytes. Both are absolute and plain, unless they name no file. */
     const char *path;
     const char *second; /* "" unless the kind has one */

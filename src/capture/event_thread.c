@@ -7,9 +7,9 @@
 #include "base/clock.h"
 #include "base/fs.h"
 #include "base/worker.h"
-#include "capture/activity.h"
 #include "capture/preload.h"
 #include "capture/trace_reader.h"
+#include "store/files.h"
 #include "store/platform.h"
 
 /* Events come in bursts, so after one the thread naps, and writers need not wake it. */
@@ -18,6 +18,10 @@
 /* Background is recorded this long after it starts; the wait doubles while it keeps coming. */
 #define SHORTEST_BACKGROUND_SECONDS 0.5
 #define LONGEST_BACKGROUND_SECONDS 300.0
+
+/* The upkeep starts after a pause, which is longer for what the recorder may be slower to write. */
+#define UPKEEP_AFTER_CELL_SECONDS 0.05
+#define UPKEEP_AFTER_BACKGROUND_SECONDS 0.5
 
 #define NOT_STARTING UINT64_MAX
 
@@ -42,6 +46,8 @@ struct event_thread {
     _Atomic bool stopping;
     _Atomic bool stopped;
     struct runner_state runners[TRACE_RUNNERS];
+    struct upkeep *upkeep;
+    struct waiting waiting;
 
     /* Whoever wants `lock` queues at the turnstile, so a flood of events starves nobody. */
     pthread_mutex_t turnstile;
@@ -89,11 +95,16 @@ static void on_event(void *context, const struct event *event, uint64_t position
     struct event_thread *thread = context;
     struct runner_state *runner = &thread->runners[event->runner];
     thread->may_be_flagged |= event->kind == TRACE_BLIND;
+    if (trace_is_held(event->kind)) {
+        const char *inside = fs_path_within(thread->workspace->root, event->path);
+        waiting_begin(&thread->waiting, inside ? inside : event->path, position);
+    }
     if (position < runner->starting_from || changes_workspace(thread, event) ||
         reads_profile(thread, event))
         activity_add(thread->activity, event);
     else if (event->kind == TRACE_BLIND && !runner->always_traceable)
         runner->untraceable = true;
+    waiting_end(&thread->waiting);
 }
 
 /* Everything that was begun before the call is then in the activity. */
@@ -123,7 +134,8 @@ static void finish_background(struct event_thread *thread)
     background->recorder = thread->recorder;
     background->capture.evidence = EVIDENCE_COMPLETE;
     catch_up(thread);
-    activity_finish(thread->activity, &background->capture, &unheard);
+    if (activity_finish(thread->activity, &background->capture, &unheard).has_work)
+        upkeep_wake(thread->upkeep, UPKEEP_AFTER_BACKGROUND_SECONDS);
     buf_free(&unheard);
     thread->background_due = 0;
     if (background->capture.input_count + background->capture.change_count > 0) {
@@ -156,6 +168,8 @@ static double tend(struct event_thread *thread, struct trace_reader *reader)
     struct trace_area *area = trace_reader_area(reader);
     enum trace_reader_progress progress = trace_reader_read(reader, area->head, on_event, thread);
     double wait = tend_background(thread);
+    if (activity_work_ahead(thread->activity))
+        return 0;
     if (progress != TRACE_READER_IDLE)
         return progress == TRACE_READER_STALLED ? STALL_SECONDS : NAP_SECONDS;
     area->wake_wanted = 1;
@@ -166,6 +180,9 @@ static void *watch(void *context)
 {
     struct event_thread *thread = context;
     struct trace_area *area = trace_reader_area(thread->reader);
+    /* An earlier kernel may have been killed with work left. */
+    if (version_on_disk(thread->workspace->ledger, STORE_FOLDER).mode != 0)
+        upkeep_wake(thread->upkeep, UPKEEP_AFTER_BACKGROUND_SECONDS);
     while (!thread->stopping) {
         uint32_t doorbell = area->doorbell;
         lock(thread);
@@ -185,8 +202,11 @@ struct event_thread *event_thread_new(struct loop *loop, const struct workspace 
                                     .workspace = workspace,
                                     .settings = settings,
                                     .recorder = recorder,
-                                    .activity = activity_new(workspace, settings),
+                                    .upkeep = upkeep_new(workspace, settings),
+                                    .waiting = {.loop = loop},
                                     .background_wait = SHORTEST_BACKGROUND_SECONDS};
+    thread->activity = activity_new(workspace, settings, thread->upkeep);
+    store_watch(activity_store(thread->activity), waiting_goes_on, &thread->waiting);
     pthread_mutex_init(&thread->turnstile, NULL);
     pthread_mutex_init(&thread->lock, NULL);
     for (size_t i = 0; i < TRACE_RUNNERS; i++)
@@ -196,6 +216,7 @@ struct event_thread *event_thread_new(struct loop *loop, const struct workspace 
 
 void event_thread_destroy(struct event_thread *thread)
 {
+    thread->waiting.notice = NULL;
     if (thread->reader != NULL) {
         /* The doorbell is anyone's to write, so one ring is not sure to be heard. */
         for (thread->stopping = true; !thread->stopped; usleep(100))
@@ -207,6 +228,7 @@ void event_thread_destroy(struct event_thread *thread)
         loop_run_posted(thread->loop);
     }
     activity_destroy(thread->activity);
+    upkeep_destroy(thread->upkeep);
     pthread_mutex_destroy(&thread->turnstile);
     pthread_mutex_destroy(&thread->lock);
     free(thread->library);
@@ -218,9 +240,11 @@ static bool start(struct event_thread *thread)
 {
     replace_string(&thread->address, preload_address(thread->settings->sandbox != SANDBOX_OFF));
     thread->reader = trace_reader_new(thread->loop, thread->address);
-    if (thread->reader != NULL)
-        thread->thread = thread_start(watch, thread);
-    return thread->reader != NULL;
+    if (thread->reader == NULL)
+        return false;
+    activity_share(thread->activity, trace_reader_area(thread->reader));
+    thread->thread = thread_start(watch, thread);
+    return true;
 }
 
 bool event_thread_attach(struct event_thread *thread, enum language language, bool is_traceable,
@@ -251,9 +275,21 @@ bool event_thread_sees(const struct event_thread *thread, enum language language
     return area != NULL && area->runners[language].loaded && !area->closed;
 }
 
-struct store *event_thread_store(struct event_thread *thread)
+void event_thread_on_wait(struct event_thread *thread, waiting_notice_fn *notice, void *context)
 {
-    return activity_store(thread->activity);
+    thread->waiting.notice = notice;
+    thread->waiting.context = context;
+}
+
+void event_thread_interrupt(struct event_thread *thread)
+{
+    if (thread->reader != NULL)
+        waiting_interrupt(&thread->waiting, trace_reader_area(thread->reader));
+}
+
+void event_thread_wake_upkeep(struct event_thread *thread)
+{
+    upkeep_wake(thread->upkeep, UPKEEP_AFTER_CELL_SECONDS);
 }
 
 /* Takes the lock if there is nothing to read and nothing to look at. */
@@ -328,7 +364,7 @@ static void leave_cell(struct event_thread *thread, struct record *record)
 
 bool event_thread_end_at_once(struct event_thread *thread, struct record *record)
 {
-    if (!lock_if_quiet(thread))
+    if (upkeep_has_losses(thread->upkeep) || !lock_if_quiet(thread))
         return false;
     leave_cell(thread, record);
     activity_own(thread->activity, "", false);
@@ -336,8 +372,8 @@ bool event_thread_end_at_once(struct event_thread *thread, struct record *record
     return true;
 }
 
-bool event_thread_end(struct event_thread *thread, struct record *record, pid_t runner,
-                      const struct strv *reported, bool is_local, struct buf *warning)
+struct leftovers event_thread_end(struct event_thread *thread, struct record *record, pid_t runner,
+                                  const struct strv *reported, bool is_local, struct buf *warning)
 {
     lock(thread);
     catch_up(thread);
@@ -345,7 +381,7 @@ bool event_thread_end(struct event_thread *thread, struct record *record, pid_t 
         activity_add_reported(thread->activity, reported->items[i], is_local);
     leave_cell(thread, record);
     activity_look_through(thread->activity, runner);
-    bool has_journal = activity_finish(thread->activity, &record->capture, warning);
+    struct leftovers leftovers = activity_finish(thread->activity, &record->capture, warning);
     unlock(thread);
-    return has_journal;
+    return leftovers;
 }

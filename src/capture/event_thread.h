@@ -6,9 +6,10 @@
 #ifndef CELLGATE_CAPTURE_EVENT_THREAD_H
 #define CELLGATE_CAPTURE_EVENT_THREAD_H
 
+#include "capture/activity.h"
+#include "capture/waiting.h"
 #include "ledger/write/recorder.h"
 #include "process/launch.h"
-#include "store/store.h"
 
 struct event_thread;
 
@@ -22,8 +23,10 @@ bool event_thread_attach(struct event_thread *thread, enum language language, bo
 /* Whether the tracer is inside that runner. */
 bool event_thread_sees(const struct event_thread *thread, enum language language);
 
-/* Any thread may add to it. */
-struct store *event_thread_store(struct event_thread *thread);
+void event_thread_on_wait(struct event_thread *thread, waiting_notice_fn *notice, void *context);
+void event_thread_interrupt(struct event_thread *thread);
+/* Once a cell that left work is recorded. */
+void event_thread_wake_upkeep(struct event_thread *thread);
 
 /* Each does its namesake's work if that needs no system call, and otherwise returns false. */
 bool event_thread_begin_at_once(struct event_thread *thread, const struct record *record);
@@ -31,8 +34,8 @@ bool event_thread_end_at_once(struct event_thread *thread, struct record *record
 
 /* These take as long as the files do. The capture's `evidence` is set, and may be lowered. */
 void event_thread_begin(struct event_thread *thread, const struct record *record);
-/* `reported` is in the ledger's spelling. True when the cell leaves a journal. */
-bool event_thread_end(struct event_thread *thread, struct record *record, pid_t runner,
-                      const struct strv *reported, bool is_local, struct buf *warning);
+/* `reported` is in the ledger's spelling. */
+struct leftovers event_thread_end(struct event_thread *thread, struct record *record, pid_t runner,
+                                  const struct strv *reported, bool is_local, struct buf *warning);
 
 #endif

@@ -102,6 +102,6 @@ char *figure_store(struct store *store, const struct blob *content)
     }
     buf_free(&bytes);
     if (name != NULL)
-        replace_string(&name, spell(store->workspace, name));
+        replace_string(&name, spell(store_workspace(store), name));
     return name;
 }

@@ -3,7 +3,7 @@
 #define CELLGATE_CAPTURE_FIGURE_H
 
 #include "base/blob.h"
-#include "store/store.h"
+#include "store/files.h"
 
 /* `content` is a display's. Returns the file's path in the ledger's spelling, or NULL. */
 char *figure_store(struct store *store, const struct blob *content);

@@ -17,6 +17,7 @@
 #include "capture/figure.h"
 #include "capture/receipts.h"
 #include "capture/reported.h"
+#include "store/files.h"
 #include "versions/journal.h"
 #include "versions/lease.h"
 
@@ -55,8 +56,10 @@ struct observer {
     size_t figure_count;
     size_t figure_bytes_waiting;
     char journal[SHORT_ID_SIZE]; /* the cell whose journal can go at the release */
+    bool has_work;               /* for the upkeep, likewise */
 
     /* The worker's. */
+    struct store *store;
     struct strv figures;
     struct receipts receipts;
 };
@@ -76,7 +79,7 @@ struct task {
     struct strv reported;
     char *problem;
     struct buf warning;
-    bool has_journal;
+    struct leftovers leftovers;
 };
 
 struct observer *observer_new(struct loop *loop, const struct workspace *workspace,
@@ -90,6 +93,7 @@ struct observer *observer_new(struct loop *loop, const struct workspace *workspa
                                   .folder = folder ? folder : xstrdup(workspace->root),
                                   .events = event_thread_new(loop, workspace, settings, recorder),
                                   .worker = worker_new(loop),
+                                  .store = store_new(workspace, settings),
                                   .lease = {.fd = -1},
                                   .receipts = {.workspace = workspace, .settings = settings}};
     return observer;
@@ -100,7 +104,10 @@ void observer_destroy(struct observer *observer)
     observer->closing = true;
     loop_timer_stop(observer->loop, &observer->lease_timer);
     worker_destroy(observer->worker);
+    if (observer->has_work)
+        event_thread_wake_upkeep(observer->events);
     event_thread_destroy(observer->events);
+    store_destroy(observer->store);
     lease_close(&observer->lease);
     record_unref(observer->record);
     strv_free(&observer->figures);
@@ -116,6 +123,16 @@ void observer_attach(struct observer *observer, enum language language, bool is_
     *tracing = (struct tracing){.is_local = true, .wanted = observer->settings->trace};
     if (tracing->wanted && !event_thread_attach(observer->events, language, is_traceable, launch))
         tracing->failure = errno;
+}
+
+void observer_on_wait(struct observer *observer, observer_done_fn *notice, void *context)
+{
+    event_thread_on_wait(observer->events, notice, context);
+}
+
+void observer_interrupt(struct observer *observer)
+{
+    event_thread_interrupt(observer->events);
 }
 
 static struct task *task_new(struct observer *observer, observer_done_fn *done, void *context)
@@ -187,6 +204,9 @@ void observer_release(struct observer *observer)
 {
     loop_timer_stop(observer->loop, &observer->lease_timer);
     lease_release(&observer->lease);
+    if (observer->has_work)
+        event_thread_wake_upkeep(observer->events);
+    observer->has_work = false;
     if (observer->journal[0] == '\0')
         return;
     struct task *task = task_new(observer, NULL, NULL);
@@ -222,7 +242,7 @@ static void store_image(void *context)
 {
     const struct task *task = context;
     struct observer *observer = task->observer;
-    char *path = figure_store(event_thread_store(observer->events), task->content);
+    char *path = figure_store(observer->store, task->content);
     if (path != NULL)
         strv_push(&observer->figures, path);
 }
@@ -279,8 +299,8 @@ static void end_slowly(void *context)
     struct capture *capture = &task->record->capture;
     strv_extend(&capture->figures, &observer->figures);
     strv_free(&observer->figures);
-    task->has_journal = event_thread_end(observer->events, task->record, task->runner,
-                                         &task->reported, task->is_local, &task->warning);
+    task->leftovers = event_thread_end(observer->events, task->record, task->runner,
+                                       &task->reported, task->is_local, &task->warning);
     if (task->problem == NULL)
         task->problem = receipts_publish(&observer->receipts, capture);
     receipts_clear(&observer->receipts);
@@ -290,7 +310,8 @@ static void ended(void *context)
 {
     struct task *task = context;
     struct observer *observer = task->observer;
-    if (task->has_journal)
+    observer->has_work |= task->leftovers.has_work;
+    if (task->leftovers.has_journal)
         snprintf(observer->journal, sizeof observer->journal, "%s", task->record->cell_id);
     if (observer->settings->announce_files)
         task->content = announce_files(task->record, task->environment);

@@ -23,6 +23,11 @@ void observer_destroy(struct observer *observer);
 void observer_attach(struct observer *observer, enum language language, bool is_traceable,
                      struct launch *launch);
 
+/* Who is told, now and then, that a process has long been waiting for old bytes to be saved. */
+void observer_on_wait(struct observer *observer, observer_done_fn *notice, void *context);
+/* Ends such a wait, and fails the call. Comes after the runners have been sent their signal. */
+void observer_interrupt(struct observer *observer);
+
 /* The lease of a running cell. A problem refuses the request. */
 void observer_lease(struct observer *observer, observer_done_fn *done, void *context);
 /* Also ends a wait for the lease, whose `done` is then never called. Harmless when none is held. */

@@ -99,6 +99,7 @@ void trace_reader_publish(struct trace_reader *reader, const char *workspace, co
     snprintf(reader->area->workspace, sizeof reader->area->workspace, "%s", workspace);
     snprintf(reader->area->library, sizeof reader->area->library, "%s", library);
     reader->area->first_flag = reader->first_flag;
+    reader->area->interrupted = 0;
     reader->area->closed = 0;
 }
 

@@ -10,6 +10,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "config/notebook.h"
+#include "versions/content.h"
 
 const char *cli_notebook_session(void)
 {
@@ -156,6 +157,8 @@ bool cli_open_ledger(struct cli *cli)
     const char *problem = ledger_problem(cli->ledger);
     if (problem != NULL)
         log_error("%s", problem);
+    else if (!cli->needs_no_hashes)
+        content_catch_up(cli->ledger, &cli->settings);
     cli->problem_told = problem != NULL;
     return problem == NULL;
 }

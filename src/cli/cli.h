@@ -35,6 +35,7 @@ struct cli {
     struct workspace workspace;
     struct ledger *ledger; /* NULL until cli_open_ledger */
     bool problem_told;     /* so cli_end need not say why the ledger failed */
+    bool needs_no_hashes;  /* so cli_open_ledger leaves pending versions as they are */
 };
 
 /*

@@ -55,7 +55,7 @@ static bool parse_moment(const char *text, double *wall)
     return zoned;
 }
 
-static bool parse_time(const char *text, bool is_end, double *wall)
+bool filter_parse_time(const char *text, bool is_end, double *wall)
 {
     struct tm day = {0};
     if (text == NULL)
@@ -119,8 +119,9 @@ enum exit_status filter_parse(const struct cli *cli, struct filter_options *opti
         return EXIT_USAGE;
     if (options->last != NULL && !parse_count(options->last, &filter->last))
         return cli_usage_error(cli, "--last takes a number above 0, not '%s'", options->last);
-    const char *bad = parse_time(options->since, false, &filter->since) ? NULL : options->since;
-    bad = parse_time(options->until, true, &filter->until) ? bad : options->until;
+    const char *bad =
+        filter_parse_time(options->since, false, &filter->since) ? NULL : options->since;
+    bad = filter_parse_time(options->until, true, &filter->until) ? bad : options->until;
     if (bad != NULL)
         return cli_usage_error(
             cli, "'%s' is not a time such as 2026-01-31, '2026-01-31 14:00' or 2h", bad);

@@ -44,6 +44,8 @@ struct filter_options {
     "  --grep TEXT        cells whose source holds the text, in any case\n"                        \
     "  -n, --last N       only the latest N cells\n"
 
+/* A TIME as --since takes it. A day means its start, or with `is_end` its end. */
+bool filter_parse_time(const char *text, bool is_end, double *wall);
 /* Fills in `filter`, but for its session, or reports wrong usage. */
 enum exit_status filter_parse(const struct cli *cli, struct filter_options *options);
 /* Fills in the session, once the ledger is open. */

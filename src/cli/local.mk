@@ -8,6 +8,7 @@ libgateway_a_SOURCES += \
 	src/cli/kernelspec.c src/cli/kernelspec.h \
 	src/cli/operands.c \
 	src/cli/print.c src/cli/print.h \
+	src/cli/space.c src/cli/space.h \
 	src/cli/subject.c src/cli/subject.h \
 	src/cli/table.c src/cli/table.h
 

@@ -248,6 +248,14 @@ const struct workspace *ledger_workspace(const struct ledger *ledger)
     return ledger->workspace;
 }
 
+bool ledger_takes_changes(struct ledger *ledger)
+{
+    if (ledger->fault == FAULT_NONE &&
+        (ledger->spares_older_kernel || access(ledger->workspace->ledger, W_OK) != 0))
+        ledger_fail_sqlite(ledger, SQLITE_READONLY);
+    return ledger->fault == FAULT_NONE;
+}
+
 bool ledger_uses_wal(const struct ledger *ledger)
 {
     return ledger->uses_wal;

@@ -45,6 +45,8 @@ void ledger_clear_fault(struct ledger *ledger);
 const struct workspace *ledger_workspace(const struct ledger *ledger);
 /* Whether this user's kernels made this very database; a copy or a clone of one is not trusted. */
 bool ledger_is_trusted(struct ledger *ledger);
+/* Fails the connection if it can only read, as on a read-only disk. Takes no lock. */
+bool ledger_takes_changes(struct ledger *ledger);
 bool ledger_uses_wal(const struct ledger *ledger);
 
 #endif

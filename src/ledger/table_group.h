@@ -40,6 +40,8 @@ struct table_group {
 };
 
 extern const struct table_group file_tables;
+/* The part of its `forget` that is output. */
+void file_tables_drop_figures(struct ledger *ledger, int64_t cell, struct strv *doomed);
 extern const struct table_group lookup_tables;
 extern const struct table_group name_tables;
 

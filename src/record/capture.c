@@ -8,8 +8,9 @@
 #include "base/json.h"
 
 const char *const evidence_names[EVIDENCE_COUNT] = {"none", "partial", "complete"};
-const char *const keeping_names[KEEPING_COUNT] = {"stored",  "too_large", "outside", "credential",
-                                                  "no_room", "missed",    "reported"};
+const char *const keeping_names[KEEPING_COUNT] = {"stored",     "too_large", "outside",
+                                                  "credential", "no_room",   "missed",
+                                                  "reported",   "pending",   "uncopied"};
 const char *const input_kind_names[INPUT_KIND_COUNT] = {"read", "extended", "moved", "loaded"};
 
 bool fingerprint_equal(const struct fingerprint *one, const struct fingerprint *other)

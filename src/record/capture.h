@@ -9,7 +9,7 @@
 #include "base/strv.h"
 #include "record/lookups.h"
 
-enum { SHA256_TEXT_SIZE = 65 };
+enum { SHA256_TEXT_SIZE = 65, TICKET_BITS = 62 };
 
 enum evidence { EVIDENCE_NONE, EVIDENCE_PARTIAL, EVIDENCE_COMPLETE, EVIDENCE_COUNT };
 extern const char *const evidence_names[EVIDENCE_COUNT];
@@ -23,6 +23,8 @@ enum keeping {
     KEEPING_NO_ROOM,
     KEEPING_MISSED,   /* it was unreadable, or changed before it could be copied */
     KEEPING_REPORTED, /* a runner named the file, and nothing else is known of it */
+    KEEPING_PENDING,  /* it is yet to be copied or hashed, under its ticket */
+    KEEPING_UNCOPIED, /* its cell read more than input_limit */
     KEEPING_COUNT
 };
 extern const char *const keeping_names[KEEPING_COUNT];
@@ -44,6 +46,7 @@ struct version {
     uint32_t mode; /* as stat gives it; 0 when nothing is there */
     enum keeping keeping;
     char sha256[SHA256_TEXT_SIZE]; /* empty when it was not hashed */
+    int64_t ticket;                /* 0, or what names its bytes until they are; see versioner.h */
 };
 
 struct file_input {

@@ -9,7 +9,6 @@
 #include "base/log.h"
 
 enum {
-    SMALLEST_CUT = 48 << 10,
     CUT_BITS = 14, /* so a chunk has 64 KB on average */
     SMALLEST_COMPRESSED = 128,
     LEAST_SAVED_SHARE = 5, /* less than a fifth is not worth slower reading */
@@ -31,7 +30,7 @@ size_t chunk_cut(const void *bytes, size_t size)
     pthread_once(&once, fill_gear);
     size_t end = size < CHUNK_LARGEST ? size : CHUNK_LARGEST;
     uint64_t rolling = 0;
-    for (size_t at = SMALLEST_CUT; at < end; at++) {
+    for (size_t at = CHUNK_SMALLEST_CUT; at < end; at++) {
         rolling = (rolling << 1) + gear[((const unsigned char *)bytes)[at]];
         if (rolling >> (64 - CUT_BITS) == 0)
             return at + 1;

@@ -11,7 +11,12 @@
 
 #include "base/buf.h"
 
-enum { CHUNK_LARGEST = 256 << 10, CHUNK_HASH_SIZE = 16, CHUNK_HEADER_SIZE = CHUNK_HASH_SIZE + 8 };
+enum {
+    CHUNK_SMALLEST_CUT = 48 << 10,
+    CHUNK_LARGEST = 256 << 10,
+    CHUNK_HASH_SIZE = 16,
+    CHUNK_HEADER_SIZE = CHUNK_HASH_SIZE + 8
+};
 
 struct chunk {
     int64_t id; /* its row in the index; 0 until it has one */

@@ -109,6 +109,27 @@ void entry_put_alias(struct store *store, const char *name, const char *sha256)
             SQL_TEXT(name), SQL_REAL(clock_wall()), SQL_TEXT(sha256));
 }
 
+void store_note_hash(struct store *store, const char *name, const char *sha256)
+{
+    struct entry entry;
+    store_begin(store);
+    if (entry_find(store, name, &entry) != STORE_OK)
+        entry_put_alias(store, name, sha256);
+    store_commit(store);
+    entry_clear(&entry);
+}
+
+enum store_result entry_give_hash(struct store *store, const char *name, const char *sha256)
+{
+    store_begin(store);
+    sql_run(store->index,
+            "REPLACE INTO contents SELECT ?, size, time, NULL, NULL, file, runs FROM contents"
+            " WHERE name = ? AND (file NOTNULL OR runs NOTNULL)",
+            SQL_TEXT(sha256), SQL_TEXT(name));
+    entry_put_alias(store, name, sha256);
+    return store_commit(store);
+}
+
 static bool has_damaged_chunk(struct store *store, const struct entry *entry)
 {
     struct run run;

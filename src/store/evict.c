@@ -250,10 +250,7 @@ static void remove_old_notes(struct store *store, double before)
     store_begin(store);
     sql_run(store->index, "DELETE FROM contents WHERE alias NOTNULL AND time < ?",
             SQL_REAL(before));
-    sql_run(store->index,
-            "DELETE FROM promises WHERE time < ? AND (next ISNULL OR next NOT IN"
-            " (SELECT name FROM contents UNION SELECT name FROM promises))",
-            SQL_REAL(before));
+    sql_run(store->index, "DELETE FROM promises WHERE time < ?", SQL_REAL(before));
     sql_run(store->index, "DELETE FROM patches WHERE name NOT IN (SELECT name FROM promises)");
     store_commit(store);
 }

@@ -27,9 +27,11 @@ struct want {
     const char *name;  /* a content's SHA-256, or a figure's path in the ledger's folder */
     const char *label; /* what people call it: a path, or "variable df" */
     enum worth worth;
-    double time;  /* when it was last of use; within a worth, the oldest goes first */
-    bool expires; /* `before` drops it, unless another want of the same content is newer */
-    int64_t size; /* needed only for what cellgate 0.1.0 stored */
+    double time;        /* when it was last of use; within a worth, the oldest goes first */
+    bool expires;       /* `before` drops it, unless another want of the same content is newer */
+    int64_t size;       /* needed only for what cellgate 0.1.0 stored */
+    int64_t cell;       /* 0, or the row of the cell that it is of. Only sweep.h reads it. */
+    bool may_be_absent; /* it is yet to be stored */
 };
 typedef void want_fn(void *context, const struct want *want);
 /* Calls `visit` for each want. False when the list is not whole, and nothing may be removed. */

@@ -181,6 +181,13 @@ bool index_owner_lives(const struct store *store, int64_t owner)
     return owner == store->owner || platform_find_lock(store->lock, (int)owner, 1) >= 0;
 }
 
+void index_disown(struct store *store)
+{
+    platform_try_lock(store->lock, F_UNLCK, (int)store->owner, 1);
+    store->owner = 1 + random_number() % (INT32_MAX - 1);
+    platform_try_lock(store->lock, F_WRLCK, (int)store->owner, 1);
+}
+
 /* Nothing waits for the disk here, as a cell may be waiting; the first checkpoint syncs it all. */
 static void prepare_index(struct store *store)
 {
@@ -254,7 +261,7 @@ static void open_index(struct store *store)
 unsigned store_refresh(struct store *store)
 {
     struct stat now = {0};
-    if (store->index != NULL && store->depth == 0 &&
+    if (store->index != NULL && store->depth == 0 && !store->is_reading &&
         (lstat(store->index->path, &now) != 0 || now.st_ino != store->index->opened.st_ino)) {
         close_index(store);
         store->opening++;
@@ -264,7 +271,7 @@ unsigned store_refresh(struct store *store)
 
 bool index_ready(struct store *store)
 {
-    if (store->depth > 0)
+    if (store->depth > 0 || store->is_reading)
         return index_is_good(store);
     store->failure = STORE_OK;
     if (store->index != NULL && ledger_fault(store->index) != FAULT_NONE) {
@@ -346,6 +353,22 @@ enum store_result store_commit(struct store *store)
     return result;
 }
 
+void store_begin_reading(struct store *store)
+{
+    if (store->reading_depth++ > 0 || store->depth > 0 || !index_ready(store))
+        return;
+    sql_begin_reading(store->index);
+    store->is_reading = true;
+}
+
+void store_end_reading(struct store *store)
+{
+    if (--store->reading_depth == 0 && store->is_reading) {
+        sql_commit(store->index);
+        store->is_reading = false;
+    }
+}
+
 void store_rest(struct store *store, bool syncs)
 {
     fs_close(&store->reading.fd);
@@ -358,7 +381,7 @@ void store_rest(struct store *store, bool syncs)
     release_lock(store);
 }
 
-bool index_disk_has_room(const struct store *store, int64_t size)
+bool store_has_room(const struct store *store, int64_t size)
 {
     struct statvfs disk;
     if (statvfs(store->workspace->ledger, &disk) != 0 || disk.f_blocks == 0)
@@ -388,6 +411,14 @@ int64_t store_usage(struct store *store)
                ? sql_number(store->index,
                             "SELECT other_bytes + (SELECT total(size) FROM packs) FROM state")
                : 0;
+}
+
+bool store_is_small(struct store *store)
+{
+    enum { FEW = 2000 };
+    return !index_ready(store) ||
+           sql_number(store->index, "SELECT count(*) FROM (SELECT 1 FROM contents LIMIT ?)",
+                      SQL_INT(FEW)) < FEW;
 }
 
 uint64_t store_allowance_with(struct store *store, int64_t released)

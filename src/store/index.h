@@ -40,11 +40,14 @@ struct store {
 
     struct ledger *index; /* NULL while it is not open */
     int lock;
+    bool cannot_clone;
     int64_t owner;    /* its byte of the lock file */
     unsigned opening; /* counts the times that the index proved to be another file */
 
     /* The transaction. */
     unsigned depth;
+    unsigned reading_depth;
+    bool is_reading;
     enum store_result failure;
     bool syncing;
     int64_t next_chunk;
@@ -67,14 +70,14 @@ bool index_is_good(const struct store *store);
 enum store_result index_write_failure(void);
 /* Whether the handle that has this number is still open, in any process. */
 bool index_owner_lives(const struct store *store, int64_t owner);
+/* Has all that this handle owns look as a dead one's. */
+void index_disown(struct store *store);
 /* Tells the handle's watcher, and returns whether to go on. */
 bool index_report(struct store *store, int64_t done, int64_t total);
 /* A file of the store, by its path from the ledger's folder; -1 sets errno. */
 int index_open_file(const struct store *store, const char *name, int flags);
 void index_remove_file(const struct store *store, const char *name);
 int64_t index_figure_bytes(const struct store *store);
-/* Whether so many more bytes leave the disk its reserve. */
-bool index_disk_has_room(const struct store *store, int64_t size);
 
 /* A row of `contents`, after an alias was followed. Freed with entry_clear. */
 struct entry {
@@ -104,6 +107,19 @@ void entry_clear(struct entry *entry);
 void entry_put(struct store *store, const struct entry *entry);
 void entry_put_evicted(struct store *store, const char *name);
 void entry_put_alias(struct store *store, const char *name, const char *sha256);
+
+/* Renames a content to its hash, and leaves an alias. */
+enum store_result entry_give_hash(struct store *store, const char *name, const char *sha256);
+
+/* whole.c */
+
+/* False where the filesystem shares no blocks, or the file is no longer in that state. */
+bool whole_clone(struct store *store, int fd, const char *name, const struct fingerprint *state);
+/* Does nothing to a content that has chunks. */
+enum store_result whole_into_chunks(struct store *store, const char *name,
+                                    char sha256[SHA256_TEXT_SIZE]);
+enum store_result whole_hash(struct store *store, const struct entry *entry,
+                             char sha256[SHA256_TEXT_SIZE]);
 
 /* pack.c */
 

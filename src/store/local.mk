@@ -11,12 +11,14 @@ libgateway_a_SOURCES += \
 	src/store/pack.c \
 	src/store/platform.h \
 	src/store/platform_linux.c \
+	src/store/promise.c src/store/promise.h \
 	src/store/reader.c \
 	src/store/safe_path.c src/store/safe_path.h \
-	src/store/store.c src/store/store.h \
+	src/store/save.c \
 	src/store/stream.h \
 	src/store/tally.c src/store/tally.h \
 	src/store/verify.c \
+	src/store/whole.c \
 	src/store/writer.c
 
 unit_tests += tests/unit/store

@@ -37,7 +37,7 @@ void pack_flush(struct store *store)
     char name[STORE_NAME_SIZE];
     if (store->unwritten.size == 0)
         return;
-    if (index_require(store, index_disk_has_room(store, 0) || store->syncing, STORE_NO_ROOM)) {
+    if (index_require(store, store_has_room(store, 0) || store->syncing, STORE_NO_ROOM)) {
         if (pack->fd < 0)
             pack->fd = index_open_file(store, pack_name(pack->id, name), O_WRONLY | O_CREAT);
         if (pack->fd < 0 || lseek(pack->fd, store->written, SEEK_SET) < 0 ||

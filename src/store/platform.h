@@ -22,6 +22,10 @@ bool platform_peer_is_this_user(int socket);
 /* A path that leads to "/" as that process sees it. The caller frees it. */
 char *platform_root_of(pid_t process);
 
+/* Has an empty file share another's blocks. False where the filesystem cannot. */
+bool platform_clone(int from, int to);
+/* Lets the calling thread have only what others leave of the processor and the disk. */
+void platform_lower_priority(void);
 /* Copies the first `size` bytes into an empty file, sharing blocks where the filesystem can. */
 bool platform_copy(int from, int to, int64_t size);
 

@@ -7,6 +7,7 @@
 #include <signal.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/sendfile.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
@@ -49,9 +50,21 @@ char *platform_root_of(pid_t process)
     return xasprintf("/proc/%d/root", (int)process);
 }
 
+bool platform_clone(int from, int to)
+{
+    return ioctl(to, FICLONE, from) == 0;
+}
+
+/* Not the lowest, since a cell may have to wait for a lock that the thread holds. */
+void platform_lower_priority(void)
+{
+    enum { NICENESS = 10 };
+    setpriority(PRIO_PROCESS, (id_t)syscall(SYS_gettid), NICENESS);
+}
+
 bool platform_copy(int from, int to, int64_t size)
 {
-    if (ioctl(to, FICLONE, from) == 0)
+    if (platform_clone(from, to))
         return ftruncate(to, size) == 0;
     for (off_t offset = 0; offset < size;) {
         ssize_t copied = sendfile(to, from, &offset, (size_t)(size - offset));

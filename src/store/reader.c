@@ -27,6 +27,19 @@ struct store_reader {
     struct digest *digest;
 };
 
+/* A file that was too large to hash is named by its look, and only its size and time vouch for it.
+ */
+static bool looks_as_named(const struct store_reader *reader)
+{
+    struct stat status;
+    char look[VERSION_LOOK_SIZE];
+    const char *named = strchr(reader->entry.name, '-');
+    if (fstat(reader->fd, &status) != 0)
+        return false;
+    struct version now = version_of_status(&status);
+    return named == NULL || strcmp(named, strchr(version_look(&now, look), '-')) == 0;
+}
+
 static void find(struct store_reader *reader, const char *name)
 {
     struct store *store = reader->store;
@@ -43,6 +56,8 @@ static void find(struct store_reader *reader, const char *name)
         reader->result = STORE_MISSING;
     else if (digest_is_valid(reader->entry.name))
         reader->digest = digest_new();
+    else if (!looks_as_named(reader))
+        reader->result = STORE_DAMAGED;
 }
 
 struct store_reader *store_reader_new(struct store *store, const char *name)

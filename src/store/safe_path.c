@@ -117,6 +117,32 @@ struct version version_on_disk(const char *top, const char *path)
     return version_of_status(&place.status);
 }
 
+void safe_path_looker_free(struct safe_path_looker *looker)
+{
+    if (looker->parent.size > 0)
+        fs_close(&looker->folder);
+    buf_free(&looker->parent);
+}
+
+struct version safe_path_look(struct safe_path_looker *looker, const char *top, const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    if (slash == NULL || !safe_path_is_plain(slash + 1))
+        return version_on_disk(top, path);
+    size_t size = (size_t)(slash + 1 - path);
+    struct safe_path place = {0};
+    if (size != looker->parent.size || memcmp(path, looker->parent.data, size) != 0) {
+        safe_path_looker_free(looker);
+        buf_add(&looker->parent, path, size);
+        safe_path_find(&place, top, path);
+        looker->folder = place.folder;
+    } else if (looker->folder < 0 ||
+               fstatat(looker->folder, slash + 1, &place.status, AT_SYMLINK_NOFOLLOW) != 0) {
+        return (struct version){0};
+    }
+    return version_of_status(&place.status);
+}
+
 bool version_looks_same(const struct version *one, const struct version *other)
 {
     const struct fingerprint *a = &one->fingerprint;

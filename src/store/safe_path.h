@@ -35,6 +35,13 @@ bool safe_path_read_link(const struct safe_path *place, struct buf *target);
 /* The mode and fingerprint. Anything but a file, a link or a folder counts as nothing. */
 struct version version_of_status(const struct stat *status);
 struct version version_on_disk(const char *top, const char *path);
+/* The same for many paths in a row, keeping the latest one's folder open. Starts as {0}. */
+struct safe_path_looker {
+    struct buf parent;
+    int folder; /* negative when it is not there */
+};
+struct version safe_path_look(struct safe_path_looker *looker, const char *top, const char *path);
+void safe_path_looker_free(struct safe_path_looker *looker);
 /* Whether two states look alike, leaving out ctime, which a new link or a rename moves. */
 bool version_looks_same(const struct version *one, const struct version *other);
 /* The same as text, which a file keeps when it is renamed. Returns `look`. */

@@ -10,12 +10,14 @@
 struct claim {
     char *label;
     int64_t size;
+    bool is_due;
 };
 
 static void note_claim(void *context, const struct want *want)
 {
     struct claim *claim = map_get(context, want->name, sizeof *claim);
     claim->size = want->size;
+    claim->is_due |= !want->may_be_absent;
     replace_string(&claim->label, xstrdup(want->label ? want->label : want->name));
 }
 
@@ -35,7 +37,8 @@ static char *fault_of(struct store *store, const struct claim *claim)
     enum store_result result = store_reader_close(reader);
     if (result == STORE_OK && digest_is_valid(name) && strcmp(name, sha256) != 0)
         result = STORE_DAMAGED;
-    if (result == STORE_OK || result == STORE_EVICTED)
+    if (result == STORE_OK || result == STORE_EVICTED ||
+        (result == STORE_MISSING && !claim->is_due))
         return NULL;
     return xasprintf("%s (%s)", result == STORE_MISSING ? "missing" : "damaged",
                      where[0] ? where : name);

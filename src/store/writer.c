@@ -11,8 +11,9 @@
 #include "base/ids.h"
 #include "store/evict.h"
 #include "store/index.h"
+#include "store/promise.h"
 
-enum { SEGMENT_SIZE = 2 << 20 };
+enum { SEGMENT_SIZE = 2 << 20, MOST_SHORT_CHUNKS = 16 };
 
 #define NOT_ENCODED SIZE_MAX
 
@@ -75,6 +76,12 @@ void writer_follow(struct store_writer *writer, const char *name)
     if (entry_find(writer->store, name, &entry) == STORE_OK && entry.file == NULL)
         entry_chunks(writer->store, &entry, &writer->followed, &writer->followed_count);
     entry_clear(&entry);
+    /* Each append to a log adds a short chunk. Now and then they are cut afresh, as one. */
+    size_t whole = writer->followed_count;
+    while (whole > 0 && writer->followed[whole - 1].size < CHUNK_SMALLEST_CUT)
+        whole--;
+    if (writer->followed_count - whole > MOST_SHORT_CHUNKS)
+        writer->followed_count = whole;
 }
 
 /* Where the followed content has the same chunk here, there is no need to search for a cut. */
@@ -84,8 +91,7 @@ static struct chunk next_chunk(struct store_writer *writer, const char *bytes, s
     while (writer->next_followed < writer->followed_count &&
            writer->followed_offset < writer->offset)
         writer->followed_offset += writer->followed[writer->next_followed++].size;
-    /* Its last chunk ends where the content did, which is no cut. */
-    if (writer->next_followed + 1 < writer->followed_count &&
+    if (writer->next_followed < writer->followed_count &&
         writer->followed_offset == writer->offset) {
         const struct chunk *known = &writer->followed[writer->next_followed];
         if (known->size > 0 && known->size <= size) {
@@ -108,8 +114,7 @@ static void cut_segment(struct store_writer *writer, bool to_the_end)
 {
     struct store *store = writer->store;
     bool is_locked = store->depth > 0;
-    if (!is_locked && index_ready(store))
-        sql_begin_reading(store->index);
+    store_begin_reading(store);
     for (size_t left;
          (left = writer->segment.size - writer->cut) >= (to_the_end ? 1 : CHUNK_LARGEST);) {
         const char *bytes = writer->segment.data + writer->cut;
@@ -121,8 +126,7 @@ static void cut_segment(struct store_writer *writer, bool to_the_end)
         if (!is_locked && store->index != NULL && !pack_find(store, &piece->chunk))
             encode(writer, piece);
     }
-    if (!is_locked && store->index != NULL)
-        sql_commit(store->index);
+    store_end_reading(store);
 }
 
 /* For a transaction. */
@@ -243,6 +247,8 @@ enum store_result writer_finish_as(struct store_writer *writer, const char *name
         struct entry named = writer->entry;
         snprintf(named.name, sizeof named.name, "%s", hashed ? sha256 : name);
         entry_put(store, &named);
+        if (name != NULL && named.size >= PROMISE_SMALLEST)
+            promise_end(store, name);
         if (hashed && name != NULL)
             entry_put_alias(store, name, sha256);
         result = store_commit(store);

@@ -16,8 +16,7 @@ static _Atomic uint64_t reported[SLOTS][USE_COUNT];
 static _Atomic uint32_t closings[SLOTS];
 static _Atomic uint32_t mass_closings;
 
-/* 0 when the use needs no report, and otherwise what marks it as reported. */
-static uint64_t missing_mark(int fd, enum use use)
+uint64_t missing_mark(int fd, enum use use)
 {
     if (fd < 0 || !is_tracing())
         return 0;
@@ -28,7 +27,7 @@ static uint64_t missing_mark(int fd, enum use use)
                                                                                           : mark;
 }
 
-static void set_mark(int fd, enum use use, uint64_t mark)
+void set_mark(int fd, enum use use, uint64_t mark)
 {
     atomic_store_explicit(&reported[fd % SLOTS][use], mark, memory_order_relaxed);
 }
@@ -92,7 +91,8 @@ static bool report_use(int fd, enum trace_kind kind)
 void before_use(int fd, enum use use)
 {
     uint64_t mark = missing_mark(fd, use);
-    if (mark != 0 && report_use(fd, use == USE_READ ? TRACE_READ : TRACE_WILL_EDIT))
+    if (mark != 0 && report_use(fd, use == USE_READ ? TRACE_READ : TRACE_WILL_EDIT) &&
+        !is_refused())
         set_mark(fd, use, mark);
 }
 
@@ -108,9 +108,9 @@ void expect_standard_output(void)
 
 void before_resize(int fd, off64_t size)
 {
-    if (size != 0)
-        before_use(fd, USE_WRITE);
-    else if (is_tracing())
+    if (size > 0)
+        before_write(fd, size, INT64_MAX);
+    else if (size == 0 && is_tracing())
         report_use(fd, TRACE_WILL_REPLACE);
 }
 
@@ -121,7 +121,8 @@ void before_map(int fd, int protection, int flags)
     before_use(fd, USE_READ);
     if ((flags & MAP_SHARED) && (protection & PROT_WRITE)) {
         before_use(fd, USE_WRITE);
-        report_use(fd, TRACE_MAPPED);
+        if (!is_refused())
+            report_use(fd, TRACE_MAPPED);
     }
 }
 
@@ -166,9 +167,12 @@ READS(__read_chk, (int fd, void *to, size_t n, size_t room), (fd, to, n, room))
 READS(__pread_chk, (int fd, void *to, size_t n, off_t at, size_t room), (fd, to, n, at, room))
 READS(__pread64_chk, (int fd, void *to, size_t n, off64_t at, size_t room), (fd, to, n, at, room))
 
-WRITES(ssize_t, write, (int fd, const void *from, size_t n), (fd, from, n))
-WRITES(ssize_t, pwrite, (int fd, const void *from, size_t n, off_t at), (fd, from, n, at))
-WRITES(ssize_t, pwrite64, (int fd, const void *from, size_t n, off64_t at), (fd, from, n, at))
+GUARD(ssize_t, write, (int fd, const void *from, size_t n), (fd, from, n),
+      before_write(fd, -1, n), -1)
+GUARD(ssize_t, pwrite, (int fd, const void *from, size_t n, off_t at), (fd, from, n, at),
+      before_write(fd, at, n), -1)
+GUARD(ssize_t, pwrite64, (int fd, const void *from, size_t n, off64_t at), (fd, from, n, at),
+      before_write(fd, at, n), -1)
 WRITES(ssize_t, writev, (int fd, const struct iovec *v, int n), (fd, v, n))
 WRITES(ssize_t, pwritev, (int fd, const struct iovec *v, int n, off_t at), (fd, v, n, at))
 WRITES(ssize_t, pwritev64, (int fd, const struct iovec *v, int n, off64_t at), (fd, v, n, at))
@@ -181,8 +185,8 @@ WRITES(int, fallocate64, (int fd, int mode, off64_t at, off64_t n), (fd, mode, a
 WRITES(int, posix_fallocate, (int fd, off_t at, off_t n), (fd, at, n))
 WRITES(int, posix_fallocate64, (int fd, off64_t at, off64_t n), (fd, at, n))
 
-PRECEDE(int, ftruncate, (int fd, off_t size), (fd, size), before_resize(fd, size))
-PRECEDE(int, ftruncate64, (int fd, off64_t size), (fd, size), before_resize(fd, size))
+GUARD(int, ftruncate, (int fd, off_t size), (fd, size), before_resize(fd, size), -1)
+GUARD(int, ftruncate64, (int fd, off64_t size), (fd, size), before_resize(fd, size), -1)
 
 PRECEDE(ssize_t, sendfile, (int to, int from, off_t *at, size_t n), (to, from, at, n),
         before_transfer(from, to))
@@ -193,10 +197,10 @@ PRECEDE(ssize_t, copy_file_range, (int from, off64_t *a, int to, off64_t *b, siz
 PRECEDE(ssize_t, splice, (int from, off64_t *a, int to, off64_t *b, size_t n, unsigned f),
         (from, a, to, b, n, f), before_transfer(from, to))
 
-PRECEDE(void *, mmap, (void *near, size_t n, int protection, int flags, int fd, off_t at),
-        (near, n, protection, flags, fd, at), before_map(fd, protection, flags))
-PRECEDE(void *, mmap64, (void *near, size_t n, int protection, int flags, int fd, off64_t at),
-        (near, n, protection, flags, fd, at), before_map(fd, protection, flags))
+GUARD(void *, mmap, (void *near, size_t n, int protection, int flags, int fd, off_t at),
+      (near, n, protection, flags, fd, at), before_map(fd, protection, flags), MAP_FAILED)
+GUARD(void *, mmap64, (void *near, size_t n, int protection, int flags, int fd, off64_t at),
+      (near, n, protection, flags, fd, at), before_map(fd, protection, flags), MAP_FAILED)
 
 #if __GLIBC_PREREQ(2, 34)
 PRECEDE(int, close_range, (unsigned first, unsigned last, int flags), (first, last, flags),

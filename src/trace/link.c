@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <linux/futex.h>
 #include <pthread.h>
+#include <signal.h>
 #include <sys/mman.h>
 #include <time.h>
 #include <unistd.h>
@@ -17,6 +18,7 @@ enum {
 };
 
 struct link gateway;
+THREAD_LOCAL enum refusal refusal;
 
 static THREAD_LOCAL int quiet_depth;
 static bool knows_its_imports;
@@ -199,12 +201,10 @@ static uint64_t put(struct trace_area *area, uint64_t position, const void *byte
     return position + size;
 }
 
-void send_event(enum trace_kind kind, const struct stat *status, const char *path,
-                const char *second, bool hold)
+/* False when the event was held, and an interrupt came before it had been acted on. */
+static bool send_once(enum trace_kind kind, const struct stat *status, const char *path,
+                      const char *second, bool hold)
 {
-    if (!is_tracing())
-        return;
-    int saved = errno;
     struct trace_area *area = gateway.area;
     second = second ? second : "";
     size_t path_size = strnlen(path, PATH_MAX - 1);
@@ -228,10 +228,30 @@ void send_event(enum trace_kind kind, const struct stat *status, const char *pat
 
         uint64_t end = start + sizeof start + size;
         if (hold)
-            wait_for_tail(area, end);
-        else if (start / WAKE_EVERY != end / WAKE_EVERY ||
-                 (area->wake_wanted && atomic_exchange(&area->wake_wanted, 0)))
+            return !wait_for_tail(area, end) || area->interrupted < end;
+        if (start / WAKE_EVERY != end / WAKE_EVERY ||
+            (area->wake_wanted && atomic_exchange(&area->wake_wanted, 0)))
             ring_doorbell(area);
+    }
+    return true;
+}
+
+/* A job that was started in the background does not hear interrupts, and must not fail for one. */
+static bool hears_interrupts(void)
+{
+    struct sigaction action;
+    return sigaction(SIGINT, NULL, &action) == 0 && action.sa_handler != SIG_IGN;
+}
+
+void send_event(enum trace_kind kind, const struct stat *status, const char *path,
+                const char *second, bool hold)
+{
+    int saved = errno;
+    while (is_tracing() && !send_once(kind, status, path, second, hold)) {
+        if (refusal != REFUSAL_IMPOSSIBLE && hears_interrupts()) {
+            refusal = REFUSAL_MADE;
+            break;
+        }
     }
     errno = saved;
 }

@@ -68,20 +68,20 @@ INTERPOSE(char *, mkdtemp, (char *path))
 }
 
 /* clang-format off */
-PRECEDE(int, unlink, (const char *path), (path), report_name(TRACE_WILL_REMOVE, AT_FDCWD, path))
-PRECEDE(int, remove, (const char *path), (path), report_name(TRACE_WILL_REMOVE, AT_FDCWD, path))
-PRECEDE(int, rmdir, (const char *path), (path), report_name(TRACE_WILL_REMOVE, AT_FDCWD, path))
-PRECEDE(int, unlinkat, (int at, const char *path, int flags), (at, path, flags),
-        report_name(TRACE_WILL_REMOVE, at, path))
+GUARD(int, unlink, (const char *path), (path), report_name(TRACE_WILL_REMOVE, AT_FDCWD, path), -1)
+GUARD(int, remove, (const char *path), (path), report_name(TRACE_WILL_REMOVE, AT_FDCWD, path), -1)
+GUARD(int, rmdir, (const char *path), (path), report_name(TRACE_WILL_REMOVE, AT_FDCWD, path), -1)
+GUARD(int, unlinkat, (int at, const char *path, int flags), (at, path, flags),
+      report_name(TRACE_WILL_REMOVE, at, path), -1)
 
-PRECEDE(int, rename, (const char *from, const char *to), (from, to),
-        before_rename(AT_FDCWD, from, AT_FDCWD, to, 0))
-PRECEDE(int, renameat, (int from_at, const char *from, int to_at, const char *to),
-        (from_at, from, to_at, to), before_rename(from_at, from, to_at, to, 0))
-PRECEDE(int, renameat2, (int from_at, const char *from, int to_at, const char *to, unsigned flags),
-        (from_at, from, to_at, to, flags), before_rename(from_at, from, to_at, to, flags))
+GUARD(int, rename, (const char *from, const char *to), (from, to),
+      before_rename(AT_FDCWD, from, AT_FDCWD, to, 0), -1)
+GUARD(int, renameat, (int from_at, const char *from, int to_at, const char *to),
+      (from_at, from, to_at, to), before_rename(from_at, from, to_at, to, 0), -1)
+GUARD(int, renameat2, (int from_at, const char *from, int to_at, const char *to, unsigned flags),
+      (from_at, from, to_at, to, flags), before_rename(from_at, from, to_at, to, flags), -1)
 
-PRECEDE(int, truncate, (const char *path, off_t size), (path, size), before_truncate(path, size))
-PRECEDE(int, truncate64, (const char *path, off64_t size), (path, size),
-        before_truncate(path, size))
+GUARD(int, truncate, (const char *path, off_t size), (path, size), before_truncate(path, size), -1)
+GUARD(int, truncate64, (const char *path, off64_t size), (path, size),
+      before_truncate(path, size), -1)
 /* clang-format on */

@@ -97,20 +97,26 @@ static FILE *after_fopen(struct opening opening, FILE *stream)
         va_start(rest, flags);                                                                     \
         mode_t mode = mode_argument(flags, rest);                                                  \
         va_end(rest);                                                                              \
-        struct opening opening = before_open(folder, path, flags);                                 \
-        return after_open(opening, NEXT(name) arguments);                                          \
+        struct opening opening;                                                                    \
+        return REFUSES(opening = before_open(folder, path, flags))                                 \
+                   ? -1                                                                            \
+                   : after_open(opening, NEXT(name) arguments);                                    \
     }
 #define OPENS(name, parameters, arguments, folder, flags)                                          \
     INTERPOSE(int, name, parameters)                                                               \
     {                                                                                              \
-        struct opening opening = before_open(folder, path, flags);                                 \
-        return after_open(opening, NEXT(name) arguments);                                          \
+        struct opening opening;                                                                    \
+        return REFUSES(opening = before_open(folder, path, flags))                                 \
+                   ? -1                                                                            \
+                   : after_open(opening, NEXT(name) arguments);                                    \
     }
 #define OPENS_STREAM(name, parameters, arguments)                                                  \
     INTERPOSE(FILE *, name, parameters)                                                            \
     {                                                                                              \
-        struct opening opening = before_open(AT_FDCWD, path, flags_of_mode(mode));                 \
-        return after_fopen(opening, NEXT(name) arguments);                                         \
+        struct opening opening;                                                                    \
+        return REFUSES(opening = before_open(AT_FDCWD, path, flags_of_mode(mode)))                 \
+                   ? NULL                                                                          \
+                   : after_fopen(opening, NEXT(name) arguments);                                   \
     }
 /* NOLINTEND(bugprone-macro-parentheses) */
 

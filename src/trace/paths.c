@@ -104,7 +104,11 @@ static void report(enum trace_kind kind, const struct stat *status, const char *
         return;
     /* A large file may have just been moved out of the workspace, with no copy made. */
     bool may_be_unsaved = kind == TRACE_WILL_REMOVE && status->st_size >= LARGE_FILE;
-    send_event(kind, status, path, NULL, (inside && trace_is_held(kind)) || may_be_unsaved);
+    bool is_cleared = kind == TRACE_WILL_REMOVE && inside &&
+                      trace_is_cleared(gateway.area, path, (int64_t)status->st_ino,
+                                       trace_nanoseconds(status->st_ctim));
+    send_event(kind, status, path, NULL,
+               (inside && trace_is_held(kind) && !is_cleared) || may_be_unsaved);
 }
 
 SELDOM bool report_descriptor_as(enum trace_kind kind, int fd, const struct stat *status,

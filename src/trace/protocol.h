@@ -40,6 +40,9 @@ enum {
     TRACE_RING_SIZE = 1 << 20,
     TRACE_ALIGNMENT = 8,
     TRACE_FIRST_TYPE_LETTER = 'a', /* to which a dirent's type is added */
+    TRACE_CLEARANCES = 1 << 14,
+    TRACE_SMALLEST_RANGED = 256 << 10,
+    TRACE_RANGE_TEXT_SIZE = 33,
     TRACE_ADDRESS_TEXT_SIZE = 2 * sizeof(struct sockaddr_storage) + 1,
 };
 
@@ -58,6 +61,7 @@ enum trace_kind {
     TRACE_RESOLVED,      /* a socket address, in hex, and the host that it was found for */
     TRACE_NAMED, /* a URL, and the host and port or the socket that it is asked of, if known */
     TRACE_WILL_APPEND,  /* it may grow, and change in no other way */
+    TRACE_WILL_PATCH,   /* the second path is the offset and the size, as 16 hex digits each */
     TRACE_WILL_EDIT,    /* it may be changed in place */
     TRACE_WILL_REPLACE, /* it is about to be emptied */
     TRACE_WILL_REMOVE,
@@ -133,6 +137,9 @@ struct trace_area {
     _Alignas(64) _Atomic uint64_t tail;
     _Atomic uint32_t progress; /* writers sleep on it */
     _Atomic uint32_t waiting;
+    _Atomic uint64_t interrupted; /* a held event that ends at or before this was not acted on */
+
+    _Alignas(64) _Atomic uint64_t clearances[TRACE_CLEARANCES];
 
     _Alignas(64) unsigned char ring[TRACE_RING_SIZE];
 };
@@ -141,6 +148,34 @@ struct trace_area {
 static inline bool trace_is_held(enum trace_kind kind)
 {
     return (kind >= TRACE_WILL_APPEND && kind <= TRACE_WILL_RENAME) || kind == TRACE_BLIND;
+}
+
+/*
+ * A clearance says that a file's old bytes are safe, for the rest of this epoch. With a ctime, that
+ * state may be removed without waiting. With 0, no further range of writes need be reported.
+ */
+static inline uint64_t trace_clearance(const struct trace_area *area, const char *path,
+                                       int64_t inode, int64_t ctime_ns)
+{
+    const uint64_t odd = UINT64_C(0x9E3779B97F4A7C15);
+    uint64_t hash = (((uint64_t)inode * odd ^ (uint64_t)ctime_ns) * odd ^ area->epoch) * odd;
+    for (; *path != '\0'; path++)
+        hash = (hash ^ hash >> 29 ^ (unsigned char)*path) * odd;
+    return hash ^ hash >> 32;
+}
+
+static inline void trace_clear(struct trace_area *area, const char *path, int64_t inode,
+                               int64_t ctime_ns)
+{
+    uint64_t clearance = trace_clearance(area, path, inode, ctime_ns);
+    area->clearances[clearance % TRACE_CLEARANCES] = clearance;
+}
+
+static inline bool trace_is_cleared(const struct trace_area *area, const char *path, int64_t inode,
+                                    int64_t ctime_ns)
+{
+    uint64_t clearance = trace_clearance(area, path, inode, ctime_ns);
+    return area->clearances[clearance % TRACE_CLEARANCES] == clearance;
 }
 
 static inline int64_t trace_nanoseconds(struct timespec time)

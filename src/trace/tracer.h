@@ -6,6 +6,7 @@
 #ifndef CELLGATE_TRACE_TRACER_H
 #define CELLGATE_TRACE_TRACER_H
 
+#include <errno.h>
 #include <stdbool.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -46,6 +47,28 @@
         action;                                                                                    \
         return NEXT(name) arguments;                                                               \
     }
+
+/*
+ * An interrupt may end the wait for old bytes to be saved. Inside REFUSES, which is then true, the
+ * call must fail as an interrupted one. Anywhere else the wait begins again.
+ */
+#define REFUSES(action)                                                                            \
+    __extension__({                                                                                \
+        enum refusal outer = refusal;                                                              \
+        refusal = REFUSAL_POSSIBLE;                                                                \
+        action;                                                                                    \
+        bool refused = is_refused();                                                               \
+        refusal = outer;                                                                           \
+        if (refused)                                                                               \
+            errno = EINTR;                                                                         \
+        refused;                                                                                   \
+    })
+/* As PRECEDE, for a call that may destroy bytes and fails with `failure`. */
+#define GUARD(type, name, parameters, arguments, action, failure)                                  \
+    INTERPOSE(type, name, parameters)                                                              \
+    {                                                                                              \
+        return REFUSES(action) ? failure : NEXT(name) arguments;                                   \
+    }
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 /* link.c: the way to the gateway. */
@@ -60,6 +83,14 @@ struct link {
     char library[PATH_MAX];
 };
 extern struct link gateway;
+
+enum refusal { REFUSAL_IMPOSSIBLE, REFUSAL_POSSIBLE, REFUSAL_MADE };
+extern THREAD_LOCAL enum refusal refusal;
+
+static inline bool is_refused(void)
+{
+    return refusal == REFUSAL_MADE;
+}
 
 static inline bool is_tracing(void)
 {
@@ -188,7 +219,10 @@ void before_truncate(const char *path, off64_t size);
 
 /* descriptors.c: reading and writing through what is already open. */
 
-enum use { USE_READ, USE_WRITE, USE_LIST, USE_COUNT };
+enum use { USE_READ, USE_WRITE, USE_APPEND, USE_LIST, USE_COUNT };
+/* 0 when the use needs no report, and otherwise what marks it as reported. */
+uint64_t missing_mark(int fd, enum use use);
+void set_mark(int fd, enum use use, uint64_t mark);
 /* True the first time in an epoch. */
 bool claim_use(int fd, enum use use);
 void before_use(int fd, enum use use);
@@ -200,6 +234,10 @@ void before_map(int fd, int protection, int flags);
 /* The number may come to mean another file. Returns `fd`. */
 int forget_descriptor(int fd);
 void forget_descriptors(void);
+
+/* ranges.c: as before_use, for a write at an offset, or at the descriptor's own if that is -1. */
+
+void before_write(int fd, int64_t offset, uint64_t size);
 /* Differs whenever the number may have come to mean another file. */
 uint64_t descriptor_age(int fd);
 

@@ -2,18 +2,20 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/fs.h"
-#include "base/map.h"
-#include "base/text.h"
 #include "store/digest.h"
 #include "store/platform.h"
-#include "store/store.h"
+#include "versions/backlog.h"
 #include "versions/credential.h"
+#include "versions/journal.h"
+#include "versions/versioner.h"
+#include "versions/wants.h"
 
 enum { NEW_FOLDER_MODE = 0777, PERMISSIONS = 0777, LONGEST_LINK = 4096 };
 
@@ -26,7 +28,59 @@ static const char *const keeping_phrases[KEEPING_COUNT] = {
     [KEEPING_NO_ROOM] = "no room within store_limit or on the disk",
     [KEEPING_MISSED] = "unreadable, or changed before it could be copied",
     [KEEPING_REPORTED] = "only named by the runner",
+    [KEEPING_PENDING] = "not copied yet",
+    [KEEPING_UNCOPIED] = "read by a cell whose inputs were past input_limit, so only fingerprinted",
 };
+
+struct handle {
+    struct workspace workspace;
+    struct store *store;
+};
+
+static pthread_key_t handle_key;
+
+static void handle_destroy(void *context)
+{
+    struct handle *handle = context;
+    store_destroy(handle->store);
+    workspace_free(&handle->workspace);
+    free(handle);
+}
+
+static void make_handle_key(void)
+{
+    pthread_key_create(&handle_key, handle_destroy);
+}
+
+/* Opening the store for each question would cost a hundred times the answer. */
+static struct store *store_of(const struct workspace *workspace)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, make_handle_key);
+    struct handle *handle = pthread_getspecific(handle_key);
+    if (handle != NULL && strcmp(handle->workspace.ledger, workspace->ledger) == 0)
+        return handle->store;
+    if (handle != NULL)
+        handle_destroy(handle);
+    handle = xmalloc(sizeof *handle);
+    handle->workspace = (struct workspace){xstrdup(workspace->root), xstrdup(workspace->ledger)};
+    handle->store = store_new(&handle->workspace, NULL);
+    pthread_setspecific(handle_key, handle);
+    return handle->store;
+}
+
+void content_catch_up(struct ledger *ledger, const struct settings *settings)
+{
+    struct store *store = store_new(ledger_workspace(ledger), settings);
+    if (ledger_fault(ledger) == FAULT_NONE) {
+        if (ledger_takes_changes(ledger)) {
+            journal_replay(ledger);
+            backlog_finish(store, ledger);
+        }
+        ledger_clear_fault(ledger);
+    }
+    store_destroy(store);
+}
 
 static enum likeness compare_place(struct safe_path *place, const struct version *version)
 {
@@ -60,67 +114,92 @@ enum likeness content_compare(const struct workspace *workspace, const char *pat
     return likeness;
 }
 
-const char *content_absence(const struct workspace *workspace, const struct version *version)
+const char *content_absence_in(struct store *store, const struct version *version)
 {
-    if (version->keeping != KEEPING_STORED)
+    char name[STORE_NAME_SIZE];
+    char sha256[SHA256_TEXT_SIZE];
+    if (!version_is_kept(version))
         return keeping_phrases[version->keeping];
     if (S_ISDIR(version->mode))
         return NULL;
-    enum store_presence presence = store_presence(workspace, version);
-    if (presence == STORE_PRESENT)
-        return NULL;
-    return presence == STORE_DROPPED ? "evicted from the store" : "missing from the store";
+    enum store_result presence = store_look_up(store, version_name(version, name), sha256);
+    if (presence == STORE_MISSING && version->keeping == KEEPING_PENDING)
+        return keeping_phrases[KEEPING_PENDING];
+    return presence == STORE_OK ? NULL : store_phrase(presence);
 }
 
-/* A file that was too large to hash is vouched for by its size and time. */
-static bool is_intact(int fd, const struct version *version)
+const char *content_absence(const struct workspace *workspace, const struct version *version)
 {
+    store_refresh(store_of(workspace));
+    return content_absence_in(store_of(workspace), version);
+}
+
+/* Passes the stored bytes to a buffer or else a file. Returns NULL, or a phrase. */
+static const char *pour(const struct workspace *workspace, const struct version *version,
+                        struct buf *bytes, int fd)
+{
+    char name[STORE_NAME_SIZE];
     char sha256[SHA256_TEXT_SIZE];
-    struct stat status;
-    if (version->sha256[0] != '\0')
-        return digest_file(fd, version->fingerprint.size, sha256) &&
-               strcmp(sha256, version->sha256) == 0;
-    return fstat(fd, &status) == 0 && status.st_size == version->fingerprint.size &&
-           version_of_status(&status).fingerprint.mtime_ns == version->fingerprint.mtime_ns;
-}
-
-static const char *absence_or(const struct workspace *workspace, const struct version *version,
-                              const char *otherwise)
-{
-    const char *absence = content_absence(workspace, version);
-    return absence ? absence : otherwise;
+    int64_t total = version->fingerprint.size;
+    struct store_reader *reader =
+        store_reader_of_size(store_of(workspace), version_name(version, name), total);
+    struct digest *digest = digest_new();
+    const char *problem = NULL;
+    const void *piece = NULL;
+    for (ssize_t size; problem == NULL && (size = store_reader_next(reader, &piece)) > 0;) {
+        digest_add(digest, piece, (size_t)size);
+        if ((total -= size) < 0)
+            problem = damaged;
+        else if (bytes != NULL)
+            buf_add(bytes, piece, (size_t)size);
+        else if (!fs_write_all(fd, piece, (size_t)size))
+            problem = strerror(errno);
+    }
+    digest_end(digest, sha256);
+    enum store_result result = store_reader_close(reader);
+    if (problem == NULL && result != STORE_OK)
+        return store_phrase(result);
+    if (problem == NULL &&
+        (total != 0 || (version->sha256[0] && strcmp(sha256, version->sha256) != 0)))
+        return damaged;
+    return problem;
 }
 
 const char *content_read(const struct workspace *workspace, const struct version *version,
                          size_t limit, struct buf *bytes)
 {
-    size_t size = (size_t)version->fingerprint.size;
-    if (size > limit)
+    size_t size_before = bytes->size;
+    if ((size_t)version->fingerprint.size > limit)
         return "too large to show";
-    int fd = version->keeping == KEEPING_STORED ? store_open(workspace, version) : -1;
-    if (fd < 0)
-        return absence_or(workspace, version, "it has no content");
-    bool whole =
-        is_intact(fd, version) && pread(fd, buf_reserve(bytes, size), size, 0) == (ssize_t)size;
-    close(fd);
-    if (whole)
-        buf_resize(bytes, bytes->size + size);
-    return whole ? NULL : damaged;
+    const char *problem =
+        S_ISDIR(version->mode) ? "it has no content" : content_absence(workspace, version);
+    if (problem == NULL)
+        problem = pour(workspace, version, bytes, -1);
+    if (problem != NULL)
+        buf_resize(bytes, size_before);
+    return problem;
 }
 
-static int open_bytes(const struct workspace *workspace, const char *path,
-                      const struct version *version)
+/* From the workspace's own file, if that still has the bytes. */
+static const char *copy_present(const struct workspace *workspace, const char *path,
+                                const struct version *version, int to, const char *absence)
 {
-    int fd = version->keeping == KEEPING_STORED ? store_open(workspace, version) : -1;
-    if (fd >= 0 || path[0] == '/' || version->keeping == KEEPING_CREDENTIAL ||
-        credential_by_name(path))
-        return fd;
+    if (path[0] == '/' || version->keeping == KEEPING_CREDENTIAL || credential_by_name(path))
+        return absence;
     struct safe_path place;
+    char sha256[SHA256_TEXT_SIZE];
+    int64_t size = version->fingerprint.size;
     safe_path_find(&place, workspace->root, path);
-    if (compare_place(&place, version) == CONTENT_SAME)
-        fd = safe_path_open(&place);
+    int from = compare_place(&place, version) == CONTENT_SAME ? safe_path_open(&place) : -1;
     safe_path_close(&place);
-    return fd;
+    const char *problem = absence;
+    if (from >= 0 && !credential_by_content(from))
+        problem = platform_copy(from, to, size) ? NULL : strerror(errno);
+    if (problem == NULL && version->sha256[0] != '\0' &&
+        (!digest_file(to, size, sha256) || strcmp(sha256, version->sha256) != 0))
+        problem = absence;
+    fs_close(&from);
+    return problem;
 }
 
 /* These two make `draft` in the folder. They return NULL or a phrase, which errno may supply. */
@@ -128,17 +207,16 @@ static int open_bytes(const struct workspace *workspace, const char *path,
 static const char *draft_file(const struct workspace *workspace, const char *path,
                               const struct version *version, int folder, const char *draft)
 {
-    int from = open_bytes(workspace, path, version);
-    if (from < 0)
-        return absence_or(workspace, version, damaged);
-    const char *problem = is_intact(from, version) ? NULL : damaged;
-    int to = problem ? -1 : openat(folder, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0);
-    if (problem == NULL && (to < 0 || !platform_copy(from, to, version->fingerprint.size) ||
-                            fchmod(to, version->mode & PERMISSIONS) != 0))
+    int to = openat(folder, draft, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0);
+    if (to < 0)
+        return strerror(errno);
+    const char *absence = content_absence(workspace, version);
+    const char *problem = absence ? copy_present(workspace, path, version, to, absence)
+                                  : pour(workspace, version, NULL, to);
+    if (problem == NULL && fchmod(to, version->mode & PERMISSIONS) != 0)
         problem = strerror(errno);
-    if (to >= 0 && close(to) != 0 && problem == NULL)
+    if (close(to) != 0 && problem == NULL)
         problem = strerror(errno);
-    close(from);
     return problem;
 }
 
@@ -202,57 +280,7 @@ char *content_copy_out(const struct workspace *workspace, const char *path,
     return xstrdup(problem);
 }
 
-struct claim {
-    struct version version;
-    char *path;
-};
-
-static void note_claim(void *context, const struct stored_use *use)
-{
-    char name[STORE_NAME_SIZE];
-    if (use->version == NULL || S_ISDIR(use->version->mode))
-        return;
-    store_name(use->version, name);
-    struct claim *claim = map_get(context, name, sizeof *claim);
-    claim->version = *use->version;
-    replace_string(&claim->path, xstrdup(use->path));
-}
-
-/* A content's own file holds nothing after it, while one that it was folded into does. */
-static const char *fault_of(const struct workspace *workspace, const struct claim *claim)
-{
-    int fd = store_open(workspace, &claim->version);
-    if (fd < 0)
-        return store_presence(workspace, &claim->version) == STORE_ABSENT ? "missing" : NULL;
-    struct version own = version_on_disk(workspace->ledger, map_key(claim));
-    bool intact = is_intact(fd, &claim->version) &&
-                  (own.mode == 0 || own.fingerprint.size == claim->version.fingerprint.size);
-    close(fd);
-    return intact ? NULL : "damaged";
-}
-
-static bool verify_figure(void *context, const char *name, const struct safe_path *place)
-{
-    struct safe_path figure = *place;
-    char sha256[SHA256_TEXT_SIZE];
-    if (digest_place(&figure, sha256) && !text_starts_with(place->name, sha256))
-        strv_push(context, xasprintf("the stored figure %s is damaged", name));
-    return false;
-}
-
 void content_verify(struct ledger *ledger, struct strv *problems)
 {
-    const struct workspace *workspace = ledger_workspace(ledger);
-    struct map claims = {0};
-    ledger_each_stored_use(ledger, note_claim, &claims);
-    for (size_t i = 0; i < claims.count; i++) {
-        struct claim *claim = map_at(&claims, i);
-        const char *fault = fault_of(workspace, claim);
-        if (fault != NULL)
-            strv_push(problems, xasprintf("the stored content of a version of %s is %s (%s)",
-                                          claim->path, fault, map_key(claim)));
-        free(claim->path);
-    }
-    map_free(&claims);
-    safe_path_walk(workspace->ledger, FIGURES_FOLDER, verify_figure, problems);
+    store_verify(store_of(ledger_workspace(ledger)), wants_list, ledger, problems);
 }

@@ -3,6 +3,13 @@
 #define CELLGATE_VERSIONS_CONTENT_H
 
 #include "ledger/read/files.h"
+#include "store/stream.h"
+
+/*
+ * Enters what killed kernels left in their journals, and works off the backlog. A ledger that
+ * cannot be written just now is left as it is, and can still be read.
+ */
+void content_catch_up(struct ledger *ledger, const struct settings *settings);
 
 enum likeness {
     CONTENT_SAME,
@@ -20,6 +27,8 @@ enum likeness content_compare(const struct workspace *workspace, const char *pat
 
 /* NULL when the store has the bytes, else a static phrase such as "evicted from the store". */
 const char *content_absence(const struct workspace *workspace, const struct version *version);
+/* The same through a handle of one's own. */
+const char *content_absence_in(struct store *store, const struct version *version);
 
 /* Appends the stored bytes, if there are at most `limit`. Returns NULL, or a static phrase. */
 const char *content_read(const struct workspace *workspace, const struct version *version,

@@ -7,13 +7,27 @@
 
 #include "base/ids.h"
 #include "ledger/read/files.h"
-#include "store/store.h"
 
-#define JOURNAL_FOLDER STORE_FOLDER "/journals"
+/* What is about to happen to a version at a path. */
+enum journal_fate {
+    JOURNAL_WRITTEN,
+    JOURNAL_REMOVED,
+    JOURNAL_ARRIVING,   /* by a rename, so its bytes can be had there */
+    JOURNAL_THREATENED, /* its neighbours are being removed; it counts only if it goes too */
+};
 
-/* Appends to the cell's journal, which it opens into `*fd` if that is -1. */
-void journal_add(const struct workspace *workspace, const char *cell_id, int *fd, const char *path,
-                 const struct version *before, bool removed);
+/* Starts as {.fd = -1}. */
+struct journal {
+    int fd;
+    struct buf unwritten;
+};
+
+void journal_add(struct journal *journal, const char *path, const struct version *version,
+                 enum journal_fate fate);
+void journal_flush(struct journal *journal, const struct workspace *workspace, const char *cell_id);
+/* Returns whether it left a file. */
+bool journal_close(struct journal *journal);
+
 void journal_remove(const struct workspace *workspace, const char *cell_id);
 /* Visits what was saved for the cells that have a journal, as used just now. */
 void journal_each_use(const struct workspace *workspace, stored_use_fn *visit, void *context);

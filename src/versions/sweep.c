@@ -1,35 +1,14 @@
 #include "versions/sweep.h"
 
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/clock.h"
-#include "base/map.h"
-#include "base/text.h"
 #include "ledger/read/files.h"
-#include "versions/journal.h"
+#include "versions/wants.h"
 
 #define GRACE_SECONDS (24 * 3600.0)
 
-struct item {
-    int64_t size;
-    double time;
-    bool present;
-    bool used;
-    bool pinned;
-    bool in_workspace;
-    bool holds_earlier;  /* other contents are the start of this one */
-    struct item *within; /* where a note leads, once followed */
-    enum sweep_class class;
-};
-
-struct survey {
-    const struct workspace *workspace;
-    struct map items; /* by name in the store */
-    int64_t bytes;
-    double unused_before;
-};
+enum { SPARE_SHARE = 10 };
 
 /* What the ledger does not name may belong to a cell, or to background, that is yet to end. */
 static double unused_before(struct ledger *ledger)
@@ -48,144 +27,80 @@ static double unused_before(struct ledger *ledger)
     return earliest - GRACE_SECONDS;
 }
 
-static bool note_file(void *context, const char *name, const struct safe_path *place)
+static int by_number(const void *one, const void *other)
 {
-    struct survey *survey = context;
-    bool bookkeeping = text_ends_with(name, STORE_GONE) || text_ends_with(name, STORE_WITHIN) ||
-                       strcmp(name, STORE_FOLDER "/usage") == 0;
-    if (S_ISREG(place->status.st_mode) && !bookkeeping) {
-        struct item *item = map_get(&survey->items, name, sizeof *item);
-        *item = (struct item){
-            .size = place->status.st_size, .time = (double)place->status.st_ctime, .present = true};
-        survey->bytes += item->size;
-    }
-    return strcmp(name, JOURNAL_FOLDER) != 0;
+    int64_t a = *(const int64_t *)one;
+    int64_t b = *(const int64_t *)other;
+    return (a > b) - (a < b);
 }
 
-/* The item whose file holds the bytes, or NULL. Each note is read once. */
-static struct item *holder_of(struct survey *survey, struct item *first)
+void sweep_sort_spared(struct sweep *sweep)
 {
-    struct item *item = first;
-    char next[STORE_NAME_SIZE];
-    for (size_t steps = 0; !item->present && steps <= survey->items.count; steps++) {
-        if (item->within == NULL && store_follow(survey->workspace, map_key(item), next))
-            item->within = map_get(&survey->items, next, sizeof *item);
-        if (item->within == NULL)
-            return NULL;
-        item = item->within;
-    }
-    for (struct item *on = first, *after = NULL; item->present && on != item; on = after) {
-        after = on->within;
-        on->within = item;
-    }
-    return item->present ? item : NULL;
+    if (sweep->spared.count > 0)
+        qsort(sweep->spared.rows, sweep->spared.count, sizeof(int64_t), by_number);
 }
 
-static void note_use(void *context, const struct stored_use *use)
+bool sweep_spares(const struct sweep *sweep, int64_t cell)
 {
-    struct survey *survey = context;
-    char name[STORE_NAME_SIZE];
-    const char *slash = strrchr(use->path, '/');
-    if (use->version != NULL)
-        store_name(use->version, name);
-    else
-        snprintf(name, sizeof name, FIGURES_FOLDER "%s", slash ? slash : "");
-    struct item *named = map_get(&survey->items, name, sizeof *named);
-    struct item *item = holder_of(survey, named);
-    if (item == NULL)
-        return;
-    if (!item->used || use->time > item->time)
-        item->time = use->time;
-    item->used = true;
-    item->pinned |= use->pinned;
-    item->holds_earlier |= item != named;
-    if (use->version != NULL && item == named && !item->in_workspace) {
-        struct version now = version_on_disk(survey->workspace->root, use->path);
-        item->in_workspace = version_looks_same(&now, use->version);
-    }
+    return sweep->spared.count > 0 &&
+           bsearch(&cell, sweep->spared.rows, sweep->spared.count, sizeof cell, by_number) != NULL;
 }
 
-static void note_pending(struct survey *survey, const struct capture *capture, bool pinned)
+void sweep_free(struct sweep *sweep)
 {
-    double now = clock_wall();
-    for (size_t i = 0; i < capture->input_count; i++) {
-        const struct file_input *input = &capture->inputs[i];
-        note_use(survey, &(struct stored_use){input->path, &input->version, now, pinned});
-    }
-    for (size_t i = 0; i < capture->change_count; i++) {
-        const struct file_change *change = &capture->changes[i];
-        note_use(survey, &(struct stored_use){change->path, &change->before, now, pinned});
-        note_use(survey, &(struct stored_use){change->path, &change->after, now, pinned});
-    }
-    for (size_t i = 0; i < capture->figures.count; i++)
-        note_use(survey, &(struct stored_use){capture->figures.items[i], NULL, now, pinned});
+    eviction_free(&sweep->eviction);
+    row_list_free(&sweep->spared);
 }
 
-static enum sweep_class classify(const struct survey *survey, const struct item *item)
+struct listing {
+    struct ledger *ledger;
+    const struct sweep *sweep;
+    want_fn *visit;
+    void *context;
+};
+
+static void pass_on(void *context, const struct want *want)
 {
-    const char *name = map_key(item);
-    bool in_the_making = text_starts_with(name, STORE_FOLDER "/held/") ||
-                         text_starts_with(name, STORE_FOLDER "/drafts/");
-    if (!item->used && item->time < survey->unused_before)
-        return SWEEP_UNUSED;
-    if (item->pinned || in_the_making)
-        return SWEEP_PINNED;
-    if (text_starts_with(name, FIGURES_FOLDER "/"))
-        return SWEEP_FIGURE;
-    return item->in_workspace && !item->holds_earlier ? SWEEP_IN_WORKSPACE : SWEEP_SOLE_COPY;
+    const struct listing *listing = context;
+    struct want passed = *want;
+    passed.expires &= !sweep_spares(listing->sweep, want->cell);
+    listing->visit(listing->context, &passed);
 }
 
-static int by_expendability(const void *left, const void *right)
+static bool list(void *context, want_fn *visit, void *visit_context)
 {
-    const struct item *a = *(struct item *const *)left;
-    const struct item *b = *(struct item *const *)right;
-    if (a->class != b->class)
-        return a->class < b->class ? -1 : 1;
-    return (a->time > b->time) - (a->time < b->time);
+    struct listing *listing = context;
+    const struct sweep *sweep = listing->sweep;
+    listing->visit = visit;
+    listing->context = visit_context;
+    if (sweep->unrecorded != NULL)
+        wants_of_capture(ledger_workspace(listing->ledger), sweep->unrecorded, sweep->is_pinned,
+                         pass_on, listing);
+    return wants_list(listing->ledger, pass_on, listing);
 }
 
-static void evict(struct store *store, const struct survey *survey, struct sweep *sweep)
+enum store_result sweep_store(struct store *store, struct ledger *ledger, struct sweep *sweep)
 {
-    struct item **order = xcalloc(survey->items.count + 1, sizeof(void *));
-    size_t count = 0;
-    for (size_t i = 0; i < survey->items.count; i++) {
-        struct item *item = map_at(&survey->items, i);
-        item->class = classify(survey, item);
-        if (item->present && item->class != SWEEP_PINNED)
-            order[count++] = item;
-    }
-    qsort(order, count, sizeof(void *), by_expendability);
-    for (size_t i = 0; i < count; i++) {
-        const struct item *item = order[i];
-        /* Room to spare is worth copies of what still exists, and nothing dearer. */
-        bool spare = item->class == SWEEP_IN_WORKSPACE && (uint64_t)survey->bytes > sweep->limit;
-        if (item->class != SWEEP_UNUSED &&
-            (uint64_t)sweep->bytes_after <= (spare ? sweep->target : sweep->limit))
-            continue;
-        if (!sweep->dry_run)
-            store_drop(store, map_key(item),
-                       item->class != SWEEP_UNUSED && item->class != SWEEP_FIGURE);
-        sweep->bytes_after -= item->size;
-        sweep->evicted[item->class]++;
-    }
-    free(order);
+    struct listing listing = {.ledger = ledger, .sweep = sweep};
+    sweep->eviction.list = list;
+    sweep->eviction.list_context = &listing;
+    sweep->eviction.unused_before = unused_before(ledger);
+    enum store_result result = store_evict(store, &sweep->eviction);
+    sweep->eviction.list_context = NULL;
+    return result;
 }
 
-void sweep_store(struct store *store, struct ledger *ledger, struct sweep *sweep)
+enum store_result sweep_to_allowance(struct store *store, struct ledger *ledger,
+                                     struct sweep *sweep)
 {
-    struct survey survey = {.workspace = store->workspace};
-    safe_path_walk(store->workspace->ledger, STORE_FOLDER, note_file, &survey);
-    safe_path_walk(store->workspace->ledger, FIGURES_FOLDER, note_file, &survey);
-    sweep->bytes_before = sweep->bytes_after = survey.bytes;
-    /* In this order, since a journal goes only once the ledger has what it held. */
-    journal_each_use(store->workspace, note_use, &survey);
-    ledger_each_stored_use(ledger, note_use, &survey);
-    survey.unused_before = unused_before(ledger);
-    if (sweep->pending != NULL)
-        note_pending(&survey, sweep->pending, sweep->pending_is_pinned);
-    if (ledger_fault(ledger) == FAULT_NONE)
-        evict(store, &survey, sweep);
-    if (!sweep->dry_run)
-        sweep->era = store_recount(store, sweep->bytes_after);
-    map_free(&survey.items);
+    uint64_t limit = store_allowance(store);
+    sweep->eviction.limit = limit;
+    sweep->eviction.target = limit - limit / SPARE_SHARE;
+    return sweep_store(store, ledger, sweep);
+}
+
+int64_t sweep_excess(struct store *store)
+{
+    uint64_t allowance = store_allowance(store);
+    return store_usage(store) - (allowance < INT64_MAX ? (int64_t)allowance : INT64_MAX);
 }

@@ -1,34 +1,30 @@
-/* Keeping the store within `store_limit`. */
+/* Evicting from the store, by what the ledger wants. */
 #ifndef CELLGATE_VERSIONS_SWEEP_H
 #define CELLGATE_VERSIONS_SWEEP_H
 
 #include "ledger/ledger.h"
-#include "store/store.h"
+#include "ledger/row_list.h"
+#include "store/evict.h"
 
-/* In the order of eviction, and within each the least recently recorded first. */
-enum sweep_class {
-    SWEEP_UNUSED, /* the ledger does not name it; always removed */
-    SWEEP_IN_WORKSPACE,
-    SWEEP_FIGURE,
-    SWEEP_SOLE_COPY,
-    SWEEP_PINNED, /* never evicted */
-    SWEEP_CLASS_COUNT
-};
-
+/* Starts as {0}. */
 struct sweep {
-    uint64_t limit;  /* past this, */
-    uint64_t target; /* evict down to this */
-    bool dry_run;
-    const struct capture *pending; /* not in the ledger yet; may be NULL */
-    bool pending_is_pinned;
-
-    int64_t bytes_before;
-    int64_t bytes_after;
-    int64_t era; /* the store's, afterwards */
-    size_t evicted[SWEEP_CLASS_COUNT];
+    struct eviction eviction;
+    const struct capture *unrecorded; /* not in the ledger yet; may be NULL */
+    bool is_pinned;                   /* its cell is */
+    struct row_list spared;           /* cells whose wants do not expire */
 };
 
-/* Evicts nothing when the ledger cannot be read. */
-void sweep_store(struct store *store, struct ledger *ledger, struct sweep *sweep);
+/* Between filling in `spared` and any use of it. */
+void sweep_sort_spared(struct sweep *sweep);
+bool sweep_spares(const struct sweep *sweep, int64_t cell);
+void sweep_free(struct sweep *sweep);
+
+/* For an eviction whose limits are set. Evicts nothing when the ledger cannot be read. */
+enum store_result sweep_store(struct store *store, struct ledger *ledger, struct sweep *sweep);
+/* The same down to what the store may hold now, with a little to spare. */
+enum store_result sweep_to_allowance(struct store *store, struct ledger *ledger,
+                                     struct sweep *sweep);
+/* By how much the store is past its allowance; negative while there is room. */
+int64_t sweep_excess(struct store *store);
 
 #endif

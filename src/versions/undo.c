@@ -11,6 +11,7 @@
 #include "base/fs.h"
 #include "base/text.h"
 #include "store/platform.h"
+#include "versions/backlog.h"
 #include "versions/content.h"
 #include "versions/scope.h"
 #include "versions/versioner.h"
@@ -109,6 +110,13 @@ static void return_arrivals(struct undo *undo, const struct changes *asked,
     map_free(&arrived);
 }
 
+/* It may have been kept when it lost its new name. */
+static bool is_stored_after_all(const struct workspace *workspace, struct version version)
+{
+    version.keeping = KEEPING_STORED;
+    return content_absence(workspace, &version) == NULL;
+}
+
 /* A file that was only renamed needs no stored bytes: it goes back, and leaves its new name. */
 static void follow_renames(struct undo *undo, const struct changes *all, const struct map *wanted)
 {
@@ -128,8 +136,7 @@ static void follow_renames(struct undo *undo, const struct changes *all, const s
             replace_string(&step->source, xstrdup(made.path));
             if (find_step(undo, planned, made.path) == NULL)
                 add_reversal(undo, all->before.rows[i], all->after.rows[i]);
-        } else if (store_presence(workspace, &step->wanted) == STORE_PRESENT) {
-            /* It was kept when it lost its new name. */
+        } else if (is_stored_after_all(workspace, step->wanted)) {
             step->wanted.keeping = KEEPING_STORED;
         }
     }
@@ -293,13 +300,13 @@ static void write_draft(const struct workspace *workspace, struct undo_step *ste
 
 static void prepare(const struct undo *undo, struct versioner *versioner, struct undo_step *step)
 {
-    const struct workspace *workspace = versioner->store.workspace;
+    const struct workspace *workspace = versioner->workspace;
     struct safe_path place;
     step->has_twin =
         safe_path_find(&place, workspace->root, step->path) && place.status.st_nlink > 1;
     safe_path_close(&place);
     step->replaced = versioner_take(versioner, step->path, KEEP_BEFORE_MOVE, &step->held);
-    if (step->replaced.keeping != KEEPING_STORED && !undo->force && !step->survives)
+    if (!version_is_kept(&step->replaced) && !undo->force && !step->survives)
         fail(step, xasprintf("what is there now could not be saved first (%s); move it aside, or "
                              "give --force to lose it",
                              content_absence(workspace, &step->replaced)));
@@ -378,8 +385,7 @@ static void tidy(struct versioner *versioner, struct undo_step *step)
 {
     struct safe_path draft = {.folder = -1};
     /* A renamed file's draft is its only name once the new one has gone. */
-    if (step->draft != NULL &&
-        safe_path_find(&draft, versioner->store.workspace->root, step->draft)) {
+    if (step->draft != NULL && safe_path_find(&draft, versioner->workspace->root, step->draft)) {
         if (step->source == NULL || draft.status.st_nlink > 1 || step->problem == NULL)
             unlinkat(draft.folder, draft.name, 0);
         else
@@ -388,7 +394,7 @@ static void tidy(struct versioner *versioner, struct undo_step *step)
     }
     safe_path_close(&draft);
     if (step->held)
-        step->replaced.keeping = store_settle(&versioner->store, &step->replaced);
+        step->replaced.keeping = versioner_settle(versioner->store, &step->replaced);
     if (step->outcome == UNDO_PENDING)
         fail(step, xstrdup("the ledger could not be written"));
 }
@@ -419,6 +425,7 @@ static void record(const struct undo *undo, const char *root)
         struct version now = version_on_disk(root, step->path);
         memcpy(now.sha256, step->wanted.sha256, sizeof now.sha256);
         now.keeping = step->wanted.keeping;
+        now.ticket = step->wanted.ticket;
         if (S_ISREG(now.mode) && now.keeping == KEEPING_STORED && now.sha256[0] == '\0')
             now.keeping = KEEPING_TOO_LARGE;
         capture_add_change(&capture, step->path, &step->replaced, &now, false);
@@ -444,7 +451,8 @@ static void carry_out(struct undo *undo)
     for (size_t i = 0; i < undo->count; i++)
         tidy(&versioner, &undo->steps[i]);
     record(undo, workspace->root);
-    versioner_end_round(&versioner);
+    if (versioner_end_round(&versioner))
+        backlog_finish(versioner.store, undo->ledger);
     versioner_free(&versioner);
 }
 

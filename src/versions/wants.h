@@ -10,5 +10,8 @@ typedef void want_source_fn(struct ledger *ledger, want_fn *visit, void *context
 
 /* A want_list_fn, whose list's context is a ledger. */
 bool wants_list(void *ledger, want_fn *visit, void *context);
+/* The wants of a capture that is yet to be recorded. */
+void wants_of_capture(const struct workspace *workspace, const struct capture *capture, bool pinned,
+                      want_fn *visit, void *context);
 
 #endif

@@ -1,8 +1,13 @@
 """What the tests of files share."""
 
+import contextlib
 import os
+import sqlite3
 import subprocess
 import textwrap
+import time
+
+from .client import TIMEOUT
 
 
 def touched(result):
@@ -32,9 +37,28 @@ def compile_c(output, source, *flags):
 
 
 def stored_files(workspace):
-    """A cell's journal is no content, and goes a moment after the reply."""
-    everything = (workspace / ".cellgate/store").rglob("*")
-    return [path for path in everything if path.parent.name != "journals" and path.is_file()]
+    """Packs and whole files, and not the index or a cell's journal."""
+    store = workspace / ".cellgate/store"
+    return [path for part in ("packs", "whole") for path in (store / part).glob("*")]
+
+
+def pending(workspace):
+    """How many versions are yet to be copied or hashed. A command would do that work itself."""
+    with contextlib.closing(sqlite3.connect(workspace / ".cellgate/ledger.db", timeout=30)) as db:
+        return db.execute("SELECT count(*) FROM versions WHERE keeping = 'pending'").fetchone()[0]
+
+
+def settle(workspace):
+    """Waits until kernels have worked off the backlog."""
+    eventually(lambda: pending(workspace) == 0)
+
+
+def eventually(holds):
+    """For what the upkeep does, of which no event tells."""
+    deadline = time.monotonic() + TIMEOUT
+    while not holds():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
 
 
 def store_size(workspace):

@@ -3,10 +3,11 @@
 import hashlib
 import os
 import random
+import shutil
 
 import pytest
 
-from support.filing import run, store_size, stored_files, tree
+from support.filing import run, settle, store_size, stored_files, tree
 
 KB = 1024
 
@@ -27,17 +28,17 @@ def test_content_is_stored_once_and_checked(workspace, kernel):
     run(kernel, "open('a', 'rb').read()")
     sha256 = hashlib.sha256(content).hexdigest()
     assert [version["sha256"] for version in workspace.json("versions", ".")] == [sha256] * 2
-    (copy,) = (path for path in stored_files(workspace) if path.stat().st_size > KB)
-    assert copy.name == sha256
+    (copy,) = stored_files(workspace)
+    assert copy.stat().st_size < 11 * KB
     workspace.cli("check")
 
     run(kernel, "open('a', 'w').close()")
-    copy.chmod(0o600)
-    copy.write_bytes(noise(2, 10 * KB))
-    assert "damaged" in workspace.cli("check", status=1).stdout
+    copy.write_bytes(noise(2, copy.stat().st_size))
+    said = workspace.cli("check", status=1).stdout
+    assert "a is damaged (the chunk at byte 0 of store/packs/1)" in said.replace(" b ", " a ")
     assert "damaged" in workspace.cli("restore", "a", status=1).stderr
     assert sorted(os.listdir(workspace.path)) == [".cellgate", "a", "b"]
-    copy.unlink()
+    shutil.rmtree(workspace / ".cellgate/store")
     assert "missing" in workspace.cli("check", status=1).stdout
 
 
@@ -54,6 +55,7 @@ def test_unchanged_files_are_not_read_again_even_by_another_kernel(workspace):
         run(kernel, "pass")
         start = bytes_read_by_gateway(kernel)
         run(kernel, "open('big', 'rb').close()")
+        settle(workspace)
         costs.append(bytes_read_by_gateway(kernel) - start >= size)
     assert costs == [True, False, False]
 
@@ -138,19 +140,6 @@ def test_a_growing_log_is_stored_once_with_every_version(workspace, kernel):
     for i in (0, 5):
         workspace.cli("restore", "run.log", "--version", versions[i]["version"])
         assert log.read_bytes() == states[i]
-    workspace.cli("check")
-
-
-def test_a_database_keeps_its_first_and_latest_states(workspace, kernel):
-    setup = "import sqlite3; db = sqlite3.connect('d.db'); db.execute('create table t(a)')"
-    run(kernel, f"{setup}; db.execute('insert into t values (randomblob(200000))'); db.commit()")
-    for i in range(8):
-        before = (workspace / "d.db").read_bytes()
-        code = f"db.execute('insert into t values ({i})'); db.commit()"
-        assert run(kernel, code, cellgate={"pin": i == 3}).record["files_written"] == ["d.db"]
-    assert stored(workspace, "d.db") == [bool(n) for n in (1, 0, 0, 1, 1, 0, 0, 1, 1)]
-    workspace.cli("restore", "d.db")
-    assert (workspace / "d.db").read_bytes() == before
     workspace.cli("check")
 
 

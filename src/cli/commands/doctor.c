@@ -10,10 +10,12 @@
 #include "capture/trace_reader.h"
 #include "cli/kernelspec.h"
 #include "cli/print.h"
+#include "cli/space.h"
 #include "config/notebook.h"
 #include "config/resources.h"
 #include "process/job.h"
 #include "sandbox/selftest.h"
+#include "versions/sweep.h"
 
 enum { TRIAL_SECONDS = 30 };
 
@@ -190,6 +192,49 @@ static void check_kernelspecs(struct doctor *doctor)
     strv_free(&folders);
 }
 
+/* Takes the shares. */
+static void tell_shares(struct doctor *doctor, const char *heading, struct map *shares)
+{
+    struct buf text = {0};
+    for (size_t i = 0; i < shares->count; i++) {
+        const int64_t *bytes = map_at(shares, i);
+        buf_puts(&text, i > 0 ? "; " : "");
+        text_add_size(&text, (uint64_t)*bytes);
+        buf_putc(&text, ' ');
+        text_add_one_line(&text, map_key(bytes), strlen(map_key(bytes)));
+    }
+    if (shares->count > 0)
+        tell(doctor, "space", HEALTH_OK, "%s: %s", heading, text.data);
+    buf_free(&text);
+    map_free(shares);
+}
+
+static void check_space(struct doctor *doctor, struct ledger *ledger)
+{
+    struct store *store = store_new(&doctor->cli.workspace, &doctor->cli.settings);
+    struct sweep sweep = {.eviction = {.limit = UINT64_MAX, .dry_run = true}};
+    struct buf text = {0};
+    struct map shares = {0};
+    enum store_result result = sweep_store(store, ledger, &sweep);
+    buf_puts(&text, "cells and their outputs take ");
+    text_add_size(&text, (uint64_t)space_of_database(&doctor->cli.workspace));
+    buf_puts(&text, ", and the store ");
+    text_add_size(&text, (uint64_t)sweep.eviction.bytes_before);
+    buf_puts(&text, " of the ");
+    text_add_size(&text, store_allowance(store));
+    if (result == STORE_OK)
+        tell(doctor, "space", HEALTH_OK, "%s that it may", text.data);
+    else
+        tell(doctor, "space", HEALTH_PROBLEM, "%s; run `cellgate check`", store_phrase(result));
+    space_by_kind(&sweep.eviction, &shares);
+    tell_shares(doctor, "by kind", &shares);
+    space_by_path(&sweep.eviction, &shares);
+    tell_shares(doctor, "by path", &shares);
+    buf_free(&text);
+    sweep_free(&sweep);
+    store_destroy(store);
+}
+
 static void check_ledger(struct doctor *doctor)
 {
     const struct workspace *workspace = &doctor->cli.workspace;
@@ -206,6 +251,8 @@ static void check_ledger(struct doctor *doctor)
     else
         tell(doctor, "ledger", HEALTH_OK, "%s, with a %s", workspace->ledger,
              ledger_uses_wal(ledger) ? "write-ahead log" : "rollback journal");
+    if (ledger_problem(ledger) == NULL)
+        check_space(doctor, ledger);
     ledger_close(ledger);
 }
 

@@ -165,6 +165,7 @@ static void list_for_people(struct ledger *ledger, struct filter_options *option
 
 static enum exit_status list(struct cli *cli, struct filter_options *options)
 {
+    cli->needs_no_hashes = true;
     if (!cli_open_ledger(cli))
         return cli_has_no_ledger(cli) ? EXIT_FINE : EXIT_NO;
     if (!filter_find_session(cli, options))

@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "cli/commands/versions.h"
 #include "cli/print.h"
-#include "versions/journal.h"
+#include "versions/content.h"
 #include "versions/lease.h"
 #include "versions/undo.h"
 
@@ -149,7 +149,7 @@ static enum exit_status restore(struct cli *cli, struct undo *undo, const char *
     char *obstacle = undo->dry_run ? NULL : lease_wait(&lease, cli->ledger);
     enum exit_status status = obstacle ? cli_fail("%s", obstacle) : EXIT_FINE;
     if (status == EXIT_FINE) {
-        journal_replay(cli->ledger);
+        content_catch_up(cli->ledger, &cli->settings);
         char *path = versions_path(cli, cli->operands.items[0]);
         status = plan(cli, undo, path, version);
         free(path);

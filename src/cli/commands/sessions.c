@@ -108,6 +108,7 @@ static enum exit_status run(int argc, char **argv)
 {
     struct cli cli;
     enum exit_status status = cli_begin(&cli, argc, argv, NULL, 0, 0);
+    cli.needs_no_hashes = true;
     if (status == EXIT_FINE && cli_open_ledger(&cli))
         list(&cli);
     else if (status == EXIT_FINE && !cli_has_no_ledger(&cli))

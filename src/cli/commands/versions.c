@@ -8,7 +8,6 @@
 #include "base/json.h"
 #include "cli/table.h"
 #include "versions/content.h"
-#include "versions/journal.h"
 
 enum { HASH_DIGITS_SHOWN = 12 };
 
@@ -120,9 +119,6 @@ static enum exit_status versions(struct cli *cli)
 {
     if (!cli_open_ledger(cli))
         return EXIT_NO;
-    journal_replay(cli->ledger);
-    /* A ledger that cannot be written just now can still be listed. */
-    ledger_clear_fault(cli->ledger);
     char *path = versions_path(cli, cli->operands.items[0]);
     enum exit_status status = list(cli, path);
     free(path);

@@ -2,11 +2,12 @@
 
 #include <stdlib.h>
 
+#include "base/array.h"
 #include "base/text.h"
 #include "ledger/sql.h"
 
-#define VERSION_COLUMNS "mode, size, mtime_ns, ctime_ns, inode, sha256, keeping"
-enum { VERSION_COLUMN_COUNT = 7 };
+#define VERSION_COLUMNS "mode, size, mtime_ns, ctime_ns, inode, sha256, keeping, ticket"
+enum { VERSION_COLUMN_COUNT = 8 };
 
 /* '0' follows '/', so the range holds exactly what is below the folder ?1. */
 #define AT_OR_BELOW "(path = ?1 OR (path > ?1 || '/' AND path < ?1 || '0'))"
@@ -20,6 +21,10 @@ static void read_version(struct query *row, struct version *version)
     sql_copy(row, 5, version->sha256, sizeof version->sha256);
     int keeping = text_choice(sql_text(row, 6), keeping_names, KEEPING_COUNT);
     version->keeping = keeping < 0 ? KEEPING_MISSED : (enum keeping)keeping;
+    version->ticket = sql_int(row, 7);
+    /* It may have had a hash before it was evicted, but its new copy goes by the ticket. */
+    if (version->keeping == KEEPING_PENDING)
+        version->sha256[0] = '\0';
 }
 
 bool ledger_load_version(struct ledger *ledger, int64_t id, struct stored_version *stored)
@@ -97,6 +102,63 @@ int64_t ledger_version_by_fingerprint(struct ledger *ledger, const char *path,
                       SQL_INT(fingerprint->ctime_ns), SQL_INT(fingerprint->inode));
 }
 
+bool ledger_recall_version(struct ledger *ledger, const char *path, struct version *version)
+{
+    const struct fingerprint *print = &version->fingerprint;
+    struct query *row = sql_query(ledger,
+                                  "SELECT " VERSION_COLUMNS " FROM versions WHERE path = ?"
+                                  " ORDER BY seen DESC, id DESC LIMIT 16",
+                                  SQL_TEXT(path));
+    while (sql_next(row)) {
+        if (sql_int(row, 3) == print->ctime_ns && sql_int(row, 1) == print->size &&
+            sql_int(row, 2) == print->mtime_ns && sql_int(row, 4) == print->inode) {
+            read_version(row, version);
+            sql_end(row);
+            return true;
+        }
+    }
+    return false;
+}
+
+int64_t ledger_earlier_stored_version(struct ledger *ledger, int64_t id)
+{
+    return sql_number(ledger,
+                      "SELECT o.id FROM versions n JOIN versions o USING (path) WHERE n.id = ?"
+                      " AND (o.seen, o.id) < (n.seen, n.id) AND o.keeping IN ('stored', 'pending')"
+                      " ORDER BY o.seen DESC, o.id DESC LIMIT 1",
+                      SQL_INT(id));
+}
+
+#define PENDING(where_and_order)                                                                   \
+    "SELECT " VERSION_COLUMNS                                                                      \
+    ", path, id FROM versions WHERE keeping = 'pending' AND " where_and_order " LIMIT ?"
+
+bool ledger_list_pending(struct ledger *ledger, int64_t from, bool upwards, size_t most,
+                         struct pending_rows *page)
+{
+    pending_rows_free(page);
+    struct query *rows =
+        upwards
+            ? sql_query(ledger, PENDING("id > ? ORDER BY id"), SQL_INT(from), SQL_INT(most))
+            : sql_query(ledger, PENDING("id < ? ORDER BY id DESC"), SQL_INT(from), SQL_INT(most));
+    while (sql_next(rows)) {
+        struct stored_version *row =
+            ARRAY_ADD(page->rows, page->count,
+                      (struct stored_version){.path = xstrdup(sql_text(rows, VERSION_COLUMN_COUNT)),
+                                              .id = sql_int(rows, VERSION_COLUMN_COUNT + 1)});
+        read_version(rows, &row->version);
+    }
+    return page->count > 0;
+}
+
+void pending_rows_free(struct pending_rows *page)
+{
+    for (size_t i = 0; i < page->count; i++)
+        free(page->rows[i].path);
+    free(page->rows);
+    *page = (struct pending_rows){0};
+}
+
 #define LATEST_CHANGE(where)                                                                       \
     "SELECT id FROM changes JOIN captures ON id = capture WHERE kind != 'restore' AND " where      \
     " ORDER BY time DESC, id DESC LIMIT 1"
@@ -120,6 +182,22 @@ void ledger_list_changes(struct ledger *ledger, int64_t capture, const char *pat
     }
 }
 
+bool ledger_has_capture_since(struct ledger *ledger, double time)
+{
+    return sql_number(ledger, "SELECT time > ? FROM captures ORDER BY id DESC LIMIT 1",
+                      SQL_REAL(time));
+}
+
+void ledger_begin_reading(struct ledger *ledger)
+{
+    sql_begin_reading(ledger);
+}
+
+void ledger_end_reading(struct ledger *ledger)
+{
+    sql_commit(ledger);
+}
+
 void ledger_capture_cell_id(struct ledger *ledger, int64_t capture, char cell_id[SHORT_ID_SIZE])
 {
     cell_id[0] = '\0';
@@ -140,18 +218,23 @@ void ledger_each_stored_use(struct ledger *ledger, stored_use_fn *visit, void *c
                 " SELECT " VERSION_COLUMNS ", path, max(seen, coalesce(time, 0)), id IN ("
                 "SELECT version FROM capture_inputs WHERE capture IN pinned"
                 " UNION SELECT old FROM changes WHERE capture IN pinned"
-                " UNION SELECT new FROM changes WHERE capture IN pinned)"
-                " FROM versions LEFT JOIN losses ON lost = id WHERE keeping = 'stored'");
+                " UNION SELECT new FROM changes WHERE capture IN pinned),"
+                " writer NOTNULL AND EXISTS (SELECT 1 FROM versions o WHERE o.path = v.path"
+                " AND o.seen < v.seen) AND EXISTS (SELECT 1 FROM versions o WHERE o.path = v.path"
+                " AND o.seen > v.seen LIMIT 1 OFFSET 1)"
+                " FROM versions v LEFT JOIN losses ON lost = id"
+                " WHERE keeping IN ('stored', 'pending')");
     while (sql_next(rows)) {
         struct version version;
         read_version(rows, &version);
         int column = VERSION_COLUMN_COUNT;
-        visit(context, &(struct stored_use){sql_text(rows, column), &version,
-                                            sql_real(rows, column + 1), sql_int(rows, column + 2)});
+        visit(context,
+              &(struct stored_use){sql_text(rows, column), &version, sql_real(rows, column + 1),
+                                   sql_int(rows, column + 2), sql_int(rows, column + 3)});
     }
     rows = sql_query(ledger, "SELECT path, time, pin FROM figures JOIN captures"
                              " ON captures.id = capture LEFT JOIN cells ON cells.id = cell");
     while (sql_next(rows))
-        visit(context,
-              &(struct stored_use){sql_text(rows, 0), NULL, sql_real(rows, 1), sql_int(rows, 2)});
+        visit(context, &(struct stored_use){sql_text(rows, 0), NULL, sql_real(rows, 1),
+                                            sql_int(rows, 2), false});
 }

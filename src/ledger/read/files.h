@@ -35,14 +35,36 @@ int64_t ledger_latest_version(struct ledger *ledger, const char *path);
 /* One of the path's recent versions that has this fingerprint, or 0. */
 int64_t ledger_version_by_fingerprint(struct ledger *ledger, const char *path,
                                       const struct fingerprint *fingerprint);
+/* Completes a version that has such a fingerprint. False when there is none. */
+bool ledger_recall_version(struct ledger *ledger, const char *path, struct version *version);
+/* The latest of the same path before it whose bytes were kept, or 0. */
+int64_t ledger_earlier_stored_version(struct ledger *ledger, int64_t id);
+
+/* Starts as {0}. Only the id, the path and the version of each are set. */
+struct pending_rows {
+    struct stored_version *rows;
+    size_t count;
+};
+/* Replaces the page by the next pending versions past the id `from`. False when there are none. */
+bool ledger_list_pending(struct ledger *ledger, int64_t from, bool upwards, size_t most,
+                         struct pending_rows *page);
+void pending_rows_free(struct pending_rows *page);
+/* A transaction of its own, which enters the hash and keeping of those that are no longer pending.
+ */
+void ledger_settle_pending(struct ledger *ledger, const struct pending_rows *page);
 
 /* The latest capture, but for restores, that changed the path or anything below it. */
 int64_t ledger_latest_change(struct ledger *ledger, const char *path);
 /* Appends, pairwise, the versions before and after a capture's changes at or below the path. */
 void ledger_list_changes(struct ledger *ledger, int64_t capture, const char *path,
                          struct row_list *before, struct row_list *after);
+bool ledger_has_capture_since(struct ledger *ledger, double time);
 /* Empty unless the capture is a cell's. */
 void ledger_capture_cell_id(struct ledger *ledger, int64_t capture, char cell_id[SHORT_ID_SIZE]);
+
+/* Many questions in a row are quicker between these. Nothing may be written meanwhile. */
+void ledger_begin_reading(struct ledger *ledger);
+void ledger_end_reading(struct ledger *ledger);
 
 /* Each is a transaction of its own. The first notes only the versions that changes start from. */
 void ledger_record_found(struct ledger *ledger, const struct capture *capture);
@@ -57,6 +79,8 @@ struct stored_use {
     const struct version *version;
     double time; /* when it was first seen, or last replaced or removed */
     bool pinned; /* a pinned cell read, replaced, wrote or showed it */
+    bool
+        is_middle; /* a cell wrote it, and it is neither its path's first nor one of the last two */
 };
 typedef void stored_use_fn(void *context, const struct stored_use *use);
 void ledger_each_stored_use(struct ledger *ledger, stored_use_fn *visit, void *context);

@@ -59,6 +59,10 @@ static const char schema[] =
     "CREATE VIEW edges AS SELECT i.capture AS capture, i.cell AS cell, i.version AS input,"
     " o.version AS output FROM capture_inputs i JOIN capture_outputs o USING (capture);";
 
+static const char schema_2[] =
+    "ALTER TABLE versions ADD COLUMN ticket INTEGER;"
+    "CREATE INDEX pending_versions ON versions (keeping) WHERE keeping = 'pending';";
+
 struct writing {
     struct ledger *ledger;
     const struct capture *capture;
@@ -66,20 +70,29 @@ struct writing {
     int64_t row;
 };
 
+static struct sql_value ticket_of(const struct version *version)
+{
+    return sql_unless_zero(version->keeping == KEEPING_PENDING ? version->ticket : 0);
+}
+
 static int64_t insert_version(const struct writing *writing, const char *path,
                               const struct version *version, int64_t writer)
 {
     const struct fingerprint *print = &version->fingerprint;
-    return sql_insert(writing->ledger,
-                      "INSERT INTO versions VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                      SQL_TEXT(path), SQL_REAL(writing->time), sql_unless_zero(writer),
-                      SQL_INT(version->mode), SQL_INT(print->size), SQL_INT(print->mtime_ns),
-                      SQL_INT(print->ctime_ns), SQL_INT(print->inode),
-                      sql_unless_empty(version->sha256), SQL_TEXT(keeping_names[version->keeping]));
+    return sql_insert(
+        writing->ledger, "INSERT INTO versions VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        SQL_TEXT(path), SQL_REAL(writing->time), sql_unless_zero(writer), SQL_INT(version->mode),
+        SQL_INT(print->size), SQL_INT(print->mtime_ns), SQL_INT(print->ctime_ns),
+        SQL_INT(print->inode), sql_unless_empty(version->sha256),
+        SQL_TEXT(keeping_names[version->keeping]), ticket_of(version));
 }
 
-/* A later look may know more: the hash, that the bytes are now stored, a touched fingerprint. */
-static void refresh_version(struct ledger *ledger, int64_t id, const struct version *version)
+/*
+ * A later look may know more: the hash, that the bytes are now stored, a touched fingerprint. Bytes
+ * that were stored once may have been evicted, and then saved again as they were about to be lost.
+ */
+static void refresh_version(struct ledger *ledger, int64_t id, const struct version *version,
+                            bool is_lost)
 {
     const struct fingerprint *print = &version->fingerprint;
     sql_run(ledger,
@@ -90,6 +103,11 @@ static void refresh_version(struct ledger *ledger, int64_t id, const struct vers
             SQL_INT(id), SQL_INT(version->mode), SQL_INT(print->mtime_ns), SQL_INT(print->ctime_ns),
             SQL_INT(print->inode), sql_unless_empty(version->sha256),
             SQL_INT(version->keeping == KEEPING_STORED));
+    if (version->keeping == KEEPING_PENDING)
+        sql_run(ledger,
+                "UPDATE versions SET keeping = 'pending', ticket = ? WHERE id = ?"
+                " AND keeping != 'pending' AND (keeping != 'stored' OR ?)",
+                ticket_of(version), SQL_INT(id), SQL_INT(is_lost));
 }
 
 /* A coarse clock can give two contents one fingerprint, so hashes have the last word. */
@@ -104,7 +122,7 @@ static int64_t same_state(struct ledger *ledger, const char *path, const struct 
 
 /* The row of a state that the capture met and did not make. */
 static int64_t found_version(const struct writing *writing, const char *path,
-                             const struct version *version)
+                             const struct version *version, bool is_lost)
 {
     struct ledger *ledger = writing->ledger;
     int64_t id = same_state(ledger, path, version);
@@ -113,7 +131,7 @@ static int64_t found_version(const struct writing *writing, const char *path,
                         SQL_INT(ledger_latest_version(ledger, path)), SQL_TEXT(version->sha256));
     if (id == 0)
         return insert_version(writing, path, version, 0);
-    refresh_version(ledger, id, version);
+    refresh_version(ledger, id, version, is_lost);
     return id;
 }
 
@@ -125,7 +143,7 @@ static int64_t written_version(const struct writing *writing, const struct file_
     if (id != 0 && id != old &&
         sql_run(writing->ledger, "UPDATE versions SET writer = ? WHERE id = ? AND writer IS NULL",
                 SQL_INT(writing->row), SQL_INT(id)) > 0) {
-        refresh_version(writing->ledger, id, &change->after);
+        refresh_version(writing->ledger, id, &change->after, false);
         return id;
     }
     return insert_version(writing, change->path, &change->after, writing->row);
@@ -144,7 +162,7 @@ static int64_t write_inputs(const struct writing *writing)
     set = sql_insert(ledger, "INSERT INTO input_sets (digest) VALUES (?)", digest);
     for (size_t i = 0; i < capture->input_count; i++) {
         const struct file_input *input = &capture->inputs[i];
-        int64_t version = found_version(writing, input->path, &input->version);
+        int64_t version = found_version(writing, input->path, &input->version, false);
         sql_run(ledger, "INSERT INTO inputs VALUES (?, ?, ?, ?)", SQL_INT(set), SQL_INT(i),
                 SQL_INT(version), SQL_TEXT(input_kind_names[input->kind]));
     }
@@ -156,7 +174,7 @@ static void write_changes(const struct writing *writing)
     for (size_t i = 0; i < writing->capture->change_count; i++) {
         const struct file_change *change = &writing->capture->changes[i];
         int64_t old =
-            change->before.mode ? found_version(writing, change->path, &change->before) : 0;
+            change->before.mode ? found_version(writing, change->path, &change->before, true) : 0;
         int64_t new = change->after.mode ? written_version(writing, change, old) : 0;
         sql_run(writing->ledger, "INSERT INTO changes VALUES (?, ?, ?, ?, ?, ?)",
                 SQL_INT(writing->row), SQL_INT(i), SQL_TEXT(change->path), sql_unless_zero(old),
@@ -216,7 +234,7 @@ void ledger_record_found(struct ledger *ledger, const struct capture *capture)
     sql_begin(ledger);
     for (size_t i = 0; i < capture->change_count; i++)
         if (capture->changes[i].before.mode != 0)
-            found_version(&writing, capture->changes[i].path, &capture->changes[i].before);
+            found_version(&writing, capture->changes[i].path, &capture->changes[i].before, true);
     sql_commit(ledger);
 }
 
@@ -224,6 +242,45 @@ void ledger_record_restore(struct ledger *ledger, const struct capture *capture)
 {
     sql_begin(ledger);
     write_capture((struct writing){ledger, capture, 0, 0}, CAPTURE_RESTORE, 0);
+    sql_commit(ledger);
+}
+
+/* A version that was found may prove to be the one before it, of a file that was only touched. */
+static void merge_if_touched(struct ledger *ledger, const struct stored_version *row)
+{
+    int64_t earlier = sql_number(
+        ledger,
+        "SELECT id FROM (SELECT o.id, o.sha256 FROM versions n JOIN versions o USING (path)"
+        " WHERE n.id = ? AND n.writer ISNULL AND (o.seen, o.id) < (n.seen, n.id)"
+        " ORDER BY o.seen DESC, o.id DESC LIMIT 1) WHERE sha256 = ?",
+        SQL_INT(row->id), SQL_TEXT(row->version.sha256));
+    if (earlier == 0)
+        return;
+    refresh_version(ledger, earlier, &row->version, false);
+    sql_run(ledger, "UPDATE inputs SET version = ? WHERE version = ?", SQL_INT(earlier),
+            SQL_INT(row->id));
+    sql_run(ledger, "UPDATE changes SET old = ? WHERE path = ? AND old = ?", SQL_INT(earlier),
+            SQL_TEXT(row->path), SQL_INT(row->id));
+    sql_run(ledger, "DELETE FROM versions WHERE id = ?", SQL_INT(row->id));
+}
+
+void ledger_settle_pending(struct ledger *ledger, const struct pending_rows *page)
+{
+    sql_begin(ledger);
+    for (size_t i = 0; i < page->count; i++) {
+        const struct stored_version *row = &page->rows[i];
+        const struct version *version = &row->version;
+        bool is_hashed = version->sha256[0] != '\0';
+        if (version->keeping != KEEPING_PENDING &&
+            sql_run(ledger,
+                    "UPDATE versions SET keeping = ?, sha256 = coalesce(?, sha256), ticket = ?"
+                    " WHERE id = ? AND keeping = 'pending' AND ticket = ?",
+                    SQL_TEXT(keeping_names[version->keeping]), sql_unless_empty(version->sha256),
+                    sql_unless_zero(is_hashed ? 0 : version->ticket), SQL_INT(row->id),
+                    SQL_INT(version->ticket)) > 0 &&
+            is_hashed)
+            merge_if_touched(ledger, row);
+    }
     sql_commit(ledger);
 }
 
@@ -284,8 +341,7 @@ static void load(struct ledger *ledger, int64_t cell, struct record *record)
                             sql_text(rows, 3));
 }
 
-/* A figure is output, and a receipt's source was spelled out in the code. */
-static void forget(struct ledger *ledger, int64_t cell, struct strv *doomed)
+void file_tables_drop_figures(struct ledger *ledger, int64_t cell, struct strv *doomed)
 {
     int64_t row = capture_of_cell(ledger, cell);
     struct query *rows = sql_query(ledger,
@@ -300,7 +356,14 @@ static void forget(struct ledger *ledger, int64_t cell, struct strv *doomed)
                       xasprintf("%s/" FIGURES_FOLDER "%s", ledger_workspace(ledger)->ledger, name));
     }
     sql_run(ledger, "DELETE FROM figures WHERE capture = ?", SQL_INT(row));
-    sql_run(ledger, "UPDATE receipts SET source = NULL WHERE capture = ?", SQL_INT(row));
+}
+
+/* A figure is output, and a receipt's source was spelled out in the code. */
+static void forget(struct ledger *ledger, int64_t cell, struct strv *doomed)
+{
+    file_tables_drop_figures(ledger, cell, doomed);
+    sql_run(ledger, "UPDATE receipts SET source = NULL WHERE capture = ?",
+            SQL_INT(capture_of_cell(ledger, cell)));
 }
 
 static void check(struct ledger *ledger, struct strv *problems)
@@ -317,6 +380,7 @@ static void check(struct ledger *ledger, struct strv *problems)
 }
 
 const struct table_group file_tables = {.schema = schema,
+                                        .schema_2 = schema_2,
                                         .finish = finish,
                                         .background = background,
                                         .load = load,

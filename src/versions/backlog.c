@@ -1,0 +1,200 @@
+#include "versions/backlog.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/array.h"
+#include "base/clock.h"
+#include "base/fs.h"
+#include "base/map.h"
+#include "ledger/read/files.h"
+#include "store/digest.h"
+#include "store/evict.h"
+#include "store/promise.h"
+#include "versions/credential.h"
+#include "versions/versioner.h"
+
+/* A transaction holds up cells that are about to overwrite something. */
+#define LONGEST_TRANSACTION 0.004
+
+enum { ROWS_AT_ONCE = 512, LARGEST_BATCHED = PROMISE_SMALLEST - 1, OVERSHOOT_SHARE = 4 };
+
+/* A copy of what is still on the disk is the first to be evicted, so it may not crowd out much. */
+static bool has_room_for(struct store *store, int64_t size, bool is_mostly_shared)
+{
+    uint64_t allowance = store_allowance(store);
+    return (uint64_t)size <= allowance && store_has_room(store, is_mostly_shared ? 0 : size) &&
+           (is_mostly_shared ||
+            (uint64_t)(store_usage(store) + size) - allowance / OVERSHOOT_SHARE <= allowance ||
+            (uint64_t)(store_usage(store) + size) <= allowance);
+}
+
+/* Lineage needs the hash even where there is no room for the bytes. */
+static void note_hash(struct store *store, int fd, const char *name, const struct version *version)
+{
+    struct stat status;
+    char sha256[SHA256_TEXT_SIZE];
+    if (!digest_file(fd, version->fingerprint.size, sha256) || fstat(fd, &status) != 0)
+        return;
+    struct version now = version_of_status(&status);
+    if (fingerprint_equal(&now.fingerprint, &version->fingerprint))
+        store_note_hash(store, name, sha256);
+}
+
+enum store_result backlog_copy(struct store *store, const char *path, const struct version *version,
+                               const char *follows, enum keeping *keeping)
+{
+    char name[STORE_NAME_SIZE];
+    char sha256[SHA256_TEXT_SIZE];
+    *keeping = KEEPING_STORED;
+    enum store_result result = store_look_up(store, version_name(version, name), sha256);
+    if (result == STORE_OK || result == STORE_FAILED)
+        return result;
+    int64_t size = version->fingerprint.size;
+    struct safe_path place = {.folder = -1};
+    if (path[0] != '/')
+        safe_path_find(&place, store_workspace(store)->root, path);
+    int fd =
+        (int64_t)place.status.st_ino == version->fingerprint.inode ? safe_path_open(&place) : -1;
+    safe_path_close(&place);
+    bool is_promised = size >= PROMISE_SMALLEST && promise_exists(store, name);
+    bool is_shared = follows != NULL && store_look_up(store, follows, sha256) == STORE_OK;
+    struct save_options saving = {
+        .name = name, .follows = is_shared ? follows : NULL, .hashed = size <= LARGEST_BATCHED};
+    *keeping = KEEPING_CREDENTIAL;
+    if (credential_by_name(path) || (fd >= 0 && credential_by_content(fd))) {
+        fs_close(&fd);
+        return STORE_CHANGED;
+    }
+    if (fd < 0 && !is_promised)
+        result = STORE_CHANGED;
+    else if (is_promised || (result != STORE_EVICTED && has_room_for(store, size, is_shared)))
+        result = store_save(store, fd, version, &saving, sha256);
+    else if (result != STORE_EVICTED)
+        result = STORE_NO_ROOM;
+    if (result == STORE_NO_ROOM && fd >= 0)
+        note_hash(store, fd, name, version);
+    *keeping = result == STORE_CHANGED ? KEEPING_MISSED : KEEPING_NO_ROOM;
+    fs_close(&fd);
+    return result;
+}
+
+struct pass {
+    struct store *store;
+    struct ledger *ledger;
+    struct map failures; /* of enum keeping, by row */
+    bool in_transaction;
+    double begun;
+    bool stopped;
+};
+
+static void end_transaction(struct pass *pass)
+{
+    if (pass->in_transaction)
+        store_commit(pass->store);
+    pass->in_transaction = false;
+}
+
+static const char *earlier_name(struct pass *pass, const struct stored_version *row,
+                                char name[STORE_NAME_SIZE])
+{
+    struct stored_version earlier = {0};
+    bool found =
+        ledger_load_version(pass->ledger, ledger_earlier_stored_version(pass->ledger, row->id),
+                            &earlier) &&
+        earlier.version.fingerprint.inode == row->version.fingerprint.inode;
+    version_name(&earlier.version, name);
+    stored_version_free(&earlier);
+    return found ? name : NULL;
+}
+
+static void copy_row(struct pass *pass, const struct stored_version *row, bool may_batch)
+{
+    char name[STORE_NAME_SIZE];
+    bool is_small = row->version.fingerprint.size <= LARGEST_BATCHED;
+    if (!is_small || clock_monotonic() - pass->begun > LONGEST_TRANSACTION)
+        end_transaction(pass);
+    if (is_small && may_batch && !pass->in_transaction) {
+        store_begin(pass->store);
+        pass->in_transaction = true;
+        pass->begun = clock_monotonic();
+    }
+    enum keeping keeping;
+    enum store_result result =
+        backlog_copy(pass->store, row->path, &row->version,
+                     is_small ? NULL : earlier_name(pass, row, name), &keeping);
+    pass->stopped |= result == STORE_STOPPED;
+    if (result != STORE_OK && result != STORE_STOPPED && result != STORE_FAILED)
+        *map_number(&pass->failures, version_name(&row->version, name)) = keeping;
+}
+
+/* The newest first: a renamed file is at its latest name, and promises lead to the latest state. */
+static void copy_all(struct pass *pass)
+{
+    struct pending_rows page = {0};
+    for (int64_t from = INT64_MAX;
+         !pass->stopped && ledger_list_pending(pass->ledger, from, false, ROWS_AT_ONCE, &page);
+         from = page.rows[page.count - 1].id) {
+        for (size_t i = 0; i < page.count && !pass->stopped; i++)
+            copy_row(pass, &page.rows[i], true);
+        end_transaction(pass);
+    }
+    pending_rows_free(&page);
+}
+
+/* Leaves the version pending if nothing can be said yet. */
+static void hash_row(struct pass *pass, struct stored_version *row)
+{
+    struct version *version = &row->version;
+    char name[STORE_NAME_SIZE];
+    version_name(version, name);
+    enum store_result result = store_hash(pass->store, name, version->sha256);
+    /* It became pending just now, or its transaction failed for the sake of another. */
+    if (result == STORE_MISSING && map_find(&pass->failures, name) == NULL) {
+        copy_row(pass, row, false);
+        result = store_hash(pass->store, name, version->sha256);
+    }
+    pass->stopped |= result == STORE_STOPPED;
+    if (result == STORE_OK)
+        version->keeping = KEEPING_STORED;
+    else if (result == STORE_EVICTED)
+        version->keeping = KEEPING_NO_ROOM;
+    else if (result == STORE_DAMAGED)
+        version->keeping = KEEPING_MISSED;
+    else if (result == STORE_MISSING)
+        version->keeping = (enum keeping)map_number_or(&pass->failures, name, KEEPING_PENDING);
+}
+
+static void hash_all(struct pass *pass)
+{
+    struct pending_rows page = {0};
+    for (int64_t from = 0;
+         !pass->stopped && ledger_list_pending(pass->ledger, from, true, ROWS_AT_ONCE, &page);
+         from = page.rows[page.count - 1].id) {
+        for (size_t i = 0; i < page.count && !pass->stopped; i++)
+            hash_row(pass, &page.rows[i]);
+        ledger_settle_pending(pass->ledger, &page);
+    }
+    pending_rows_free(&page);
+}
+
+static bool work_off(struct store *store, struct ledger *ledger, bool hashes)
+{
+    struct pass pass = {.store = store, .ledger = ledger};
+    store_refresh(store);
+    copy_all(&pass);
+    if (hashes)
+        hash_all(&pass);
+    map_free(&pass.failures);
+    return !pass.stopped && ledger_fault(ledger) == FAULT_NONE;
+}
+
+bool backlog_copy_all(struct store *store, struct ledger *ledger)
+{
+    return work_off(store, ledger, false);
+}
+
+bool backlog_finish(struct store *store, struct ledger *ledger)
+{
+    return work_off(store, ledger, true);
+}
