@@ -4,7 +4,7 @@ ARFLAGS = cr
 AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/src \
 	-DBINDIR='"$(bindir)"' -DPKGDATADIR='"$(pkgdatadir)"' -DPKGLIBDIR='"$(pkglibdir)"' \
 	$(ZMQ_CFLAGS) $(CRYPTO_CFLAGS) $(JANSSON_CFLAGS) $(UUID_CFLAGS) $(SQLITE_CFLAGS) \
-	$(ZSTD_CFLAGS) $(XXHASH_CFLAGS)
+	$(ZSTD_CFLAGS) $(XXHASH_CFLAGS) $(ZLIB_CFLAGS) $(ZIP_CFLAGS)
 
 # What is loaded into users' programs is never sanitized, since they are not.
 guest_compile_flags = -std=c11 -pthread $(WARNING_CFLAGS)
@@ -12,7 +12,7 @@ guest_link_flags = -module -shared -avoid-version
 AM_CFLAGS = $(guest_compile_flags) $(SANITIZER_CFLAGS)
 
 LDADD = libgateway.a $(ZMQ_LIBS) $(CRYPTO_LIBS) $(JANSSON_LIBS) $(UUID_LIBS) $(SQLITE_LIBS) \
-	$(ZSTD_LIBS) $(XXHASH_LIBS) -lm
+	$(ZSTD_LIBS) $(XXHASH_LIBS) $(ZLIB_LIBS) $(ZIP_LIBS) $(CSV_LIBS) -lm
 unit_test_libraries = $(LDADD) $(CMOCKA_LIBS)
 
 bin_PROGRAMS =
@@ -40,6 +40,7 @@ include src/sandbox/local.mk
 include src/gate/local.mk
 include src/store/local.mk
 include src/versions/local.mk
+include src/compare/local.mk
 include src/capture/local.mk
 include src/lineage/local.mk
 include src/replay/local.mk

@@ -22,6 +22,12 @@ CELLGATE_LIBRARY([UUID], [uuid], [uuid-dev], [libuuid-devel])
 CELLGATE_LIBRARY([SQLITE], [sqlite3 >= 3.38], [libsqlite3-dev], [sqlite-devel])
 CELLGATE_LIBRARY([ZSTD], [libzstd >= 1.4], [libzstd-dev], [libzstd-devel])
 CELLGATE_LIBRARY([XXHASH], [libxxhash >= 0.8], [libxxhash-dev], [xxhash-devel])
+CELLGATE_LIBRARY([ZLIB], [zlib], [zlib1g-dev], [zlib-devel])
+CELLGATE_LIBRARY([ZIP], [libzip >= 1.5], [libzip-dev], [libzip-devel])
+AC_CHECK_LIB([csv], [csv_parse], [AC_SUBST([CSV_LIBS], [-lcsv])],
+  [AC_MSG_ERROR([libcsv is missing: install libcsv-dev (Debian, Ubuntu) or libcsv-devel (Fedora, RHEL)])])
+AC_PATH_PROGS([DIFF], [gdiff diff])
+AC_DEFINE_UNQUOTED([DIFF_PROGRAM], ["$DIFF"])
 
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes], [have_cmocka=no])
 AM_CONDITIONAL([HAVE_CMOCKA], [test "$have_cmocka" = yes])

@@ -1,5 +1,9 @@
 libgateway_a_SOURCES += \
 	src/cli/commands/check.c \
+	src/cli/commands/diff.c src/cli/commands/diff.h \
+	src/cli/commands/diff_cells.c \
+	src/cli/commands/diff_page.c \
+	src/cli/commands/diff_sheet.c \
 	src/cli/commands/doctor.c \
 	src/cli/commands/export.c \
 	src/cli/commands/forget.c \

@@ -12,35 +12,12 @@
 #include "versions/lease.h"
 #include "versions/undo.h"
 
-enum { SHORTEST_HASH = 8, MOST_STEPS_SHOWN = 20 };
+enum { MOST_STEPS_SHOWN = 20 };
 
 static const char *const outcome_names[] = {[UNDO_RESTORED] = "restored",
                                             [UNDO_REMOVED] = "removed",
                                             [UNDO_UNCHANGED] = "unchanged",
                                             [UNDO_FAILED] = "failed"};
-
-/* By its number, or else the latest whose hash starts so. */
-static int64_t find_version(struct ledger *ledger, const char *path, const char *name)
-{
-    struct row_list rows = {0};
-    struct stored_version stored = {0};
-    int64_t found = 0;
-    ledger_list_versions(ledger, path, &rows);
-    for (size_t i = 0; i < rows.count; i++) {
-        char number[32];
-        snprintf(number, sizeof number, "%lld", (long long)rows.rows[i]);
-        if (strcmp(number, name) == 0) {
-            found = rows.rows[i];
-            break;
-        }
-        if (strlen(name) >= SHORTEST_HASH && ledger_load_version(ledger, rows.rows[i], &stored) &&
-            text_starts_with(stored.version.sha256, name))
-            found = rows.rows[i];
-    }
-    stored_version_free(&stored);
-    row_list_free(&rows);
-    return found;
-}
 
 static enum exit_status plan(const struct cli *cli, struct undo *undo, const char *path,
                              const char *version)
@@ -51,10 +28,9 @@ static enum exit_status plan(const struct cli *cli, struct undo *undo, const cha
                         "restored",
                         argument);
     if (version != NULL) {
-        int64_t id = find_version(cli->ledger, path, version);
+        int64_t id = versions_find(cli, path, version);
         if (id == 0)
-            return cli_fail("%s has no version %s; `cellgate versions` lists them", argument,
-                            version);
+            return EXIT_NO;
         undo_add_version(undo, id);
         return EXIT_FINE;
     }

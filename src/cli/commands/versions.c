@@ -1,15 +1,17 @@
 #include "cli/commands/versions.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
 #include "base/clock.h"
 #include "base/json.h"
+#include "base/text.h"
 #include "cli/table.h"
 #include "versions/content.h"
 
-enum { HASH_DIGITS_SHOWN = 12 };
+enum { HASH_DIGITS_SHOWN = 12, SHORTEST_HASH = 8 };
 
 char *versions_path(const struct cli *cli, const char *argument)
 {
@@ -28,6 +30,32 @@ char *versions_path(const struct cli *cli, const char *argument)
     free(itself);
     free(folder);
     return resolved;
+}
+
+int64_t versions_find(const struct cli *cli, const char *path, const char *name)
+{
+    struct ledger *ledger = cli->ledger;
+    struct row_list rows = {0};
+    struct stored_version stored = {0};
+    int64_t found = 0;
+    ledger_list_versions(ledger, path, &rows);
+    for (size_t i = 0; i < rows.count; i++) {
+        char number[32];
+        snprintf(number, sizeof number, "%lld", (long long)rows.rows[i]);
+        if (strcmp(number, name) == 0) {
+            found = rows.rows[i];
+            break;
+        }
+        if (strlen(name) >= SHORTEST_HASH && ledger_load_version(ledger, rows.rows[i], &stored) &&
+            text_starts_with(stored.version.sha256, name))
+            found = rows.rows[i];
+    }
+    stored_version_free(&stored);
+    row_list_free(&rows);
+    if (found == 0)
+        cli_fail("%s has no version %s; `cellgate versions` lists them", cli->operands.items[0],
+                 name);
+    return found;
 }
 
 struct listed {
