@@ -7,6 +7,7 @@
 
 #include "base/fs.h"
 #include "base/text.h"
+#include "compare/equivalence.h"
 #include "config/notebook.h"
 #include "ledger/read/sessions.h"
 #include "lineage/drawing.h"
@@ -309,6 +310,21 @@ static bool recorded_hash(const struct run *run, const struct stored_version *fi
             digest_path(run->workspace->root, file->path, sha256));
 }
 
+static void explain_difference(struct run *run, const struct node *file)
+{
+    struct equivalence equivalence;
+    equivalence_of_file(&equivalence, run->workspace, file->file.path, &file->file.version,
+                        run->scratch.top);
+    char *phrase = equivalence_phrase(&equivalence);
+    strv_push(&run->result->differences, xasprintf("%s differs %s", file->file.path, phrase));
+    if (file == run->target) {
+        run->result->equivalent = equivalence.holds;
+        strv_extend(&run->result->ignored, &equivalence.ignored);
+    }
+    free(phrase);
+    equivalence_free(&equivalence);
+}
+
 static void compare(struct run *run, const struct node *file)
 {
     struct reproduction *result = run->result;
@@ -323,10 +339,10 @@ static void compare(struct run *run, const struct node *file)
             &result->differences,
             xasprintf("%s has no recorded hash to compare with, and has changed since", path));
     else if (!(is_same = strcmp(recorded, made) == 0))
-        strv_push(&result->differences, xasprintf("%s differs: sha256 %.12s, and %.12s is recorded",
-                                                  path, made, recorded));
+        explain_difference(run, file);
     if (file == run->target) {
         result->identical = is_same;
+        result->equivalent = result->equivalent || is_same;
         memcpy(result->sha256, made, sizeof made);
     }
 }
@@ -457,7 +473,7 @@ static void perform(struct run *run)
     for (size_t i = 0; i < COUNT_OF(stop_signals); i++)
         loop_forget_signal(run->loop, stop_signals[i], run);
     loop_destroy(run->loop);
-    if (!run->result->identical && !run->is_interrupted)
+    if (!run->result->equivalent && !run->is_interrupted)
         list_suspects(run);
 }
 
@@ -498,5 +514,6 @@ void reproduction_free(struct reproduction *result)
     strv_free(&result->servers);
     strv_free(&result->kept);
     strv_free(&result->differences);
+    strv_free(&result->ignored);
     json_decref(result->packages);
 }

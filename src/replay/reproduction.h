@@ -14,6 +14,8 @@ struct reproduction_options {
 
 struct reproduction {
     bool identical;
+    bool equivalent; /* identical, or else but for what is `ignored` */
+    struct strv ignored;
     char *refusal; /* NULL, or why nothing ran */
     size_t cells_run;
     char sha256[SHA256_TEXT_SIZE]; /* of the new file; empty when none was made */

@@ -23,6 +23,8 @@ static void print_json(const struct node *target, const struct reproduction *res
     buf_putc(&line, '{');
     subject_add_json(&line, target);
     json_add_flag_member(&line, "identical", result->identical);
+    json_add_flag_member(&line, "equivalent", result->equivalent);
+    json_add_strings_member(&line, "ignored", &result->ignored);
     json_add_text_member(&line, "reproduced_sha256", result->sha256[0] ? result->sha256 : NULL);
     json_add_count_member(&line, "cells_run", (long long)result->cells_run);
     json_add_flag_member(&line, "confined", confined);
@@ -69,6 +71,9 @@ static void print_verdict(const struct node *target, const struct reproduction *
     else if (result->identical)
         print_styled(STYLE_GOOD, "%s is identical (sha256 %.12s), from %zu cell%s.", path,
                      result->sha256, result->cells_run, result->cells_run == 1 ? "" : "s");
+    else if (result->equivalent)
+        print_styled(STYLE_GOOD, "%s is equivalent, though not identical, from %zu cell%s.", path,
+                     result->cells_run, result->cells_run == 1 ? "" : "s");
     else if (result->sha256[0] != '\0')
         print_styled(STYLE_BAD, "%s is not identical.", path);
     else
@@ -76,7 +81,7 @@ static void print_verdict(const struct node *target, const struct reproduction *
     putchar('\n');
     print_sentences("missing: ", &result->missing);
     print_sentences("", &result->differences);
-    if (!result->identical)
+    if (!result->equivalent)
         print_packages(result->packages);
     if (result->scratch != NULL) {
         print_styled(STYLE_PLAIN, "The scratch workspace is %s.", result->scratch);
@@ -89,6 +94,7 @@ struct request {
     const char *version;
     const char *python; /* as it was typed */
     bool trust;
+    bool takes_equivalent;
 };
 
 static enum exit_status reproduce(struct cli *cli, const struct request *request)
@@ -115,7 +121,8 @@ static enum exit_status reproduce(struct cli *cli, const struct request *request
         else if (result.refusal == NULL)
             print_verdict(target, &result);
     }
-    enum exit_status status = result.identical ? EXIT_FINE : EXIT_NO;
+    bool passes = request->takes_equivalent ? result.equivalent : result.identical;
+    enum exit_status status = passes ? EXIT_FINE : EXIT_NO;
     reproduction_free(&result);
     free(path);
     graph_destroy(graph);
@@ -128,6 +135,7 @@ static enum exit_status run(int argc, char **argv)
     struct request request = {.options = {.settings = &cli.settings, .progress = show_progress}};
     const struct cli_option options[] = {{"version", .value = &request.version},
                                          {"python", .value = &request.python},
+                                         {"equivalent", .flag = &request.takes_equivalent},
                                          {"keep", .flag = &request.options.keep},
                                          {"unconfined", .flag = &request.options.unconfined},
                                          {"trust", .flag = &request.trust},
@@ -145,10 +153,12 @@ static enum exit_status run(int argc, char **argv)
 
 const struct command command_reproduce = {
     .name = "reproduce",
-    .arguments = "PATH [--version V] [--python PATH] [--keep] [--unconfined] [--trust]",
+    .arguments =
+        "PATH [--version V] [--python PATH] [--equivalent] [--keep] [--unconfined] [--trust]",
     .summary = "Run the cells behind a file again, in a sandbox, and compare",
     .options = "  --version V    reproduce this version, not the latest that a cell wrote\n"
                "  --python PATH  use this interpreter, not the recorded one\n"
+               "  --equivalent   exit with 0 also when only times and generated ids differ\n"
                "  --keep         leave the scratch workspace in place\n"
                "  --unconfined   run a person's cells with no sandbox, `never` cells too\n"
                "  --trust        run code from a ledger that your own kernels did not make\n",
