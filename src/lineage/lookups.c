@@ -217,7 +217,8 @@ void lookup_compare(const struct graph *graph, struct scope *scope, const struct
     if (then->kind == LOOKUP_LISTING && S_ISDIR(mode))
         compare_names(&comparison, root);
     else if (was_there != (mode != 0))
-        differ(&comparison, then->path, was_there ? CHANGE_MISSING : CHANGE_NEW, mode | then->mode);
+        differ(&comparison, then->path, was_there ? CHANGE_MISSING : CHANGE_NEW,
+               then->kind == LOOKUP_LISTING ? S_IFDIR : mode | then->mode);
     else if (then->kind == LOOKUP_LISTING || !is_as_it_was(lookup, &place))
         differ(&comparison, then->path, CHANGE_CHANGED, mode);
     safe_path_close(&place);

@@ -121,7 +121,8 @@ static struct cause *add_difference(struct staleness *staleness, const struct no
 {
     struct finding *finding = finding_of(staleness, input);
     int64_t *told = map_number(&staleness->paths, path);
-    struct difference difference = {{input, map_key(told), change, false}, changer, told};
+    struct difference difference = {
+        {.input = input, .path = map_key(told), .change = change}, changer, told};
     return &ARRAY_ADD(finding->differences, finding->difference_count, difference)->cause;
 }
 
@@ -215,7 +216,8 @@ static void note_lookup(void *context, const char *path, enum change change, uin
                           !listing_may_pick(lookup, path, mode);
     if (changer == 0 ||
         !(is_passed_over || descends_from(examination->staleness, changer, lookup->looker)))
-        add_difference(examination->staleness, lookup, path, change, changer);
+        add_difference(examination->staleness, lookup, path, change, changer)->is_folder =
+            S_ISDIR(mode);
 }
 
 static void examine_lookup(struct staleness *staleness, const struct node *lookup)
@@ -312,16 +314,19 @@ const struct assessment *staleness_assess(struct staleness *staleness, const str
     return finding_of(staleness, owner)->assessments[is_made];
 }
 
-void cause_describe(struct buf *out, const struct cause *cause, const char *subject)
+static char *describe(const struct cause *cause, const struct path_group *group)
 {
-    static const char *const phrases[CHANGE_COUNT] = {[CHANGE_CHANGED] = "changed",
-                                                      [CHANGE_MISSING] = "is missing",
-                                                      [CHANGE_UNKNOWN] = "may have changed",
-                                                      [CHANGE_NEW] = "is new"};
+    static const char *const phrases[CHANGE_COUNT][2] = {
+        [CHANGE_CHANGED] = {"changed", "changed"},
+        [CHANGE_MISSING] = {"is missing", "are missing"},
+        [CHANGE_UNKNOWN] = {"may have changed", "may have changed"},
+        [CHANGE_NEW] = {"is new", "are new"}};
     bool is_repointed = cause->input->kind == NODE_LOOKUP && cause->change == CHANGE_CHANGED &&
-                        cause->input->lookup.kind == LOOKUP_LINK;
-    buf_printf(out, "%s %s%s", subject, is_repointed ? "points elsewhere" : phrases[cause->change],
-               cause->is_database ? " (a database, so an unrelated change may be the cause)" : "");
+                        cause->input->lookup.kind == LOOKUP_LINK && group->count == 1;
+    return xasprintf("%s%s %s%s", group->label, cause->is_folder && group->count == 1 ? "/" : "",
+                     is_repointed ? "points elsewhere" : phrases[cause->change][group->count > 1],
+                     cause->is_database ? " (a database, so an unrelated change may be the cause)"
+                                        : "");
 }
 
 void assessment_describe(const struct assessment *assessment, size_t limit, struct strv *phrases)
@@ -332,11 +337,8 @@ void assessment_describe(const struct assessment *assessment, size_t limit, stru
         summary_add(&summary, cause->path, cause->change + (cause->is_database ? CHANGE_COUNT : 0));
     }
     summary_group(&summary, limit, "files");
-    for (size_t i = 0; i < summary.count; i++) {
-        struct buf phrase = {0};
-        cause_describe(&phrase, assessment->causes[summary.groups[i].first],
-                       summary.groups[i].label);
-        strv_push(phrases, buf_take(&phrase));
-    }
+    for (size_t i = 0; i < summary.count; i++)
+        strv_push(phrases,
+                  describe(assessment->causes[summary.groups[i].first], &summary.groups[i]));
     summary_free(&summary);
 }

@@ -23,6 +23,7 @@ struct cause {
     const struct node *input; /* a file or a lookup */
     const char *path;         /* for a listing, of one name in the folder */
     enum change change;
+    bool is_folder;
     bool is_database; /* of which the cell may have read only a part */
 };
 
@@ -34,7 +35,8 @@ struct assessment {
 
 /*
  * What makes a file or a cell stale, at any distance behind it. It may add to the graph. The answer
- * belongs to `staleness`, and is the very same for all files that one cell made. These do not count:
+ * belongs to `staleness`, and is the very same for all files that one cell made. These do not
+ * count:
  * - what a cell read that the result needs only for its imports;
  * - an input that the result's own cells went on to replace or remove;
  * - an intermediate file that is gone;
@@ -45,9 +47,7 @@ struct assessment {
 NEVER_NULL const struct assessment *staleness_assess(struct staleness *staleness,
                                                      const struct node *root);
 
-/* As "raw.txt changed". `subject` stands for the cause's path, or for that of several like it. */
-void cause_describe(struct buf *out, const struct cause *cause, const char *subject);
-/* Adds one such phrase for each of at most `limit` groups of the causes. */
+/* Adds a phrase such as "raw.txt changed" for each of at most `limit` groups of the causes. */
 void assessment_describe(const struct assessment *assessment, size_t limit, struct strv *phrases);
 
 #endif

@@ -92,15 +92,29 @@ static bool is_inside(const struct lookup *lookup)
     return safe_path_is_plain(lookup->path) || (lookup->kind == LOOKUP_LISTING && !*lookup->path);
 }
 
+/* Whether the file there is a version that had been replaced by the time of the look. */
+static bool is_outdated(const struct scratch *scratch, const struct lookup *lookup)
+{
+    struct stored_version there = {0};
+    bool is = lookup->kind == LOOKUP_STAT &&
+              ledger_load_version(scratch->graph->ledger,
+                                  map_number_or(&scratch->present, lookup->path, 0), &there) &&
+              there.version.fingerprint.size != lookup->size;
+    stored_version_free(&there);
+    return is;
+}
+
 static void put_names(void *scratch, const struct lookup *lookup)
 {
     if (!is_inside(lookup) || lookup->kind == LOOKUP_LINK)
         return;
-    if (lookup->kind == LOOKUP_LISTING)
+    if (lookup->kind == LOOKUP_LISTING) {
         put_listing(scratch, lookup);
-    else if (lookup->mode == 0)
+        return;
+    }
+    if (lookup->mode == 0 || is_outdated(scratch, lookup))
         take_away(scratch, lookup->path);
-    else
+    if (lookup->mode != 0)
         put_name(scratch, lookup->path, lookup->mode);
 }
 

@@ -17,7 +17,7 @@ PYTHON = {
     "names alone": Story(
         [CSVS, OS, "save(os.listdir('in'))"], {"in/b.csv": None}, "in/b.csv is missing"
     ),
-    "a folder that was not there": Story([GLOB], {"in/a.csv": "a"}, "in is new"),
+    "a folder that was not there": Story([GLOB], {"in/a.csv": "a"}, "in/ is new"),
     "a walk": Story(
         [CSVS | {"in/deep/x": ""}, OS, "save(list(pathlib.Path('in').rglob('*')))"],
         {"in/deep/y": ""},
@@ -116,10 +116,12 @@ def test_what_is_no_data_makes_nothing_stale(workspace):
 
 def test_each_cell_of_a_reproduction_finds_what_it_found_then(workspace):
     steps = [
-        {"in/gone": "1"},
+        {"in/gone": "1", "grown": "1"},
         OS,
         "first = os.listdir('in'), os.path.exists('in/late'), open('in/gone').read()",
-        {"in/gone": None, "in/late": "2"},
+        "first += (open('grown').read(),)",
+        {"in/gone": None, "in/late": "2", "grown": "22"},
+        "first += (os.path.getsize('grown'),)",
         "save((first, os.listdir('in'), open('in/late').read()))",
     ]
     play(workspace, steps)

@@ -35,6 +35,7 @@ R = ("cellgate-r", "IRkernel", "Ark")
 TRACING = ("cellgate", "untraced")
 SANDBOX = ("sandboxed", "cellgate")
 LEDGERS = ("100,000 cells", "1,000 cells")
+FANS = ("20,000 files", "2,000 files")
 
 launch = on_new_kernels(work.first_result)
 round_trip = on_one_kernel(work.round_trip)
@@ -92,5 +93,11 @@ ROWS = [
         LEDGERS, (Target("1,000 cells", 2.0),)),
     Row("log", "ledger", "cellgate log", on_ledger("log"),
         LEDGERS, (Target("1,000 cells", 2.0),)),
+    Row("fan-status", "fan", "stale files of one cell: status", work.stale_fan("status"),
+        FANS, (Target("2,000 files", 15.0),)),
+    Row("fan-why", "fan", "stale files of one cell: why", work.stale_fan("why", "made/1"),
+        FANS, (Target("2,000 files", 15.0),)),
+    Row("fan-impact", "fan", "stale files of one cell: impact", work.stale_fan("impact", "raw"),
+        FANS, (Target("2,000 files", 15.0),)),
 ]
 # fmt: on

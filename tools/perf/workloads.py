@@ -214,3 +214,28 @@ def on_ledger(*arguments):
             yield statistics.median(once() for _ in range(10))
 
     return workload
+
+
+def stale_fan(*arguments):
+    """A command, after one cell has made a file from each of many, which have since been moved."""
+
+    def workload(site, name):
+        count = int(name.split()[0].replace(",", ""))
+        if not (site.folder / "made").exists():
+            (site.folder / "raw").mkdir()
+            for i in range(count):
+                (site.folder / f"raw/{i}").write_text(str(i))
+            with site.start(KERNELS["cellgate"]) as kernel:
+                kernel.run(
+                    "from pathlib import Path\nPath('made').mkdir()\nfor p in Path('raw').iterdir():"
+                    "\n    Path('made', p.name).write_text(p.read_text() * 2)"
+                )
+            expect(site.command("status", "--json"), "")
+            (site.folder / "raw").rename(site.folder / "moved")
+            expect(site.command("status", "--json").count("\n"), count)
+        while True:
+            started = time.perf_counter()
+            site.command(*arguments)
+            yield time.perf_counter() - started
+
+    return workload
