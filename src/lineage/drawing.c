@@ -84,14 +84,22 @@ void drawing_add_label(struct buf *out, const struct graph *graph, const struct 
     }
 }
 
+/* The state that no variable names is told only when it is all that the link carries. */
 static void add_names(struct buf *out, const struct link *link)
 {
-    for (size_t i = 0; i < link->names.count && i < NAMES_SHOWN; i++) {
-        buf_puts(out, i ? ", " : "");
-        add_line_of(out, link->names.items[i]);
+    size_t variables = 0;
+    for (size_t i = 0; i < link->names.count; i++)
+        variables += link->names.items[i][0] != '<';
+    size_t count = 0;
+    for (size_t i = 0; i < link->names.count; i++) {
+        const char *name = link->names.items[i];
+        if ((variables == 0 || name[0] != '<') && count++ < NAMES_SHOWN) {
+            buf_puts(out, count > 1 ? ", " : "");
+            add_line_of(out, name);
+        }
     }
-    if (link->names.count > NAMES_SHOWN)
-        buf_printf(out, " and %zu more", link->names.count - NAMES_SHOWN);
+    if (count > NAMES_SHOWN)
+        buf_printf(out, " and %zu more", count - NAMES_SHOWN);
 }
 
 void drawing_add_relation(struct buf *out, const struct link *link)

@@ -23,6 +23,7 @@ static const char *const size_words[] = {
     "getsize", "st_size", "file.size", "file.info", "file_size", "file_info", "dir_info", NULL};
 static const char *const time_words[] = {
     "mtime", "getctime", "st_ctime", "modification_time", "ls -t", NULL};
+static const char *const module_words[] = {".py'", ".py\"", ".py ", ".py\n", NULL};
 static const char *const descent_words[] = {"**", "rglob", "walk", "recurs", "dir_ls", NULL};
 /* Editors and databases make and remove these beside the files that they work on. */
 static const char *const passing_names[] = {
@@ -62,6 +63,7 @@ static const char *name_of(const char *path)
 struct sieve {
     const struct node *looker;
     struct map implied; /* the paths whose presence another input vouches for */
+    bool names_modules;
     lookup_visit_fn *visit;
     void *context;
 };
@@ -88,8 +90,11 @@ static void sift(void *context, const struct lookup *lookup)
     bool is_test = lookup->kind == LOOKUP_TEST || lookup->kind == LOOKUP_STAT;
     bool is_implied = lookup->mode != 0 && map_find(&sieve->implied, lookup->path) != NULL &&
                       !(lookup->kind == LOOKUP_STAT && sieve->looker->sees_times);
-    if (!is_test ||
-        !(lookup->changed || is_implied || scope_matches(passing_names, name_of(lookup->path))))
+    /* %autoreload and tracebacks look at the time of each module, whatever the cell does. */
+    bool is_of_module =
+        lookup->kind == LOOKUP_STAT && text_ends_with(lookup->path, ".py") && !sieve->names_modules;
+    if (!is_test || !(lookup->changed || is_implied || is_of_module ||
+                      scope_matches(passing_names, name_of(lookup->path))))
         sieve->visit(sieve->context, lookup);
 }
 
@@ -103,6 +108,7 @@ void lookups_each_input(const struct graph *graph, struct node *looker, lookup_v
     gather_words(graph, looker);
     looker->sees_times = mentions(looker, time_words);
     looker->sees_sizes = mentions(looker, size_words) || capture->started_process;
+    sieve.names_modules = mentions(looker, module_words);
     imply(&sieve, "/");
     imply(&sieve, ledger_workspace(graph->ledger)->root);
     for (size_t i = 0; i < capture->read.count; i++)

@@ -51,7 +51,8 @@ PYTHON = Grammar(
         "import decimal, functools, glob, importlib, os, pathlib, sys\n"
         "sys.path.insert(0, '')\nimport helpers, settings\nfrom helpers import K, times",
         "@functools.cache\ndef load(name): return open(name).read()",
-        "def memo(f):\n seen = {}\n return lambda k: seen[k] if k in seen else seen.setdefault(k, f(k))\n"
+        "def memo(f):\n seen = {}\n"
+        " return lambda k: seen[k] if k in seen else seen.setdefault(k, f(k))\n"
         "recall = memo(lambda name: open(name).read())",
         "def config():\n try: return open('local.cfg').read()\n except OSError: return 'none'",
         "a = b = c = 0",
@@ -228,9 +229,7 @@ def check_project(workspace, language, grammar, seed):
         project.edit({name: project.module(name)})
         project.run(grammar.reload)
     project.work(14)
-    project.edit(
-        {name: "noise" for name in NOISE} | {name: project.sources[name] for name in FILES}
-    )
+    project.edit(dict.fromkeys(NOISE, "noise") | {name: project.sources[name] for name in FILES})
     project.check_that_none_is_stale()
 
     for _ in range(3):

@@ -225,6 +225,12 @@ def test_only_what_an_old_version_made_is_stale(workspace):
     ]
 
 
+def test_autoreload_makes_no_cell_depend_on_a_module_that_it_does_not_use(workspace):
+    steps = [FIRST, f"{AUTORELOAD}\nimport os, helpers", "os.system('echo > out')", "save(1, 'b')"]
+    play(workspace, [*steps, SECOND, "save(1, 'c')", {"helpers.py": None}])
+    assert stale(workspace) == {}
+
+
 def test_autoreload_that_is_off_loads_nothing(workspace):
     play(workspace, [FIRST, "%load_ext autoreload\nimport helpers", SECOND, "save(helpers.f())"])
     assert stale(workspace) == {"out": "helpers.py changed"}

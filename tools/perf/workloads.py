@@ -227,7 +227,8 @@ def stale_fan(*arguments):
                 (site.folder / f"raw/{i}").write_text(str(i))
             with site.start(KERNELS["cellgate"]) as kernel:
                 kernel.run(
-                    "from pathlib import Path\nPath('made').mkdir()\nfor p in Path('raw').iterdir():"
+                    "from pathlib import Path\nPath('made').mkdir()\n"
+                    "for p in Path('raw').iterdir():"
                     "\n    Path('made', p.name).write_text(p.read_text() * 2)"
                 )
             expect(site.command("status", "--json"), "")
