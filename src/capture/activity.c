@@ -21,6 +21,8 @@ static const char *const blindness_phrases[BLIND_END] = {
     [BLIND_IO_URING] = "uses io_uring",
     [BLIND_NESTED] = "runs under another cellgate kernel",
     [BLIND_DEEPBIND] = "is loaded with RTLD_DEEPBIND",
+    [BLIND_OWN_LIBC] = "is loaded with dlmopen",
+    [BLIND_SECCOMP] = "restricts its own system calls",
 };
 
 static void start_stretch(struct activity *activity)

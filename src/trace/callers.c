@@ -7,7 +7,6 @@
  * back. That is so for the interpreter's own opendir and for os.stat. The latter is known by its
  * address, as the first `stat` that the import system makes while Python starts.
  */
-#include <dlfcn.h>
 #include <link.h>
 
 #include "trace/tracer.h"
@@ -54,17 +53,9 @@ static int find_interpreter(struct dl_phdr_info *module, size_t size, void *func
     return interpreter.size > 0;
 }
 
-static void *find_symbol(const char *name)
-{
-    void *symbol = dlsym(RTLD_DEFAULT, name);
-    if (symbol == NULL)
-        dlerror();
-    return symbol;
-}
-
 void callers_begin(void)
 {
-#define FIND(member, name) (python.member = (__typeof__(python.member))find_symbol(name))
+#define FIND(member, name) (python.member = (__typeof__(python.member))find_symbol(name).address)
     if (FIND(holds_lock, "PyGILState_Check") &&
         FIND(thread_state, "PyGILState_GetThisThreadState") && FIND(lock, "PyGILState_Ensure") &&
         FIND(unlock, "PyGILState_Release") && FIND(frame, "PyEval_GetFrame") &&
@@ -73,11 +64,8 @@ void callers_begin(void)
         FIND(text_of, "PyUnicode_AsUTF8") && FIND(clear_error, "PyErr_Clear") &&
         FIND(release, "Py_DecRef"))
         dl_iterate_phdr(find_interpreter, (void *)python.holds_lock);
-    void *exists = find_symbol("R_FileExists");
-    Dl_info module;
-    const ElfW(Sym) *symbol = NULL;
-    if (exists != NULL && dladdr1(exists, &module, (void **)&symbol, RTLD_DL_SYMENT) && symbol)
-        r_file_exists = (struct range){(uintptr_t)exists, symbol->st_size};
+    struct symbol exists = find_symbol("R_FileExists");
+    r_file_exists = (struct range){(uintptr_t)exists.address, exists.size};
 }
 
 /* The text lasts as long as the code, which is running. */

@@ -202,8 +202,17 @@ GUARD(void *, mmap, (void *near, size_t n, int protection, int flags, int fd, of
 GUARD(void *, mmap64, (void *near, size_t n, int protection, int flags, int fd, off64_t at),
       (near, n, protection, flags, fd, at), before_map(fd, protection, flags), MAP_FAILED)
 
-#if __GLIBC_PREREQ(2, 34)
-PRECEDE(int, close_range, (unsigned first, unsigned last, int flags), (first, last, flags),
-        forget_descriptors())
-#endif
 /* clang-format on */
+
+INTERPOSE(int, close_range, (unsigned first, unsigned last, int flags))
+{
+    forget_descriptors();
+    return NEXT_OR(close_range, (first, last, flags),
+                   (int)RAW(SYS_close_range, first, last, flags));
+}
+
+INTERPOSE_VERSION(void, closefrom, closefrom, "@", "GLIBC_2.34", (int first))
+{
+    forget_descriptors();
+    NEXT(closefrom)(first);
+}

@@ -6,7 +6,6 @@
 #include <alloca.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <spawn.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -19,9 +18,6 @@
 #define ADDED TRACE_VARIABLE "_ADDED="
 
 enum { MOST_ADDED = 3 };
-
-/* Makes the real call, with the environment to use. */
-typedef int launch_fn(const void *call, char *const *envp);
 
 static bool has_name(const char *entry, const char *name)
 {
@@ -122,10 +118,11 @@ static int let_go_of(int flag, int result)
     return result;
 }
 
-/* `program` is NULL when it is not known, as when the call is about to fail. */
-static int launch_traced(int folder, const char *program, char *const *envp, launch_fn *launch,
-                         const void *call)
+int launch_traced(int folder, const char *program, char *const *envp, launch_fn *launch,
+                  const void *call)
 {
+    if (gateway.stepped_aside && preloads_tracer(find_entry(envp, PRELOAD)))
+        return launch_amended(envp, BLIND_CUT_OFF, launch, call);
     if (!is_tracing())
         return launch(call, envp);
     report_effect(TRACE_STARTED_PROCESS);
@@ -142,12 +139,12 @@ static int launch_traced(int folder, const char *program, char *const *envp, lau
                                                 : launch_amended(envp, reason, launch, call));
 }
 
-static SELDOM int launch_searched(const char *name, char *const *envp, launch_fn *launch,
-                                  const void *call)
+SELDOM int launch_searched(int folder, const char *name, char *const *envp, launch_fn *launch,
+                           const void *call)
 {
     char found[PATH_MAX];
-    bool known = is_tracing() && search_program(name, found);
-    return launch_traced(AT_FDCWD, known ? found : NULL, envp, launch, call);
+    bool known = is_tracing() && search_program(folder, name, found);
+    return launch_traced(folder, known ? found : NULL, envp, launch, call);
 }
 
 typedef int exec_fn(const char *path, char *const *argv, char *const *envp);
@@ -177,7 +174,7 @@ INTERPOSE(int, execve, (const char *path, char *const *argv, char *const *envp))
 INTERPOSE(int, execvpe, (const char *name, char *const *argv, char *const *envp))
 {
     struct exec_call call = {.exec = NEXT(execvpe), .path = name, .argv = argv};
-    return launch_searched(name, envp, launch_exec, &call);
+    return launch_searched(AT_FDCWD, name, envp, launch_exec, &call);
 }
 
 int exec_at(int folder, const char *path, char *const *argv, char *const *envp, int flags)
@@ -243,37 +240,6 @@ EXECS_LIST(execl, traced_execve, false)
 EXECS_LIST(execle, traced_execve, true)
 EXECS_LIST(execlp, traced_execvpe, false)
 
-#define SPAWN_PARAMETERS                                                                           \
-    (pid_t * pid, const char *path, const posix_spawn_file_actions_t *actions,                     \
-     const posix_spawnattr_t *attributes, char *const *argv, char *const *envp)
-
-struct spawn_call {
-    int(*spawn) SPAWN_PARAMETERS;
-    pid_t *pid;
-    const char *path;
-    const posix_spawn_file_actions_t *actions;
-    const posix_spawnattr_t *attributes;
-    char *const *argv;
-};
-
-static int launch_spawn(const void *context, char *const *envp)
-{
-    const struct spawn_call *call = context;
-    return call->spawn(call->pid, call->path, call->actions, call->attributes, call->argv, envp);
-}
-
-INTERPOSE(int, posix_spawn, SPAWN_PARAMETERS)
-{
-    struct spawn_call call = {NEXT(posix_spawn), pid, path, actions, attributes, argv};
-    return launch_traced(AT_FDCWD, path, envp, launch_spawn, &call);
-}
-
-INTERPOSE(int, posix_spawnp, SPAWN_PARAMETERS)
-{
-    struct spawn_call call = {NEXT(posix_spawnp), pid, path, actions, attributes, argv};
-    return launch_searched(path, envp, launch_spawn, &call);
-}
-
 /*
  * system and popen start a shell from inside libc, with `environ`. When that lacks the tracer, the
  * command is wrapped in one that starts a second shell with it. Returns the room that this needs.
@@ -325,6 +291,16 @@ INTERPOSE(FILE *, popen, (const char *command, const char *mode))
     size_t size = shell_wrapping_size(command);
     char *room = alloca(size + 1);
     return NEXT(popen)(size > 0 ? wrap_in_shell(room, command) : command, mode);
+}
+
+/* A fork that runs no handlers. */
+INTERPOSE_VERSION(pid_t, fork_alone, _Fork, "@", "GLIBC_2.34", (void))
+{
+    report_effect(TRACE_STARTED_PROCESS);
+    pid_t pid = NEXT(fork_alone)();
+    if (pid == 0)
+        own_memory();
+    return pid;
 }
 
 PRECEDE(int, pclose, (FILE * stream), (stream), forget_descriptors())

@@ -158,6 +158,20 @@ static SELDOM void before_load(const char *path, int flags)
 INTERPOSE(void *, dlopen, (const char *path, int flags))
 {
     before_load(path, flags);
+    /* Before glibc 2.34 a program without libdl has none, and may look for one. */
+    if (NEXT(dlopen) == NULL)
+        return NULL;
     JUMP NEXT(dlopen)(path, flags);
+}
+
+/* Another namespace has a libc of its own, and no tracer. */
+INTERPOSE(void *, dlmopen, (Lmid_t space, const char *path, int flags))
+{
+    before_load(path, flags);
+    if (space != LM_ID_BASE && path != NULL)
+        report_own_blindness(BLIND_OWN_LIBC, path);
+    if (NEXT(dlmopen) == NULL)
+        return NULL;
+    JUMP NEXT(dlmopen)(space, path, flags);
 }
 #endif

@@ -1,4 +1,3 @@
-#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/futex.h>
@@ -22,16 +21,6 @@ THREAD_LOCAL enum refusal refusal;
 
 static THREAD_LOCAL int quiet_depth;
 static bool knows_its_imports;
-
-void *find_next(void **slot, const char *name)
-{
-    int saved = errno;
-    *slot = dlsym(RTLD_NEXT, name);
-    if (*slot == NULL)
-        dlerror();
-    errno = saved;
-    return *slot;
-}
 
 static int connect_to_gateway(int flags)
 {
@@ -124,8 +113,7 @@ static void join(struct trace_area *area)
     expect_standard_output();
     report_new_libraries();
     /* liburing makes its system calls itself. */
-    void *uring = NULL;
-    if (find_next(&uring, "io_uring_queue_init") != NULL)
+    if (find_symbol("io_uring_queue_init").address != NULL)
         report_own_blindness(BLIND_IO_URING, program_invocation_name);
 }
 

@@ -5,7 +5,11 @@ cellgate_trace_la_SOURCES = \
 	src/trace/paths.c src/trace/places.c src/trace/plain.c src/trace/programs.c \
 	src/trace/protocol.h src/trace/questions.c src/trace/ranges.c src/trace/sockets.c \
 	src/trace/streams.c src/trace/syscall.c src/trace/tracer.h src/trace/walks.c
+cellgate_trace_la_SOURCES += \
+	src/trace/aio.c src/trace/seccomp.c src/trace/spawn.c src/trace/symbols.c
 cellgate_trace_la_CFLAGS = $(guest_compile_flags) -fvisibility=hidden
 # Bound at load: the lazy resolver needs more stack than a signal handler may have.
-cellgate_trace_la_LDFLAGS = $(guest_link_flags) -Wl,-z,now -Wl,--as-needed
-cellgate_trace_la_LIBADD = -ldl
+cellgate_trace_la_LDFLAGS = $(guest_link_flags) -Wl,-z,now -Wl,--as-needed \
+	-Wl,--version-script=$(srcdir)/src/trace/versions.map
+EXTRA_cellgate_trace_la_DEPENDENCIES = src/trace/versions.map
+EXTRA_DIST += src/trace/versions.map

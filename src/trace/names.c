@@ -60,6 +60,30 @@ INTERPOSE(int, mkdirat, (int at, const char *path, mode_t mode))
     return after_creation(NEXT(mkdirat)(at, path, mode), at, path);
 }
 
+INTERPOSE(int, mknodat, (int at, const char *path, mode_t mode, dev_t device))
+{
+    int result =
+        NEXT_OR(mknodat, (at, path, mode, device), (int)RAW(SYS_mknodat, at, path, mode, device));
+    return after_creation(result, at, path);
+}
+
+INTERPOSE(int, mknod, (const char *path, mode_t mode, dev_t device))
+{
+    int result =
+        NEXT_OR(mknod, (path, mode, device), (int)RAW(SYS_mknodat, AT_FDCWD, path, mode, device));
+    return after_creation(result, AT_FDCWD, path);
+}
+
+INTERPOSE(int, __xmknod, (int version, const char *path, mode_t mode, dev_t *device))
+{
+    return after_creation(NEXT(__xmknod)(version, path, mode, device), AT_FDCWD, path);
+}
+
+INTERPOSE(int, __xmknodat, (int version, int at, const char *path, mode_t mode, dev_t *device))
+{
+    return after_creation(NEXT(__xmknodat)(version, at, path, mode, device), at, path);
+}
+
 INTERPOSE(char *, mkdtemp, (char *path))
 {
     char *made = NEXT(mkdtemp)(path);

@@ -1,7 +1,6 @@
 /* Every way to open a file. libc's own calls bypass a preloaded `open`, so each needs a wrapper. */
 #include <errno.h>
 #include <fcntl.h>
-#include <spawn.h>
 #include <stdarg.h>
 #include <stdio.h>
 
@@ -147,9 +146,4 @@ OPENS_STREAM(fopen, (const char *path, const char *mode), (path, mode))
 OPENS_STREAM(fopen64, (const char *path, const char *mode), (path, mode))
 OPENS_STREAM(freopen, (const char *path, const char *mode, FILE *stream), (path, mode, stream))
 OPENS_STREAM(freopen64, (const char *path, const char *mode, FILE *stream), (path, mode, stream))
-
-/* The open itself happens inside posix_spawn, so this is the last chance to save the old bytes. */
-PRECEDE(int, posix_spawn_file_actions_addopen,
-        (posix_spawn_file_actions_t *actions, int fd, const char *path, int flags, mode_t mode),
-        (actions, fd, path, flags, mode), before_open(AT_FDCWD, path, flags))
 /* clang-format on */

@@ -3,6 +3,7 @@
  * that named it, so what each folder resolved to is remembered: until the epoch ends, a traced
  * process renames something or makes a link, or this one changes the folder that it starts from.
  */
+#include <alloca.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
@@ -10,7 +11,13 @@
 
 #include "trace/tracer.h"
 
-enum { FOLDER_SLOTS = 512, LONGEST_REMEMBERED = 500, MOST_LINKS = 40, BEING_WRITTEN = 1 };
+enum {
+    FOLDER_SLOTS = 512,
+    LONGEST_REMEMBERED = 500,
+    MOST_LINKS = 40,
+    ROOM_FOR_TARGETS = 1024,
+    /* no more, for the sake of small stacks */ BEING_WRITTEN = 1
+};
 
 /* Whoever finds the same key before and after reading a slot has read what belongs to that key. */
 static struct folder_slot {
@@ -24,9 +31,12 @@ static _Atomic uint32_t moves;
 static pid_t owner; /* of this memory, which the child of a vfork only borrows */
 static THREAD_LOCAL bool moved_while_borrowed;
 
-static void own_memory(void)
+void own_memory(void)
 {
+    if (gateway.stepped_aside)
+        return;
     owner = getpid();
+    moves++;
 }
 
 void places_begin(void)
@@ -35,7 +45,7 @@ void places_begin(void)
     pthread_atfork(NULL, NULL, own_memory);
 }
 
-bool is_vfork_child(void)
+static bool is_vfork_child(void)
 {
     return getpid() != owner;
 }
@@ -151,16 +161,18 @@ struct walk {
 
 /* `room` ends with the `*left` bytes that are yet to be walked. A link's target goes before them.
  */
-static bool follow(struct walk *walk, struct place *place, char room[PATH_MAX], size_t *left)
+static bool follow(struct walk *walk, struct place *place, char *room, size_t *left)
 {
-    size_t spare = PATH_MAX - *left - 1;
+    size_t spare = walk->size + ROOM_FOR_TARGETS - *left - 1;
     long size = walk->broken ? -1 : RAW(SYS_readlinkat, AT_FDCWD, place->path, room, spare);
     if (size <= 0) {
         walk->broken |= errno != EINVAL;
         return true;
     }
-    if ((size_t)size >= spare)
+    if ((size_t)size >= spare) {
+        report_effect(TRACE_LOST_EVENT);
         return false;
+    }
     walk->broken = ++walk->links > MOST_LINKS;
     place->of_workspace |= in_workspace(place->path);
     if (walk->destination != NULL)
@@ -178,11 +190,11 @@ static bool follow(struct walk *walk, struct place *place, char room[PATH_MAX], 
 
 static SELDOM bool walk_to(struct walk *walk, struct place *place)
 {
-    char room[PATH_MAX];
     size_t left = walk->size;
     if (left >= PATH_MAX)
         return false;
-    memcpy(room + PATH_MAX - left, walk->path, left);
+    char *room = alloca(left + ROOM_FOR_TARGETS);
+    const char *end = mempcpy(room + ROOM_FOR_TARGETS, walk->path, left);
     if (left > 0 && walk->path[0] == '/')
         cut(place, 0);
     else if (!begin_at(walk->start, place))
@@ -190,7 +202,7 @@ static SELDOM bool walk_to(struct walk *walk, struct place *place)
     place->of_workspace = walk->broken = false;
     walk->links = 0;
     while (left > 0) {
-        const char *name = room + PATH_MAX - left;
+        const char *name = end - left;
         const char *slash = memchr(name, '/', left);
         size_t size = slash ? (size_t)(slash - name) : left;
         left -= size + (slash != NULL);

@@ -139,7 +139,7 @@ enum trace_blindness inspect_program(int folder, const char *path, int *flag)
     return reason;
 }
 
-bool search_program(const char *name, char found[PATH_MAX])
+bool search_program(int folder, const char *name, char found[PATH_MAX])
 {
     int saved = errno;
     size_t name_size = strlen(name) + 1;
@@ -151,9 +151,10 @@ bool search_program(const char *name, char found[PATH_MAX])
             memcpy(found, at, size);
             found[size] = '/';
             memcpy(found + size + (size > 0), name, name_size);
+            report_test(folder, found, true);
             struct stat status;
-            runnable = raw_stat(AT_FDCWD, found, &status, 0) == 0 && S_ISREG(status.st_mode) &&
-                       RAW(SYS_faccessat, AT_FDCWD, found, X_OK) == 0;
+            runnable = raw_stat(folder, found, &status, 0) == 0 && S_ISREG(status.st_mode) &&
+                       RAW(SYS_faccessat, folder, found, X_OK) == 0;
         }
         at += size;
         if (*at == '\0')

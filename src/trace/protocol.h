@@ -86,6 +86,8 @@ enum trace_blindness {
     BLIND_IO_URING,
     BLIND_NESTED,
     BLIND_DEEPBIND,
+    BLIND_OWN_LIBC,
+    BLIND_SECCOMP,
     BLIND_END
 };
 

@@ -131,6 +131,12 @@ static struct stat from_statx(const struct statx *status)
         report_test(folder, path, follows);                                                        \
         return result;                                                                             \
     }
+#define RESOLVES(id, arguments)                                                                    \
+    {                                                                                              \
+        char *result = NEXT(id) arguments;                                                         \
+        report_test(AT_FDCWD, path, true);                                                         \
+        return result;                                                                             \
+    }
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 /* clang-format off */
@@ -155,7 +161,7 @@ TESTS(ssize_t, __readlink_chk, (const char *path, char *to, size_t n, size_t roo
       (path, to, n, room), AT_FDCWD, true)
 TESTS(ssize_t, __readlinkat_chk, (int at, const char *path, char *to, size_t n, size_t room),
       (at, path, to, n, room), at, true)
-TESTS(char *, realpath, (const char *path, char *to), (path, to), AT_FDCWD, true)
+BOTH_VERSIONS(RESOLVES, char *, realpath, "GLIBC_2.3", (const char *path, char *to), (path, to))
 TESTS(char *, __realpath_chk, (const char *path, char *to, size_t room), (path, to, room),
       AT_FDCWD, true)
 TESTS(char *, canonicalize_file_name, (const char *path), (path), AT_FDCWD, true)

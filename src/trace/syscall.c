@@ -1,32 +1,30 @@
 /* syscall(), which programs use for calls that their libc is too old to name. */
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/aio_abi.h>
+#include <linux/seccomp.h>
 #include <sched.h>
 #include <stdarg.h>
+#include <sys/prctl.h>
 
 #include "trace/tracer.h"
 
-#ifndef SYS_openat2
-#define SYS_openat2 437
-#endif
-#ifndef SYS_faccessat2
-#define SYS_faccessat2 439
-#endif
-#ifndef SYS_close_range
-#define SYS_close_range 436
-#endif
-#ifndef SYS_io_uring_enter
-#define SYS_io_uring_setup 425
-#define SYS_io_uring_enter 426
-#endif
-
 enum { ARGUMENTS = 6 };
+
+/* As struct open_how. */
+struct open_request {
+    uint64_t flags;
+    uint64_t mode;
+    uint64_t resolve;
+};
+enum { RESOLVES_IN_ROOT = 0x10 };
 
 union argument {
     long number;
     const char *path;
     char *const *words;
-    const uint64_t *open_how; /* whose first member is the flags */
+    const struct open_request *request;
+    const struct iocb *const *requests;
 };
 
 static long make_call(long number, const union argument *a)
@@ -40,6 +38,31 @@ static long open_file(int folder, const char *path, long flags, long number,
 {
     struct opening opening = before_open(folder, path, (int)flags);
     return after_open(opening, (int)make_call(number, a));
+}
+
+static struct opening before_openat2(int folder, const char *path, const struct open_request *how)
+{
+    while (how != NULL && (how->resolve & RESOLVES_IN_ROOT) && path != NULL && *path == '/')
+        path++;
+    return before_open(folder, path, how ? (int)how->flags : O_PATH);
+}
+
+INTERPOSE(int, openat2, (int at, const char *path, const struct open_request *how, size_t size))
+{
+    struct opening opening = before_openat2(at, path, how);
+    return after_open(opening, NEXT_OR(openat2, (at, path, how, size),
+                                       (int)RAW(SYS_openat2, at, path, how, size)));
+}
+
+static void before_submitting(const struct iocb *const *requests, long count)
+{
+    for (long i = 0; requests != NULL && i < count && requests[i] != NULL; i++) {
+        int command = requests[i]->aio_lio_opcode;
+        if (command == IOCB_CMD_PREAD || command == IOCB_CMD_PREADV)
+            before_use((int)requests[i]->aio_fildes, USE_READ);
+        else if (command == IOCB_CMD_PWRITE || command == IOCB_CMD_PWRITEV)
+            before_use((int)requests[i]->aio_fildes, USE_WRITE);
+    }
 }
 
 /* The calls that newer architectures have only in their `at` forms. */
@@ -144,8 +167,10 @@ static long make_traced_call(long number, const union argument *a)
     switch (number) {
     case SYS_openat:
         return open_file(fd, a[1].path, a[2].number, number, a);
-    case SYS_openat2:
-        return open_file(fd, a[1].path, a[2].open_how ? (long)*a[2].open_how : O_PATH, number, a);
+    case SYS_openat2: {
+        struct opening opening = before_openat2(fd, a[1].path, a[2].request);
+        return after_open(opening, (int)make_call(number, a));
+    }
     case SYS_linkat:
         return after_link((int)make_call(number, a), fd, a[1].path, (int)a[2].number, a[3].path);
     case SYS_symlinkat:
@@ -189,6 +214,18 @@ static long make_traced_call(long number, const union argument *a)
     case SYS_clone:
         if (!(a[0].number & CLONE_THREAD))
             report_effect(TRACE_STARTED_PROCESS);
+        break;
+    case SYS_io_submit:
+        before_submitting(a[2].requests, a[1].number);
+        break;
+    case SYS_seccomp:
+        if ((fd == SECCOMP_SET_MODE_STRICT && a[1].number == 0) ||
+            (fd == SECCOMP_SET_MODE_FILTER && a[2].number != 0))
+            step_aside();
+        break;
+    case SYS_prctl:
+        if (fd == PR_SET_SECCOMP)
+            step_aside();
         break;
     case SYS_io_uring_setup:
     case SYS_io_uring_enter:

@@ -14,6 +14,21 @@
 
 #include "trace/protocol.h"
 
+/* Newer than the oldest headers, and the same on every architecture. */
+#ifndef SYS_openat2
+#define SYS_openat2 437
+#endif
+#ifndef SYS_faccessat2
+#define SYS_faccessat2 439
+#endif
+#ifndef SYS_close_range
+#define SYS_close_range 436
+#endif
+#ifndef SYS_io_uring_enter
+#define SYS_io_uring_setup 425
+#define SYS_io_uring_enter 426
+#endif
+
 #define EXPORTED __attribute__((visibility("default")))
 /* For a function with a path on its stack, which a small signal stack should rarely have to hold.
  */
@@ -23,22 +38,47 @@
 /*
  * Starts the definition of a replacement for libc's `name`; NEXT(name) is what it replaces. The C
  * name differs so that libc's headers, with their macros and inline forms, do not interfere.
- * Everything is looked up at load, since dlsym is not safe in a signal handler.
+ * Everything is looked up at load, while no other thread can be unloading a library.
  */
 /* NOLINTBEGIN(bugprone-macro-parentheses) */
+#define FINDS_NEXT(id, name, version)                                                              \
+    static void *next_##id;                                                                        \
+    __attribute__((constructor)) static void find_##id(void)                                       \
+    {                                                                                              \
+        next_##id = find_next(#name, version);                                                     \
+    }
 #define INTERPOSE(type, name, parameters)                                                          \
     EXPORTED type traced_##name parameters __asm__(#name);                                         \
-    static void *next_##name;                                                                      \
-    __attribute__((constructor)) static void find_##name(void)                                     \
-    {                                                                                              \
-        find_next(&next_##name, #name);                                                            \
-    }                                                                                              \
+    FINDS_NEXT(name, name, NULL)                                                                   \
     type traced_##name parameters
 #define NEXT(name)                                                                                 \
-    ((__typeof__(&traced_##name))(next_##name ? next_##name : find_next(&next_##name, #name)))
+    ((__typeof__(&traced_##name))(next_##name ? next_##name : (find_##name(), next_##name)))
 /* For what an older glibc lacks: a program that probes for the name finds the replacement. */
 #define NEXT_OR(name, arguments, otherwise)                                                        \
     (NEXT(name) != NULL ? NEXT(name) arguments : (otherwise))
+
+/*
+ * The same for one version of `name`, under the C name `id`. With "@" for `at`, only a program that
+ * was linked to that version finds it, and with "@@" any other too. versions.map lists them.
+ */
+#define INTERPOSE_VERSION(type, id, name, at, version, parameters)                                 \
+    EXPORTED type traced_##id parameters;                                                          \
+    __asm__(".symver traced_" #id ", " #name at version);                                          \
+    FINDS_NEXT(id, name, version)                                                                  \
+    type traced_##id parameters
+/*
+ * For a function whose meaning changed in `version`: a program keeps the one that it was linked to.
+ * `define` makes the body, from `id` and the further arguments.
+ */
+#ifdef __x86_64__
+#define BOTH_VERSIONS(define, type, name, version, parameters, ...)                                \
+    INTERPOSE_VERSION(type, name, name, "@@", version, parameters)                                 \
+    define(name, __VA_ARGS__) INTERPOSE_VERSION(type, old_##name, name, "@", "GLIBC_2.2.5",        \
+                                                parameters) define(old_##name, __VA_ARGS__)
+#else
+#define BOTH_VERSIONS(define, type, name, version, parameters, ...)                                \
+    INTERPOSE(type, name, parameters) define(name, __VA_ARGS__)
+#endif
 
 /* The commonest replacement: do something, then make the call. */
 #define PRECEDE(type, name, parameters, arguments, action)                                         \
@@ -76,6 +116,7 @@
 struct link {
     struct trace_area *area; /* NULL while nothing is traced */
     _Atomic bool given_up;
+    _Atomic bool stepped_aside; /* no system call of the tracer's is safe any more */
     unsigned runner;
     uid_t user; /* the gateway admits no other */
     char variable[sizeof TRACE_VARIABLE + sizeof(struct sockaddr_un)]; /* NAME=value */
@@ -94,7 +135,8 @@ static inline bool is_refused(void)
 
 static inline bool is_tracing(void)
 {
-    if (gateway.area == NULL || atomic_load_explicit(&gateway.area->closed, memory_order_relaxed))
+    if (gateway.area == NULL || gateway.stepped_aside ||
+        atomic_load_explicit(&gateway.area->closed, memory_order_relaxed))
         return false;
     /* The gateway may be alive and only out of reach, and then each cell must know. */
     if (gateway.given_up)
@@ -104,7 +146,6 @@ static inline bool is_tracing(void)
 
 /* Sets errno. */
 bool gateway_answers(void);
-void *find_next(void **slot, const char *name);
 /* `second` may be NULL. With `hold`, returns only when the gateway has acted on the event. */
 void send_event(enum trace_kind kind, const struct stat *status, const char *path,
                 const char *second, bool hold);
@@ -119,6 +160,21 @@ bool is_importing(void);
 /* Runners bracket imports with these: processes and sockets in between are not the cell's doing. */
 EXPORTED void cellgate_trace_quiet_begin(void);
 EXPORTED void cellgate_trace_quiet_end(void);
+
+/* symbols.c */
+
+struct symbol {
+    void *address; /* NULL when there is none */
+    size_t size;
+};
+struct symbol find_symbol(const char *name);
+/* In what is loaded after the tracer. `version` may be NULL. */
+void *find_next(const char *name, const char *version);
+
+/* seccomp.c */
+
+/* The process is about to restrict its own system calls. */
+void step_aside(void);
 
 /* syscall.c: a system call that no wrapper sees and that no thread is cancelled in. Sets errno. */
 
@@ -145,12 +201,13 @@ struct place {
     char path[PATH_MAX];
 };
 void places_begin(void);
+/* In the child of a fork. */
+void own_memory(void);
 /* `to_read` has links reported outside the workspace too. The last name need not exist. */
 bool locate_name(int start, const char *path, bool to_read, struct place *place);
 /* The same, through a link at the last name. `type` is that of what is there. */
 bool locate_target(int start, const char *path, mode_t type, bool to_read, struct place *place);
 void forget_working_folder(void);
-bool is_vfork_child(void);
 uint64_t mix(uint64_t hash, uint64_t word);
 uint64_t mix_bytes(uint64_t hash, const char *bytes, size_t size);
 
@@ -250,9 +307,16 @@ bool report_talk(int fd, enum use use);
 /* Reports a program that is about to run. If it cannot be traced, says why and sets `flag`. */
 enum trace_blindness inspect_program(int folder, const char *path, int *flag);
 /* As execvp would find it. */
-bool search_program(const char *name, char found[PATH_MAX]);
+bool search_program(int folder, const char *name, char found[PATH_MAX]);
 /* Takes back out of the environment what the parent's tracer had to put there. */
 void hide_added_variables(void);
+/* Makes the real call, with the environment to use. */
+typedef int launch_fn(const void *call, char *const *envp);
+/* `program` is NULL when it is not known, as when the call is about to fail. */
+int launch_traced(int folder, const char *program, char *const *envp, launch_fn *launch,
+                  const void *call);
+int launch_searched(int folder, const char *name, char *const *envp, launch_fn *launch,
+                    const void *call);
 int exec_at(int folder, const char *path, char *const *argv, char *const *envp, int flags);
 
 #endif

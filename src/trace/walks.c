@@ -9,8 +9,7 @@
 
 /* NOLINTBEGIN(bugprone-macro-parentheses) */
 /* glob can be handed the functions to use. */
-#define GLOBS(name, type, read_name, stat_name, lstat_name)                                        \
-    INTERPOSE(int, name, (const char *pattern, int flags, void *on_error, type *found))            \
+#define GLOBS(name, read_name, stat_name, lstat_name)                                              \
     {                                                                                              \
         if (!is_tracing() || found == NULL || (flags & GLOB_ALTDIRFUNC))                           \
             return NEXT(name)(pattern, flags, on_error, found);                                    \
@@ -34,8 +33,14 @@ TYPE_OF(type_of_target, struct stat, 0)
 TYPE_OF(type_of_name, struct stat, AT_SYMLINK_NOFOLLOW)
 TYPE_OF(type_of_target64, struct stat64, 0)
 TYPE_OF(type_of_name64, struct stat64, AT_SYMLINK_NOFOLLOW)
-GLOBS(glob, glob_t, readdir, type_of_target, type_of_name)
-GLOBS(glob64, glob64_t, readdir64, type_of_target64, type_of_name64)
+/* clang-format off */
+BOTH_VERSIONS(GLOBS, int, glob, "GLIBC_2.27",
+              (const char *pattern, int flags, void *on_error, glob_t *found),
+              readdir, type_of_target, type_of_name)
+BOTH_VERSIONS(GLOBS, int, glob64, "GLIBC_2.27",
+              (const char *pattern, int flags, void *on_error, glob64_t *found),
+              readdir64, type_of_target64, type_of_name64)
+/* clang-format on */
 
 /* What ftw and fts come to is reported as they hand it over. */
 static void report_visit(const char *path, mode_t mode, bool follows)
@@ -68,8 +73,7 @@ static int visit(const char *path, const struct stat *status, int type, struct F
     return result;
 }
 
-#define WALKS(name, parameters, arguments, flags)                                                  \
-    INTERPOSE(int, name, parameters)                                                               \
+#define WALKS(name, arguments, flags)                                                              \
     {                                                                                              \
         report_test(AT_FDCWD, path, !((flags)&FTW_PHYS));                                          \
         walking = (struct tree_walk){given, flags};                                                \
@@ -90,15 +94,17 @@ static int visit(const char *path, const struct stat *status, int type, struct F
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 /* clang-format off */
-WALKS(ftw, (const char *path, visit_fn *given, int fds), (path, visit, fds), 0)
-WALKS(ftw64, (const char *path, visit_fn *given, int fds), (path, visit, fds), 0)
-WALKS(nftw, (const char *path, visit_fn *given, int fds, int f), (path, visit, fds, f), f)
-WALKS(nftw64, (const char *path, visit_fn *given, int fds, int f), (path, visit, fds, f), f)
+#define WALK_PARAMETERS (const char *path, visit_fn *given, int fds, int f)
+INTERPOSE(int, ftw, (const char *path, visit_fn *given, int fds)) WALKS(ftw, (path, visit, fds), 0)
+INTERPOSE(int, ftw64, (const char *path, visit_fn *given, int fds))
+WALKS(ftw64, (path, visit, fds), 0)
+BOTH_VERSIONS(WALKS, int, nftw, "GLIBC_2.3.3", WALK_PARAMETERS, (path, visit, fds, f), f)
+BOTH_VERSIONS(WALKS, int, nftw64, "GLIBC_2.3.3", WALK_PARAMETERS, (path, visit, fds, f), f)
 READS_TREE(fts_read, FTSENT)
 READS_TREE(fts64_read, FTSENT64)
-/* clang-format on */
+    /* clang-format on */
 
-INTERPOSE(int, fts_close, (void *tree))
+    INTERPOSE(int, fts_close, (void *tree))
 {
     return after_move(NEXT(fts_close)(tree));
 }
