@@ -22,7 +22,10 @@ struct child {
     int start_error;
     child_ended_fn *ended;
     void *context;
+    struct child *next;
 };
+
+static _Thread_local struct child *children;
 
 /* From here to exec only async-signal-safe calls are made, since the parent has threads. */
 static bool arrange_descriptors(const struct launch *launch)
@@ -52,7 +55,8 @@ static _Noreturn void become(const char *program, const struct launch *launch, c
 {
     static char *const no_variables[] = {NULL};
     setsid();
-    platform_tie_group(tether);
+    if (!launch->outlives_parent)
+        platform_tie_group(tether);
     for (int number = 1; number < NSIG; number++)
         signal(number, number == SIGINT && launch->ignore_sigint ? SIG_IGN : SIG_DFL);
     sigset_t none;
@@ -119,8 +123,13 @@ struct child *child_start(struct loop *loop, const struct launch *launch, child_
     if (program == NULL)
         return NULL;
     struct child *child = xmalloc(sizeof *child);
-    *child = (struct child){
-        .loop = loop, .tether = {-1, -1}, .report = -1, .ended = ended, .context = context};
+    *child = (struct child){.loop = loop,
+                            .tether = {-1, -1},
+                            .report = -1,
+                            .ended = ended,
+                            .context = context,
+                            .next = children};
+    children = child;
     loop_on_signal(loop, SIGCHLD, on_sigchld, child);
     int cause = fork_and_exec(child, program, launch);
     free(program);
@@ -183,6 +192,29 @@ void child_destroy(struct child *child)
     child_signal(child, SIGKILL);
     if (child->running)
         reap_off_the_loop(child->pid);
+    child_let_go(child);
+}
+
+void child_reap_strays(void)
+{
+    siginfo_t info = {0};
+    for (; waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT) == 0 && info.si_pid != 0;
+         info.si_pid = 0) {
+        for (const struct child *child = children; child != NULL; child = child->next)
+            if (child->running && child->pid == info.si_pid)
+                return;
+        waitpid(info.si_pid, NULL, WNOHANG);
+    }
+}
+
+void child_let_go(struct child *child)
+{
+    if (child == NULL)
+        return;
+    struct child **link = &children;
+    while (*link != child)
+        link = &(*link)->next;
+    *link = child->next;
     fs_close(&child->report);
     loop_forget_signal(child->loop, SIGCHLD, child);
     fs_close(&child->tether[0]);

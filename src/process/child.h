@@ -28,5 +28,9 @@ int child_start_error(const struct child *child);
 void child_signal(const struct child *child, int number);
 /* Kills what still runs, without calling `ended`. Accepts NULL. */
 void child_destroy(struct child *child);
+/* The same without the killing, for one whose launch has `outlives_parent`. */
+void child_let_go(struct child *child);
+/* Reaps the children that have no struct child: those let go, and those that a runner made ours. */
+void child_reap_strays(void);
 
 #endif

@@ -14,6 +14,7 @@ struct launch {
     /* The child's descriptor N is fds[N], which the launch owns. Where -1: /dev/null for 0 to 2. */
     int fds[LAUNCH_FD_COUNT];
     bool ignore_sigint;
+    bool outlives_parent; /* it has work to finish, and ends by itself */
     /* Paths that the process needs, for a sandbox to keep in view. */
     struct strv readable;
     struct strv writable;

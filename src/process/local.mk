@@ -3,6 +3,8 @@ libgateway_a_SOURCES += \
 	src/process/handle.c src/process/handle.h \
 	src/process/job.c src/process/job.h \
 	src/process/launch.c src/process/launch.h \
+	src/process/mailbox.c src/process/mailbox.h \
+	src/process/memory.h src/process/memory_linux.c \
 	src/process/platform.h \
 	src/process/platform_linux.c \
 	src/process/proc_linux.c src/process/proc_linux.h
