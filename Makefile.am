@@ -49,6 +49,7 @@ include src/kernel/local.mk
 include src/cli/local.mk
 include src/cli/commands/local.mk
 include src/trace/local.mk
+include src/runners/saver/local.mk
 include src/runners/python/local.mk
 include src/runners/r/local.mk
 include kernelspec/local.mk

@@ -304,3 +304,8 @@ void cellgate_trace_quiet_end(void)
     if (quiet_depth > 0 && --quiet_depth == 0 && gateway.area != NULL)
         gateway.area->runners[gateway.runner].quiet--;
 }
+
+void cellgate_trace_leave(void)
+{
+    gateway.area = NULL;
+}

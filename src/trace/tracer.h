@@ -160,6 +160,8 @@ bool is_importing(void);
 /* Runners bracket imports with these: processes and sockets in between are not the cell's doing. */
 EXPORTED void cellgate_trace_quiet_begin(void);
 EXPORTED void cellgate_trace_quiet_end(void);
+/* For a runner's saver, which is no cell's process: nothing that it does is reported. */
+EXPORTED void cellgate_trace_leave(void);
 
 /* symbols.c */
 

@@ -44,6 +44,13 @@ bool channel_open(void)
     return true;
 }
 
+void channel_leave(void)
+{
+    if (ring != NULL)
+        munmap(ring, sizeof *ring);
+    ring = NULL;
+}
+
 /* A forked child may close its descriptors and reuse the number for a file of the user's. */
 static bool doorbell_is_ours(void)
 {

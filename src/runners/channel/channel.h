@@ -10,6 +10,8 @@
 
 /* Maps the ring, and keeps the runner's descriptors from the programs that it starts. */
 bool channel_open(void);
+/* For a copy of the runner, whose output is to go nowhere. */
+void channel_leave(void);
 /* `kind` is RING_STDOUT or RING_STDERR. Any bytes will do: the gateway repairs them. */
 void channel_text(enum ring_kind kind, const void *bytes, size_t size);
 /*

@@ -25,6 +25,7 @@ enum runner_fd {
     RUNNER_FD_RING,       /* to be mapped */
     RUNNER_FD_UNREAD,     /* an epoll set that is ready while descriptor 1 or 2 has unread bytes */
     RUNNER_FD_LAST_WORDS, /* for the stack of a fatal signal */
+    RUNNER_FD_SNAPSHOTS,  /* brings a socket for each save and load; an outside runner has it too */
     RUNNER_FD_END
 };
 

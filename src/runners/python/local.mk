@@ -10,6 +10,7 @@ dist_pythonmodules_DATA = \
 	src/runners/python/cellgate_runner/requests.py \
 	src/runners/python/cellgate_runner/runner.py \
 	src/runners/python/cellgate_runner/sources.py \
+	src/runners/python/cellgate_runner/snapshots.py \
 	src/runners/python/cellgate_runner/start.py
 
 python_basedir = $(pythonmodulesdir)/base
@@ -46,6 +47,7 @@ dist_python_dataflow_DATA = \
 	src/runners/python/cellgate_runner/dataflow/outlines.py \
 	src/runners/python/cellgate_runner/dataflow/queries.py \
 	src/runners/python/cellgate_runner/dataflow/reading.py \
+	src/runners/python/cellgate_runner/dataflow/restored.py \
 	src/runners/python/cellgate_runner/dataflow/scan.py \
 	src/runners/python/cellgate_runner/dataflow/tracker.py \
 	src/runners/python/cellgate_runner/dataflow/values.py
@@ -76,6 +78,17 @@ dist_python_plain_DATA = \
 	src/runners/python/cellgate_runner/plain/display.py \
 	src/runners/python/cellgate_runner/plain/engine.py
 
+python_snapshotdir = $(pythonmodulesdir)/snapshot
+dist_python_snapshot_DATA = \
+	src/runners/python/cellgate_runner/snapshot/__init__.py \
+	src/runners/python/cellgate_runner/snapshot/loading.py \
+	src/runners/python/cellgate_runner/snapshot/origin.py \
+	src/runners/python/cellgate_runner/snapshot/pickling.py \
+	src/runners/python/cellgate_runner/snapshot/rebuilding.py \
+	src/runners/python/cellgate_runner/snapshot/saving.py \
+	src/runners/python/cellgate_runner/snapshot/sharing.py \
+	src/runners/python/cellgate_runner/snapshot/state.py
+
 python_transportdir = $(pythonmodulesdir)/transport
 dist_python_transport_DATA = \
 	src/runners/python/cellgate_runner/transport/__init__.py \
@@ -88,10 +101,11 @@ dist_python_transport_DATA = \
 	src/runners/python/cellgate_runner/transport/streams.py
 
 pkglib_LTLIBRARIES += cellgate_native.la
-cellgate_native_la_SOURCES = src/runners/python/native.c \
+cellgate_native_la_SOURCES = src/runners/python/native.c $(saver_sources) \
 	src/runners/channel/channel.c src/runners/channel/channel.h src/runners/channel/ring.h
 cellgate_native_la_CFLAGS = $(guest_compile_flags)
 cellgate_native_la_LDFLAGS = $(guest_link_flags) -export-symbols-regex '^PyInit_'
+cellgate_native_la_LIBADD = -ldl
 
 # The runner keeps its bytecode beside its sources where it may write there.
 install-data-hook uninstall-hook: remove-python-bytecode

@@ -1,5 +1,5 @@
 /*
- * The Python runner's way into the ring, as an extension module.
+ * The Python runner's way into the ring and the saver, as an extension module.
  *
  * One build serves every CPython from 3.9 on, so it uses no Python header: it declares the little
  * that it needs of the stable interface. Every function holds the GIL throughout and never checks
@@ -9,6 +9,7 @@
 #include <sys/types.h>
 
 #include "runners/channel/channel.h"
+#include "runners/saver/saver.h"
 
 typedef struct object object;
 
@@ -29,11 +30,19 @@ struct module_definition {
     void *slots_and_hooks[4];
 };
 
+struct buffer {
+    void *bytes;
+    object *owner;
+    ssize_t size;
+    void *form[8];
+};
+
 enum { METH_VARARGS = 1, METH_NOARGS = 4, METH_O = 8 };
 
 /* NOLINTBEGIN(readability-identifier-naming) */
 int PyArg_ParseTuple(object *arguments, const char *format, ...);
 int PyBytes_AsStringAndSize(object *bytes, char **contents, ssize_t *size);
+void PyBuffer_Release(struct buffer *buffer);
 object *PyBool_FromLong(long value);
 object *PyCFunction_NewEx(struct method *method, object *self, object *module);
 int PyContextVar_Get(object *variable, object *otherwise, object **value);
@@ -42,6 +51,7 @@ object *PyErr_NoMemory(void);
 int PyList_Append(object *list, object *item);
 object *PyLong_FromSsize_t(ssize_t value);
 object *PyModuleDef_Init(struct module_definition *definition);
+void PyOS_AfterFork_Child(void);
 object *PyObject_CallFunctionObjArgs(object *callable, ...);
 int PyObject_IsTrue(object *value);
 object *PyTuple_GetItem(object *tuple, ssize_t position);
@@ -257,6 +267,62 @@ static object *flush(object *module, object *unused)
     return none();
 }
 
+static object *take_socket(object *module, object *unused)
+{
+    return PyLong_FromSsize_t(saver_take_socket());
+}
+
+/* The caller holds the import lock, as Python's own fork does. Only the copy runs fork hooks. */
+static object *fork_saver(object *module, object *unused)
+{
+    bool is_copy = saver_fork(saver_take_socket());
+    if (is_copy)
+        PyOS_AfterFork_Child();
+    return PyBool_FromLong(is_copy);
+}
+
+static object *turn_to(object *module, object *arguments)
+{
+    const char *name = NULL;
+    return PyArg_ParseTuple(arguments, "s", &name) ? Py_BuildValue("z", saver_turn_to(name)) : NULL;
+}
+
+static object *note_progress(object *module, object *unused)
+{
+    saver_note_progress();
+    return none();
+}
+
+static object *tell(object *module, object *arguments)
+{
+    const char *line = NULL;
+    if (!PyArg_ParseTuple(arguments, "y", &line))
+        return NULL;
+    saver_tell(line);
+    return none();
+}
+
+static object *ask(object *module, object *arguments)
+{
+    const char *line = NULL;
+    return PyArg_ParseTuple(arguments, "y", &line) ? Py_BuildValue("y", saver_ask(line)) : NULL;
+}
+
+static object *add_bytes(object *module, object *arguments)
+{
+    struct buffer buffer;
+    if (!PyArg_ParseTuple(arguments, "y*", &buffer))
+        return NULL;
+    saver_add_bytes(buffer.bytes, (size_t)buffer.size);
+    PyBuffer_Release(&buffer);
+    return none();
+}
+
+static object *finish_saver(object *module, object *unused)
+{
+    saver_finish();
+}
+
 object *PyInit_cellgate_native(void)
 {
     static struct method methods[] = {
@@ -270,6 +336,15 @@ object *PyInit_cellgate_native(void)
         {"count_interrupt", count_interrupt, METH_NOARGS, "Tells the gateway of one."},
         {"forget_interrupts", forget_interrupts, METH_NOARGS, "Starts that count afresh."},
         {"flush", flush, METH_NOARGS, "Does nothing, since nothing is buffered."},
+        /* saver.h says what these do. */
+        {"take_socket", take_socket, METH_NOARGS, NULL},
+        {"fork_saver", fork_saver, METH_NOARGS, NULL},
+        {"turn_to", turn_to, METH_VARARGS, NULL},
+        {"note_progress", note_progress, METH_NOARGS, NULL},
+        {"tell", tell, METH_VARARGS, NULL},
+        {"ask", ask, METH_VARARGS, NULL},
+        {"add_bytes", add_bytes, METH_VARARGS, NULL},
+        {"finish_saver", finish_saver, METH_NOARGS, NULL},
         {NULL, NULL, 0, NULL},
     };
     static struct module_definition definition = {

@@ -18,6 +18,7 @@ from .flow import Flow
 from .host import Host, is_rebound
 from .ipython.loading import import_ipython
 from .requests import DebugRequests, answer
+from .snapshots import Snapshots
 from .sources import name_sources
 from .transport.descriptors import LAST_WORDS, is_open
 from .transport.inbox import Inbox
@@ -54,6 +55,7 @@ class Runner:
         if self.streams.native:
             excuse_library_imports(self.streams.native)
             name_sources(self.streams.native.name_source)
+        self._snapshots = Snapshots(self.link.native, self.engine, self.flow, self.kernel.shell)
 
     def _start_engine(self, with_ipython: bool) -> Engine:
         if with_ipython:
@@ -72,6 +74,7 @@ class Runner:
     def say_ready(self, remote_hello: bytes | None) -> None:
         """A remote runner greets in this frame, which a client of base frames expects first."""
         optional = {"debug": self._has_debugger, "interrupt": remote_hello is not None}
+        optional["snapshots"] = self.link.native is not None
         capabilities = [*CAPABILITIES, *(name for name, has in optional.items() if has)]
         greeting = parse(remote_hello) if remote_hello else {}
         self.link.send({**greeting, "type": "ready", "capabilities": capabilities})
@@ -85,7 +88,12 @@ class Runner:
                 break
             if kind == "request":
                 self._answer(request)
+            elif kind == "save":
+                self._snapshots.save()
+            elif kind == "abandon":
+                self._snapshots.abandon()
             elif kind is None:
+                self._snapshots.note_cell()
                 self._execute(request)
             interrupts.install()
         self._do_chores()
@@ -153,7 +161,10 @@ class Runner:
 
     def _answer(self, request: Request) -> None:
         interrupts.expect()
-        self._bracket(request, lambda: interrupts.guard(answer, self.kernel, request))
+        if request.frame["msg_type"] == "load":
+            self._bracket(request, lambda: interrupts.guard(self._snapshots.load))
+        else:
+            self._bracket(request, lambda: interrupts.guard(answer, self.kernel, request))
         if self.kernel.leaving:
             self.link.send({"type": "leaving"})
 

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 # As enum runner_fd in channel/ring.h.
-REQUESTS, FRAMES, CONTROL, RING, UNREAD, LAST_WORDS = range(3, 9)
+REQUESTS, FRAMES, CONTROL, RING, UNREAD, LAST_WORDS, SNAPSHOTS = range(3, 10)
 
 
 def open_transport(library: str) -> Any:
@@ -23,7 +23,7 @@ def open_transport(library: str) -> Any:
 
     from .pipe import PipeTransport
 
-    for descriptor in range(REQUESTS, LAST_WORDS + 1):
+    for descriptor in range(REQUESTS, SNAPSHOTS + 1):
         if is_open(descriptor):
             os.set_inheritable(descriptor, False)
     return PipeTransport()
