@@ -39,6 +39,7 @@ include src/safety/local.mk
 include src/sandbox/local.mk
 include src/gate/local.mk
 include src/store/local.mk
+include src/snapshot/local.mk
 include src/versions/local.mk
 include src/compare/local.mk
 include src/capture/local.mk

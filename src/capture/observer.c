@@ -375,3 +375,8 @@ void observer_end(struct observer *observer, const json_t *reported,
     task->runner = generation ? generation->pid : 0;
     worker_submit(observer->worker, end_slowly, ended, task);
 }
+
+void observer_note_growth(struct observer *observer)
+{
+    event_thread_wake_upkeep(observer->events);
+}

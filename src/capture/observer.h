@@ -42,6 +42,9 @@ void observer_figure(struct observer *observer, struct blob *content);
 void observer_declare(struct observer *observer, const char *path, const char *source,
                       observer_done_fn *done, void *context);
 
+/* Something else has added to the store, which may now be past its limit. */
+void observer_note_growth(struct observer *observer);
+
 struct observer_result {
     const char *problem; /* NULL, or why the cell is capture_failed */
     const char *warning; /* NULL, or lines for the cell's stderr */

@@ -14,6 +14,8 @@
 /* The kernel's workspace and ledger folder, which hold even after a cell deleted or made a .git. */
 #define NOTEBOOK_WORKSPACE_VARIABLE "_CELLGATE_WORKSPACE"
 #define NOTEBOOK_LEDGER_VARIABLE "_CELLGATE_LEDGER"
+/* The id of the cell that holds the command. Unset when there is none, and no orders are taken. */
+#define NOTEBOOK_CELL_VARIABLE "_CELLGATE_CELL"
 /* The kernel's Python. */
 #define NOTEBOOK_PYTHON_VARIABLE "_CELLGATE_PYTHON"
 
@@ -22,5 +24,7 @@
  * the content of a display_data, shown when the command has ended.
  */
 enum { NOTEBOOK_DISPLAY_FD = 3 };
+/* A mailbox, for what only the gateway can do. kernel/orders.c lists the orders. */
+enum { NOTEBOOK_ORDERS_FD = 4 };
 
 #endif

@@ -48,6 +48,8 @@ static const struct key keys[] = {
     {FIELD(ignore), LIST, {0}},
     {FIELD(version_limit), SIZE, {0}},
     {FIELD(store_limit), SIZE, {0}},
+    {FIELD(snapshots), FLAG, {0}},
+    {FIELD(snapshot_limit), SIZE, {0}},
 };
 
 void settings_init(struct settings *settings)
@@ -60,6 +62,8 @@ void settings_init(struct settings *settings)
         .record_outputs = true,
         .version_limit = 256ULL << 20,
         .store_limit = 10ULL << 30,
+        .snapshots = true,
+        .snapshot_limit = 4ULL << 30,
     };
 }
 

@@ -38,6 +38,8 @@ struct settings {
     struct strv ignore;
     uint64_t version_limit;
     uint64_t store_limit;
+    bool snapshots; /* ask settings_keep_snapshots */
+    uint64_t snapshot_limit;
 
     struct strv given;     /* every KEY=VALUE applied, in order */
     struct strv strangers; /* CELLGATE_ variables that resemble no setting */
@@ -51,6 +53,12 @@ char *settings_load(struct settings *settings, const struct strv *assignments);
 char *settings_assign(struct settings *settings, const char *assignment);
 char *settings_apply_json(struct settings *settings, const char *text, size_t size);
 void settings_free(struct settings *settings);
+
+/* Whoever keeps output off the record does not want the values behind it there either. */
+static inline bool settings_keep_snapshots(const struct settings *settings)
+{
+    return settings->snapshots && settings->record_outputs;
+}
 
 /* A size as the settings spell it: 512, 64K, 1.5G. */
 bool settings_parse_size(const char *text, uint64_t *size);

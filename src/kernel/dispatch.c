@@ -17,7 +17,7 @@ static const struct handler {
     unsigned flags;
     bool (*can_start)(struct kernel *kernel);
 } handlers[] = {
-    {"execute_request", handle_execute, 0, NULL},
+    {"execute_request", handle_execute, 0, saving_lets_cell_start},
     {"comm_msg", handle_comm, UNPARSED | MID_AWAIT, NULL},
     {"comm_open", handle_comm, UNPARSED | MID_AWAIT, NULL},
     {"comm_close", handle_comm, UNPARSED | MID_AWAIT, NULL},

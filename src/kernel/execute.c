@@ -129,6 +129,13 @@ static bool is_seen(const struct execution *execution)
     return (cell->store_history || is_agents) && !execution->target.muted;
 }
 
+/* A command needs no hint that there are commands. */
+static bool is_heard(const struct execution *execution)
+{
+    return execution->cell.record->origin == ORIGIN_USER && !execution->cell.record->is_command &&
+           json_flag(execution->request->message->content, "allow_stdin", false);
+}
+
 static void on_started(void *context)
 {
     struct execution *execution = context;
@@ -160,7 +167,9 @@ static void keep_done_frame(struct execution *execution, const struct frame *fra
         execution->payload = blob_ref(frame->parts[0]);
     if (frame->part_count == 2 && part_is_object(frame->parts[1]))
         execution->expression_values = blob_ref(frame->parts[1]);
-    if (json_is_object(names)) {
+    if (execution->is_staged) {
+        record->names = xstrdup("{}");
+    } else if (json_is_object(names)) {
         struct buf text = {0};
         json_add_value(&text, names);
         if (text.size <= NAMES_LIMIT)
@@ -173,7 +182,7 @@ static void keep_done_frame(struct execution *execution, const struct frame *fra
 static void pass_on_loss(struct execution *execution, const struct outcome *outcome)
 {
     if (outcome->frame == NULL && !is_seen(execution) && execution->outer == NULL)
-        keep_notice_of_ending(execution->kernel, "execute_request", outcome);
+        keep_notice_of_ending(execution_runner(execution), "execute_request", outcome);
 }
 
 static void on_ran(void *context, const struct outcome *outcome)
@@ -183,7 +192,7 @@ static void on_ran(void *context, const struct outcome *outcome)
     execution->running = execution->awaiting = false;
     prompt_withdraw(execution->shell);
     if (outcome->missed && cell_can_start_over(&execution->cell)) {
-        keep_notice_of_ending(execution->kernel, "execute_request", outcome);
+        keep_notice_of_ending(execution_runner(execution), "execute_request", outcome);
         cell_start_over(&execution->cell);
         return;
     }
@@ -232,7 +241,7 @@ static void run(struct cell *cell)
 {
     struct execution *execution = execution_of(cell);
     if (is_seen(execution))
-        show_notices(execution->kernel, &execution->target);
+        show_notices(execution->kernel, &execution->target, is_heard(execution));
     if (cell->record->is_command)
         command_run(execution);
     else
@@ -304,6 +313,7 @@ static void finished(struct cell *cell)
     if (cell->admitted && cell->detail != NULL && ended->state != STATE_FAILED)
         log_diagnostic(ended->error.request_id, "%s %s: %s", ended->cell_id,
                        state_names[ended->state], cell->detail);
+    saving_note_cell(execution);
     execution->finished(execution);
 }
 

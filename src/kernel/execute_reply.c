@@ -154,8 +154,10 @@ static void describe_ending(struct buf *text, const struct execution *execution)
         add_line_of_cell(text, cell);
         buf_puts(text, "\nIts variables are gone; the next cell starts a new runner.");
     }
-    if (died || record->reset != RESET_NONE)
-        buf_puts(text, "\nTo rebuild the variables from the record, run %cellgate recover");
+    if (died || record->reset != RESET_NONE) {
+        buf_putc(text, '\n');
+        saving_describe_loss(text, execution_runner(execution));
+    }
     if (text_is(record->error.code, "attempt_failed"))
         buf_printf(text, "\n(attempt_failed, request %s)", record->error.request_id);
 }

@@ -71,7 +71,7 @@ static void on_answered(void *context, const struct outcome *outcome)
     struct request *request = context;
     const struct frame *frame = outcome->frame;
     if (ended_badly_unseen(request, outcome))
-        keep_notice_of_ending(request->kernel, request->message->type, outcome);
+        keep_notice_of_ending(request->runner, request->message->type, outcome);
     bool has_reply = frame != NULL && frame->part_count > 0 && part_is_object(frame->parts[0]);
     if (frame == NULL || (!has_reply && text_ends_with(request->message->type, "_request"))) {
         answer_for_runner(request);
@@ -183,6 +183,8 @@ void handle_comm(struct request *request)
         recorder_background(kernel->recorder, "callback", supervisor_generation(supervisor)->id,
                             NULL);
     }
+    if (text_is(request->message->type, "comm_msg"))
+        saving_note_callback(&kernel->runners[language]);
     if (request == request->shell->aside) {
         request->runner = &kernel->runners[language];
         forward(request);

@@ -35,6 +35,19 @@ struct request_queue {
     size_t count;
 };
 
+/* What is known of one generation's variables since they were last saved. */
+struct unsaved {
+    char generation_id[UUID_SIZE];
+    char cell_id[SHORT_ID_SIZE]; /* the latest that may have changed one */
+    bool is_dirty;
+    bool checks_all; /* code has run outside any cell */
+    double seconds;  /* that replaying would take */
+    struct timer pause;
+    struct strv suspects; /* set by a cell that had a password or a credential in hand */
+    char *problem;        /* of the latest save; NULL when it worked */
+    struct strv left_out; /* by it */
+};
+
 struct runner {
     struct kernel *kernel;
     struct shell *shell; /* whose requests it serves */
@@ -44,6 +57,8 @@ struct runner {
     bool confined;
     bool network_blocked;
     bool retired;
+    struct unsaved unsaved;
+    struct output_target *load_target; /* while it loads a snapshot */
 };
 
 /* A cell on its way through the transaction. */
@@ -56,6 +71,9 @@ struct execution {
     struct output_target target;
     bool running;
     bool awaiting;
+    bool is_staged; /* a replay among loads: the command says which names it leaves bound */
+    bool asked_password;
+    bool opened_comm;
     bool error_shown;
     enum state shown_state; /* the last commit can still change the ending */
     json_t *done;           /* the runner's last frame, and its parts */
@@ -63,6 +81,7 @@ struct execution {
     struct blob *withheld_error; /* the runner's, which a limit's own error is to stand for */
     struct blob *expression_values;
     struct command_run *command;
+    struct orders *orders;
     struct timer settling;
     double settle_by;
     void (*finished)(struct execution *execution);
@@ -72,6 +91,7 @@ struct execution {
 struct prompt {
     struct runner *runner; /* NULL when there is none */
     json_int_t call;
+    bool is_password;
     struct blob *content;
     struct timer retry;
 };
@@ -108,6 +128,7 @@ struct kernel {
     struct observer *observer;
     struct gate *gate;
     struct worker *worker; /* made on first use */
+    struct saving *saving; /* likewise */
     struct runner runners[LANGUAGE_COUNT];
 
     struct shell shell;
@@ -117,6 +138,8 @@ struct kernel {
     struct timer hello_patience;
     struct output_target background;
     struct strv notices; /* for the next cell that someone will see */
+    char *greeting;      /* the same, if that is the first and a person runs it */
+    bool has_greeted;
     bool warned_of_sandbox;
     int64_t last_callback_index;
     struct timer congestion;
@@ -158,13 +181,10 @@ void shell_abort_queued(struct shell *shell);
 /* Whether a request is being served. */
 bool shell_is_busy(const struct shell *shell);
 
-/* notices.c: news that no running cell can carry. */
-/* Takes the sentence, and shows it with the next cell that someone will see. */
-void keep_notice(struct kernel *kernel, char *sentence);
-void keep_notice_of_idle_death(struct kernel *kernel, const char *explanation);
-/* For a request of this message type whose bad ending nobody sees. */
-void keep_notice_of_ending(struct kernel *kernel, const char *type, const struct outcome *outcome);
-void show_notices(struct kernel *kernel, struct output_target *target);
+/* own_program.c: this program as a child. Each fills in a launch, but for its arguments. */
+void own_program_launch(struct launch *launch, const struct kernel *kernel);
+/* For a command that someone asked for, which may do no more than their cells could. */
+void own_program_launch_command(struct launch *launch, const struct runner *runner, bool for_agent);
 
 /* execution.c: a cell's life in the kernel. */
 struct execution *execution_new(struct request *request, const struct cell_ports *ports,
@@ -175,6 +195,36 @@ struct runner *execution_runner(const struct execution *execution);
 /* The cell that this runner is running, or NULL. */
 struct execution *running_execution(const struct runner *runner);
 uint64_t live_output_limit(const struct kernel *kernel, bool headless);
+
+/* saving.c: when variables are saved. */
+void saving_note_cell(struct execution *execution);
+/* A widget's code has run. */
+void saving_note_callback(struct runner *runner);
+/* The command in that cell has loaded variables. */
+void saving_note_load(struct runner *runner, const char *cell_id);
+void saving_note_password(struct execution *execution, const char *password);
+/* Saves what is unsaved, and calls back when nothing is under way. One caller waits at a time. */
+void saving_settle(struct kernel *kernel, loop_fn *settled, void *context);
+/* True if a caller was waiting, who is now never called. */
+bool saving_stop_settling(struct kernel *kernel);
+/* False while a save could not survive the next cell. An interrupt releases the cells. */
+bool saving_lets_cell_start(struct kernel *kernel);
+void saving_release_cells(struct kernel *kernel);
+/* For a runner that has just ended: what is safe, and how to get it. */
+void saving_describe_loss(struct buf *text, const struct runner *runner);
+void saving_free(struct kernel *kernel);
+
+/* notices.c: news that no running cell can carry. */
+/* Takes the sentence, and shows it with the next cell that someone will see. */
+void keep_notice(struct kernel *kernel, char *sentence);
+void keep_notice_of_idle_death(const struct runner *runner, const char *explanation);
+/* For a request of this message type whose bad ending nobody sees. */
+void keep_notice_of_ending(const struct runner *runner, const char *type,
+                           const struct outcome *outcome);
+/* Looks, off the loop, for variables that the notebook's previous kernel left. */
+void notices_look_back(struct kernel *kernel);
+/* `is_heard` when a person is there, and not a program that is saving the notebook. */
+void show_notices(struct kernel *kernel, struct output_target *target, bool is_heard);
 
 /* runners.c: starting the runners, and holding them back. */
 void runners_init(struct kernel *kernel, const struct runner_events *events);
@@ -191,6 +241,11 @@ void prompt_withdraw(struct shell *shell);
 
 /* host.c: the calls of `host`. */
 void host_call(struct runner *runner, const struct frame *frame);
+
+/* orders.c: what a running command asks of the gateway. */
+void orders_begin(struct execution *execution, int *commands_end);
+/* The command has exited. Calls back, having freed the orders, once the latest is carried out. */
+void orders_end(struct orders *orders, loop_fn *ended, void *context);
 
 /* command.c: %cellgate. */
 void command_run(struct execution *execution);

@@ -28,6 +28,7 @@ static void build(struct kernel *kernel)
     dispatch_init(kernel);
     runners_init(kernel, &routing_events);
     lifecycle_init(kernel);
+    notices_look_back(kernel);
 }
 
 static void take_apart(struct kernel *kernel)
@@ -37,6 +38,7 @@ static void take_apart(struct kernel *kernel)
     loop_timer_stop(kernel->loop, &kernel->congestion);
     if (kernel->worker != NULL)
         worker_destroy(kernel->worker);
+    saving_free(kernel);
     gate_destroy(kernel->gate);
     for (enum language language = 0; language < LANGUAGE_COUNT; language++)
         supervisor_destroy(kernel->runners[language].supervisor);
@@ -47,6 +49,7 @@ static void take_apart(struct kernel *kernel)
     recorder_destroy(kernel->recorder);
     json_decref(kernel->hello);
     strv_free(&kernel->notices);
+    free(kernel->greeting);
 }
 
 static char *serve(struct kernel *kernel)

@@ -25,6 +25,7 @@ static void cancel_executions(struct shell *shell)
 static void interrupt(void *context)
 {
     struct kernel *kernel = context;
+    saving_release_cells(kernel);
     cancel_executions(&kernel->shell);
     for (enum language language = 0; language < LANGUAGE_COUNT; language++)
         supervisor_interrupt(kernel->runners[language].supervisor);

@@ -11,9 +11,12 @@ libgateway_a_SOURCES += \
 	src/kernel/kernel.c src/kernel/kernel.h \
 	src/kernel/lifecycle.c \
 	src/kernel/notices.c \
+	src/kernel/orders.c \
 	src/kernel/output.c src/kernel/output.h \
+	src/kernel/own_program.c \
 	src/kernel/prompt.c \
 	src/kernel/request.c \
 	src/kernel/routing.c \
 	src/kernel/runners.c \
+	src/kernel/saving.c \
 	src/kernel/shell.c

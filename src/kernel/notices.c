@@ -13,29 +13,51 @@ void keep_notice(struct kernel *kernel, char *sentence)
         free(sentence);
 }
 
-void keep_notice_of_idle_death(struct kernel *kernel, const char *explanation)
+void keep_notice_of_idle_death(const struct runner *runner, const char *explanation)
 {
-    keep_notice(kernel,
-                xasprintf("Since the last cell: %s\nIts variables are gone. To rebuild them from "
-                          "the record, run %%cellgate recover",
-                          explanation));
+    struct buf text = {0};
+    buf_printf(&text, "Since the last cell: %s\nIts variables are gone. ", explanation);
+    saving_describe_loss(&text, runner);
+    keep_notice(runner->kernel, buf_take(&text));
 }
 
-void keep_notice_of_ending(struct kernel *kernel, const char *type, const struct outcome *outcome)
+void keep_notice_of_ending(const struct runner *runner, const char *type,
+                           const struct outcome *outcome)
 {
     if (outcome->missed) {
         if (outcome->explanation[0] != '\0')
-            keep_notice_of_idle_death(kernel, outcome->explanation);
+            keep_notice_of_idle_death(runner, outcome->explanation);
         return;
     }
     const char *loss =
         outcome->frame ? "" : " Variables are gone; %cellgate recover rebuilds them.";
-    keep_notice(kernel, xasprintf("Code that ran between cells (%s) ended as %s. %s%s", type,
-                                  state_names[outcome->state], outcome->explanation, loss));
+    keep_notice(runner->kernel,
+                xasprintf("Code that ran between cells (%s) ended as %s. %s%s", type,
+                          state_names[outcome->state], outcome->explanation, loss));
 }
 
-void show_notices(struct kernel *kernel, struct output_target *target)
+static void on_looked_back(void *context, size_t variables)
 {
+    struct kernel *kernel = context;
+    if (variables > 0 && !kernel->has_greeted)
+        kernel->greeting =
+            xasprintf("This notebook's last kernel left %zu variable%s. To get %s "
+                      "back, run %%cellgate recover",
+                      variables, variables == 1 ? "" : "s", variables == 1 ? "it" : "them");
+}
+
+void notices_look_back(struct kernel *kernel)
+{
+    if (settings_keep_snapshots(kernel->settings))
+        recorder_count_left_variables(kernel->recorder, on_looked_back, kernel);
+}
+
+void show_notices(struct kernel *kernel, struct output_target *target, bool is_heard)
+{
+    if (kernel->greeting != NULL && is_heard)
+        output_notice(target, kernel->greeting);
+    replace_string(&kernel->greeting, NULL);
+    kernel->has_greeted = true;
     for (size_t i = 0; i < kernel->notices.count; i++)
         output_notice(target, kernel->notices.items[i]);
     strv_free(&kernel->notices);

@@ -60,8 +60,10 @@ void prompt_ask(struct runner *runner, const struct frame *frame)
     json_add_text_member(&content, "prompt", text ? text : "");
     json_add_flag_member(&content, "password", json_flag(frame->members, "password", false));
     buf_putc(&content, '}');
-    shell->prompt =
-        (struct prompt){.runner = runner, .call = call, .content = blob_from_buf(&content)};
+    shell->prompt = (struct prompt){.runner = runner,
+                                    .call = call,
+                                    .is_password = json_flag(frame->members, "password", false),
+                                    .content = blob_from_buf(&content)};
     output_target_flush(&execution->target);
     supervisor_await_input(runner->supervisor, true);
     send_question(shell);
@@ -75,6 +77,8 @@ void prompt_take_reply(struct shell *shell, struct message *message)
         const json_t *value = json_object_get(message->content, "value");
         if (problem == NULL && !json_is_string(value))
             problem = "The client's input_reply holds no text.";
+        if (problem == NULL && prompt->is_password)
+            saving_note_password(shell->execution, json_string_value(value));
         supervisor_answer(prompt->runner->supervisor, prompt->call, value, problem);
         prompt_withdraw(shell);
     }

@@ -12,6 +12,8 @@ static struct output_target *task_target(const struct runner *runner)
     struct execution *execution = running_execution(runner);
     if (execution != NULL)
         return &execution->target;
+    if (runner->load_target != NULL)
+        return runner->load_target;
     struct request *request = shell->aside ? shell->aside : shell->current;
     return request != NULL && request->runner == runner && request->target.output != NULL
                ? &request->target
@@ -92,6 +94,8 @@ static void publish_frame(struct runner *runner, const struct frame *frame, bool
                supervisor_is_past_limit(runner->supervisor)) {
         execution_withhold_error(running_execution(runner), message.content);
     } else {
+        if (text_is(message.type, "comm_open") && running_execution(runner) != NULL)
+            running_execution(runner)->opened_comm = true;
         if (target->record != NULL && json_flag(frame->members, "figure", false))
             observer_figure(runner->kernel->observer, message.content);
         output_message(target, message);
@@ -155,7 +159,7 @@ static void on_noisy_start(void *context, const struct buf *output)
 static void on_ended_idle(void *context, const char *explanation)
 {
     const struct runner *runner = context;
-    keep_notice_of_idle_death(runner->kernel, explanation);
+    keep_notice_of_idle_death(runner, explanation);
 }
 
 const struct runner_events routing_events = {.text = on_text,

@@ -44,9 +44,10 @@ extern const struct table_group file_tables;
 void file_tables_drop_figures(struct ledger *ledger, int64_t cell, struct strv *doomed);
 extern const struct table_group lookup_tables;
 extern const struct table_group name_tables;
+extern const struct table_group snapshot_tables;
 
 /* In the order in which they run. */
-enum { TABLE_GROUP_COUNT = 3 };
+enum { TABLE_GROUP_COUNT = 4 };
 extern const struct table_group *const table_groups[TABLE_GROUP_COUNT];
 
 #endif

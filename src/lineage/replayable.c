@@ -54,10 +54,28 @@ static char *side_effect(const struct node *cell)
     return NULL;
 }
 
+static char *changed_lookup(struct staleness *staleness, const struct node *cell,
+                            const struct node *lookup)
+{
+    const struct assessment *assessment = staleness_assess(staleness, cell);
+    for (size_t i = 0; i < assessment->cause_count; i++) {
+        const struct cause *cause = assessment->causes[i];
+        if (cause->input == lookup)
+            return xasprintf("looked for files, and %s %s", cause->path,
+                             cause->change == CHANGE_NEW       ? "is new"
+                             : cause->change == CHANGE_MISSING ? "is missing"
+                                                               : "changed");
+    }
+    return NULL;
+}
+
 static char *changed_input(struct staleness *staleness, const struct node *cell)
 {
     for (size_t i = 0; i < cell->link_count; i++) {
         const struct node *file = cell->links[i].source;
+        char *change = file->kind == NODE_LOOKUP ? changed_lookup(staleness, cell, file) : NULL;
+        if (change != NULL)
+            return change;
         enum likeness likeness =
             file->kind == NODE_FILE ? staleness_compare(staleness, file) : CONTENT_SAME;
         if (likeness != CONTENT_SAME)
@@ -103,7 +121,7 @@ char *replay_obstacle(struct ledger *ledger, struct staleness *staleness, const 
     char *obstacle = side_effect(cell);
     if (obstacle == NULL)
         obstacle = made_folder(ledger, cell);
-    return obstacle ? obstacle : changed_input(staleness, cell);
+    return obstacle || staleness == NULL ? obstacle : changed_input(staleness, cell);
 }
 
 static void add_once(struct strv *reasons, bool applies, const char *reason)

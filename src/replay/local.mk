@@ -1,8 +1,15 @@
 libgateway_a_SOURCES += \
 	src/replay/downloads.c src/replay/downloads.h \
+	src/replay/gateway.c src/replay/gateway.h \
 	src/replay/history.c src/replay/history.h \
+	src/replay/lost.c src/replay/lost.h \
 	src/replay/recovery.c src/replay/recovery.h \
 	src/replay/replayer.c src/replay/replayer.h \
 	src/replay/reproduction.c src/replay/reproduction.h \
+	src/replay/restoration.c src/replay/restoration.h \
+	src/replay/rewinding.c src/replay/rewinding.h \
+	src/replay/rewinding_files.c \
 	src/replay/scratch.c src/replay/scratch.h \
+	src/replay/staging.c src/replay/staging.h \
+	src/replay/supply.c src/replay/supply.h \
 	src/replay/surroundings.c src/replay/surroundings.h

@@ -39,11 +39,6 @@ struct planner {
     struct map completed; /* the originals of the replays that completed */
 };
 
-const char *recovery_original_id(const struct record *record)
-{
-    return record->replay_of[0] ? record->replay_of : record->cell_id;
-}
-
 static bool is_wanted(const struct planner *planner, const struct variable *variable)
 {
     const struct strv *names = planner->request->names;
@@ -347,6 +342,8 @@ static void add_name(struct recovery *recovery, struct recovered_name name)
 static void tell_of(struct planner *planner, const struct variable *variable, bool is_touched)
 {
     struct recovered_name name = {.cell = variable->cell,
+                                  .language = variable->language,
+                                  .is_known = true,
                                   .is_requested =
                                       strv_contains(planner->request->names, variable->name)};
     bool is_deleted = variable->binding.kind == BINDING_DELETED;
@@ -395,15 +392,12 @@ static void tell_of_names(struct planner *planner)
     for (size_t i = 0; i < requested->count; i++)
         if (!history_knows(&planner->history, requested->items[i]) ||
             !name_is_variable(requested->items[i]))
-            add_name(
-                planner->recovery,
-                (struct recovered_name){xstrdup(requested->items[i]), NULL, FATE_MISSING, true,
-                                        xstrdup("no recorded cell of this notebook defined it")});
-}
-
-static bool is_figure(const char *name)
-{
-    return text_is(name, "<last plot>") || strstr(name, "figure") != NULL;
+            add_name(planner->recovery,
+                     (struct recovered_name){
+                         .name = xstrdup(requested->items[i]),
+                         .fate = FATE_MISSING,
+                         .is_requested = true,
+                         .remark = xstrdup("no recorded cell of this notebook defined it")});
 }
 
 /* Attached packages, options and seeds have no name to be listed under. */
@@ -413,7 +407,7 @@ static void tell_of_state(struct planner *planner)
     for (size_t i = 0; i < planner->history.count; i++) {
         const struct variable *variable = &planner->history.variables[i];
         if (!is_wanted(planner, variable) || name_is_variable(variable->name) ||
-            is_figure(variable->name) || variable->cell == NULL ||
+            name_is_figure(variable->name) || variable->cell == NULL ||
             !verdict_of(planner, variable->cell)->culprit || variable->cell->names == NULL)
             continue;
         char *reason = why_missing(planner, variable);
@@ -448,7 +442,8 @@ void recovery_plan(struct recovery *recovery, struct ledger *ledger,
                               .ledger = ledger,
                               .graph = recovery->graph,
                               .staleness = staleness_new(recovery->graph)};
-    history_read(&planner.history, planner.graph, request);
+    history_read(&planner.history, ledger, request);
+    history_add_cells(&planner.history, planner.graph);
     planner.cells = graph_sorted(planner.graph, NODE_CELL);
     planner.verdicts = xcalloc(planner.graph->count + 1, sizeof(struct verdict));
     find_obstacles(&planner);
@@ -474,5 +469,6 @@ void recovery_free(struct recovery *recovery)
     free(recovery->failure);
     strv_free(&recovery->notices);
     row_list_free(&recovery->steps);
-    graph_destroy(recovery->graph);
+    if (recovery->graph != NULL)
+        graph_destroy(recovery->graph);
 }

@@ -19,7 +19,7 @@
 #include "sandbox/selftest.h"
 #include "store/digest.h"
 
-/* A recorded generation, and the runner that stands in for it. */
+/* A runner that stands in for a recorded generation, and any that took variables from it. */
 struct seat {
     const struct node *first_cell;
     json_t *environment;
@@ -41,6 +41,7 @@ struct run {
     struct strv outside; /* the inputs and libraries that stay where they are */
     struct strv lacking; /* files that a runner read as it started, and that were not kept */
     struct loop *loop;
+    struct map heirs; /* by generation, the cell of an earlier one whose variables it took */
     struct seat *seats;
     struct replayer *playing;
     bool is_interrupted;
@@ -155,12 +156,37 @@ static char *enter_folder(const struct run *run, const struct node *cell)
     return path;
 }
 
+static const char *first_generation(const struct run *run, const struct node *cell)
+{
+    for (const struct node **earlier;
+         (earlier = map_find(&run->heirs, cell->record->generation_id));)
+        cell = *earlier;
+    return cell->record->generation_id;
+}
+
+static bool share_runner(const struct run *run, const struct node *one, const struct node *other)
+{
+    return strcmp(first_generation(run, one), first_generation(run, other)) == 0;
+}
+
+/* Only a recovery or an undo links the variables of two generations. */
+static void join_generations(struct run *run)
+{
+    for (struct node **cell = run->cells; *cell; cell++)
+        for (size_t i = 0; i < (*cell)->link_count; i++) {
+            const struct node *source = (*cell)->links[i].source;
+            if (source->kind == NODE_CELL && !share_runner(run, *cell, source))
+                *(const struct node **)map_get(&run->heirs, first_generation(run, *cell),
+                                               sizeof(struct node *)) = source;
+        }
+}
+
 static struct seat *seat_for(struct run *run, const struct node *cell)
 {
     const struct record *record = cell->record;
     struct seat **link = &run->seats;
     for (; *link != NULL; link = &(*link)->next)
-        if (strcmp((*link)->first_cell->record->generation_id, record->generation_id) == 0)
+        if (share_runner(run, (*link)->first_cell, cell))
             return *link;
     struct seat *seat = *link = xcalloc(1, sizeof *seat);
     seat->first_cell = cell;
@@ -195,10 +221,10 @@ static void vacate(struct run *run, struct seat *seat)
     seat->replayer = NULL;
 }
 
-static bool is_last_of_generation(struct node *const *cell)
+static bool is_last_of_runner(const struct run *run, struct node *const *cell)
 {
     for (struct node *const *later = cell + 1; *later; later++)
-        if (strcmp((*later)->record->generation_id, (*cell)->record->generation_id) == 0)
+        if (share_runner(run, *later, *cell))
             return false;
     return true;
 }
@@ -295,7 +321,7 @@ static bool play(struct run *run, struct node *const *cell)
     bool is_alike = ends_alike(run, record, &played);
     bool goes_on = !run->is_interrupted && (is_alike || played.state == STATE_COMPLETED);
     free(played.detail);
-    if (goes_on && is_last_of_generation(cell) && *cell != node_maker(run->target))
+    if (goes_on && is_last_of_runner(run, cell) && *cell != node_maker(run->target))
         vacate(run, seat);
     return goes_on;
 }
@@ -487,6 +513,7 @@ void reproduction_run(struct reproduction *result, struct graph *graph, const st
                       .workspace = ledger_workspace(graph->ledger),
                       .target = target,
                       .cells = graph_sorted(graph, NODE_CELL)};
+    join_generations(&run);
     result->refusal = refusal_of_slice(&run);
     if (result->refusal == NULL)
         result->refusal = scratch_open(&run.scratch, graph, run.cells);
@@ -503,6 +530,7 @@ void reproduction_run(struct reproduction *result, struct graph *graph, const st
     scratch_close(&run.scratch, result->scratch != NULL);
     strv_free(&run.outside);
     strv_free(&run.lacking);
+    map_free(&run.heirs);
     free((void *)run.cells);
 }
 

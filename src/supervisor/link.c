@@ -9,6 +9,7 @@
 
 #include "base/fs.h"
 #include "base/pipe_writer.h"
+#include "process/mailbox.h"
 #include "supervisor/ring_reader.h"
 
 enum { READ_CHUNK = 65536, DRAIN_PASSES = 64 };
@@ -25,6 +26,7 @@ struct link {
     int frames_fd;
     int output_fds[2]; /* stdout, stderr */
     int last_words_fd;
+    int snapshots_fd;
     struct ring_reader *ring;
     struct frame_reader piped_frames;
     struct frame_reader ring_frames;
@@ -210,6 +212,11 @@ struct link *link_new(struct loop *loop, struct launch *launch, bool own_channel
         launch_pipe_from_child(launch, own_channels ? RUNNER_FD_FRAMES : STDOUT_FILENO);
     link->output_fds[0] = own_channels ? launch_pipe_from_child(launch, STDOUT_FILENO) : -1;
     link->last_words_fd = own_channels ? launch_pipe_from_child(launch, RUNNER_FD_LAST_WORDS) : -1;
+    int ends[2];
+    mailbox_pair(ends);
+    link->snapshots_fd = ends[0];
+    launch->fds[RUNNER_FD_SNAPSHOTS] = ends[1];
+    fs_set_nonblocking(link->snapshots_fd);
     link->output_fds[1] = launch_pipe_from_child(launch, STDERR_FILENO);
     if (link->output_fds[1] < 0) {
         link_destroy(link);
@@ -233,6 +240,7 @@ void link_destroy(struct link *link)
     close_input(link, &link->output_fds[0]);
     close_input(link, &link->output_fds[1]);
     fs_close(&link->last_words_fd);
+    fs_close(&link->snapshots_fd);
     ring_reader_destroy(link->ring);
     frame_reader_reset(&link->piped_frames);
     frame_reader_reset(&link->ring_frames);
@@ -256,6 +264,11 @@ void link_send(struct link *link, bool on_control, struct buf *line, struct blob
     pipe_writer_write(on_control && link->own_channels ? &link->control : &link->requests,
                       line->data, line->size);
     buf_free(line);
+}
+
+bool link_pass_socket(struct link *link, int socket)
+{
+    return mailbox_send_bytes(link->snapshots_fd, "\n", 1, socket);
 }
 
 void link_drain(struct link *link)

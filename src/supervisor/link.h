@@ -28,6 +28,8 @@ void link_destroy(struct link *link);
 /* `line` is a frame without its closing brace, so that the sizes of the parts can be added. */
 void link_send(struct link *link, bool on_control, struct buf *line, struct blob *const *parts,
                size_t part_count);
+/* For the `save` or `load` that is sent next. The socket stays the caller's. */
+bool link_pass_socket(struct link *link, int socket);
 /* While held nothing is read, so the runner waits once its pipes and ring are full. */
 void link_hold(struct link *link, bool held);
 /* Reads all that a dead runner left. */

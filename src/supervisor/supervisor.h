@@ -102,6 +102,12 @@ typedef void supervisor_done_fn(void *context, const struct outcome *outcome);
 /* With no runner ready the task is missed, with no explanation. It is read during the call only. */
 void supervisor_run(struct supervisor *supervisor, const struct task *task,
                     supervisor_done_fn *done, void *context);
+/* Hands the runner a socket, for the `save` or `load` that follows. False unless it takes those. */
+bool supervisor_pass_socket(struct supervisor *supervisor, int socket);
+/* Sends a frame that has only a type, and is not answered. */
+void supervisor_notify(struct supervisor *supervisor, const char *type);
+/* The runner's memory as its latest task ended; 0 when unknown. */
+int64_t supervisor_resident_bytes(const struct supervisor *supervisor);
 /* Answers an input or call frame with `value`, which may be NULL, or else with `error`. */
 void supervisor_answer(struct supervisor *supervisor, json_int_t call, const json_t *value,
                        const char *error);

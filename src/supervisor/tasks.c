@@ -272,6 +272,28 @@ void supervisor_answer(struct supervisor *supervisor, json_int_t call, const jso
     link_send(supervisor->process.link, true, &line, NULL, 0);
 }
 
+bool supervisor_pass_socket(struct supervisor *supervisor, int socket)
+{
+    return supervisor_is_ready(supervisor) && supervisor->config.spec->traits.is_local &&
+           supervisor_can(supervisor, "snapshots") &&
+           link_pass_socket(supervisor->process.link, socket);
+}
+
+void supervisor_notify(struct supervisor *supervisor, const char *type)
+{
+    if (supervisor->phase != PHASE_READY)
+        return;
+    struct buf line = {0};
+    buf_putc(&line, '{');
+    json_add_text_member(&line, "type", type);
+    link_send(supervisor->process.link, false, &line, NULL, 0);
+}
+
+int64_t supervisor_resident_bytes(const struct supervisor *supervisor)
+{
+    return MAX(supervisor->process.resident_kb, 0) * 1024;
+}
+
 void supervisor_await_input(struct supervisor *supervisor, bool waiting)
 {
     watchdog_pause(supervisor->watchdog, PAUSE_FOR_INPUT, waiting);

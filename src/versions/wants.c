@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "ledger/read/files.h"
+#include "snapshot/manifest.h"
 #include "versions/journal.h"
 #include "versions/versioner.h"
 
@@ -80,6 +81,7 @@ static void want_files(struct ledger *ledger, want_fn *visit, void *context)
 
 static want_source_fn *const sources[] = {
     want_files,
+    manifest_list_wants,
 };
 
 bool wants_list(void *ledger, want_fn *visit, void *context)

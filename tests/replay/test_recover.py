@@ -1,4 +1,4 @@
-"""%cellgate recover."""
+"""%cellgate recover, by replay alone."""
 
 import json
 import socket
@@ -6,6 +6,11 @@ import socket
 import pytest
 
 CRASH = "import os; os._exit(1)"
+
+
+@pytest.fixture(autouse=True)
+def without_snapshots(workspace):
+    workspace.env["CELLGATE_SNAPSHOTS"] = "false"
 
 
 def recover(kernel, arguments="", status="ok"):
@@ -248,13 +253,22 @@ def test_a_change_of_folder_is_replayed_once(workspace, kernel):
 
 
 def test_a_replay_that_fails_stops_the_rest(workspace, kernel):
-    workspace.write("marker", "")
-    run_all(kernel, "a = 1", "import os\nb = os.stat('marker').st_size", "c = 3")
+    marker = workspace.outside / "marker"
+    marker.touch()
+    run_all(kernel, "a = 1", f"import os\nb = os.stat('{marker}').st_size", "c = 3")
     kernel.run(CRASH)
-    (workspace / "marker").unlink()
+    marker.unlink()
     report = recover(kernel, status="error")
     assert "failed" in report["failure"]
     assert [states(report)[name] for name in "abc"] == ["recovered", "missing", "missing"]
+
+
+def test_a_cell_that_listed_a_folder_does_not_replay_on_other_files(workspace, kernel):
+    workspace.write("in/a.csv", "1")
+    run_all(kernel, "import glob\nn = len(glob.glob('in/*.csv'))")
+    workspace.write("in/b.csv", "2")
+    kernel.restart()
+    assert "in/b.csv" in recover(kernel)["names"]["n"]["remark"]
 
 
 def test_a_restart_looks_back_to_the_same_notebook(workspace):

@@ -67,9 +67,9 @@ def test_a_local_runners_files_are_observed(example):
     assert result.record["files_written"] == ["made.txt"]
 
 
-def test_it_inherits_no_descriptor_but_the_first_three(example):
+def test_it_inherits_no_descriptor_but_the_first_three_and_that_for_snapshots(example):
     code = "import os; os.system('ls /proc/self/fd')"
-    assert example.run(code).ok().stderr.split() == ["0", "1", "2", "3"]  # the last is ls's own
+    assert example.run(code).ok().stderr.split() == ["0", "1", "2", "3", "9"]  # 3 is ls's own
 
 
 def test_the_command_is_split_into_words_without_a_shell(workspace):

@@ -12,6 +12,7 @@
 #include "cli/print.h"
 #include "ledger/read/sessions.h"
 #include "ledger/write/ipython_history.h"
+#include "snapshot/manifest.h"
 
 enum { DIAGNOSTIC_SIZE_LIMIT = 64 << 20 };
 
@@ -67,6 +68,20 @@ static bool erase_diagnostics(const char *path, const struct strv *request_ids)
     return done;
 }
 
+static bool erase_snapshots(struct cli *cli, const struct row_list *cells)
+{
+    struct store *store = store_new(&cli->workspace, &cli->settings);
+    const char *problem = NULL;
+    for (size_t i = 0; i < cells->count && problem == NULL; i++)
+        problem = manifest_erase_from(cli->ledger, store, cells->rows[i]);
+    store_destroy(store);
+    if (problem != NULL)
+        cli_fail("the cell's variables can no longer be loaded, but their bytes are %s; "
+                 "`cellgate gc` removes them",
+                 problem);
+    return problem == NULL;
+}
+
 static bool erase(struct cli *cli, const struct chosen *chosen)
 {
     if (!ledger_forget(cli->ledger, &chosen->cells))
@@ -75,6 +90,7 @@ static bool erase(struct cli *cli, const struct chosen *chosen)
     char *older = xasprintf("%s.1", log);
     bool done = chosen->request_ids.count == 0 || (erase_diagnostics(log, &chosen->request_ids) &&
                                                    erase_diagnostics(older, &chosen->request_ids));
+    done &= erase_snapshots(cli, &chosen->cells);
     free(older);
     free(log);
     if (ledger_scrub(cli->ledger))

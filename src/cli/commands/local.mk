@@ -12,6 +12,7 @@ libgateway_a_SOURCES += \
 	src/cli/commands/install.c \
 	src/cli/commands/kernel.c \
 	src/cli/commands/log.c \
+	src/cli/commands/receive.c \
 	src/cli/commands/recover.c \
 	src/cli/commands/report.c \
 	src/cli/commands/reproduce.c \
@@ -22,6 +23,8 @@ libgateway_a_SOURCES += \
 	src/cli/commands/show_facts.c \
 	src/cli/commands/show_output.c \
 	src/cli/commands/status.c \
+	src/cli/commands/undo.c \
 	src/cli/commands/uninstall.c \
+	src/cli/commands/variables.c \
 	src/cli/commands/versions.c src/cli/commands/versions.h \
 	src/cli/commands/why.c

@@ -1,8 +1,4 @@
-/*
- * cellgate recover: rebuilds lost variables. Only the gateway can run cells in its kernel, so under
- * %cellgate this is run twice: to name the cells, and then, with --replayed, to tell what came of
- * it.
- */
+/* cellgate recover: brings back lost variables, from snapshots and by replaying cells. */
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -11,13 +7,14 @@
 #include "cli/table.h"
 #include "ledger/read/sessions.h"
 #include "lineage/drawing.h"
-#include "replay/recovery.h"
+#include "replay/lost.h"
+#include "replay/staging.h"
 
 struct request {
     bool dry_run;
     bool trust;
     const char *session;
-    const char *replayed;
+    const char *before;
 };
 
 static const char *const fate_names[FATE_COUNT] = {"recovered", "present", "missing", "outdated"};
@@ -25,22 +22,6 @@ static const char *const fate_names[FATE_COUNT] = {"recovered", "present", "miss
 static const struct node *step_of(const struct recovery *recovery, size_t position)
 {
     return recovery->graph->nodes[recovery->steps.rows[position]];
-}
-
-static void ask_for_replays(const struct recovery *recovery)
-{
-    for (size_t i = 0; i < recovery->steps.count; i++) {
-        const struct record *record = step_of(recovery, i)->record;
-        struct buf line = {0};
-        buf_puts(&line, "{\"replay\":{");
-        json_add_text_member(&line, "cell_id", recovery_original_id(record));
-        json_add_text_member(&line, "language", language_names[record->language]);
-        json_add_key(&line, "code");
-        json_add_string(&line, record->code, record->code_size);
-        buf_puts(&line, "}}");
-        print_display(&line);
-        buf_free(&line);
-    }
 }
 
 static void print_json(const struct recovery *recovery, bool has_run)
@@ -55,8 +36,9 @@ static void print_json(const struct recovery *recovery, bool has_run)
         const struct recovered_name *name = &recovery->names[i];
         const struct record *record = name->cell ? name->cell->record : NULL;
         json_array_append_new(
-            names, json_pack("{s:o, s:s?, s:s, s:o, s:o}", "name", json_from_text(name->name),
-                             "language", record ? language_names[record->language] : NULL, "state",
+            names, json_pack("{s:o, s:b, s:s?, s:s, s:o, s:o}", "name", json_from_text(name->name),
+                             "loaded", name->is_loaded, "language",
+                             name->is_known ? language_names[name->language] : NULL, "state",
                              fate_names[name->fate], "cell_id",
                              json_from_text(record ? recovery_original_id(record) : NULL), "remark",
                              json_from_text(name->remark)));
@@ -78,10 +60,18 @@ static void print_sentence(enum style style, const char *sentence)
     putchar('\n');
 }
 
+static void print_counts(const char *load, size_t loads, const char *replay, size_t replays)
+{
+    if (loads > 0)
+        printf("%s %zu variable%s%s", load, loads, loads == 1 ? "" : "s", replays ? ". " : "");
+    if (replays > 0 || loads == 0)
+        printf("%s %zu cell%s", replay, replays, replays == 1 ? "" : "s");
+}
+
 static void print_plan(const struct recovery *recovery)
 {
-    printf("Would replay %zu cell%s%s\n", recovery->steps.count,
-           recovery->steps.count == 1 ? "" : "s", recovery->steps.count ? ":" : ".");
+    print_counts("Would load", recovery->loaded, "Would replay", recovery->steps.count);
+    puts(recovery->steps.count ? ":" : ".");
     for (size_t i = 0; i < recovery->steps.count; i++) {
         struct buf line = {0};
         buf_puts(&line, "  ");
@@ -106,7 +96,7 @@ static void print_names(const struct recovery *recovery, bool is_plan)
                 continue;
             table_add(table, STYLE_BOLD, "%s", name->name);
             table_add(table, STYLE_FAINT, "%s",
-                      name->cell ? language_names[name->cell->record->language] : "");
+                      name->is_known ? language_names[name->language] : "");
             table_add(table, styles[fate], "%s", words[is_plan][fate]);
             table_add(table, STYLE_PLAIN, "%s", name->remark ? name->remark : "");
         }
@@ -119,13 +109,21 @@ static void print_report(const struct recovery *recovery, bool is_plan)
         puts("The record shows no lost variable, so there is nothing to recover.");
     else if (is_plan)
         print_plan(recovery);
-    else
-        printf("Replayed %zu cell%s.\n", recovery->replayed, recovery->replayed == 1 ? "" : "s");
+    else {
+        print_counts("Loaded", recovery->loaded, "Replayed", recovery->replayed);
+        puts(".");
+    }
     if (recovery->failure != NULL)
         print_sentence(STYLE_BAD, recovery->failure);
     for (size_t i = 0; i < recovery->notices.count; i++)
         print_sentence(STYLE_WARNING, recovery->notices.items[i]);
     print_names(recovery, is_plan);
+    for (size_t i = 0; i < recovery->name_count; i++) {
+        if (recovery->names[i].fate != FATE_PRESENT)
+            continue;
+        puts("For an earlier value, run %cellgate undo, or add --before CELL.");
+        break;
+    }
     if (recovery->is_held_up)
         puts("If a cell that cannot replay is safe to repeat, run it yourself and recover again.");
 }
@@ -141,49 +139,110 @@ static enum exit_status verdict(const struct recovery *recovery)
     return status;
 }
 
-static enum exit_status carry_out(struct cli *cli, const struct request *request,
-                                  const struct recovery *recovery)
+static bool is_plan(const struct cli *cli, const struct request *request)
 {
-    bool is_plan = request->dry_run || !print_is_rich();
+    return request->dry_run || gateway_own_cell(cli->ledger) == 0;
+}
+
+static enum exit_status report(const struct cli *cli, const struct request *request,
+                               const struct recovery *recovery)
+{
     if (ledger_problem(cli->ledger) != NULL)
         return EXIT_NO;
-    if (!is_plan && request->replayed == NULL && recovery->steps.count > 0) {
-        char *distrust = subject_distrust(cli, request->trust);
-        enum exit_status status = distrust ? cli_fail("%s", distrust) : EXIT_FINE;
-        if (distrust == NULL)
-            ask_for_replays(recovery);
-        free(distrust);
-        return status;
-    }
     if (cli->json)
-        print_json(recovery, !is_plan);
+        print_json(recovery, !is_plan(cli, request));
     else
-        print_report(recovery, is_plan);
-    if (!cli->json && !request->dry_run && is_plan)
+        print_report(recovery, is_plan(cli, request));
+    if (!cli->json && !request->dry_run && is_plan(cli, request))
         puts("This is only the plan. To carry it out, run %cellgate recover in the notebook.");
     return verdict(recovery);
 }
 
-static enum exit_status recover(struct cli *cli, const struct request *request)
+static bool is_trusted(const struct cli *cli, const struct request *request)
 {
-    bool is_live = cli_notebook_session() != NULL;
-    struct strv names = {0};
-    for (size_t i = 0; i < cli->operands.count; i++)
-        strv_split(&names, cli->operands.items[i], ',');
-    const char *session = request->session ? request->session : is_live ? "this" : "latest";
-    const struct recovery_request wish = {
-        .session = cli_find_session(cli, session),
-        .is_live = is_live,
-        .names = &names,
-        .first_replay = request->replayed ? strtoll(request->replayed, NULL, 10) : 0};
-    enum exit_status status = EXIT_NO;
-    if (wish.session != 0) {
-        struct recovery recovery;
+    char *distrust = subject_distrust(cli, request->trust);
+    if (distrust != NULL)
+        cli_fail("%s", distrust);
+    free(distrust);
+    return distrust == NULL;
+}
+
+/* What the replays did is read back from the record, with a second plan. */
+static enum exit_status replay(struct cli *cli, const struct request *request,
+                               struct recovery_request wish)
+{
+    struct recovery recovery;
+    recovery_plan(&recovery, cli->ledger, &wish);
+    bool runs = !is_plan(cli, request) && recovery.steps.count > 0;
+    bool may_run = !runs || is_trusted(cli, request);
+    if (runs && may_run) {
+        char *failure = NULL;
+        struct record *own = ledger_load_cell(cli->ledger, gateway_own_cell(cli->ledger));
+        wish.first_replay = own ? own->index + 1 : 0;
+        record_unref(own);
+        for (size_t i = 0; i < recovery.steps.count && failure == NULL; i++)
+            failure = gateway_replay(step_of(&recovery, i)->record);
+        recovery_free(&recovery);
         recovery_plan(&recovery, cli->ledger, &wish);
-        status = carry_out(cli, request, &recovery);
+        replace_string(&recovery.failure, failure);
+    }
+    enum exit_status status = may_run ? report(cli, request, &recovery) : EXIT_NO;
+    recovery_free(&recovery);
+    return status;
+}
+
+static enum exit_status restore(struct cli *cli, const struct request *request, int64_t session,
+                                const struct recovery_request *wish, const struct history *history)
+{
+    struct restoration restoration;
+    struct staging staging = {.restoration = &restoration};
+    restoration_init(&restoration, cli->ledger, &cli->settings, session, wish->is_live);
+    lost_add_goals(&restoration, history, wish);
+    restoration_plan(&restoration);
+    bool runs = !is_plan(cli, request) && restoration_runs_code(&restoration);
+    enum exit_status status = runs && !is_trusted(cli, request) ? EXIT_NO : EXIT_FINE;
+    if (runs && status == EXIT_FINE) {
+        staging_prepare(&staging);
+        /* With --before it changes what is there, and so can be undone like a cell. */
+        staging_keep(&staging, gateway_own_cell(cli->ledger),
+                     &(struct rewind){.kind = wish->before ? REWIND_NONE : REWIND_RECOVERY});
+    }
+    if (status == EXIT_FINE) {
+        struct recovery recovery;
+        lost_report(&recovery, &restoration, history, wish);
+        recovery.replayed = staging.replayed;
+        recovery.failure = xstrdup(staging.failure);
+        status = report(cli, request, &recovery);
+        recovery.graph = NULL;
         recovery_free(&recovery);
     }
-    strv_free(&names);
+    staging_free(&staging);
+    restoration_free(&restoration);
+    return status;
+}
+
+static enum exit_status recover(struct cli *cli, const struct request *request,
+                                const struct strv *names)
+{
+    bool is_live = cli_notebook_session() != NULL;
+    int64_t session = cli_find_session(cli, request->session ? request->session
+                                            : is_live        ? "this"
+                                                             : "latest");
+    struct recovery_request wish = {.session = session, .is_live = is_live, .names = names};
+    if (session == 0 ||
+        (request->before && (wish.before = cli_find_cell(cli, request->before)) == 0))
+        return EXIT_NO;
+    if (wish.before != 0)
+        wish.session = ledger_cell_place(cli->ledger, wish.before).session;
+    gateway_settle(cli->ledger, session);
+    struct history history;
+    history_read(&history, cli->ledger, &wish);
+    const struct settings *settings = &cli->settings;
+    bool loads =
+        settings_keep_snapshots(settings) && (history.has_snapshots || settings->runner.count == 0);
+    enum exit_status status = loads || wish.before ? restore(cli, request, session, &wish, &history)
+                                                   : replay(cli, request, wish);
+    history_free(&history);
     return status;
 }
 
@@ -194,23 +253,30 @@ static enum exit_status run(int argc, char **argv)
     const struct cli_option options[] = {{"dry-run", 'n', .flag = &request.dry_run},
                                          {"trust", .flag = &request.trust},
                                          {"session", .value = &request.session},
-                                         {"replayed", .value = &request.replayed},
+                                         {"before", .value = &request.before},
                                          {0}};
     enum exit_status status = cli_begin(&cli, argc, argv, options, 0, SIZE_MAX);
+    cli.needs_no_hashes = true;
     if (status == EXIT_FINE && request.session != NULL && cli_notebook_session() != NULL)
         status =
             cli_usage_error(&cli, "a notebook recovers its own variables, so leave out --session");
+    struct strv names = {0};
+    for (size_t i = 0; i < cli.operands.count; i++)
+        strv_split(&names, cli.operands.items[i], ',');
     if (status == EXIT_FINE)
-        status = cli_open_ledger(&cli) ? recover(&cli, &request) : EXIT_NO;
+        status = cli_open_ledger(&cli) ? recover(&cli, &request, &names) : EXIT_NO;
+    strv_free(&names);
     return cli_end(&cli, status);
 }
 
 const struct command command_recover = {
     .name = "recover",
-    .arguments = "[NAME]... [--dry-run] [--trust] [--session SESSION]",
-    .summary = "In a notebook, rebuild lost variables by replaying their cells",
-    .options = "  -n, --dry-run      show the plan and run nothing\n"
-               "  --trust            replay from a ledger that your own kernels did not make\n"
+    .arguments = "[NAME]... [--before CELL] [--dry-run] [--trust] [--session SESSION]",
+    .summary = "In a notebook, bring back lost variables",
+    .options = "  --before CELL      the values from just before this cell, also of names that are "
+               "defined\n"
+               "  -n, --dry-run      show the plan and run nothing\n"
+               "  --trust            run code from a ledger that your own kernels did not make\n"
                "  --session SESSION  in a terminal, show the plan for this session\n",
     .access = NOTEBOOK_AGENTS_TOO,
     .run = run,

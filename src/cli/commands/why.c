@@ -12,6 +12,7 @@
 #include "lineage/environments.h"
 #include "lineage/script.h"
 #include "lineage/unknowns.h"
+#include "replay/history.h"
 
 enum { DRAWN_NODE_LIMIT = 300, DRAWING_SECONDS = 10, CAUSES_SHOWN = 12 };
 
@@ -20,6 +21,7 @@ struct question {
     bool script;
     bool notebook;
     bool dot;
+    bool variable;
     bool all;
     const char *output;
     const char *version;
@@ -264,11 +266,40 @@ static bool answer(const struct question *question)
     return is_done;
 }
 
+static const struct node *find_variable(struct question *question)
+{
+    struct cli *cli = &question->cli;
+    struct strv names = {0};
+    strv_add(&names, question->subject);
+    const struct recovery_request request = {
+        .session = cli_find_session(cli, cli_notebook_session() ? "this" : "latest"),
+        .is_live = true,
+        .names = &names};
+    struct history history;
+    history_read(&history, cli->ledger, &request);
+    const struct variable *latest = NULL;
+    for (enum language language = 0; language < LANGUAGE_COUNT; language++) {
+        const struct variable *variable = history_find(&history, language, question->subject);
+        if (variable != NULL && variable->binding.kind != BINDING_DELETED &&
+            (latest == NULL || variable->original > latest->original))
+            latest = variable;
+    }
+    const struct node *root = latest ? graph_add_cell(question->graph, latest->binding.cell) : NULL;
+    if (root == NULL && request.session != 0)
+        cli_fail("no recorded cell made a variable %s that is still there; `variables` lists them",
+                 question->subject);
+    history_free(&history);
+    strv_free(&names);
+    return root;
+}
+
 /* A file's name wins over a cell's, since a file may be called `12` or `last`. */
 static const struct node *find_root(struct question *question)
 {
     struct cli *cli = &question->cli;
     const char *subject = question->subject;
+    if (question->variable)
+        return find_variable(question);
     char *path = cli_ledger_path(cli, subject);
     bool is_file = ledger_latest_version(cli->ledger, path) != 0;
     if (!is_file && cli_may_be_cell(subject) && access(subject, F_OK) != 0) {
@@ -312,13 +343,11 @@ static enum exit_status read_operands(struct question *question, int argc, char 
 static enum exit_status run(int argc, char **argv)
 {
     struct question question = {0};
-    const struct cli_option options[] = {{"script", .flag = &question.script},
-                                         {"notebook", .flag = &question.notebook},
-                                         {"dot", .flag = &question.dot},
-                                         {"output", 'o', .value = &question.output},
-                                         {"version", .value = &question.version},
-                                         {"all", .flag = &question.all},
-                                         {0}};
+    const struct cli_option options[] = {
+        {"script", .flag = &question.script},     {"notebook", .flag = &question.notebook},
+        {"dot", .flag = &question.dot},           {"output", 'o', .value = &question.output},
+        {"version", .value = &question.version},  {"all", .flag = &question.all},
+        {"variable", .flag = &question.variable}, {0}};
     enum exit_status status = cli_begin(&question.cli, argc, argv, options, 1, 2);
     if (status == EXIT_FINE)
         status = read_operands(&question, argc, argv);
@@ -336,9 +365,11 @@ static enum exit_status run(int argc, char **argv)
 
 const struct command command_why = {
     .name = "why",
-    .arguments = "PATH|CELL [--version V] [--all] [--script | --notebook | --dot] [-o FILE]",
+    .arguments =
+        "PATH|CELL|--variable NAME [--version V] [--all] [--script | --notebook | --dot] [-o FILE]",
     .summary = "Show the inputs, cells and environment behind a result",
     .options = "  --version V        ask about this version, not the latest that a cell wrote\n"
+               "  --variable NAME    ask about a variable\n"
                "  --all              list every file, not folders\n"
                "  --script           write just those cells, as a program\n"
                "  --notebook         write just those cells, as a notebook\n"

@@ -16,9 +16,10 @@
 enum binding_kind { BINDING_DEFINED, BINDING_MUTATED, BINDING_DELETED };
 
 struct binding {
-    int64_t cell;
+    int64_t cell; /* that made the value */
     enum binding_kind kind;
     bool imported; /* the value owes nothing to the cell's inputs */
+    int64_t since; /* the same cell, or the command that brought the value back; 0 for no binding */
 };
 
 /*

@@ -8,4 +8,5 @@ libgateway_a_SOURCES += \
 	src/ledger/read/notebook_outputs.c \
 	src/ledger/read/output_rows.h \
 	src/ledger/read/outputs.c src/ledger/read/outputs.h \
-	src/ledger/read/sessions.c src/ledger/read/sessions.h
+	src/ledger/read/sessions.c src/ledger/read/sessions.h \
+	src/ledger/read/snapshots.c src/ledger/read/snapshots.h

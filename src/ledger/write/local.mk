@@ -8,6 +8,7 @@ libgateway_a_SOURCES += \
 	src/ledger/write/name_tables.c \
 	src/ledger/write/output_quota.c src/ledger/write/output_quota.h \
 	src/ledger/write/recorder.c src/ledger/write/recorder.h \
+	src/ledger/write/snapshot_tables.c src/ledger/write/snapshots.h \
 	src/ledger/write/writer.c src/ledger/write/writer.h \
 	src/ledger/write/writer_rows.c
 

@@ -29,6 +29,10 @@ static const char schema[] =
     "CREATE INDEX callbacks ON background (generation_id, after_position)"
     " WHERE kind = 'callback';";
 
+/* Where an undo or a recovery bound the name, `source` is the cell that made its value, or 0. */
+static const char schema_2[] = "ALTER TABLE bindings ADD COLUMN source INTEGER;"
+                               "CREATE INDEX bindings_of_cell ON bindings (cell);";
+
 static bool is_list_of_names(const json_t *list)
 {
     if (!json_is_array(list) || json_array_size(list) > NAME_COUNT_LIMIT)
@@ -45,8 +49,8 @@ static bool is_list_of_names(const json_t *list)
 
 json_t *ledger_parse_names(const struct record *record)
 {
-    static const char *const lists[] = {"used",    "defined",  "mutated",
-                                        "deleted", "imported", "varies"};
+    static const char *const lists[] = {"used",     "defined", "mutated", "deleted",
+                                        "imported", "varies",  "perhaps"};
     size_t size = record->names ? strlen(record->names) : 0;
     json_t *names = size && size <= NAMES_SIZE_LIMIT ? json_parse(record->names, size, NULL) : NULL;
     bool is_sound = json_is_object(names);
@@ -75,7 +79,7 @@ static void bind(struct ledger *ledger, const struct record *record, const char 
 {
     if (record->visibility == VISIBILITY_SYSTEM && (binding.imported || text_is(name, ANY_NAME)))
         return;
-    sql_run(ledger, "INSERT OR IGNORE INTO bindings VALUES (?, ?, ?, ?, ?)",
+    sql_run(ledger, "INSERT OR IGNORE INTO bindings VALUES (?, ?, ?, ?, ?, NULL)",
             SQL_TEXT(record->generation_id), SQL_TEXT(name), SQL_INT(binding.cell),
             SQL_INT(binding.kind), SQL_INT(binding.imported));
 }
@@ -89,7 +93,7 @@ static void finish(struct ledger *ledger, int64_t session, int64_t cell,
         return;
     json_t *names = ledger_parse_names(record);
     if (names == NULL)
-        bind(ledger, record, ANY_NAME, (struct binding){cell, BINDING_MUTATED, false});
+        bind(ledger, record, ANY_NAME, (struct binding){.cell = cell, .kind = BINDING_MUTATED});
     struct map imported = as_set(json_object_get(names, "imported"));
     for (size_t kind = 0; kind < COUNT_OF(binding_members); kind++) {
         size_t i;
@@ -97,7 +101,8 @@ static void finish(struct ledger *ledger, int64_t session, int64_t cell,
         json_array_foreach (json_object_get(names, binding_members[kind]), i, item) {
             const char *name = json_string_value(item);
             bool is_imported = map_find(&imported, name) != NULL;
-            bind(ledger, record, name, (struct binding){cell, kind, is_imported});
+            bind(ledger, record, name,
+                 (struct binding){.cell = cell, .kind = kind, .imported = is_imported});
         }
     }
     map_free(&imported);
@@ -143,7 +148,7 @@ static void check(struct ledger *ledger, struct strv *problems)
 {
     struct query *rows = sql_query(ledger, "SELECT DISTINCT cell FROM bindings"
                                            " LEFT JOIN attempts USING (generation_id, cell)"
-                                           " WHERE attempt_id IS NULL");
+                                           " WHERE attempt_id IS NULL AND source IS NULL");
     while (sql_next(rows))
         strv_push(problems, xasprintf("Variables are bound to cell row %lld, which did not run in "
                                       "their generation.",
@@ -151,20 +156,21 @@ static void check(struct ledger *ledger, struct strv *problems)
 }
 
 const struct table_group name_tables = {
-    .schema = schema, .finish = finish, .check = check, .forget = forget};
+    .schema = schema, .schema_2 = schema_2, .finish = finish, .check = check, .forget = forget};
 
 static struct binding find_binding(struct ledger *ledger, const char *generation_id,
                                    const char *name, int64_t before)
 {
     struct binding binding = {0};
-    struct query *rows = sql_query(ledger,
-                                   "SELECT cell, kind, imported FROM bindings"
-                                   " WHERE generation_id = ? AND name = ? AND cell < ?"
-                                   " ORDER BY cell DESC LIMIT 1",
-                                   SQL_TEXT(generation_id), SQL_TEXT(name), SQL_INT(before));
+    struct query *rows =
+        sql_query(ledger,
+                  "SELECT coalesce(source, cell), kind, imported, cell FROM bindings"
+                  " WHERE generation_id = ? AND name = ? AND cell < ?"
+                  " ORDER BY cell DESC LIMIT 1",
+                  SQL_TEXT(generation_id), SQL_TEXT(name), SQL_INT(before));
     while (sql_next(rows))
         binding = (struct binding){sql_int(rows, 0), (enum binding_kind)sql_int(rows, 1),
-                                   sql_int(rows, 2) != 0};
+                                   sql_int(rows, 2) != 0, sql_int(rows, 3)};
     return binding;
 }
 
@@ -180,7 +186,7 @@ struct binding ledger_binding(struct ledger *ledger, const char *generation_id, 
     char veiled[VEILED_SIZE];
     veil(name, veiled);
     struct binding forgotten = find_binding(ledger, generation_id, veiled, before);
-    return forgotten.cell > plain.cell ? forgotten : plain;
+    return forgotten.since > plain.since ? forgotten : plain;
 }
 
 /* One seek for each name, however many cells bound it. */

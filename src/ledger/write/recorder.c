@@ -21,6 +21,7 @@
 #include "base/worker.h"
 #include "ledger/connection.h"
 #include "ledger/read/history.h"
+#include "ledger/read/snapshots.h"
 #include "ledger/write/checkpointer.h"
 #include "ledger/write/output_quota.h"
 #include "ledger/write/writer.h"
@@ -449,4 +450,36 @@ void recorder_history(struct recorder *recorder, const json_t *request, recorder
     struct history_task *task = xmalloc(sizeof *task);
     *task = (struct history_task){&recorder->writer, json_deep_copy(request), {0}, done, context};
     worker_submit(recorder->worker, read_history, answer_history, task);
+}
+
+struct count_task {
+    struct writer *writer;
+    size_t count;
+    recorder_count_fn *done;
+    void *context;
+};
+
+static void count_left_variables(void *context)
+{
+    struct count_task *task = context;
+    struct ledger *ledger = task->writer->ledger;
+    if (ledger == NULL)
+        return;
+    task->count = ledger_count_left_variables(ledger, task->writer->session);
+    ledger_clear_fault(ledger);
+}
+
+static void answer_count(void *context)
+{
+    struct count_task *task = context;
+    task->done(task->context, task->count);
+    free(task);
+}
+
+void recorder_count_left_variables(struct recorder *recorder, recorder_count_fn *done,
+                                   void *context)
+{
+    struct count_task *task = xmalloc(sizeof *task);
+    *task = (struct count_task){&recorder->writer, 0, done, context};
+    worker_submit(recorder->worker, count_left_variables, answer_count, task);
 }

@@ -73,4 +73,9 @@ typedef void recorder_history_fn(void *context, const struct buf *history);
 void recorder_history(struct recorder *recorder, const json_t *request, recorder_history_fn *done,
                       void *context);
 
+/* Answers with ledger_count_left_variables. */
+typedef void recorder_count_fn(void *context, size_t count);
+void recorder_count_left_variables(struct recorder *recorder, recorder_count_fn *done,
+                                   void *context);
+
 #endif
