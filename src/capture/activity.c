@@ -87,6 +87,7 @@ void activity_own(struct activity *activity, const char *cell_id, bool pinned)
 {
     snprintf(activity->cell_id, sizeof activity->cell_id, "%s", cell_id);
     activity->pinned = pinned;
+    activity->began = platform_now();
 }
 
 void activity_look_through(struct activity *activity, pid_t runner)

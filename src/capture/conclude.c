@@ -201,6 +201,7 @@ static void add_changes(struct activity *activity, struct capture *capture)
 bool conclude(struct activity *activity, struct capture *capture, struct buf *warning)
 {
     look_at_mappings(activity);
+    second_look_at_end(activity);
     for (struct touch *touch = activity->changes.first; touch; touch = touch->next_changed)
         touch_settle(activity, touch);
     add_inputs(activity, capture);

@@ -16,6 +16,7 @@ libgateway_a_SOURCES += \
 	src/capture/renames.c \
 	src/capture/reported.c src/capture/reported.h \
 	src/capture/scan.c \
+	src/capture/second_look.c \
 	src/capture/sources.c src/capture/sources.h \
 	src/capture/touch.h \
 	src/capture/trace_reader.c src/capture/trace_reader.h \

@@ -121,6 +121,7 @@ struct touch *before_change(struct activity *activity, const char *path, const s
     if (touch == NULL)
         return NULL;
     scan_reconcile(activity, path, seen);
+    second_look_at_empty(activity, touch, seen);
     if (is_outside(path) && !touch->met)
         touch->before = touch_from_memory(activity, path, *seen);
     else if (!is_outside(path) && !touch->nominated)

@@ -7,6 +7,7 @@
 #include "capture/lookups.h"
 #include "capture/removals.h"
 #include "capture/sources.h"
+#include "store/platform.h"
 #include "versions/backlog.h"
 #include "versions/journal.h"
 #include "versions/scope.h"
@@ -68,6 +69,7 @@ struct activity {
     bool scanning;
     struct map baseline; /* of struct sighting */
     char cell_id[SHORT_ID_SIZE];
+    struct platform_moment began; /* the cell */
     bool pinned;
     struct journal journal;
     struct removals removals;
@@ -121,6 +123,12 @@ void renames_add(struct activity *activity, const char *from, const struct event
 void losses_limit_inputs(struct activity *activity, struct capture *capture);
 void losses_report(struct activity *activity, const struct capture *capture, bool has_grown,
                    struct buf *warning);
+
+/* Before a change: a file that became empty during the cell, unannounced, is no old version. */
+void second_look_at_empty(struct activity *activity, struct touch *touch,
+                          const struct version *seen);
+/* Finds unannounced changes to the files that were touched, and follows unannounced renames. */
+void second_look_at_end(struct activity *activity);
 
 void scan_begin(struct activity *activity);
 /* If the path is no longer as the first scan found it, an unseen program has changed it. */

@@ -22,6 +22,14 @@ bool platform_peer_is_this_user(int socket);
 /* A path that leads to "/" as that process sees it. The caller frees it. */
 char *platform_root_of(pid_t process);
 
+struct platform_moment {
+    int64_t time_ns;
+    int64_t file_time_ns; /* the earliest time that a file changed from now on can have */
+};
+struct platform_moment platform_now(void);
+/* When the file was made, or 0 where the filesystem does not say. */
+int64_t platform_birth_ns(int folder, const char *name);
+
 /* Has an empty file share another's blocks. False where the filesystem cannot. */
 bool platform_clone(int from, int to);
 /* Lets the calling thread have only what others leave of the processor and the disk. */

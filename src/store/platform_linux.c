@@ -10,6 +10,7 @@
 #include <sys/resource.h>
 #include <sys/sendfile.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
@@ -48,6 +49,30 @@ bool platform_peer_is_this_user(int socket)
 char *platform_root_of(pid_t process)
 {
     return xasprintf("/proc/%d/root", (int)process);
+}
+
+static int64_t nanoseconds(int64_t seconds, int64_t rest)
+{
+    return (int64_t)((uint64_t)seconds * 1000000000 + (uint64_t)rest);
+}
+
+struct platform_moment platform_now(void)
+{
+    struct timespec fine;
+    struct timespec coarse;
+    clock_gettime(CLOCK_REALTIME_COARSE, &coarse);
+    clock_gettime(CLOCK_REALTIME, &fine);
+    return (struct platform_moment){nanoseconds(fine.tv_sec, fine.tv_nsec),
+                                    nanoseconds(coarse.tv_sec, coarse.tv_nsec)};
+}
+
+int64_t platform_birth_ns(int folder, const char *name)
+{
+    struct statx status;
+    if (statx(folder, name, AT_SYMLINK_NOFOLLOW, STATX_BTIME, &status) != 0 ||
+        !(status.stx_mask & STATX_BTIME))
+        return 0;
+    return nanoseconds(status.stx_btime.tv_sec, status.stx_btime.tv_nsec);
 }
 
 bool platform_clone(int from, int to)

@@ -4,8 +4,8 @@
  *
  * So Python is asked which function is running. That takes its global lock, which is safe only
  * where the caller has let go of it for this one call, holds no other, and is about to take it
- * back. That is so for the interpreter's own opendir and for os.stat. The latter is known by its
- * address, as the first `stat` that the import system makes while Python starts.
+ * back. That is so for the interpreter's own opendir, and for os.stat and os.lstat. Those are known
+ * by their addresses, from the calls that the import system and the runner make as Python starts.
  */
 #include <link.h>
 
@@ -35,7 +35,7 @@ static struct {
 
 static struct range interpreter;
 static struct range r_file_exists;
-static const void *os_stat;
+static const void *os_stats[2];
 
 static bool is_within(struct range range, const void *address)
 {
@@ -90,24 +90,37 @@ static bool has_any(const char *text, const char *const *parts)
 
 enum role { OTHER = 1, MODULE_SEARCH, TYPE_TEST, PASSES_ON };
 
-/* Tracebacks and the runner look for the files of modules too. */
+/* Tracebacks, %autoreload and the runner look for the files of modules too. */
 static enum role judge(object *code)
 {
-    static const char *const searchers[] = {
-        "<frozen importlib.",   "<frozen zipimport>", "/importlib/metadata",
-        "/importlib_metadata/", "/pkg_resources/",    "/linecache.py",
-        "<frozen linecache>",   "/cellgate_runner/",  NULL};
-    static const char *const testers[] = {"<frozen genericpath>", "/genericpath.py", "/pathlib.py",
-                                          "/pathlib/", NULL};
+    static const char *const searchers[] = {"<frozen importlib.",
+                                            "<frozen zipimport>",
+                                            "/importlib/metadata",
+                                            "/importlib_metadata/",
+                                            "/pkg_resources/",
+                                            "/linecache.py",
+                                            "<frozen linecache>",
+                                            "/cellgate_runner/",
+                                            "/runners/python/boot.py",
+                                            "/IPython/extensions/",
+                                            NULL};
+    static const char *const testers[] = {"<frozen genericpath>",
+                                          "/genericpath.py",
+                                          "<frozen posixpath>",
+                                          "/posixpath.py",
+                                          "/pathlib.py",
+                                          "/pathlib/",
+                                          NULL};
     const char *file = text_in(code, "co_filename");
     if (has_any(file, searchers))
         return MODULE_SEARCH;
     if (!has_any(file, testers))
         return OTHER;
     const char *name = text_in(code, "co_name");
-    if (strcmp(name, "stat") == 0)
+    if (strcmp(name, "stat") == 0 || strcmp(name, "lstat") == 0)
         return PASSES_ON;
-    bool tests = strcmp(name, "exists") == 0 || strncmp(name, "is", strlen("is")) == 0 ||
+    bool tests = strstr(name, "exists") != NULL || strstr(name, "realpath") != NULL ||
+                 strncmp(name, "is", strlen("is")) == 0 ||
                  strncmp(name, "same", strlen("same")) == 0;
     return tests ? TYPE_TEST : OTHER;
 }
@@ -143,12 +156,16 @@ static enum role ask_python(void)
         return OTHER;
     int state = python.lock();
     object *frame = python.frame();
+    object *owned = NULL;
     enum role role = role_of(frame);
-    if (role == PASSES_ON) {
-        object *caller = python.caller_of(frame);
-        role = role_of(caller);
-        python.release(caller);
+    for (enum role inner = role; inner == PASSES_ON || inner == TYPE_TEST;) {
+        frame = python.caller_of(frame);
+        python.release(owned);
+        owned = frame;
+        inner = role_of(frame);
+        role = inner == MODULE_SEARCH || role == PASSES_ON ? inner : role;
     }
+    python.release(owned);
     python.unlock(state);
     return role;
 }
@@ -158,20 +175,26 @@ bool is_module_search(const void *caller)
     return is_within(interpreter, caller) && ask_python() == MODULE_SEARCH;
 }
 
+static bool is_os_stat(const void *caller)
+{
+    return caller == os_stats[0] || caller == os_stats[1];
+}
+
 void meet_caller_of_stat(const void *caller)
 {
-    enum { MOST_TRIES = 64 };
-    static int tries;
-    if (os_stat == NULL && tries < MOST_TRIES && is_within(interpreter, caller)) {
-        tries++;
-        os_stat = ask_python() == MODULE_SEARCH ? caller : NULL;
-    }
+    enum { CALLS_AT_START = 300 };
+    static int calls;
+    if (calls >= CALLS_AT_START)
+        return;
+    calls++;
+    if (!is_os_stat(caller) && is_module_search(caller))
+        os_stats[os_stats[0] != NULL] = caller;
 }
 
 enum interest interest_in_status(const void *caller)
 {
     if (is_within(r_file_exists, caller))
         return WANTS_TYPE;
-    enum role role = caller == os_stat ? ask_python() : OTHER;
+    enum role role = is_os_stat(caller) ? ask_python() : OTHER;
     return role == MODULE_SEARCH ? WANTS_MODULES : role == TYPE_TEST ? WANTS_TYPE : WANTS_ALL;
 }
