@@ -78,13 +78,21 @@ static bool is_database_log(const char *path)
            text_ends_with(path, ".wal");
 }
 
+/* R asks each of its libraries for every package that it loads. */
+static bool is_package_search(const char *path, uint32_t mode)
+{
+    return mode == 0 &&
+           (text_ends_with(path, "/DESCRIPTION") || text_ends_with(path, "/Meta/package.rds"));
+}
+
 /* The latest look counts, since code that waits for a file goes on with what it found last. */
 static void on_test(struct activity *activity, const char *path, const struct event *event)
 {
     uint32_t mode = event->seen.mode;
     bool counts = mode != 0 ? scope_counts(activity->scope, path, S_ISDIR(mode))
                             : scope_would_count(activity->scope, path);
-    if (!counts || is_database_log(path) || change_at(activity, path) != NULL)
+    if (!counts || is_database_log(path) || is_package_search(path, mode) ||
+        change_at(activity, path) != NULL)
         return;
     struct look *look = look_for(activity, path);
     /* The editor saves a notebook at any time. */
@@ -258,9 +266,22 @@ static void pack_listing(struct packing *packing, const struct folder_looks *fol
     buf_free(&found);
 }
 
+/* No event is kept of folders outside the workspace, where most that come and go are temporary. */
+static bool is_passing(const struct activity *activity, const char *path)
+{
+    struct safe_path place;
+    bool passing = !safe_path_find(&place, "/", path) ||
+                   platform_birth_ns(place.folder, place.name) > activity->began.time_ns;
+    safe_path_close(&place);
+    return passing;
+}
+
 static void pack_folder(struct packing *packing, struct folder_looks *folder)
 {
-    if (folder->awaited != 0)
+    if (folder->listed && is_outside(packing->folder) &&
+        is_passing(packing->activity, packing->folder))
+        folder->listed = false;
+    else if (folder->awaited != 0)
         read_names(packing->activity, folder);
     bool changed = map_find(&packing->changed_folders, packing->folder) != NULL;
     if (folder->listed)

@@ -29,7 +29,8 @@ static const char *const software_folders[] = {
     ".cache", ".ipython", ".jupyter", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".Rproj.user",
     NULL};
 static const char *const scratch_files[] = {
-    ".git", "pyvenv.cfg", "*.pyc", "*-shm", ".nfs????????*", NULL};
+    ".git", "pyvenv.cfg", "*.pyc", "*-shm", ".nfs????????*",
+    "liblz4-java-*", "snappy-*-libsnappyjava.so", NULL};
 /* In pieces, since two question marks and a dash are a trigraph. */
 #define UUID "????????" "-????" "-????" "-????" "-????????????"
 /* Where Dask, Spark and joblib spill what does not fit in memory. */
@@ -246,11 +247,13 @@ bool scope_would_count(struct scope *scope, const char *path)
            !user_ignores(scope, path, name, true);
 }
 
-/* Every program on the machine leaves things in the folders for temporary files. */
+/* Every program on the machine leaves things in the folders for temporary files, and R's goes with
+ * it. */
 bool scope_counts_listing(struct scope *scope, const char *folder)
 {
     return *folder == '\0' ||
-           (!strv_contains(&scope->shared, folder) && scope_counts(scope, folder, true));
+           (!strv_contains(&scope->shared, folder) &&
+            fnmatch("Rtmp??????", name_of(folder), 0) != 0 && scope_counts(scope, folder, true));
 }
 
 bool scope_is_workspace_data(const struct workspace *workspace, const char *path, bool is_folder)

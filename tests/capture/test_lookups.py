@@ -8,6 +8,8 @@ import pytest
 
 from support.filing import compile_c, run
 
+pytestmark = pytest.mark.r
+
 
 def looked_up(result):
     """The folders that a cell listed, what it found at each path, and each link's target."""
@@ -140,6 +142,8 @@ def test_data_outside_is_listed_and_its_links_are_followed(project, look):
         "import importlib.metadata as m; importlib = None; list(m.distributions())",
         "os.path.exists('.git'), os.path.exists('/absent'), os.listdir('/usr')",
         "with tempfile.TemporaryDirectory(dir='.') as d: os.listdir(d), os.path.exists(d + '/x')",
+        "with tempfile.TemporaryDirectory() as d: os.listdir(d)",
+        "%%r\nlist.files(tempdir())",
         "os.makedirs('made/here'); open('made/f', 'w').close(); os.stat('made/f')",
         "if not os.path.exists('cache'): open('cache', 'w').close()",
         "%%r\nlibrary(stats4); requireNamespace('absent', quietly = TRUE)",
@@ -147,6 +151,13 @@ def test_data_outside_is_listed_and_its_links_are_followed(project, look):
 )
 def test_what_is_no_input(look, code):
     assert look(code) == ([], {}, {})
+
+
+def test_r_searches_a_library_in_the_workspace(project, look):
+    (project / "library").mkdir()
+    code = "R_LIBS=library Rscript -e 'library(stats4); requireNamespace(\"absent\")'"
+    listed, tested, _ = look(f"os.system({code!r})")
+    assert listed == [] and [path for path in tested if path.startswith("library/")] == []
 
 
 def test_a_child_python_searches_for_modules_too(look):

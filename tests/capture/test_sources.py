@@ -171,6 +171,18 @@ def test_a_database_in_r(shared_kernel, database):
     assert sources(run(shared_kernel, "%%r\nDBI::dbGetQuery(connection, 'select 1')")) == named
 
 
+def test_what_spark_leaves_lying_about_is_no_output(shared_kernel):
+    code = """
+        import os, tempfile, uuid
+        for folder in 'spark', 'blockmgr':
+            os.mkdir(path := f'{tempfile.gettempdir()}/{folder}-{uuid.uuid4()}')
+            open(f'{path}/shuffle_0_0_0.data', 'w').close()
+        open(f'{tempfile.gettempdir()}/liblz4-java-5251.so.lck', 'w').close()
+        os.mkdir('spark-results-2026-01-02-a'); open('spark-results-2026-01-02-a/f', 'w').close()
+    """
+    sees(shared_kernel, code, written=["spark-results-2026-01-02-a/f"])
+
+
 def test_local_dask_is_no_source_and_leaves_no_outputs(debian_kernel):
     start = """
         from distributed import Client
