@@ -11,6 +11,7 @@ extern const struct command command_install, command_uninstall, command_doctor, 
     command_forget, command_versions, command_diff, command_restore, command_gc, command_why,
     command_impact, command_status, command_reproduce, command_recover, command_undo, command_redo,
     command_variables, command_receive, command_report;
+extern const struct command command_view;
 
 /* In the order of --help. */
 static const struct command *const commands[] = {
@@ -19,6 +20,7 @@ static const struct command *const commands[] = {
     &command_forget,  &command_versions,  &command_diff,      &command_restore,   &command_gc,
     &command_why,     &command_impact,    &command_status,    &command_reproduce, &command_recover,
     &command_undo,    &command_redo,      &command_variables, &command_receive,   &command_report,
+    &command_view,
 };
 
 static const char *invocation(void)

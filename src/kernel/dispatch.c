@@ -176,4 +176,5 @@ void dispatch_free(struct kernel *kernel)
 {
     queue_free(&kernel->shell.queue);
     queue_free(&kernel->control);
+    comm_free(kernel);
 }

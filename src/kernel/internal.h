@@ -133,6 +133,8 @@ struct kernel {
 
     struct shell shell;
     struct request_queue control;
+    struct question **questions; /* that the comm is answering */
+    size_t question_count;
 
     json_t *hello; /* the first runner's own account of itself */
     struct timer hello_patience;
@@ -170,6 +172,16 @@ void request_end(struct request *request);
 /* Replies with the content, which it takes, and ends the request. */
 void request_answer(struct request *request, struct buf *content);
 
+/* own_program.c: this program as a child. Each fills in a launch, but for its arguments. */
+void own_program_launch(struct launch *launch, const struct kernel *kernel);
+/* For a command that someone asked for, which may do no more than their cells could. */
+void own_program_launch_command(struct launch *launch, const struct runner *runner, bool for_agent);
+
+/* comm.c: the gateway's own comm. */
+/* Takes the message, and answers it out of turn, if it is addressed to that comm. */
+bool comm_take(struct kernel *kernel, struct message *message);
+void comm_free(struct kernel *kernel);
+
 /* shell.c: the requests that wait their turn. */
 void shell_init(struct shell *shell, struct kernel *kernel);
 /* Takes the message. */
@@ -180,11 +192,6 @@ void shell_receive(struct shell *shell);
 void shell_abort_queued(struct shell *shell);
 /* Whether a request is being served. */
 bool shell_is_busy(const struct shell *shell);
-
-/* own_program.c: this program as a child. Each fills in a launch, but for its arguments. */
-void own_program_launch(struct launch *launch, const struct kernel *kernel);
-/* For a command that someone asked for, which may do no more than their cells could. */
-void own_program_launch_command(struct launch *launch, const struct runner *runner, bool for_agent);
 
 /* execution.c: a cell's life in the kernel. */
 struct execution *execution_new(struct request *request, const struct cell_ports *ports,

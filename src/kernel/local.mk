@@ -1,4 +1,5 @@
 libgateway_a_SOURCES += \
+	src/kernel/comm.c \
 	src/kernel/command.c \
 	src/kernel/dispatch.c \
 	src/kernel/execute.c \
@@ -15,6 +16,7 @@ libgateway_a_SOURCES += \
 	src/kernel/output.c src/kernel/output.h \
 	src/kernel/own_program.c \
 	src/kernel/prompt.c \
+	src/kernel/question.c src/kernel/question.h \
 	src/kernel/request.c \
 	src/kernel/routing.c \
 	src/kernel/runners.c \

@@ -19,6 +19,8 @@ static bool is_cell(const struct request *request)
 
 void shell_accept(struct shell *shell, struct message *message)
 {
+    if (comm_take(shell->kernel, message))
+        return;
     struct request *request = request_new(shell->kernel, message);
     request->shell = shell;
     request->aborted = shell->kernel->closing && is_cell(request);

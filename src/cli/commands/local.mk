@@ -27,4 +27,5 @@ libgateway_a_SOURCES += \
 	src/cli/commands/uninstall.c \
 	src/cli/commands/variables.c \
 	src/cli/commands/versions.c src/cli/commands/versions.h \
+	src/cli/commands/view.c \
 	src/cli/commands/why.c
