@@ -53,6 +53,7 @@ include src/trace/local.mk
 include src/runners/saver/local.mk
 include src/runners/python/local.mk
 include src/runners/r/local.mk
+include src/labextension/local.mk
 include kernelspec/local.mk
 include tools/local.mk
 

@@ -6,6 +6,7 @@ libgateway_a_SOURCES += \
 	src/cli/interpreter.c src/cli/interpreter.h \
 	src/cli/ipynb.c src/cli/ipynb.h \
 	src/cli/kernelspec.c src/cli/kernelspec.h \
+	src/cli/labextension.c src/cli/labextension.h \
 	src/cli/operands.c \
 	src/cli/print.c src/cli/print.h \
 	src/cli/space.c src/cli/space.h \

@@ -23,15 +23,15 @@ SETTINGS = {
 
 
 @contextlib.contextmanager
-def serve(workspace):
-    """Yields the address of the launcher, with its token."""
+def serve(workspace, application="jupyterlab"):
+    """Yields the address of the first page, with its token. The other application is `notebook`."""
     folder = workspace.home / ".jupyter/lab/user-settings/@jupyterlab"
     for name, values in SETTINGS.items():
         path = folder / f"{name}.jupyterlab-settings"
-        path.parent.mkdir(parents=True)
+        path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(json.dumps(values))
     token = secrets.token_hex()
-    command = [sys.executable, "-m", "jupyterlab", "--no-browser", "--allow-root", *OFFLINE]
+    command = [sys.executable, "-m", application, "--no-browser", "--allow-root", *OFFLINE]
     command += ["--ip=127.0.0.1", "--port=0", "--ServerApp.log_level=INFO"]
     environment = workspace.environment({"JUPYTER_TOKEN": token})
     with subprocess.Popen(
@@ -41,7 +41,7 @@ def serve(workspace):
             lines = (print(line, end="") or line for line in server.stderr)
             address = next(filter(None, map(re.compile(r"http://127.0.0.1:\d+").search, lines)))
             threading.Thread(target=list, args=[lines], daemon=True).start()
-            yield f"{address[0]}/lab?token={token}"
+            yield f"{address[0]}/{'lab' if application == 'jupyterlab' else 'tree'}?token={token}"
         finally:
             server.terminate()
             server.wait(TIMEOUT)

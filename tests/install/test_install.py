@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from jupyter_client.kernelspec import KernelSpecManager
 
-from support import PROGRAM
+from support import PROGRAM, SOURCE, needs
 from support.workspace import AGENT_SETTINGS, spell
 
 
@@ -167,3 +167,24 @@ def test_other_kernels_are_left_alone(workspace):
     assert [line["name"] for line in workspace.json("uninstall")] == ["a", "b"]
     assert [path.name for path in user_kernels(workspace).iterdir()] == ["python3"]
     assert theirs.read_text() == text
+
+
+def test_the_extension_comes_with_the_first_kernel_and_goes_with_the_last(workspace, python_only):
+    needs.extension()
+    folder = user_kernels(workspace).parent / "labextensions/cellgate"
+    workspace.cli("install", env=python_only)
+    (folder / "static/older.js").touch()
+    workspace.cli("install", "--agent", env=python_only)
+    package = json.loads((folder / "package.json").read_text())
+    assert (folder / package["jupyterlab"]["_build"]["load"]).exists()
+    assert workspace.cli("--version").stdout.split() == [package["name"], package["version"]]
+    assert not (folder / "static/older.js").exists()
+    workspace.cli("uninstall", "--agent", env=python_only)
+    assert folder.exists()
+    workspace.cli("uninstall", env=python_only)
+    assert not folder.exists()
+
+
+def test_the_lock_file_names_no_registry():
+    lock = json.loads((SOURCE / "src/labextension/package-lock.json").read_text())
+    assert [name for name, package in lock["packages"].items() if "resolved" in package] == []

@@ -1,4 +1,4 @@
-"""The tarball and a clone each install without root, and work once the source is deleted."""
+"""The tarball and a clone each install without root or Node.js, and outlive their source."""
 
 import os
 import shutil
@@ -46,13 +46,19 @@ def test_install_then_delete_the_source(workspace, user, fetch):
     prefix = user.home / ".local"
     options = [f"--prefix={prefix}", "--disable-dependency-tracking", "CFLAGS=-O0"]
     user.execute("./configure", *options, cwd=source)
-    user.execute("make", f"-j{os.cpu_count()}", "install", cwd=source, timeout=BUILD_SECONDS)
+    user.write("../outside/bin/node", "#!/bin/sh\nexit 127\n").chmod(0o755)
+    no_node = {"PATH": f"{user.outside / 'bin'}:{user.env['PATH']}"}
+    make = ["make", f"-j{os.cpu_count()}", "install"]
+    made = user.execute(*make, cwd=source, env=no_node, timeout=BUILD_SECONDS)
+    assert ("extension is left out" in made.stderr) == (fetch is clone)
     shutil.copytree(source / "docs/examples/rainfall", user.path, dirs_exist_ok=True)
     user.hand_over(user.path)
     shutil.rmtree(user.outside)
 
     user.program = str(prefix / "bin/cellgate")
-    user.cli("install")
+    assert ("without its extension" in user.cli("install").stdout) == (fetch is clone)
+    extension = prefix / "share/jupyter/labextensions/cellgate/package.json"
+    assert extension.exists() == (fetch is unpack_tarball)
     nbconvert(user, "rainfall.ipynb")
     outputs = [output for cell in code_outputs(user / "rainfall.ipynb") for output in cell]
     assert any("image/png" in output.get("data", {}) for output in outputs)

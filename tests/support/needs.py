@@ -24,6 +24,11 @@ def python39():
     return str(python)
 
 
+def extension():
+    built = places.SOURCE / "src/labextension/prebuilt"
+    require(built.exists(), "the JupyterLab extension, which `make` builds with Node.js")
+
+
 def on_current_stack():
     return int(version("jupyter_client").split(".")[0]) >= 8
 

@@ -10,6 +10,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/kernelspec.h"
+#include "cli/labextension.h"
 #include "cli/print.h"
 #include "config/resources.h"
 
@@ -59,8 +60,9 @@ static bool has_debugger(const struct installation *job)
 
 static json_t *make_metadata(const struct installation *job, bool for_python)
 {
-    json_t *metadata = json_pack("{s:{s:s}, s:b}", "cellgate", "version", PACKAGE_VERSION,
-                                 "debugger", for_python && has_debugger(job));
+    /* `comm` tells the extension that the gateway answers it. */
+    json_t *metadata = json_pack("{s:{s:s, s:i}, s:b}", "cellgate", "version", PACKAGE_VERSION,
+                                 "comm", 1, "debugger", for_python && has_debugger(job));
     if (zmq_has("curve"))
         json_object_set_new(metadata, "supported_encryption", json_pack("[s]", "curve"));
     /* VS Code activates the environment that this names. */
@@ -223,6 +225,7 @@ static enum exit_status install(struct installation *job)
         job->kernels = spec_choice_folder(&job->choice, &job->python);
     for (size_t i = 0; fine && i < kinds.count; i++)
         fine = install_spec(job, kinds.items[i]);
+    fine = fine && labextension_install(&job->cli, job->kernels);
     if (fine && job->python.path != NULL)
         interpreter_compile_runner(&job->python);
     if (fine)
@@ -252,7 +255,7 @@ const struct command command_install = {
     .name = "install",
     .arguments = "[--user | --sys-prefix | --prefix DIR] [--python PATH] [--name NAME] [--agent] "
                  "[--set KEY=VALUE]...",
-    .summary = "Add the Python and R kernels to Jupyter",
+    .summary = "Add the Python and R kernels, and the extension, to Jupyter",
     .options = SPEC_PLACE_HELP
     "  --python PATH    runs the cells (default: the active environment's)\n"
     "  --agent          write only cellgate-agent, which is sandboxed and offline\n"

@@ -1,4 +1,5 @@
-/* cellgate uninstall: removes the kernelspecs that install wrote, and nothing else. */
+/* cellgate uninstall: removes the kernelspecs that install wrote, and with the last the extension.
+ */
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -7,6 +8,7 @@
 #include "base/fs.h"
 #include "base/log.h"
 #include "cli/kernelspec.h"
+#include "cli/labextension.h"
 
 static bool is_chosen(const struct spec_choice *choice, const char *folder)
 {
@@ -42,6 +44,10 @@ static enum exit_status remove_specs(const struct cli *cli, const struct spec_ch
         else
             status = cli_fail("cannot remove %s: %s", folder, strerror(errno));
     }
+    strv_free(&folders);
+    kernelspec_list(&folders, kernels);
+    if (folders.count == 0 && !labextension_remove(cli, kernels))
+        status = EXIT_NO;
     strv_free(&folders);
     return found ? status : cli_fail("%s holds no such kernel of cellgate's", kernels);
 }

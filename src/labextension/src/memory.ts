@@ -1,0 +1,155 @@
+/** What the record says of one open notebook, kept current while one kernel process serves it. */
+import type { Cell, CodeCell } from '@jupyterlab/cells';
+import type { NotebookPanel } from '@jupyterlab/notebook';
+import type { KernelMessage } from '@jupyterlab/services';
+import { Signal } from '@lumino/signaling';
+
+import type { Recovery, Run, StaleFile, Variable } from './answers';
+import type { Link } from './link';
+import { Pacer } from './pacer';
+import { listed, messageOf } from './words';
+
+export function isCode(cell: Cell): cell is CodeCell {
+  return cell.model.type === 'code';
+}
+
+/** The cell record that an execute_reply carries. */
+export function recordOf(message: KernelMessage.IMessage): Partial<Run> | undefined {
+  return message.header.msg_type === 'execute_reply'
+    ? (message.metadata.cellgate as Partial<Run> | undefined)
+    : undefined;
+}
+
+export class Memory {
+  /** The latest run of each cell, by the notebook's id for the cell. */
+  latest = new Map<string, Run>();
+  variables: Variable[] = [];
+  /** Why the variables could not be listed. */
+  problem: string | null = null;
+  staleFiles: StaleFile[] = [];
+  /** The reason, by the id of the run. */
+  staleRuns = new Map<string, string>();
+  /** The runs that made the variables and the stale files, by their ids. */
+  makers = new Map<string, Run>();
+  /** What `recover` would do; null when nothing is lost, or the offer was dismissed. */
+  lost: Recovery | null = null;
+
+  readonly runsRead = new Signal<this, void>(this);
+  readonly changed = new Signal<this, void>(this);
+
+  private _mayHaveLost = true;
+  private readonly _runReader = new Pacer(() => this._readRuns(), 5);
+  private readonly _surveyor = new Pacer(() => this._survey(), 10);
+
+  constructor(
+    readonly panel: NotebookPanel,
+    readonly link: Link
+  ) {
+    const { kernel } = link;
+    kernel.iopubMessage.connect((_, message) => this._onPublished(message), this);
+    kernel.anyMessage.connect((_, { msg }) => {
+      const record = recordOf(msg);
+      this._mayHaveLost ||= record?.state === 'worker_died' || Boolean(record?.reset);
+    }, this);
+    kernel.connectionStatusChanged.connect((_, status) => {
+      if (status === 'connected') {
+        this.update();
+      }
+    }, this);
+    this._runReader.request();
+    this._surveyor.request(500);
+  }
+
+  get cells(): CodeCell[] {
+    return this.panel.content.widgets.filter(isCode);
+  }
+
+  /** The notebook's cell that this was a run of, if it is still there. */
+  cellOf(run: Run | undefined): CodeCell | undefined {
+    const original = run?.replay_of ? this.makers.get(run.replay_of) : run;
+    return this.cells.find(cell => cell.model.id === original?.frontend_cell_id);
+  }
+
+  staleReason(cell: Cell): string | undefined {
+    return this.staleRuns.get(this.latest.get(cell.model.id)?.cell_id ?? '');
+  }
+
+  /** Reads everything again soon: a cell has ended, or a file may have changed. */
+  update(): void {
+    this._runReader.request(100);
+    this._surveyor.request(600);
+  }
+
+  dismissLoss(): void {
+    this.lost = null;
+    this.changed.emit();
+  }
+
+  dispose(): void {
+    this._runReader.dispose();
+    this._surveyor.dispose();
+    Signal.clearData(this);
+  }
+
+  private _onPublished(message: KernelMessage.IIOPubMessage): void {
+    const parent = message.parent_header as Partial<KernelMessage.IHeader>;
+    if (message.header.msg_type === 'execute_input') {
+      this._runReader.request(300);
+    } else if (
+      parent.msg_type === 'execute_request' &&
+      (message as KernelMessage.IStatusMsg).content.execution_state === 'idle'
+    ) {
+      this.update();
+    }
+  }
+
+  private async _readRuns(): Promise<void> {
+    const ids = this.cells.map(cell => cell.model.id);
+    const runs = await this.link.query<Run>('view', 'latest', '--', ...ids);
+    this.latest = new Map(runs.map(run => [run.frontend_cell_id ?? '', run]));
+    this.runsRead.emit();
+    this.changed.emit();
+  }
+
+  private async _survey(): Promise<void> {
+    const { link } = this;
+    this.problem = null;
+    const variables = await link.query<Variable>('variables').catch((error: unknown) => {
+      this.problem = messageOf(error);
+      return [];
+    });
+    const lostCount = (list: Variable[]) => list.filter(variable => !variable.defined).length;
+    if (this._mayHaveLost || this.lost || lostCount(variables) > lostCount(this.variables)) {
+      const [plan] = await link.preview<Recovery>('recover');
+      this._mayHaveLost = false;
+      this.lost = plan?.names.some(name => name.state !== 'present') ? plan : null;
+    }
+    const staleFiles = await link.query<StaleFile>('status');
+    const made = [...variables, ...staleFiles, ...(this.lost?.names ?? [])];
+    await this._learnMakers(made.map(thing => thing.cell_id));
+    await this._learnMakers([...this.makers.values()].map(run => run.replay_of));
+    this.variables = variables;
+    this.staleFiles = staleFiles;
+    this._markStaleRuns();
+    this.changed.emit();
+  }
+
+  private async _learnMakers(ids: (string | null | undefined)[]): Promise<void> {
+    for (const [id, run] of await this.link.runs(ids.filter(id => !this.makers.has(id ?? '')))) {
+      this.makers.set(id, run);
+    }
+  }
+
+  private _markStaleRuns(): void {
+    const original = (id: string | null) => this.makers.get(id ?? '')?.replay_of ?? id ?? '';
+    const stale = this.variables.filter(variable => variable.stale && variable.defined);
+    this.staleRuns = new Map();
+    for (const { cell_id } of stale) {
+      const names = stale.filter(other => other.cell_id === cell_id).map(other => other.name);
+      this.staleRuns.set(original(cell_id), `what went into ${listed(names)} has changed`);
+    }
+    for (const file of this.staleFiles) {
+      this.staleRuns.set(original(file.cell_id), file.why);
+    }
+  }
+}
