@@ -39,6 +39,7 @@ static void start_stretch(struct activity *activity)
     activity->cell_id[0] = '\0';
     journal_close(&activity->journal);
     removals_clear(&activity->removals);
+    map_free(&activity->unkept);
     activity->bytes_read = activity->touches_copied = 0;
 }
 
@@ -121,7 +122,7 @@ void activity_stay_blind(struct activity *activity, enum trace_blindness reason)
 bool activity_has_news(const struct activity *activity)
 {
     return activity->touches.count > 0 || activity->doubt != NULL || activity->wrote_unlisted ||
-           activity->looks.count > 0 ||
+           activity->looks.count > 0 || activity->unkept.count > 0 ||
            activity->talks.present.count + activity->talks.requests.count > 0;
 }
 
@@ -263,8 +264,10 @@ void touch_removal(struct activity *activity, const char *path, const struct ver
                    enum threat threat)
 {
     struct touch *touch = before_change(activity, path, seen, threat);
-    if (touch == NULL)
+    if (touch == NULL) {
+        unkept_note(activity, path, S_ISDIR(seen->mode), true);
         return;
+    }
     touch->moved |= threat != THREAT_REMOVAL && holds_old_content(touch, seen);
     touch->replaced = true;
     touch->last = (struct version){0};
@@ -275,6 +278,8 @@ void touch_removal(struct activity *activity, const char *path, const struct ver
 static void on_fresh(struct activity *activity, const char *path, const struct event *event)
 {
     struct touch *touch = touch_for(activity, path, &event->seen, true);
+    if (touch == NULL && event->kind == TRACE_CREATED)
+        unkept_note(activity, path, S_ISDIR(event->seen.mode), false);
     if (touch == NULL)
         return;
     if (event->kind == TRACE_CREATED)

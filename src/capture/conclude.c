@@ -206,6 +206,7 @@ bool conclude(struct activity *activity, struct capture *capture, struct buf *wa
         touch_settle(activity, touch);
     add_inputs(activity, capture);
     add_changes(activity, capture);
+    unkept_conclude(activity, capture);
     losses_limit_inputs(activity, capture);
     digest_inputs(capture);
     looks_conclude(activity, capture);

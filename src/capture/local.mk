@@ -20,6 +20,7 @@ libgateway_a_SOURCES += \
 	src/capture/sources.c src/capture/sources.h \
 	src/capture/touch.h \
 	src/capture/trace_reader.c src/capture/trace_reader.h \
+	src/capture/unkept.c \
 	src/capture/waiting.c src/capture/waiting.h
 
 unit_tests += tests/unit/trace_reader

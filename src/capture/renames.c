@@ -48,6 +48,8 @@ static bool move_inner(void *context, const char *path, const struct safe_path *
                    scope_counts(activity->scope, to, S_ISDIR(seen.mode)));
     if (counts)
         move_one(move, path, to, &seen);
+    else if (seen.mode != 0)
+        unkept_note(activity, path, S_ISDIR(seen.mode), true);
     free(to);
     return counts && !activity->overflowed;
 }

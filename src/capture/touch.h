@@ -59,6 +59,7 @@ struct activity {
 
     struct map touches;
     struct map unsaved;  /* by look, the touches whose `before` is yet to be kept */
+    struct map unkept;   /* see unkept.c */
     struct map outdated; /* of struct version: what was read, where `before` is a later state */
     double first_change; /* on the wall clock */
     struct touch_list reads;
@@ -119,6 +120,10 @@ void touch_journal(struct activity *activity, const char *path, const struct ver
                    enum journal_fate fate);
 
 void renames_add(struct activity *activity, const char *from, const struct event *event);
+
+/* For a path that does not count. */
+void unkept_note(struct activity *activity, const char *path, bool is_folder, bool is_removal);
+void unkept_conclude(struct activity *activity, struct capture *capture);
 
 void losses_limit_inputs(struct activity *activity, struct capture *capture);
 void losses_report(struct activity *activity, const struct capture *capture, bool has_grown,

@@ -12,7 +12,9 @@
 #include <unistd.h>
 
 #include "base/fs.h"
+#include "base/log.h"
 #include "base/text.h"
+#include "versions/replacement.h"
 
 enum { FOLDER_FLAGS = O_RDONLY | O_DIRECTORY | O_CLOEXEC };
 
@@ -65,7 +67,7 @@ static FILE *open_draft(struct destination *destination)
         errno = EISDIR;
         return NULL;
     }
-    /* No version is kept of what a command replaces, so an agent's slip could not be undone. */
+    /* Not every file has versions, so an agent's slip might be past undoing. */
     if (replaces && cli_is_confined()) {
         errno = EEXIST;
         return NULL;
@@ -89,6 +91,7 @@ static bool is_device_or_pipe(const char *path)
 static void release(struct destination *destination)
 {
     fs_close(&destination->folder);
+    free(destination->spelled);
     free(destination->name);
     free(destination->draft);
     *destination = (struct destination){.folder = -1};
@@ -96,12 +99,13 @@ static void release(struct destination *destination)
 
 bool destination_open(struct destination *destination, const struct cli *cli, const char *path)
 {
-    *destination = (struct destination){.path = path, .folder = -1};
+    *destination = (struct destination){.cli = cli, .path = path, .folder = -1};
     if (path == NULL || text_is(path, "-") || text_is(path, "/dev/stdout")) {
         destination->file = stdout;
         return true;
     }
     char *spelled = cli_ledger_path(cli, path);
+    destination->spelled = xstrdup(spelled);
     const char *refused = refusal(cli, spelled);
     if (refused == NULL && !cli_is_confined() && is_device_or_pipe(path)) {
         destination->file = fopen(path, "we");
@@ -123,21 +127,50 @@ bool destination_open(struct destination *destination, const struct cli *cli, co
     return destination->file != NULL;
 }
 
+/* A ledger that can only be read, as a colleague's, still answers questions. */
+static bool keeps_old_version(const struct destination *destination)
+{
+    const struct cli *cli = destination->cli;
+    if (!replacement_is_due(cli->ledger, &cli->settings, destination->spelled))
+        return false;
+    if (ledger_takes_changes(cli->ledger))
+        return true;
+    ledger_clear_fault(cli->ledger);
+    log_error("the ledger cannot be written, so the old bytes of %s are not kept",
+              destination->path);
+    return false;
+}
+
+/* Returns NULL, or why not. */
+static char *put_in_place(const struct destination *destination)
+{
+    const struct cli *cli = destination->cli;
+    int folder = destination->folder;
+    if (keeps_old_version(destination))
+        return replacement_make(cli->ledger, &cli->settings, destination->spelled, folder,
+                                destination->draft);
+    return renameat(folder, destination->draft, folder, destination->name) == 0
+               ? NULL
+               : xstrdup(strerror(errno));
+}
+
 bool destination_close(struct destination *destination, bool keep)
 {
     if (destination->file == NULL || destination->file == stdout)
         return keep && destination->file != NULL;
     bool written = fflush(destination->file) == 0 && !ferror(destination->file);
     written = fclose(destination->file) == 0 && written;
+    char *problem = written ? NULL : xstrdup(strerror(errno));
     if (keep && written && destination->draft != NULL)
-        written = renameat(destination->folder, destination->draft, destination->folder,
-                           destination->name) == 0;
-    if (keep && !written)
-        cli_fail("cannot write %s: %s", destination->path, strerror(errno));
-    if (destination->draft != NULL && !(keep && written))
+        problem = put_in_place(destination);
+    if (keep && problem != NULL)
+        cli_fail("cannot write %s: %s", destination->path, problem);
+    bool is_in_place = keep && problem == NULL;
+    if (destination->draft != NULL && !is_in_place)
         unlinkat(destination->folder, destination->draft, 0);
     release(destination);
-    return keep && written;
+    free(problem);
+    return is_in_place;
 }
 
 bool destination_write(const struct cli *cli, const char *path, const struct buf *content)

@@ -1,4 +1,4 @@
-/* Where -o writes. The file appears whole or not at all. */
+/* Where -o writes. The file appears whole or not at all, and what it replaces can be restored. */
 #ifndef CELLGATE_CLI_DESTINATION_H
 #define CELLGATE_CLI_DESTINATION_H
 
@@ -8,7 +8,9 @@
 
 struct destination {
     FILE *file;
+    const struct cli *cli; /* whose ledger is open */
     const char *path;
+    char *spelled; /* as the ledger does */
     int folder;
     char *name;
     char *draft; /* NULL when writing straight to a stream or a device */

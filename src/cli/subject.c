@@ -37,7 +37,7 @@ struct node *subject_find(struct cli *cli, struct graph *graph, const char *path
         return file;
     cli_fail("%s is an input: no recorded cell wrote %s. `cellgate impact` shows what was made "
              "from it.",
-             path, version ? "that version" : "it");
+             path, version ? "that version" : "what it holds");
     return NULL;
 }
 

@@ -155,6 +155,7 @@ void capture_free(struct capture *capture)
     strv_free(&capture->deleted);
     strv_free(&capture->figures);
     strv_free(&capture->libraries);
+    strv_free(&capture->unkept);
     lookups_free(&capture->lookups);
     for (size_t i = 0; i < capture->source_count; i++) {
         free(capture->sources[i].kind);

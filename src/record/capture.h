@@ -89,6 +89,7 @@ struct capture {
     struct strv deleted;
     struct strv figures;
     struct strv libraries; /* the shared libraries of the workspace that were loaded */
+    struct strv unkept; /* what was removed and does not count, such as a .git, so has no version */
     struct lookups lookups;
     struct source *sources;
     size_t source_count;

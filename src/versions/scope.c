@@ -38,6 +38,10 @@ static const char *const spill_folders[] = {
     "dask-scratch-space*", "dask-worker-space*", "*.partd", "spark-" UUID,
     "blockmgr-" UUID, "artifacts-" UUID, "joblib_memmapping_folder_*",
     NULL};
+/* Of those two lists, what programs make again by themselves. */
+static const char *const caches[] = {
+    ".ipynb_checkpoints", ".virtual_documents", "__pycache__", ".*_cache", ".Rproj.user", "*.pyc",
+    "*-shm", ".nfs????????*", NULL};
 /* Outside the workspace only. */
 static const char *const temporary_folders[] = {
     "ipykernel_[0-9]*", "pymp-*", "pip-*-????????", "hsperfdata_*", NULL};
@@ -263,6 +267,11 @@ bool scope_is_workspace_data(const struct workspace *workspace, const char *path
     bool counts = safe_path_is_plain(path) && scope_counts(scope, path, is_folder);
     scope_destroy(scope);
     return counts;
+}
+
+bool scope_is_cache(const char *name)
+{
+    return scope_matches(caches, name);
 }
 
 char *scope_source_of_bytecode(const char *path)

@@ -31,6 +31,8 @@ bool scope_is_workspace_data(const struct workspace *workspace, const char *path
 /* Folders are judged partly by what they hold; this has them looked at afresh. */
 void scope_forget(struct scope *scope);
 
+/* Whether a file or folder of this name comes back by itself, so that its loss is none. */
+bool scope_is_cache(const char *name);
 /* The source that a file in __pycache__ was compiled from, or NULL. */
 char *scope_source_of_bytecode(const char *path);
 /* Whether a name fits any of the shell patterns, which end with NULL. */

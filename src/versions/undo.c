@@ -7,7 +7,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/array.h"
 #include "base/fs.h"
 #include "base/text.h"
 #include "store/platform.h"
@@ -20,153 +19,6 @@ enum { NEW_FOLDER_MODE = 0777, FOLDER_PERMISSIONS = S_ISGID | S_ISVTX | 0777 };
 
 /* SQLite's and DuckDB's. */
 static const char *const log_suffixes[] = {"-wal", "-journal", ".wal"};
-
-static void add_step(struct undo *undo, const struct stored_version *stored, bool remove)
-{
-    struct undo_step *step =
-        ARRAY_ADD(undo->steps, undo->count, (struct undo_step){.path = xstrdup(stored->path)});
-    if (!remove) {
-        step->version = stored->id;
-        step->wanted = stored->version;
-    }
-}
-
-void undo_add_version(struct undo *undo, int64_t version)
-{
-    struct stored_version stored = {0};
-    if (ledger_load_version(undo->ledger, version, &stored))
-        add_step(undo, &stored, false);
-    stored_version_free(&stored);
-}
-
-static void add_reversal(struct undo *undo, int64_t before, int64_t after)
-{
-    struct stored_version stored = {0};
-    if (ledger_load_version(undo->ledger, before ? before : after, &stored))
-        add_step(undo, &stored, before == 0);
-    stored_version_free(&stored);
-}
-
-static int by_path(const void *one, const void *other)
-{
-    return strcmp(((const struct undo_step *)one)->path, ((const struct undo_step *)other)->path);
-}
-
-static struct undo_step *find_step(const struct undo *undo, size_t among, char *path)
-{
-    struct undo_step key = {0};
-    key.path = path;
-    return bsearch(&key, undo->steps, among, sizeof key, by_path);
-}
-
-/* A capture's changes, pairwise. */
-struct changes {
-    struct row_list before;
-    struct row_list after;
-};
-
-static void changes_free(struct changes *changes)
-{
-    row_list_free(&changes->before);
-    row_list_free(&changes->after);
-}
-
-/* Adds the vacant names, of folders or of the rest, that what looks like `arrived` came from. */
-static bool add_former_names(struct undo *undo, const struct changes *all,
-                             const struct map *arrived, bool of_folders)
-{
-    const char *root = ledger_workspace(undo->ledger)->root;
-    struct stored_version left = {0};
-    size_t planned = undo->count;
-    for (size_t i = 0; i < all->before.count; i++) {
-        char look[VERSION_LOOK_SIZE];
-        if (all->after.rows[i] == 0 &&
-            ledger_load_version(undo->ledger, all->before.rows[i], &left) &&
-            S_ISDIR(left.version.mode) == of_folders &&
-            map_find(arrived, version_look(&left.version, look)) != NULL &&
-            find_step(undo, planned, left.path) == NULL &&
-            version_on_disk(root, left.path).mode == 0)
-            add_step(undo, &left, false);
-    }
-    stored_version_free(&left);
-    qsort(undo->steps, undo->count, sizeof *undo->steps, by_path);
-    return undo->count > planned;
-}
-
-/* Undoing a rename at its new name alone would only take the file away. */
-static void return_arrivals(struct undo *undo, const struct changes *asked,
-                            const struct changes *all)
-{
-    struct map arrived = {0};
-    struct stored_version made = {0};
-    char look[VERSION_LOOK_SIZE];
-    for (size_t i = 0; i < asked->after.count; i++)
-        if (ledger_load_version(undo->ledger, asked->after.rows[i], &made))
-            map_get(&arrived, version_look(&made.version, look), 0);
-    /* A new folder can look like one just removed, so that alone proves no rename. */
-    if (arrived.count > 0 && add_former_names(undo, all, &arrived, false))
-        add_former_names(undo, all, &arrived, true);
-    stored_version_free(&made);
-    map_free(&arrived);
-}
-
-/* It may have been kept when it lost its new name. */
-static bool is_stored_after_all(const struct workspace *workspace, struct version version)
-{
-    version.keeping = KEEPING_STORED;
-    return content_absence(workspace, &version) == NULL;
-}
-
-/* A file that was only renamed needs no stored bytes: it goes back, and leaves its new name. */
-static void follow_renames(struct undo *undo, const struct changes *all, const struct map *wanted)
-{
-    const struct workspace *workspace = ledger_workspace(undo->ledger);
-    struct stored_version made = {0};
-    size_t planned = undo->count;
-    for (size_t i = 0; i < all->after.count; i++) {
-        char look[VERSION_LOOK_SIZE];
-        const size_t *position = ledger_load_version(undo->ledger, all->after.rows[i], &made)
-                                     ? map_find(wanted, version_look(&made.version, look))
-                                     : NULL;
-        if (position == NULL)
-            continue;
-        struct undo_step *step = &undo->steps[*position];
-        struct version now = version_on_disk(workspace->root, made.path);
-        if (version_looks_same(&now, &made.version)) {
-            replace_string(&step->source, xstrdup(made.path));
-            if (find_step(undo, planned, made.path) == NULL)
-                add_reversal(undo, all->before.rows[i], all->after.rows[i]);
-        } else if (is_stored_after_all(workspace, step->wanted)) {
-            step->wanted.keeping = KEEPING_STORED;
-        }
-    }
-    qsort(undo->steps, undo->count, sizeof *undo->steps, by_path);
-    stored_version_free(&made);
-}
-
-void undo_add_changes(struct undo *undo, int64_t capture, const char *path)
-{
-    struct changes asked = {0};
-    struct changes all = {0};
-    ledger_list_changes(undo->ledger, capture, path, &asked.before, &asked.after);
-    ledger_list_changes(undo->ledger, capture, "", &all.before, &all.after);
-    for (size_t i = 0; i < asked.before.count; i++)
-        add_reversal(undo, asked.before.rows[i], asked.after.rows[i]);
-    if (undo->count > 0)
-        return_arrivals(undo, &asked, &all);
-    struct map unstored = {0};
-    for (size_t i = 0; i < undo->count; i++) {
-        const struct version *wanted = &undo->steps[i].wanted;
-        char look[VERSION_LOOK_SIZE];
-        if (S_ISREG(wanted->mode) && content_absence(ledger_workspace(undo->ledger), wanted))
-            *(size_t *)map_get(&unstored, version_look(wanted, look), sizeof i) = i;
-    }
-    if (unstored.count > 0)
-        follow_renames(undo, &all, &unstored);
-    map_free(&unstored);
-    changes_free(&asked);
-    changes_free(&all);
-}
 
 void undo_free(struct undo *undo)
 {
@@ -237,7 +89,7 @@ static bool parts_database_from_log(const struct undo *undo, const char *root, c
         struct version there = version_on_disk(root, log);
         bool has_log = S_ISREG(there.mode);
         parts =
-            (has_log && there.fingerprint.size > 0 && !find_step(undo, undo->count, log)) ||
+            (has_log && there.fingerprint.size > 0 && !undo_find_step(undo, log)) ||
             ((has_log || text_ends_with(path, log_suffixes[i])) && is_open_to_write(root, path));
         free(log);
     }
@@ -275,6 +127,15 @@ static const char *link_source(const char *root, const char *source, const struc
     return linked ? NULL : strerror(errno);
 }
 
+/* With no hash, its size and time are all that lineage can know it by. */
+static void give_old_time(const struct safe_path *draft, const struct version *version)
+{
+    const int64_t second = 1000000000;
+    int64_t time = version->fingerprint.mtime_ns;
+    const struct timespec times[] = {{.tv_nsec = UTIME_OMIT}, {time / second, time % second}};
+    utimensat(draft->folder, draft->name, times, AT_SYMLINK_NOFOLLOW);
+}
+
 /* In the deepest of its folders that exists, which is on the filesystem where it will be. */
 static void write_draft(const struct workspace *workspace, struct undo_step *step)
 {
@@ -295,6 +156,8 @@ static void write_draft(const struct workspace *workspace, struct undo_step *ste
         problem = content_draft(workspace, step->path, &step->wanted, place.folder, name);
     if (problem != NULL)
         fail(step, xstrdup(problem));
+    else if (step->source == NULL && step->wanted.sha256[0] == '\0')
+        give_old_time(&place, &step->wanted);
     safe_path_close(&place);
 }
 
@@ -323,7 +186,7 @@ static void prepare_all(struct undo *undo, struct versioner *versioner)
             continue;
         if (step->outcome == UNDO_PENDING)
             prepare(undo, versioner, step);
-        struct undo_step *leaving = find_step(undo, undo->count, step->source);
+        struct undo_step *leaving = undo_find_step(undo, step->source);
         if (leaving != NULL && step->outcome == UNDO_PENDING)
             leaving->survives = true;
         else if (leaving != NULL && leaving->outcome == UNDO_PENDING)
@@ -430,7 +293,7 @@ static void record(const struct undo *undo, const char *root)
             now.keeping = KEEPING_TOO_LARGE;
         capture_add_change(&capture, step->path, &step->replaced, &now, false);
     }
-    ledger_record_restore(undo->ledger, &capture);
+    ledger_record_command(undo->ledger, CAPTURE_RESTORE, &capture);
     capture_free(&capture);
 }
 
@@ -462,7 +325,8 @@ void undo_run(struct undo *undo)
     struct scope *scope = scope_new(ledger_workspace(undo->ledger), &no_patterns);
     for (size_t i = 0; i < undo->count; i++) {
         struct undo_step *step = &undo->steps[i];
-        examine(undo, scope, step);
+        if (step->outcome == UNDO_PENDING)
+            examine(undo, scope, step);
         if (undo->dry_run && step->outcome == UNDO_PENDING)
             step->outcome = step->wanted.mode ? UNDO_RESTORED : UNDO_REMOVED;
     }

@@ -39,6 +39,12 @@ struct undo {
 void undo_add_version(struct undo *undo, int64_t version);
 /* Plans to reverse what a capture did at or below the path, and its renames to there. */
 void undo_add_changes(struct undo *undo, int64_t capture, const char *path);
+/* The same for several captures at once, given the latest first. */
+void undo_add_captures(struct undo *undo, const struct row_list *captures, const char *path);
+/* Adds a failed step for what the captures in that range of ids removed with no copy kept. */
+void undo_add_unkept(struct undo *undo, int64_t first, int64_t last, const char *path);
+/* NULL when none is planned for the path. */
+struct undo_step *undo_find_step(const struct undo *undo, char *path);
 /* Gives every step its outcome. One that fails does not stop the others. Needs the lease. */
 void undo_run(struct undo *undo);
 void undo_free(struct undo *undo);

@@ -3,7 +3,9 @@
 import contextlib
 import os
 import random
+import re
 import sqlite3
+import sys
 
 import pytest
 
@@ -174,7 +176,8 @@ def test_a_new_folder_that_cannot_go_is_named(workspace, kernel):
     for name in ("repo/file", "repo/.git/HEAD"):
         workspace.write(name, name)
     run(kernel, "import os; os.rename('repo', 'renamed')")
-    assert "renamed stays" in workspace.cli("restore", ".").stdout
+    done = workspace.cli("restore", ".", status=1)
+    assert "renamed stays" in done.stdout and "cannot restore repo/.git" in done.stderr
     assert (workspace / "repo/file").exists() and (workspace / "renamed/.git/HEAD").exists()
 
 
@@ -216,3 +219,200 @@ def test_restoring_a_new_name_moves_it_back(workspace):
     workspace.cli("restore", "moved/large", env=env)
     assert tree(workspace / "moved") == moved
     workspace.cli("check")
+
+
+def write(kernel, name, text):
+    return run(kernel, f"with open({name!r}, 'w') as f: f.write({text!r})").record["cell_id"]
+
+
+REWRITES = {
+    "in place": "with open(P, 'w') as f: f.write('oops')",
+    "by rename": "with open('draft', 'w') as f: f.write('oops')\nos.replace('draft', P)",
+    "by a child": "os.system(f'printf oops > \"{P}\"')",
+    "with its folder": "shutil.rmtree(D); os.mkdir(D)\nwith open(P, 'w') as f: f.write('oops')",
+}
+
+
+@pytest.mark.parametrize("asked", ["file", "folder"])
+@pytest.mark.parametrize("rewrite", REWRITES)
+def test_a_write_that_changed_nothing_is_skipped(shared_workspace, shared_kernel, rewrite, asked):
+    folder = f"{rewrite} {asked}"
+    path = shared_workspace.write(f"{folder}/f.csv", "precious")
+    code = f"import os, shutil\nD = {folder!r}; P = D + '/f.csv'\n{REWRITES[rewrite]}"
+    first, *_ = (run(shared_kernel, code).record["cell_id"] for _ in range(3))
+    printed = shared_workspace.cli("restore", path if asked == "file" else folder).stdout
+    assert path.read_text() == "precious"
+    assert first in printed and "2 later writes changed nothing" in printed
+
+
+def test_older_versions_are_named_and_reached(workspace, kernel):
+    path = workspace.write("f.csv", "found")
+    cells = [write(kernel, "f.csv", text) for text in ("a", "a", "bb")]
+    assert workspace.cli("restore", "f.csv").stdout == (
+        f"Undoing what cell {cells[2]} did to f.csv:\n"
+        f"restored f.csv (version 3, 1 B, written by {cells[1]}) in place of 2 B, kept as version 4\n"
+        "Older states of f.csv:\n"
+        "  --back 2  version 1, 5 B\n"
+    )
+    again = workspace.cli("restore", "f.csv").stdout
+    assert "nothing changed: f.csv already holds version 3, 1 B" in again and "--back 2" in again
+    assert path.read_text() == "a"
+    workspace.cli("restore", "f.csv", "--back", 2, "--dry-run")
+    assert path.read_text() == "a"
+    [line] = workspace.json("restore", "f.csv", "--back", 2)
+    assert (line["version"], line["size"], line["replaced"], line["older"]) == (1, 5, 5, 0)
+    assert workspace.json("restore", "f.csv", "--back", 2)[0]["outcome"] == "unchanged"
+    assert path.read_text() == "found"
+
+    assert "--back 2" in workspace.cli("restore", "f.csv", "--back", 3, status=1).stderr
+    for wrong in (["0"], ["two"], ["1", "--version", "1"]):
+        workspace.cli("restore", "f.csv", "--back", *wrong, status=2)
+    assert path.read_text() == "found"
+
+
+def test_a_mistake_that_is_made_again_after_a_restore_is_one_state(workspace, kernel):
+    workspace.write("f.csv", "found")
+    for _ in range(2):
+        write(kernel, "f.csv", "oops")
+        assert workspace.json("restore", "f.csv")[0]["older"] == 0
+
+
+def test_a_folder_that_was_made_anew_goes_back_to_the_old_one(workspace, kernel):
+    for name in ("a.csv", "deep/b.csv"):
+        workspace.write(f"data/raw/{name}", name)
+    before = tree(workspace / "data")
+    cell = run(kernel, "import os, shutil; shutil.rmtree('data/raw')").record["cell_id"]
+    run(kernel, "os.mkdir('data/raw'); open('data/raw/new.csv', 'w').close()")
+    printed = workspace.cli("restore", "data/raw").stdout
+    assert "removed the folder data/raw" in printed
+    assert re.search(f"--back 2  as before cell {cell} at .*, which removed 2 files", printed)
+    workspace.cli("restore", "data/raw", "--back", 2)
+    assert tree(workspace / "data") == before
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_every_state_of_a_folder_is_reached_in_any_order(workspace, seed):
+    chance = random.Random(seed)
+    kernel = workspace.start()
+    workspace.write("d/a", "found")
+    states = [tree(workspace / "d")]
+    names = ["d/a", "d/b", "d/sub", "d/sub/c", "d/sub/a"]
+    while len(states) < 12:
+        one, other = chance.sample(names, 2)
+        commands = [f"echo {len(states)} > {one}", f"rm -r {one}", f"mv -T {one} {other}"]
+        commands += ["mkdir d/sub", f"cp {one} draft && mv -T draft {one}", f"ln -sT x {one}"]
+        command = chance.choice(commands + commands[:1])
+        run(kernel, f"import os; os.system({command!r})")
+        if (now := tree(workspace / "d")) != states[-1]:
+            states.append(now)
+    for back in chance.sample(range(1, len(states)), len(states) - 1):
+        workspace.cli("restore", "d", "--back", back)
+        assert tree(workspace / "d") == states[-1 - back], back
+    workspace.cli("check")
+
+
+def test_a_file_too_large_to_keep_goes_back_through_several_names(workspace):
+    env = {"CELLGATE_VERSION_LIMIT": "1K"}
+    kernel = workspace.start(env=env)
+    cell = write(kernel, "a", "x" * 2000)
+    run(kernel, "import os; os.rename('a', 'b')")
+    run(kernel, "os.rename('b', 'c')")
+    workspace.cli("restore", ".", "--back", 2, env=env)
+    assert sorted(os.listdir(workspace.path)) == [".cellgate", "a"]
+    assert workspace.json("why", "a")[0]["cell_id"] == cell
+    run(kernel, "os.remove('a')")
+    workspace.cli("restore", "a", env=env)
+    assert (workspace / "a").read_text() == "x" * 2000
+    assert workspace.json("why", "a")[0]["cell_id"] == cell
+
+
+def failures(workspace, path):
+    lines = workspace.json("restore", path, status=1)
+    return {line["path"] for line in lines if line["outcome"] == "failed"}
+
+
+@pytest.mark.needs("git")
+@pytest.mark.parametrize(
+    "removal", ["shutil.rmtree('repo')", "os.system('rm -rf repo')", "shutil.move('repo', '../')"]
+)
+def test_what_a_removed_tree_comes_back_without_is_named(workspace, removal):
+    kernel = workspace.start(ignore="*.log")
+    for name in ("code.py", "run.log", "__pycache__/code.pyc", "web/node_modules/a/index.js"):
+        workspace.write(f"repo/{name}", name)
+    workspace.execute("git", "init", "repo")
+    run(kernel, f"import os, shutil; {removal}")
+    assert failures(workspace, "repo") == {"repo/.git", "repo/run.log", "repo/web/node_modules"}
+    assert (workspace / "repo/code.py").read_text() == "code.py"
+    assert "cannot restore repo/.git" in workspace.cli("restore", "repo/.git/HEAD", status=1).stderr
+
+
+@pytest.mark.needs("git")
+def test_a_repository_that_was_made_anew_is_named_and_one_that_stayed_is_not(workspace, kernel):
+    workspace.execute("git", "init", "repo")
+    run(kernel, "import os; os.system('rmdir repo/.git; touch repo/new')")
+    workspace.cli("restore", "repo")
+    run(kernel, "os.system('rm -rf repo; git init -q repo')")
+    assert failures(workspace, "repo") == {"repo/.git"}
+
+
+def test_a_removed_virtual_environment_is_not_called_restored(workspace, kernel):
+    workspace.execute(sys.executable, "-m", "venv", "--without-pip", "env")
+    before = tree(workspace / "env")
+    run(kernel, "import shutil; shutil.rmtree('env')")
+    named = [os.fsencode(workspace / path) for path in failures(workspace, "env")]
+    missing = before.keys() - tree(workspace / "env").keys()
+    assert missing and all(path.startswith(tuple(named)) for path in missing)
+    assert set(named) <= missing
+
+
+@pytest.mark.needs("git")
+def test_what_a_cell_made_and_removed_itself_is_not_missed(workspace):
+    kernel = workspace.start(ignore="*.log")
+    workspace.write("d/old.log", "")
+    command = "git init -q d/clone; git init -q d; rm -rf d/clone d/.git d/old.log; touch d/new"
+    run(kernel, f"import os; os.system({command!r})")
+    assert [line["path"] for line in workspace.json("restore", "d")] == ["d/new"]
+
+
+@pytest.mark.parametrize(
+    "command", ["report", "export", "why 1 --script", "why 1 --notebook", "why 1 --dot"]
+)
+def test_what_an_output_option_replaces_comes_back(shared_workspace, shared_kernel, command):
+    name = f"{command.split()[-1].strip('-')}.csv"
+    path = shared_workspace.write(name, "precious")
+    run(shared_kernel, "pass")
+    run(shared_kernel, f"%cellgate {command.replace('1', 'last')} -o {name}")
+    assert path.read_text() != "precious"
+    assert [v["made_by"] for v in shared_workspace.json("versions", name)] == ["found", "command"]
+    assert "a command's -o" in shared_workspace.cli("restore", name).stdout
+    assert path.read_text() == "precious"
+    shared_workspace.cli("check")
+
+
+def test_an_output_option_spares_what_it_cannot_save(workspace, kernel):
+    write(kernel, "result.txt", "made")
+    large = workspace.write("large.csv", "x" * 2000)
+    workspace.cli("export", "-o", "large.csv", "--set", "version_limit=1K")
+    workspace.cli("restore", "large.csv")
+    assert large.read_text() == "x" * 2000
+    secret = workspace.write("key.pem", "secret")
+    assert "credential" in workspace.cli("export", "-o", "key.pem", status=1).stderr
+    assert secret.read_text() == "secret" and not list(workspace.path.glob(".cellgate-*"))
+    workspace.cli("export", "-o", "result.txt")
+    assert "no recorded cell wrote" in workspace.cli("why", "result.txt", status=1).stderr
+
+
+def test_why_names_the_maker_of_restored_bytes(workspace, kernel):
+    path = workspace.write("f.csv", "found")
+    workspace.write("in.txt", "1")
+    first = write(kernel, "f.csv", "first")
+    run(kernel, "with open('f.csv', 'w') as f: f.write(open('in.txt').read())")
+    workspace.write("in.txt", "2")
+    workspace.cli("restore", "f.csv")
+    assert workspace.json("why", "f.csv")[0]["cell_id"] == first
+    workspace.cli("restore", "f.csv", "--back", 2)
+    for _ in range(2):
+        assert "f.csv is an input" in workspace.cli("why", "f.csv", status=1).stderr
+        assert workspace.json("status") == workspace.json("impact", "in.txt") == []
+        path.write_text("edited by hand")
+        run(kernel, "open('f.csv').close()")

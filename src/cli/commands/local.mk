@@ -16,7 +16,8 @@ libgateway_a_SOURCES += \
 	src/cli/commands/recover.c \
 	src/cli/commands/report.c \
 	src/cli/commands/reproduce.c \
-	src/cli/commands/restore.c \
+	src/cli/commands/restore.c src/cli/commands/restore.h \
+	src/cli/commands/restore_report.c \
 	src/cli/commands/runner.c \
 	src/cli/commands/sessions.c \
 	src/cli/commands/show.c src/cli/commands/show.h \

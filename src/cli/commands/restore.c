@@ -1,119 +1,102 @@
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/stat.h>
+/* cellgate restore: chooses the state to go back to. */
+#include "cli/commands/restore.h"
 
-#include "base/fs.h"
-#include "base/json.h"
+#include <stdlib.h>
+
+#include "base/array.h"
 #include "base/text.h"
 #include "cli/commands/versions.h"
-#include "cli/print.h"
 #include "versions/content.h"
 #include "versions/lease.h"
-#include "versions/undo.h"
 
-enum { MOST_STEPS_SHOWN = 20 };
+struct request {
+    const char *version;
+    size_t back; /* 0 when --back is not given */
+};
 
-static const char *const outcome_names[] = {[UNDO_RESTORED] = "restored",
-                                            [UNDO_REMOVED] = "removed",
-                                            [UNDO_UNCHANGED] = "unchanged",
-                                            [UNDO_FAILED] = "failed"};
+/* Running a cell again after a restore does not make the state before it two. */
+static bool found_the_same(struct ledger *ledger, const struct change_summary *one,
+                           const struct change_summary *other)
+{
+    if (!one->is_of_path || !other->is_of_path)
+        return false;
+    struct stored_version first = {0};
+    struct stored_version second = {0};
+    ledger_load_version(ledger, one->before, &first);
+    ledger_load_version(ledger, other->before, &second);
+    bool is_same =
+        first.version.mode == second.version.mode &&
+        (first.id == second.id ||
+         (first.version.sha256[0] != '\0' && text_is(first.version.sha256, second.version.sha256)));
+    stored_version_free(&first);
+    stored_version_free(&second);
+    return is_same;
+}
 
-static enum exit_status plan(const struct cli *cli, struct undo *undo, const char *path,
-                             const char *version)
+/* Where no write had an effect, the latest still knows the content, which may be lost since. */
+static void find_turns(struct ledger *ledger, struct past *past)
+{
+    past->changes = ledger_summarise_changes(ledger, past->path, &past->change_count);
+    for (size_t i = 0; i < past->change_count; i++) {
+        const struct change_summary *change = &past->changes[i];
+        if (change->kind != CAPTURE_RESTORE && change->has_effect &&
+            (past->turn_count == 0 ||
+             !found_the_same(ledger, change, &past->changes[past->turns[past->turn_count - 1]])))
+            ARRAY_ADD(past->turns, past->turn_count, i);
+    }
+    for (size_t i = 0; i < past->change_count && past->turn_count == 0; i++)
+        if (past->changes[i].kind != CAPTURE_RESTORE)
+            ARRAY_ADD(past->turns, past->turn_count, i);
+}
+
+/* --back names a state, so it undoes earlier restores too. Without it, one turn is reversed. */
+static enum exit_status plan_turns(const struct cli *cli, struct undo *undo, struct past *past,
+                                   size_t back)
 {
     const char *argument = cli->operands.items[0];
-    if (path[0] == '/')
-        return cli_fail("%s leads outside the workspace, where no bytes are kept and nothing is "
-                        "restored",
-                        argument);
-    if (version != NULL) {
-        int64_t id = versions_find(cli, path, version);
-        if (id == 0)
-            return EXIT_NO;
-        undo_add_version(undo, id);
-        return EXIT_FINE;
+    find_turns(cli->ledger, past);
+    if (past->turn_count == 0) {
+        undo_add_unkept(undo, 0, INT64_MAX, past->path);
+        return undo->count > 0 ? EXIT_FINE
+                               : cli_fail("no cell has changed %s, so there is nothing to undo; "
+                                          "--version brings back one that a cell read",
+                                          argument);
     }
-    int64_t capture = ledger_latest_change(cli->ledger, path);
-    if (capture == 0)
-        return cli_fail("no cell has changed %s, so there is nothing to undo; --version brings "
-                        "back one that a cell read",
-                        argument);
-    char cell_id[SHORT_ID_SIZE];
-    ledger_capture_cell_id(cli->ledger, capture, cell_id);
+    if (back > past->turn_count) {
+        if (!cli->json)
+            restore_list_states(cli, past, 0);
+        return cli_fail("%s goes no further than --back %zu", argument, past->turn_count);
+    }
+    past->back = back ? back : 1;
+    size_t turn = past->turns[past->back - 1];
+    struct row_list captures = {0};
+    for (size_t i = back ? 0 : turn; i <= turn; i++)
+        row_list_add(&captures, past->changes[i].capture);
+    undo_add_captures(undo, &captures, past->path);
+    undo_add_unkept(undo, past->changes[turn].capture, INT64_MAX, past->path);
+    row_list_free(&captures);
     if (!cli->json)
-        print_note(STYLE_FAINT, "%s what %s%s did to %s:", undo->dry_run ? "Would undo" : "Undoing",
-                   cell_id[0] ? "cell " : "background activity", cell_id, argument);
-    undo_add_changes(undo, capture, path);
+        restore_announce(cli, undo, past);
     return EXIT_FINE;
 }
 
-static void print_json(const struct undo_step *step)
+static enum exit_status plan(const struct cli *cli, struct undo *undo, struct past *past,
+                             const struct request *request)
 {
-    struct buf line = {0};
-    json_t *path = json_from_path(step->path);
-    json_t *version = step->version ? json_integer(step->version) : json_null();
-    buf_putc(&line, '{');
-    json_add_value_member(&line, "path", path);
-    json_add_text_member(&line, "outcome", outcome_names[step->outcome]);
-    json_add_value_member(&line, "version", version);
-    json_add_text_member(&line, "problem", step->problem);
-    buf_putc(&line, '}');
-    print_line(&line);
-    buf_free(&line);
-    json_decref(version);
-    json_decref(path);
+    if (past->path[0] == '/')
+        return cli_fail("%s leads outside the workspace, where no bytes are kept and nothing is "
+                        "restored",
+                        cli->operands.items[0]);
+    if (request->version == NULL)
+        return plan_turns(cli, undo, past, request->back);
+    int64_t id = versions_find(cli, past->path, request->version);
+    undo_add_version(undo, id);
+    return id ? EXIT_FINE : EXIT_NO;
 }
 
-static void print_step(const struct undo_step *step, bool dry_run)
+static enum exit_status restore(struct cli *cli, struct undo *undo, const struct request *request)
 {
-    if (step->outcome == UNDO_RESTORED)
-        print_note(STYLE_PLAIN, "%s %s (version %lld)", dry_run ? "would restore" : "restored",
-                   step->path, (long long)step->version);
-    else if (step->outcome == UNDO_REMOVED)
-        print_note(STYLE_PLAIN, "%s %s, which was new; `restore --version` brings it back",
-                   dry_run ? "would remove" : "removed", step->path);
-    else
-        print_note(STYLE_FAINT, "%s is already as it was", step->path);
-}
-
-/* Such as the new name of a renamed repository, which keeps its .git. */
-static void print_folders_left(const struct undo *undo)
-{
-    const char *outermost = NULL;
-    for (size_t i = 0; i < undo->count; i++) {
-        const struct undo_step *step = &undo->steps[i];
-        if (step->outcome != UNDO_UNCHANGED || step->wanted.mode != 0 ||
-            !S_ISDIR(step->replaced.mode) || (outermost && fs_path_within(outermost, step->path)))
-            continue;
-        outermost = step->path;
-        print_note(STYLE_WARNING, "%s stays, since it holds other files", step->path);
-    }
-}
-
-static enum exit_status report(const struct cli *cli, const struct undo *undo)
-{
-    enum exit_status status = EXIT_FINE;
-    size_t files = 0;
-    for (size_t i = 0; i < undo->count; i++) {
-        const struct undo_step *step = &undo->steps[i];
-        bool is_folder = S_ISDIR(step->wanted.mode ? step->wanted.mode : step->replaced.mode);
-        if (step->outcome == UNDO_FAILED)
-            status = cli_fail("cannot restore %s: %s", step->path, step->problem);
-        if (cli->json && (!is_folder || step->outcome == UNDO_FAILED))
-            print_json(step);
-        else if (!is_folder && step->outcome != UNDO_FAILED && ++files <= MOST_STEPS_SHOWN)
-            print_step(step, undo->dry_run);
-    }
-    if (files > MOST_STEPS_SHOWN)
-        print_note(STYLE_PLAIN, "and %zu more files", files - MOST_STEPS_SHOWN);
-    if (!cli->json)
-        print_folders_left(undo);
-    return status;
-}
-
-static enum exit_status restore(struct cli *cli, struct undo *undo, const char *version)
-{
+    struct past past = {0};
     undo->is_guarded = cli_is_guarded;
     if (undo->force && cli_is_confined())
         return cli_fail("--force loses bytes for good, so it is not for this kernel's cells");
@@ -126,38 +109,58 @@ static enum exit_status restore(struct cli *cli, struct undo *undo, const char *
     enum exit_status status = obstacle ? cli_fail("%s", obstacle) : EXIT_FINE;
     if (status == EXIT_FINE) {
         content_catch_up(cli->ledger, &cli->settings);
-        char *path = versions_path(cli, cli->operands.items[0]);
-        status = plan(cli, undo, path, version);
-        free(path);
+        past.path = versions_path(cli, cli->operands.items[0]);
+        status = plan(cli, undo, &past, request);
     }
     if (status == EXIT_FINE)
         undo_run(undo);
     lease_close(&lease);
     free(obstacle);
-    return status == EXIT_FINE ? report(cli, undo) : status;
+    if (status == EXIT_FINE)
+        status = restore_report(cli, undo, &past);
+    free(past.path);
+    free(past.changes);
+    free(past.turns);
+    return status;
+}
+
+static enum exit_status read_back(const struct cli *cli, const char *back, struct request *request)
+{
+    char *end;
+    long long count = strtoll(back, &end, 10);
+    if (*end != '\0' || count < 1)
+        return cli_usage_error(cli, "--back takes a number from 1, not '%s'", back);
+    request->back = (size_t)count;
+    return request->version ? cli_usage_error(cli, "give only one of --back and --version")
+                            : EXIT_FINE;
 }
 
 static enum exit_status run(int argc, char **argv)
 {
     struct cli cli;
     struct undo undo = {0};
-    const char *version = NULL;
-    const struct cli_option options[] = {{"version", .value = &version},
+    struct request request = {0};
+    const char *back = NULL;
+    const struct cli_option options[] = {{"back", .value = &back},
+                                         {"version", .value = &request.version},
                                          {"dry-run", 'n', .flag = &undo.dry_run},
                                          {"force", .flag = &undo.force},
                                          {0}};
     enum exit_status status = cli_begin(&cli, argc, argv, options, 1, 1);
+    if (status == EXIT_FINE && back != NULL)
+        status = read_back(&cli, back, &request);
     if (status == EXIT_FINE)
-        status = restore(&cli, &undo, version);
+        status = restore(&cli, &undo, &request);
     undo_free(&undo);
     return cli_end(&cli, status);
 }
 
 const struct command command_restore = {
     .name = "restore",
-    .arguments = "PATH [--version V]",
+    .arguments = "PATH [--back N | --version V]",
     .summary = "Undo the latest change that a cell made to a file or folder",
-    .options = "  --version V    bring back this version: its number, or the start of its SHA-256\n"
+    .options = "  --back N       go back to before the latest N changes\n"
+               "  --version V    bring back this version: its number, or the start of its SHA-256\n"
                "  -n, --dry-run  say what would change, and change nothing\n"
                "  --force        replace even a file that cannot be saved first\n",
     .access = NOTEBOOK_AGENTS_TOO,

@@ -1,4 +1,4 @@
-/* What `versions` and `restore` share. */
+/* What `versions`, `diff` and `restore` share. */
 #ifndef CELLGATE_CLI_COMMANDS_VERSIONS_H
 #define CELLGATE_CLI_COMMANDS_VERSIONS_H
 

@@ -27,6 +27,12 @@ static void read_version(struct query *row, struct version *version)
         version->sha256[0] = '\0';
 }
 
+static enum capture_kind kind_named(const char *name)
+{
+    int known = name ? text_choice(name, capture_kind_names, CAPTURE_KIND_COUNT) : -1;
+    return known < 0 ? CAPTURE_CELL : (enum capture_kind)known;
+}
+
 bool ledger_load_version(struct ledger *ledger, int64_t id, struct stored_version *stored)
 {
     stored_version_free(stored);
@@ -44,9 +50,7 @@ bool ledger_load_version(struct ledger *ledger, int64_t id, struct stored_versio
     stored->path = xstrdup(sql_text(row, column++));
     stored->seen = sql_real(row, column++);
     stored->writer = sql_int(row, column++);
-    const char *kind = sql_text(row, column++);
-    int known = kind ? text_choice(kind, capture_kind_names, CAPTURE_KIND_COUNT) : -1;
-    stored->writer_kind = known < 0 ? CAPTURE_CELL : (enum capture_kind)known;
+    stored->writer_kind = kind_named(sql_text(row, column++));
     stored->cell = sql_int(row, column++);
     sql_copy(row, column, stored->cell_id, sizeof stored->cell_id);
     sql_end(row);
@@ -180,6 +184,53 @@ void ledger_list_changes(struct ledger *ledger, int64_t capture, const char *pat
         row_list_add(before, sql_int(rows, 0));
         row_list_add(after, sql_int(rows, 1));
     }
+}
+
+/* 61440 and 16384 are S_IFMT and S_IFDIR. */
+#define SUMMARY(where)                                                                             \
+    "SELECT capture, kind, time, evidence_reason NOTNULL, max(effect),"                            \
+    " sum(is_file AND NOT was_file), sum(effect AND is_file AND was_file),"                        \
+    " sum(was_file AND NOT is_file), min(path = ?1), max(old)"                                     \
+    " FROM (SELECT capture, old, changes.path AS path,"                                            \
+    " coalesce(o.mode & 61440 != 16384, 0) AS was_file,"                                           \
+    " coalesce(n.mode & 61440 != 16384, 0) AS is_file,"                                            \
+    " NOT coalesce(o.mode = n.mode AND (o.sha256 = n.sha256 OR o.mode & 61440 = 16384), 0)"        \
+    " AS effect FROM (SELECT * FROM changes WHERE " where ") AS changes"                           \
+    " LEFT JOIN versions o ON o.id = old LEFT JOIN versions n ON n.id = new)"                      \
+    " JOIN captures ON id = capture GROUP BY capture ORDER BY time DESC, capture DESC"
+
+struct change_summary *ledger_summarise_changes(struct ledger *ledger, const char *path,
+                                                size_t *count)
+{
+    struct query *rows = *path ? sql_query(ledger, SUMMARY(AT_OR_BELOW), SQL_TEXT(path))
+                               : sql_query(ledger, SUMMARY(IN_WORKSPACE), SQL_TEXT(path));
+    struct change_summary *summaries = NULL;
+    *count = 0;
+    while (sql_next(rows))
+        ARRAY_ADD(summaries, *count,
+                  (struct change_summary){.capture = sql_int(rows, 0),
+                                          .kind = kind_named(sql_text(rows, 1)),
+                                          .time = sql_real(rows, 2),
+                                          .is_partial = sql_int(rows, 3),
+                                          .has_effect = sql_int(rows, 4),
+                                          .created = sql_int(rows, 5),
+                                          .changed = sql_int(rows, 6),
+                                          .removed = sql_int(rows, 7),
+                                          .is_of_path = sql_int(rows, 8),
+                                          .before = sql_int(rows, 9)});
+    return summaries;
+}
+
+void ledger_list_unkept(struct ledger *ledger, int64_t first, int64_t last, const char *path,
+                        struct strv *paths)
+{
+    struct query *rows =
+        sql_query(ledger,
+                  "SELECT DISTINCT path FROM unkept WHERE capture BETWEEN ?2 AND ?3 AND (?1 = '' "
+                  "OR " AT_OR_BELOW " OR (?1 > path || '/' AND ?1 < path || '0'))",
+                  SQL_TEXT(path), SQL_INT(first), SQL_INT(last));
+    while (sql_next(rows))
+        strv_add(paths, sql_text(rows, 0));
 }
 
 bool ledger_has_capture_since(struct ledger *ledger, double time)

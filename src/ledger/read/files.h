@@ -1,14 +1,21 @@
 /*
  * The record of files: versions, and the captures that read and changed them. A capture is the
- * file activity of one cell, of a stretch between cells, or of one `restore`. Versions and captures
- * are named by the ids of their rows; 0 is none. The tables are described in file_tables.c.
+ * file activity of one cell, of a stretch between cells, of one `restore`, or of another command
+ * that replaced a file. Versions and captures are named by the ids of their rows; 0 is none. The
+ * tables are described in file_tables.c.
  */
 #ifndef CELLGATE_LEDGER_READ_FILES_H
 #define CELLGATE_LEDGER_READ_FILES_H
 
 #include "ledger/read/cells.h"
 
-enum capture_kind { CAPTURE_CELL, CAPTURE_BACKGROUND, CAPTURE_RESTORE, CAPTURE_KIND_COUNT };
+enum capture_kind {
+    CAPTURE_CELL,
+    CAPTURE_BACKGROUND,
+    CAPTURE_RESTORE,
+    CAPTURE_COMMAND,
+    CAPTURE_KIND_COUNT
+};
 extern const char *const capture_kind_names[CAPTURE_KIND_COUNT];
 
 /* Starts as {0}. */
@@ -58,6 +65,26 @@ int64_t ledger_latest_change(struct ledger *ledger, const char *path);
 /* Appends, pairwise, the versions before and after a capture's changes at or below the path. */
 void ledger_list_changes(struct ledger *ledger, int64_t capture, const char *path,
                          struct row_list *before, struct row_list *after);
+
+/* What one capture did at or below a path. */
+struct change_summary {
+    int64_t capture;
+    enum capture_kind kind;
+    double time;
+    bool is_partial; /* its evidence is */
+    bool has_effect; /* it did more than write what was there already */
+    int64_t created; /* this and the next two count files whose content changed */
+    int64_t changed;
+    int64_t removed;
+    bool is_of_path; /* it changed the path itself, and nothing below */
+    int64_t before;  /* then the version that it replaced, or 0 */
+};
+/* One for each capture that wrote there, restores too, the latest first. */
+struct change_summary *ledger_summarise_changes(struct ledger *ledger, const char *path,
+                                                size_t *count);
+/* Appends what the captures in that range of ids left unkept at, below or around the path. */
+void ledger_list_unkept(struct ledger *ledger, int64_t first, int64_t last, const char *path,
+                        struct strv *paths);
 bool ledger_has_capture_since(struct ledger *ledger, double time);
 /* Empty unless the capture is a cell's. */
 void ledger_capture_cell_id(struct ledger *ledger, int64_t capture, char cell_id[SHORT_ID_SIZE]);
@@ -68,7 +95,8 @@ void ledger_end_reading(struct ledger *ledger);
 
 /* Each is a transaction of its own. The first notes only the versions that changes start from. */
 void ledger_record_found(struct ledger *ledger, const struct capture *capture);
-void ledger_record_restore(struct ledger *ledger, const struct capture *capture);
+void ledger_record_command(struct ledger *ledger, enum capture_kind kind,
+                           const struct capture *capture);
 /* For a cell whose kernel died while it ran. */
 void ledger_record_rescue(struct ledger *ledger, int64_t cell, double time,
                           const struct capture *capture);

@@ -109,30 +109,37 @@ void ledger_list_all_changes(struct ledger *ledger, int64_t capture, struct row_
     }
 }
 
+#define BY_KERNEL "kind IN ('cell', 'background')"
+
+/* A file that is too large to hash is known again by its size and time. */
 int64_t ledger_made_version(struct ledger *ledger, int64_t version)
 {
     if (sql_number(ledger,
-                   "SELECT kind != 'restore' FROM versions JOIN captures ON captures.id = writer"
+                   "SELECT " BY_KERNEL " FROM versions JOIN captures ON captures.id = writer"
                    " WHERE versions.id = ?",
                    SQL_INT(version)))
         return version;
     return sql_number(ledger,
                       "SELECT old.id FROM versions new CROSS JOIN versions old"
-                      " ON old.path = new.path AND old.seen <= new.seen AND old.sha256 = new.sha256"
+                      " ON old.path = new.path AND old.seen <= new.seen AND coalesce("
+                      "old.sha256 = new.sha256, old.size = new.size AND old.mtime_ns = new.mtime_ns"
+                      " AND (SELECT kind FROM captures WHERE id = new.writer) = 'restore')"
                       " CROSS JOIN captures ON captures.id = old.writer"
-                      " WHERE new.id = ? AND kind != 'restore' ORDER BY old.seen DESC LIMIT 1",
+                      " WHERE new.id = ? AND " BY_KERNEL " ORDER BY old.seen DESC LIMIT 1",
                       SQL_INT(version));
 }
 
+/* An edit from outside leaves a file its maker's output, while a restore takes it from them. */
 int64_t ledger_latest_made_version(struct ledger *ledger, const char *path)
 {
     int64_t made = ledger_made_version(ledger, ledger_latest_version(ledger, path));
     if (made != 0)
         return made;
-    return sql_number(ledger,
-                      "SELECT versions.id FROM versions CROSS JOIN captures ON captures.id = writer"
-                      " WHERE path = ? AND kind != 'restore' ORDER BY seen DESC LIMIT 1",
-                      SQL_TEXT(path));
+    return ledger_made_version(
+        ledger, sql_number(ledger,
+                           "SELECT id FROM versions WHERE path = ? AND writer NOTNULL"
+                           " ORDER BY seen DESC, id DESC LIMIT 1",
+                           SQL_TEXT(path)));
 }
 
 void ledger_list_output_paths(struct ledger *ledger, struct strv *paths)

@@ -14,7 +14,8 @@
 #include "ledger/read/files.h"
 #include "ledger/table_group.h"
 
-const char *const capture_kind_names[CAPTURE_KIND_COUNT] = {"cell", "background", "restore"};
+const char *const capture_kind_names[CAPTURE_KIND_COUNT] = {"cell", "background", "restore",
+                                                            "command"};
 
 static const char schema[] =
     "CREATE TABLE captures (id INTEGER PRIMARY KEY, kind TEXT NOT NULL,"
@@ -61,7 +62,10 @@ static const char schema[] =
 
 static const char schema_2[] =
     "ALTER TABLE versions ADD COLUMN ticket INTEGER;"
-    "CREATE INDEX pending_versions ON versions (keeping) WHERE keeping = 'pending';";
+    "CREATE INDEX pending_versions ON versions (keeping) WHERE keeping = 'pending';"
+    /* What a capture removed that does not count, and so cannot be restored. */
+    "CREATE TABLE unkept (capture INTEGER NOT NULL REFERENCES captures, path TEXT NOT NULL,"
+    " PRIMARY KEY (capture, path)) WITHOUT ROWID;";
 
 struct writing {
     struct ledger *ledger;
@@ -180,6 +184,9 @@ static void write_changes(const struct writing *writing)
                 SQL_INT(writing->row), SQL_INT(i), SQL_TEXT(change->path), sql_unless_zero(old),
                 sql_unless_zero(new), SQL_INT(change->read_back));
     }
+    for (size_t i = 0; i < writing->capture->unkept.count; i++)
+        sql_run(writing->ledger, "INSERT INTO unkept VALUES (?, ?)", SQL_INT(writing->row),
+                SQL_TEXT(writing->capture->unkept.items[i]));
 }
 
 static void write_figures_and_receipts(const struct writing *writing)
@@ -201,7 +208,8 @@ static void write_capture(struct writing writing, enum capture_kind kind, int64_
 {
     const struct capture *capture = writing.capture;
     size_t items = capture->input_count + capture->change_count + capture->figures.count +
-                   capture->receipt_count + capture_has_lookups_or_sources(capture);
+                   capture->receipt_count + capture->unkept.count +
+                   capture_has_lookups_or_sources(capture);
     if (items == 0 && !capture->wrote_unlisted && capture->evidence_reason == NULL)
         return;
     if (writing.time == 0)
@@ -238,10 +246,11 @@ void ledger_record_found(struct ledger *ledger, const struct capture *capture)
     sql_commit(ledger);
 }
 
-void ledger_record_restore(struct ledger *ledger, const struct capture *capture)
+void ledger_record_command(struct ledger *ledger, enum capture_kind kind,
+                           const struct capture *capture)
 {
     sql_begin(ledger);
-    write_capture((struct writing){ledger, capture, 0, 0}, CAPTURE_RESTORE, 0);
+    write_capture((struct writing){ledger, capture, 0, 0}, kind, 0);
     sql_commit(ledger);
 }
 
