@@ -5,21 +5,29 @@ import contextlib
 import statistics
 import sys
 
+import data_work
 import report
 from rows import ROWS
 from sites import scratch_site
 from workloads import LostOutput
 
+MOST_DATA_ROUNDS = 3
+
 
 def measure(row, sites, repeats):
-    """Contenders take turns, in an order that rotates, after one round that is not counted."""
+    """
+    Contenders take turns, in an order that rotates, after one round that is not counted. Rounds
+    on real data are slow and each starts afresh, so there are fewer, and all count.
+    """
+    uncounted = int(row.group != "data")
+    repeats = repeats if uncounted else min(repeats, MOST_DATA_ROUNDS)
     samples = {name: [] for name in row.contenders}
     with contextlib.ExitStack() as cleanup:
         running = {
             name: cleanup.enter_context(contextlib.closing(row.workload(sites(name), name)))
             for name in row.contenders
         }
-        for round_number in range(repeats + 1):
+        for round_number in range(repeats + uncounted):
             first = round_number % len(row.contenders)
             for name in row.contenders[first:] + row.contenders[:first]:
                 try:
@@ -28,7 +36,10 @@ def measure(row, sites, repeats):
                 except LostOutput as loss:
                     print(f"{row.title}: {name} lost output: {loss}", file=sys.stderr)
                     samples[name] = None
-    return {name: taken and statistics.median(taken[1:]) for name, taken in samples.items()}
+    counted = {name: taken and taken[uncounted:] for name, taken in samples.items()}
+    ours = counted[row.contenders[0]]
+    costs = getattr(statistics.median_low(ours), "costs", None) if ours else None
+    return {name: taken and statistics.median(taken) for name, taken in counted.items()}, costs
 
 
 def run(rows, repeats):
@@ -45,9 +56,9 @@ def run(rows, repeats):
             if row.group != "ledger":
                 cleanup.close()
                 made.clear()
-            medians = measure(row, site_for, repeats)
+            medians, costs = measure(row, site_for, repeats)
             for target in row.targets:
-                yield report.Verdict(row, target, medians)
+                yield report.Verdict(row, target, medians, costs, data_work.scale if costs else 1)
 
 
 def main():
@@ -55,15 +66,17 @@ def main():
     parser = argparse.ArgumentParser(prog="tools/bench", description=__doc__)
     parser.add_argument("rows", nargs="*", metavar="ROW", help=f"of {', '.join(names)}")
     parser.add_argument("--repeats", type=int, default=9, help="rounds to count (default: 9)")
+    parser.add_argument("--scale", type=int, default=1, help="multiplies the sizes of `data`")
     parser.add_argument("--write", action="store_true", help="update docs/performance.md")
     parser.add_argument("--check", action="store_true", help="exit 1 if a target is missed")
     options = parser.parse_args()
     if unknown := set(options.rows) - set(names):
         parser.error(f"no row is called {', '.join(sorted(unknown))}; --help lists them")
-    if options.repeats < 1:
-        parser.error("--repeats must be at least 1")
-    if options.write and options.rows:
-        parser.error("--write needs every row, since the table is of one run")
+    if options.repeats < 1 or options.scale < 1:
+        parser.error("--repeats and --scale must be at least 1")
+    if options.write and (options.rows or options.scale > 1):
+        parser.error("--write needs every row at its own size, since the table is of one run")
+    data_work.scale = options.scale
 
     chosen = [row for row in ROWS if not options.rows or {row.key, row.group} & set(options.rows)]
     print(report.conditions(options.repeats), end="\n\n", flush=True)

@@ -31,37 +31,61 @@ class Verdict:
     row: object
     target: object
     medians: dict
+    costs: object = None
+    scale: int = 1
 
     @property
     def value(self):
-        ours, theirs = self.medians[self.row.contenders[0]], self.medians[self.target.peer]
-        if ours is None or not theirs:
+        ours, theirs = self.medians[self.row.contenders[0]], self.medians.get(self.target.peer)
+        if ours is None or self.target.peer is None:
+            return ours
+        if not theirs:
             return None
+        ours -= self.target.allowance * self.scale
         return ours - theirs if self.target.difference else ours / theirs
 
     @property
-    def missed(self):
+    def limit(self):
+        """A limit in seconds grows with the work."""
         limit = self.target.limit
+        return limit * self.scale if limit and self.target.difference else limit
+
+    @property
+    def missed(self):
+        limit = self.limit
         return limit is not None and (self.value is None or self.value > limit)
 
     def _spell(self, value):
-        return f"{value * 1e3:+.0f} ms" if self.target.difference else f"{value:.3g}"
+        if self.target.peer is None:
+            return spell(value, self.row.unit)
+        return f"{value * 1e3:+.{0 if abs(value) >= 0.01 else 1}f} ms" if self.target.difference else f"{value:.3g}"
 
     def fields(self):
-        limit = self.target.limit
+        limit = self.limit
         measured = "-" if self.value is None else self._spell(self.value)
+        if self.target.peer:
+            measured += f" {'over' if self.target.difference else 'of'} {self.target.peer}"
+        if self.target.allowance:
+            measured += f" + {spell(self.target.allowance * self.scale, 'time')}"
         return [
             self.row.title,
             ", ".join(f"{name} {spell(v, self.row.unit)}" for name, v in self.medians.items()),
-            f"{measured} {'over' if self.target.difference else 'of'} {self.target.peer}",
+            measured,
             "" if limit is None else self._spell(limit),
             "" if limit is None else "missed" if self.missed else "met",
         ]
 
+    def cost_fields(self):
+        costs = self.costs
+        sizes = (costs.store_bytes, costs.peak_bytes)
+        return [spell(costs.background_cpu, "time"), *(spell(size, "bytes") for size in sizes)]
+
     def line(self):
         title, medians, ratio, limit, met = self.fields()
         target = f"at most {limit}: {met}" if limit else "no target"
-        return f"{title:34} {ratio:22} {target:24} {medians}"
+        if self.costs:
+            medians += "; background CPU {}, store {}, gateway {}".format(*self.cost_fields())
+        return f"{title:41} {ratio:26} {target:24} {medians}"
 
 
 def conditions(repeats):
@@ -81,13 +105,18 @@ def conditions(repeats):
     )
 
 
+def table(headings, rows):
+    return "\n".join(f"| {' | '.join(row)} |" for row in [headings, ["---"] * len(headings), *rows])
+
+
 def write_page(verdicts, repeats):
-    rows = [["Work", "Medians", "Ratio", "At most", "Target"], ["---"] * 5]
-    rows += [verdict.fields() for verdict in verdicts]
-    table = "\n".join(f"| {' | '.join(fields)} |" for fields in rows)
-    figures = (
-        f"![Each peer kernel beside cellgate]({PLOT.name})\n\n{table}\n\n{conditions(repeats)}"
+    times = table(["Work", "Medians", "Ratio", "At most", "Target"], [v.fields() for v in verdicts])
+    costs = table(
+        ["Work", "Background CPU", "Store", "Gateway's peak memory"],
+        [[v.row.title, *v.cost_fields()] for v in verdicts if v.costs],
     )
+    plot = f"![Each peer kernel beside cellgate]({PLOT.name})"
+    figures = "\n\n".join([plot, times, costs, conditions(repeats)])
     before, _, rest = PAGE.read_text().partition("<!-- bench -->")
     _, _, after = rest.partition("<!-- /bench -->")
     PAGE.write_text(f"{before}<!-- bench -->\n{figures}\n<!-- /bench -->{after}")

@@ -4,17 +4,22 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Optional
 
+import data_work as data
 import workloads as work
 from workloads import lines, on_ledger, on_new_kernels, on_one_kernel
 
 
 @dataclass
 class Target:
-    """The first contender's median, over the peer's or less the peer's, is at most `limit`."""
+    """
+    The first contender's median less `allowance`, over the peer's or less the peer's, is at most
+    `limit`. With no peer, it is the median itself.
+    """
 
-    peer: str
+    peer: Optional[str]
     limit: Optional[float]
     difference: bool = False
+    allowance: float = 0
 
 
 @dataclass
@@ -32,6 +37,7 @@ PYTHON = ("cellgate", "ipykernel", "xeus-python")
 # xeus-python drops text under a flood, so its time would be for less work.
 FLOODS = ("cellgate", "ipykernel")
 R = ("cellgate-r", "IRkernel", "Ark")
+DATA = ("cellgate", "ipykernel")
 TRACING = ("cellgate", "untraced")
 SANDBOX = ("sandboxed", "cellgate")
 LEDGERS = ("100,000 cells", "1,000 cells")
@@ -81,8 +87,27 @@ ROWS = [
         TRACING, (Target("untraced", 1.1),)),
     Row("reread", "files", "re-reading 10,000 small files", work.reread_small_files,
         TRACING, (Target("untraced", 1.5),)),
-    Row("first-read", "files", "first read of 10,000 small files", work.read_new_small_files,
-        TRACING, (Target("untraced", None),)),
+
+    Row("first-read", "data", "first read of 10,000 files of 4 KB", data.read_small_files,
+        DATA, (Target("ipykernel", 1.5, allowance=0.050),)),
+    Row("peek", "data", "100 bytes from each of four 100 MB files", data.peek_at_large_files,
+        DATA, (Target("ipykernel", 0.020, difference=True),)),
+    Row("rename", "data", "renaming a folder of 10,000 files", data.rename_folder,
+        DATA, (Target("ipykernel", 0.200, difference=True),)),
+    Row("rmtree", "data", "rmtree of 10,000 files never read", data.remove_folder,
+        DATA, (Target("ipykernel", 3.0),)),
+    Row("untar", "data", "untarring 5,000 files", data.unpack_archive,
+        DATA, (Target("ipykernel", 1.5),)),
+    Row("checkpoint", "data", "rewriting a 50 MB checkpoint", data.rewrite_checkpoint,
+        DATA, (Target("ipykernel", 2.0),)),
+    Row("insert", "data", "one insert into a 200 MB SQLite file", data.insert_into_database,
+        DATA, (Target("ipykernel", 0.030, difference=True),)),
+    Row("append", "data", "one line appended to a 100 MB log", data.append_to_log,
+        DATA, (Target("ipykernel", 0.010, difference=True),)),
+    Row("logger", "data", "x = 1 while a job appends to that log", data.trip_beside_logger,
+        ("appending", "no job"), (Target("no job", 0.002, difference=True),)),
+    Row("mapping", "data", "CPU for one byte of a 200 MB memory map", data.change_mapped_byte,
+        ("cellgate",), (Target(None, 0.175, difference=True),)),
 
     Row("sandbox-launch", "sandbox", "sandbox: launch to first result", launch,
         SANDBOX, (Target("cellgate", 0.040, difference=True),)),

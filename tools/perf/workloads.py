@@ -160,15 +160,6 @@ def reread_small_files(site, name):
     yield from on_one_kernel(lambda kernel: read_small_files(kernel, "data"))(site, name)
 
 
-def read_new_small_files(site, name):
-    def measure(kernel):
-        folder = os.urandom(4).hex()
-        write_small_files(site.folder / folder, SMALL_FILES)
-        return read_small_files(kernel, folder)
-
-    yield from on_one_kernel(measure)(site, name)
-
-
 def walk(for_each_file):
     """`for_each_file` is an expression of `folder` and `name`, and gives 1."""
 
