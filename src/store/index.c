@@ -164,7 +164,9 @@ bool index_require(struct store *store, bool condition, enum store_result failur
 static void take_lock(struct store *store)
 {
     for (int tries = 0; !platform_try_lock(store->lock, F_WRLCK, 0, 1); tries++) {
-        if ((errno != EAGAIN && errno != EACCES) || !ledger_wait(store->index, tries)) {
+        if ((errno != EAGAIN && errno != EACCES) ||
+            !index_require(store, index_report(store, 0, 0), STORE_STOPPED) ||
+            !ledger_wait(store->index, tries)) {
             ledger_fail(store->index, FAULT_LOCKED, "another process holds the store");
             return;
         }

@@ -1,7 +1,9 @@
 """What the tests of files share."""
 
 import contextlib
+import fcntl
 import os
+import random
 import sqlite3
 import subprocess
 import textwrap
@@ -51,6 +53,18 @@ def pending(workspace):
 def settle(workspace):
     """Waits until kernels have worked off the backlog."""
     eventually(lambda: pending(workspace) == 0)
+
+
+@contextlib.contextmanager
+def store_held(workspace):
+    """Takes the store's write lock, so that nothing is stored meanwhile. It must exist."""
+    with open(workspace / ".cellgate/store/lock", "r+b") as lock:
+        fcntl.lockf(lock, fcntl.LOCK_EX, 1)
+        yield
+
+
+def noise(seed, size):
+    return random.Random(seed).randbytes(size)
 
 
 def eventually(holds):

@@ -2,18 +2,13 @@
 
 import hashlib
 import os
-import random
 import shutil
 
 import pytest
 
-from support.filing import run, settle, store_size, stored_files, tree
+from support.filing import noise, run, settle, store_size, stored_files, tree
 
 KB = 1024
-
-
-def noise(seed, size):
-    return random.Random(seed).randbytes(size)
 
 
 def stored(workspace, path):
@@ -259,3 +254,86 @@ def test_an_evicted_copy_is_made_again_only_when_it_is_needed(workspace, kernel)
     assert stored(workspace, "data") == [False]
     run(kernel, "open('data').close()", cellgate={"pin": True})
     assert stored(workspace, "data") == [True]
+
+
+def test_nothing_goes_while_there_is_room(workspace, kernel):
+    setup = "import sqlite3; db = sqlite3.connect('d.db'); db.execute('create table t(a)')"
+    run(kernel, f"{setup}; db.execute('create table u(a)')")
+    run(kernel, "db.execute('insert into t values (randomblob(110000))'); db.commit()")
+    precious = (workspace / "d.db").read_bytes()
+    run(kernel, "db.execute('drop table t'); db.commit()")
+    for i in range(3):
+        run(kernel, f"db.execute('insert into u values ({i})'); db.commit()")
+    assert all(stored(workspace, "d.db"))
+    workspace.cli("restore", "d.db", "--version", hashlib.sha256(precious).hexdigest()[:12])
+    assert (workspace / "d.db").read_bytes() == precious
+
+
+def test_checkpoints_go_before_the_only_copy_of_a_small_file(workspace):
+    kernel = workspace.start(store_limit="5M")
+    workspace.write("notes", noise(1, 900))
+    run(kernel, "import os; open('notes', 'w').close()")
+    code = "with open('model', 'wb') as f: f.write(os.urandom(500_000))"
+    said = "".join(run(kernel, code).stderr for _ in range(20))
+    assert said.count("evicted old versions of model") == 1 and "notes" not in said
+    kept = stored(workspace, "model")
+    assert kept[0] and kept[-2] and 5 <= sum(kept) <= 10
+    workspace.cli("restore", "notes")
+    assert (workspace / "notes").read_bytes() == noise(1, 900)
+    workspace.cli("check")
+
+
+@pytest.mark.needs("bwrap")
+def test_the_store_gives_way_as_the_disk_fills(workspace):
+    small_disk = ["bwrap", "--dev-bind", "/", "/", "--die-with-parent", "--size", str(100 << 20)]
+    small_disk += ["--tmpfs", workspace.path, "--chdir", workspace.path]
+    kernel = workspace.start(argv=[*small_disk, *workspace.kernel_argv()])
+    write = "import os\nwith open({!r}, 'wb') as f: f.write(os.urandom({} << 20))"
+    for _ in range(6):
+        run(kernel, write.format("model", 16))
+    run(kernel, write.format("large", 40))
+    code = """
+        import shutil, time
+        with open('filler', 'wb') as f: f.write(bytes(shutil.disk_usage('.').free))
+        deadline = time.time() + 30
+        while sum(e.stat().st_size for e in os.scandir('.cellgate/store/packs')) > 12 << 20:
+            assert time.time() < deadline
+            time.sleep(0.01)
+        os.truncate('filler', 0)
+    """
+    run(kernel, code)
+    assert "is sound" in run(kernel, "%cellgate check").stdout
+
+
+def test_gc_and_doctor_tell_what_takes_the_space(workspace, kernel):
+    workspace.write("gone.bin", noise(1, 300 * KB))
+    for i in range(12):
+        workspace.write(f"raw/{i}", noise(10 + i, 10 * KB))
+    run(kernel, "import os; os.remove('gone.bin'); [open(f'raw/{i}').close() for i in range(12)]")
+    (report,) = workspace.json("gc")
+    assert [(share["path"], share["bytes"] // KB) for share in report["by_path"]] == [
+        ("gone.bin", 300),
+        ("raw/", 120),
+    ]
+    kinds = {kind: size // KB for kind, size in report["by_kind"].items() if size}
+    assert kinds == {"sole_copies": 300, "in_workspace": 120}
+    for said in (workspace.cli("gc").stdout, workspace.cli("doctor", status=None).stdout):
+        assert "sole copies" in said and "gone.bin" in said and "raw/" in said
+
+
+def test_gc_before_spares_pins_and_what_files_depend_on(workspace, kernel):
+    figure = "display({'image/svg+xml': '<svg/>'}, raw=True)"
+    idle = run(kernel, f"print('idle' * 3); {figure}").record
+    pinned = run(kernel, "print('pinned' * 3)", cellgate={"pin": True}).record
+    needed = run(kernel, "x = 'text'; print('needed' * 3)").record
+    run(kernel, "with open('result', 'w') as f: f.write(x)")
+    assert workspace.json("gc", "--before", "1d")[0]["outputs_dropped"] == 0
+    assert workspace.json("gc", "--before", "2999-01-01", "-n")[0]["outputs_dropped"] == 1
+    assert (workspace / idle["figures"][0]).exists()
+    workspace.cli("gc", "--before", "2999-01-01")
+    said = [workspace.cli("show", cell["cell_id"]).stdout for cell in (idle, pinned, needed)]
+    assert "idleidle" not in said[0] and "dropped by `cellgate gc --before`" in said[0]
+    assert "pinnedpinned" in said[1] and "neededneeded" in said[2]
+    assert not (workspace / idle["figures"][0]).exists()
+    assert "such as" in workspace.cli("gc", "--before", "soon", status=2).stderr
+    workspace.cli("check")
