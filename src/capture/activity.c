@@ -215,8 +215,8 @@ static void note_as_read(struct activity *activity, struct touch *touch, struct 
     }
     if (version_is_kept(&touch->before))
         activity->bytes_read += (uint64_t)seen.fingerprint.size;
-    touch->copies_early =
-        touch->before.keeping == KEEPING_PENDING && activity->bytes_read <= versioner->input_limit;
+    touch->copies_early = touch->before.keeping == KEEPING_PENDING &&
+                          activity->bytes_read <= versioner->settings->input_limit;
     if (touch->copies_early)
         upkeep_add(activity->upkeep, path, &touch->before);
 }

@@ -90,7 +90,8 @@ static struct version final_state(struct activity *activity, const struct touch 
         return final_state_outside(activity, touch);
     struct versioner *versioner = &activity->versioner;
     const char *path = map_key(touch);
-    struct version now = safe_path_look(&activity->looker, activity->workspace->root, path);
+    struct version now =
+        safe_path_look(&activity->lookers[touch->arrived], activity->workspace->root, path);
     if (touch->racy && fingerprint_equal(&now.fingerprint, &touch->before.fingerprint) &&
         version_is_kept(&touch->before) && !versioner_matches(versioner, path, &touch->before))
         versioner_doubt(versioner, path);
@@ -121,8 +122,11 @@ static bool has_changed(struct activity *activity, const struct touch *touch,
             return false;
     } else if (!touch->replaced && S_ISREG(before->mode) && version_is_kept(before) &&
                version_is_kept(after) && before->fingerprint.size == after->fingerprint.size) {
+        char names[2][STORE_NAME_SIZE];
         return !has_same_name(before, after) &&
-               !versioner_matches(&activity->versioner, path, before);
+               (store_surely_differ(activity->versioner.store, version_name(before, names[0]),
+                                    version_name(after, names[1])) ||
+                !versioner_matches(&activity->versioner, path, before));
     }
     return !version_looks_same(before, after);
 }
@@ -195,7 +199,8 @@ static void add_changes(struct activity *activity, struct capture *capture)
     for (struct touch *touch = activity->changes.first; touch; touch = touch->next_changed)
         add_change(activity, touch, is_shared, capture);
     versioner_end_batch(&activity->versioner);
-    safe_path_looker_free(&activity->looker);
+    for (size_t i = 0; i < COUNT_OF(activity->lookers); i++)
+        safe_path_looker_free(&activity->lookers[i]);
 }
 
 bool conclude(struct activity *activity, struct capture *capture, struct buf *warning)

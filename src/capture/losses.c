@@ -37,7 +37,7 @@ void losses_limit_inputs(struct activity *activity, struct capture *capture)
         total += (uint64_t)input->version.fingerprint.size;
         ARRAY_ADD(inputs, count, input);
     }
-    uint64_t limit = activity->versioner.input_limit;
+    uint64_t limit = activity->versioner.settings->input_limit;
     struct map names = {0};
     char name[STORE_NAME_SIZE];
     if (total > limit && count > 0)

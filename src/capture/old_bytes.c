@@ -139,13 +139,15 @@ struct touch *before_change(struct activity *activity, const char *path, const s
     return touch;
 }
 
+/* Cutting the file short is told as a write without end. */
 static void patch(struct activity *activity, struct touch *touch, const struct event *event)
 {
     int64_t total = touch->before.fingerprint.size;
     int64_t left = total > event->offset ? total - event->offset : 0;
     int64_t size = event->length < left ? event->length : left;
     touch->patched_bytes += size;
-    if (++touch->patches > FEW_PATCHES + total / BYTES_FOR_A_PATCH || size > LARGEST_PATCH ||
+    if (++touch->patches > FEW_PATCHES + total / BYTES_FOR_A_PATCH ||
+        (size > 0 && event->length > LARGEST_PATCH) ||
         touch->patched_bytes > total / PATCHED_SHARE ||
         !versioner_patch(&activity->versioner, map_key(touch), &touch->before, event->offset, size))
         touch_fulfil(activity, touch);

@@ -7,13 +7,7 @@
 #include "capture/touch.h"
 
 /* What is saved in vain stays in proportion to what was removed. */
-enum {
-    FEW_REMOVALS = 16,
-    AHEAD_FOR_EACH = 4,
-    MOST_AHEAD = TRACE_CLEARANCES / 16,
-    BATCH = 128,
-    LARGEST_AHEAD = 64 << 10
-};
+enum { FEW_REMOVALS = 16, AHEAD_FOR_EACH = 4, MOST_AHEAD = TRACE_CLEARANCES / 16, BATCH = 256 };
 
 static void close_listing(struct removals *removals)
 {
@@ -70,9 +64,9 @@ static void save_ahead(struct activity *activity, const char *name)
     if ((touch == NULL || !touch->nominated) && map_find(&removals->saved, path) == NULL &&
         scope_counts(activity->scope, path, false) &&
         fstatat(place.folder, name, &place.status, AT_SYMLINK_NOFOLLOW) == 0 &&
-        S_ISREG(place.status.st_mode) && place.status.st_size <= LARGEST_AHEAD)
+        S_ISREG(place.status.st_mode) && place.status.st_size < VERSION_SMALLEST_HELD)
         *(struct version *)map_get(&removals->saved, path, sizeof(struct version)) =
-            versioner_take_at(&activity->versioner, path, &place, KEEP_BEFORE_REMOVAL, NULL);
+            versioner_take_ahead(&activity->versioner, path, &place);
     free(path);
 }
 
@@ -121,10 +115,8 @@ bool removals_work_ahead(struct activity *activity)
     versioner_end_batch(versioner);
     for (size_t i = first; i < removals->saved.count; i++) {
         struct version *version = map_at(&removals->saved, i);
-        if (!stored) {
+        if (!stored)
             version->keeping = KEEPING_NO_ROOM;
-            versioner_forget(versioner, map_key(version));
-        }
         touch_journal(activity, map_key(version), version, JOURNAL_THREATENED);
     }
     journal_flush(&activity->journal, activity->workspace, activity->cell_id);

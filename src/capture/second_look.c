@@ -71,7 +71,7 @@ static bool *vanished_as(struct hunt *hunt, const struct version *version, bool 
 
 static struct version look_now(struct activity *activity, const struct touch *touch)
 {
-    return safe_path_look(&activity->looker, activity->workspace->root, map_key(touch));
+    return safe_path_look(&activity->lookers[0], activity->workspace->root, map_key(touch));
 }
 
 static void find_vanished(struct hunt *hunt)
@@ -140,5 +140,5 @@ void second_look_at_end(struct activity *activity)
     if (hunt.wanted > 0 && !activity->scanning)
         safe_path_walk(activity->workspace->root, "", claim_in_walk, &hunt);
     map_free(&hunt.vanished);
-    safe_path_looker_free(&activity->looker);
+    safe_path_looker_free(&activity->lookers[0]);
 }

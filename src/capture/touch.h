@@ -53,7 +53,7 @@ struct activity {
     struct upkeep *upkeep;
     struct trace_area *area;
     struct map evictions_told;
-    struct safe_path_looker looker;
+    struct safe_path_looker lookers[2]; /* a rename's two ends take turns */
     struct map mappings; /* of struct version: files mapped for writing, as last seen */
     struct map warned;   /* paths whose edits in place were said to be beyond undoing */
 

@@ -37,6 +37,7 @@ struct settings {
     bool record_outputs;
     struct strv ignore;
     uint64_t version_limit;
+    uint64_t input_limit;
     uint64_t store_limit;
     bool snapshots; /* ask settings_keep_snapshots */
     uint64_t snapshot_limit;

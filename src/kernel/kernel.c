@@ -12,6 +12,14 @@
 #include "kernel/internal.h"
 #include "ledger/write/ipython_history.h"
 
+static void show_wait(void *context, const char *sentence)
+{
+    struct kernel *kernel = context;
+    struct execution *execution = kernel->shell.execution;
+    if (execution != NULL && execution->running)
+        output_notice(&execution->target, sentence);
+}
+
 static void build(struct kernel *kernel)
 {
     const struct session session = {kernel->session.id, getenv("JPY_SESSION_NAME"),
@@ -22,6 +30,7 @@ static void build(struct kernel *kernel)
     kernel->recorder = recorder_new(kernel->loop, &kernel->workspace, kernel->settings, &session);
     kernel->observer =
         observer_new(kernel->loop, &kernel->workspace, kernel->settings, kernel->recorder);
+    observer_on_wait(kernel->observer, show_wait, kernel);
     kernel->gate = gate_new(kernel->loop, &gate);
     kernel->output = output_new(kernel->loop, wire_iopub(kernel->wire), kernel->recorder);
     output_target_open(&kernel->background, kernel->output, NULL, live_output_limit(kernel, false));

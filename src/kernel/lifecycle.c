@@ -29,6 +29,7 @@ static void interrupt(void *context)
     cancel_executions(&kernel->shell);
     for (enum language language = 0; language < LANGUAGE_COUNT; language++)
         supervisor_interrupt(kernel->runners[language].supervisor);
+    observer_interrupt(kernel->observer);
 }
 
 static void on_sigint(void *context)

@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <math.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <time.h>
 #include <unistd.h>
@@ -73,8 +74,16 @@ static int on_wal_commit(void *context, sqlite3 *db, const char *name, int frame
     return SQLITE_OK;
 }
 
+/* Counting memory takes a lock that all threads share, for each allocation. */
+static void configure_sqlite(void)
+{
+    sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
+}
+
 void ledger_attach(struct ledger *ledger, const char *path, int flags)
 {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, configure_sqlite);
     platform_secure_locks();
     int code = sqlite3_open_v2(path, &ledger->db,
                                flags | SQLITE_OPEN_NOMUTEX | SQLITE_OPEN_EXRESCODE, NULL);

@@ -58,6 +58,8 @@ struct save_options {
  */
 enum store_result store_save(struct store *store, int fd, const struct version *state,
                              const struct save_options *saving, char sha256[SHA256_TEXT_SIZE]);
+/* For a transaction, and a file of one chunk: nothing is compressed or hashed. */
+bool store_save_small(struct store *store, int fd, const struct version *state, const char *name);
 enum store_result store_save_bytes(struct store *store, const struct buf *bytes,
                                    char sha256[SHA256_TEXT_SIZE]);
 /* Hashes a stored content. STORE_CHANGED means not yet: it is held, and has another name too. */
@@ -66,6 +68,8 @@ enum store_result store_hash(struct store *store, const char *name, char sha256[
 void store_note_hash(struct store *store, const char *name, const char *sha256);
 /* Whether a file of the same size has the bytes of a stored state, or of its open promise. */
 bool store_matches(struct store *store, int fd, const char *name);
+/* Whether the chunks of two stored contents show, with no byte read, that they differ. */
+bool store_surely_differ(struct store *store, const char *one, const char *other);
 /* Whether so many more bytes leave the disk its reserve. */
 bool store_has_room(const struct store *store, int64_t size);
 /* Whether eviction has so little to look at that it is quick. */

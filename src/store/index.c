@@ -217,7 +217,6 @@ static void attach_to_write(struct store *store)
     }
     platform_try_lock(store->lock, F_WRLCK, (int)store->owner, 1);
     index->on_network = platform_is_network_folder(store->workspace->ledger);
-    take_lock(store);
     struct stat status;
     if (lstat(index->path, &status) == 0 && !S_ISREG(status.st_mode))
         ledger_fail_damaged(index, "the store's index is not a plain file");
@@ -226,13 +225,15 @@ static void attach_to_write(struct store *store)
         /* So that opening it again takes no new space. */
         sqlite3_file_control(index->db, "main", SQLITE_FCNTL_PERSIST_WAL, &(int){1});
     }
-    if (sql_number(index, "PRAGMA user_version") == 0 || import_is_due(store))
+    if (sql_number(index, "PRAGMA user_version") == 0 || import_is_due(store)) {
+        take_lock(store);
         prepare_index(store);
+        release_lock(store);
+    }
     sql_script(index, "PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 262144;"
                       "PRAGMA cache_size = -8192");
     if (index->on_network)
         sql_script(index, "PRAGMA journal_mode = DELETE");
-    release_lock(store);
 }
 
 static void attach_to_read(struct store *store)

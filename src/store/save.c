@@ -1,4 +1,5 @@
 /* Storing a state of a file, from the file itself or by way of promises. */
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -197,6 +198,33 @@ enum store_result store_save(struct store *store, int fd, const struct version *
     return result;
 }
 
+bool store_save_small(struct store *store, int fd, const struct version *state, const char *name)
+{
+    struct entry entry = {.size = state->fingerprint.size};
+    struct buf room = {0};
+    struct buf record = {0};
+    struct stat status;
+    size_t size = (size_t)entry.size;
+    bool is_read = size <= CHUNK_LARGEST &&
+                   pread(fd, buf_reserve(&room, size), size, 0) == entry.size &&
+                   fstat(fd, &status) == 0 && is_still(&status, &state->fingerprint, state->mode);
+    if (is_read && size > 0) {
+        struct chunk chunk = chunk_of(&store->coder, room.data, size);
+        if (!pack_find(store, &chunk)) {
+            chunk_encode(&store->coder, &chunk, room.data, false, &record);
+            pack_add(store, &chunk, record.data);
+        }
+        runs_add(&entry.runs, chunk.id);
+    }
+    snprintf(entry.name, sizeof entry.name, "%s", name);
+    if (is_read)
+        entry_put(store, &entry);
+    entry_clear(&entry);
+    buf_free(&room);
+    buf_free(&record);
+    return is_read;
+}
+
 enum store_result store_save_bytes(struct store *store, const struct buf *bytes,
                                    char sha256[SHA256_TEXT_SIZE])
 {
@@ -222,6 +250,27 @@ static bool has_chunks(struct store *store, int fd, const struct entry *entry)
     buf_free(&room);
     free(chunks);
     return same;
+}
+
+bool store_surely_differ(struct store *store, const char *one, const char *other)
+{
+    struct chunk *chunks[2] = {NULL, NULL};
+    size_t counts[2] = {0, 0};
+    bool is_listed = true;
+    for (int side = 0; side < 2 && is_listed; side++) {
+        struct entry entry;
+        is_listed = entry_find(store, side ? other : one, &entry) == STORE_OK &&
+                    entry.file == NULL && entry_chunks(store, &entry, &chunks[side], &counts[side]);
+        entry_clear(&entry);
+    }
+    bool differ = false;
+    for (size_t i = 0; is_listed && !differ && i < counts[0] && i < counts[1] &&
+                       chunks[0][i].size == chunks[1][i].size;
+         i++)
+        differ = !chunk_is_same(&chunks[0][i], &chunks[1][i]);
+    free(chunks[0]);
+    free(chunks[1]);
+    return differ;
 }
 
 static bool has_bytes(struct store *store, int fd, const char *name)

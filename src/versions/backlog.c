@@ -84,15 +84,29 @@ struct pass {
     struct ledger *ledger;
     struct map failures; /* of enum keeping, by row */
     bool in_transaction;
+    bool batches_fail;
     double begun;
     bool stopped;
 };
 
 static void end_transaction(struct pass *pass)
 {
-    if (pass->in_transaction)
-        store_commit(pass->store);
+    if (pass->in_transaction && store_commit(pass->store) != STORE_OK)
+        pass->batches_fail = true;
     pass->in_transaction = false;
+}
+
+/* Small files share a transaction. Once one has failed, each is on its own. */
+static void pace(struct pass *pass, const struct stored_version *row)
+{
+    bool joins = row->version.fingerprint.size <= LARGEST_BATCHED && !pass->batches_fail;
+    if (!joins || clock_monotonic() - pass->begun > LONGEST_TRANSACTION)
+        end_transaction(pass);
+    if (joins && !pass->in_transaction) {
+        store_begin(pass->store);
+        pass->in_transaction = true;
+        pass->begun = clock_monotonic();
+    }
 }
 
 static const char *earlier_name(struct pass *pass, const struct stored_version *row,
@@ -108,17 +122,10 @@ static const char *earlier_name(struct pass *pass, const struct stored_version *
     return found ? name : NULL;
 }
 
-static void copy_row(struct pass *pass, const struct stored_version *row, bool may_batch)
+static void copy_row(struct pass *pass, const struct stored_version *row)
 {
     char name[STORE_NAME_SIZE];
     bool is_small = row->version.fingerprint.size <= LARGEST_BATCHED;
-    if (!is_small || clock_monotonic() - pass->begun > LONGEST_TRANSACTION)
-        end_transaction(pass);
-    if (is_small && may_batch && !pass->in_transaction) {
-        store_begin(pass->store);
-        pass->in_transaction = true;
-        pass->begun = clock_monotonic();
-    }
     enum keeping keeping;
     enum store_result result =
         backlog_copy(pass->store, row->path, &row->version,
@@ -135,8 +142,10 @@ static void copy_all(struct pass *pass)
     for (int64_t from = INT64_MAX;
          !pass->stopped && ledger_list_pending(pass->ledger, from, false, ROWS_AT_ONCE, &page);
          from = page.rows[page.count - 1].id) {
-        for (size_t i = 0; i < page.count && !pass->stopped; i++)
-            copy_row(pass, &page.rows[i], true);
+        for (size_t i = 0; i < page.count && !pass->stopped; i++) {
+            pace(pass, &page.rows[i]);
+            copy_row(pass, &page.rows[i]);
+        }
         end_transaction(pass);
     }
     pending_rows_free(&page);
@@ -151,7 +160,7 @@ static void hash_row(struct pass *pass, struct stored_version *row)
     enum store_result result = store_hash(pass->store, name, version->sha256);
     /* It became pending just now, or its transaction failed for the sake of another. */
     if (result == STORE_MISSING && map_find(&pass->failures, name) == NULL) {
-        copy_row(pass, row, false);
+        copy_row(pass, row);
         result = store_hash(pass->store, name, version->sha256);
     }
     pass->stopped |= result == STORE_STOPPED;
@@ -165,20 +174,40 @@ static void hash_row(struct pass *pass, struct stored_version *row)
         version->keeping = (enum keeping)map_number_or(&pass->failures, name, KEEPING_PENDING);
 }
 
+static void hash_page(struct pass *pass, struct pending_rows *page)
+{
+    for (size_t i = 0; i < page->count; i++) {
+        struct stored_version *row = &page->rows[i];
+        row->version.keeping = KEEPING_PENDING;
+        row->version.sha256[0] = '\0';
+        if (pass->stopped)
+            continue;
+        /* A file that is held whole is synced as it turns into chunks, which a batch is not. */
+        if (row->version.fingerprint.size < VERSION_SMALLEST_HELD)
+            pace(pass, row);
+        else
+            end_transaction(pass);
+        hash_row(pass, row);
+    }
+    end_transaction(pass);
+}
+
 static void hash_all(struct pass *pass)
 {
     struct pending_rows page = {0};
     for (int64_t from = 0;
          !pass->stopped && ledger_list_pending(pass->ledger, from, true, ROWS_AT_ONCE, &page);
          from = page.rows[page.count - 1].id) {
-        for (size_t i = 0; i < page.count && !pass->stopped; i++)
-            hash_row(pass, &page.rows[i]);
+        bool was_batched = !pass->batches_fail;
+        hash_page(pass, &page);
+        if (was_batched && pass->batches_fail)
+            hash_page(pass, &page);
         ledger_settle_pending(pass->ledger, &page);
     }
     pending_rows_free(&page);
 }
 
-static bool work_off(struct store *store, struct ledger *ledger, bool hashes)
+static void work_off(struct store *store, struct ledger *ledger, bool hashes)
 {
     struct pass pass = {.store = store, .ledger = ledger};
     store_refresh(store);
@@ -186,15 +215,14 @@ static bool work_off(struct store *store, struct ledger *ledger, bool hashes)
     if (hashes)
         hash_all(&pass);
     map_free(&pass.failures);
-    return !pass.stopped && ledger_fault(ledger) == FAULT_NONE;
 }
 
-bool backlog_copy_all(struct store *store, struct ledger *ledger)
+void backlog_copy_all(struct store *store, struct ledger *ledger)
 {
-    return work_off(store, ledger, false);
+    work_off(store, ledger, false);
 }
 
-bool backlog_finish(struct store *store, struct ledger *ledger)
+void backlog_finish(struct store *store, struct ledger *ledger)
 {
-    return work_off(store, ledger, true);
+    work_off(store, ledger, true);
 }

@@ -15,11 +15,10 @@
 enum store_result backlog_copy(struct store *store, const char *path, const struct version *version,
                                const char *follows, enum keeping *keeping);
 
-/* These return false when they were stopped by the store's watcher, or could not record. */
-
 /* Copies all that is pending, which makes it safe from writers that nothing traces. */
-bool backlog_copy_all(struct store *store, struct ledger *ledger);
-/* Also hashes it, and enters the outcome in the ledger. */
-bool backlog_finish(struct store *store, struct ledger *ledger);
+void backlog_copy_all(struct store *store, struct ledger *ledger);
+/* Also hashes it, and enters the outcome in the ledger. What it is stopped from doing, or fails at
+ * for now, stays pending. */
+void backlog_finish(struct store *store, struct ledger *ledger);
 
 #endif

@@ -73,10 +73,11 @@ static bool list(void *context, want_fn *visit, void *visit_context)
     const struct sweep *sweep = listing->sweep;
     listing->visit = visit;
     listing->context = visit_context;
+    bool is_whole = wants_list(listing->ledger, pass_on, listing);
     if (sweep->unrecorded != NULL)
         wants_of_capture(ledger_workspace(listing->ledger), sweep->unrecorded, sweep->is_pinned,
                          pass_on, listing);
-    return wants_list(listing->ledger, pass_on, listing);
+    return is_whole;
 }
 
 enum store_result sweep_store(struct store *store, struct ledger *ledger, struct sweep *sweep)

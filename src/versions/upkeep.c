@@ -115,9 +115,10 @@ static void work_off_backlog(struct upkeep *upkeep)
     struct ledger *ledger = open_ledger(upkeep);
     if (ledger_fault(ledger) == FAULT_NONE) {
         journal_replay(ledger);
-        upkeep->unfinished =
-            !backlog_finish(upkeep->store, ledger) && ledger_fault(ledger) == FAULT_NONE;
-        sweep_if_full(upkeep);
+        backlog_finish(upkeep->store, ledger);
+        upkeep->unfinished = !goes_on(upkeep, 0, 0);
+        if (!upkeep->unfinished)
+            sweep_if_full(upkeep);
     }
 }
 

@@ -23,7 +23,6 @@ enum {
     LEAST_CHARGE = 64 << 10,
     LARGEST_AT_ONCE = 1 << 20,
     SMALLEST_FOLLOWING = 4096,
-    SMALLEST_HELD = 64 << 10,
 };
 
 #define CLOCK_TICK 0.02
@@ -32,10 +31,8 @@ enum {
 void versioner_init(struct versioner *versioner, const struct workspace *workspace,
                     const struct settings *settings)
 {
-    *versioner = (struct versioner){.input_limit = 512 << 20,
-                                    .workspace = workspace,
-                                    .settings = settings,
-                                    .store = store_new(workspace, settings)};
+    *versioner = (struct versioner){
+        .workspace = workspace, .settings = settings, .store = store_new(workspace, settings)};
 }
 
 void versioner_free(struct versioner *versioner)
@@ -89,6 +86,7 @@ bool versioner_end_round(struct versioner *versioner)
 {
     bool has_work = versioner->has_backlog || versioner->spent[0] + versioner->spent[1] > 0;
     versioner->in_round = versioner->has_backlog = false;
+    versioner->next_ticket = 0;
     memset(versioner->spent, 0, sizeof versioner->spent);
     if (versioner->ledger != NULL && ledger_fault(versioner->ledger) != FAULT_NONE) {
         ledger_close(versioner->ledger);
@@ -119,6 +117,13 @@ static int64_t ticket_for(const char *path, const struct version *version)
 {
     uint64_t seed = XXH3_64bits(&version->fingerprint, sizeof version->fingerprint);
     return (int64_t)(XXH3_64bits_withSeed(path, strlen(path), seed) >> (64 - TICKET_BITS) | 1);
+}
+
+static int64_t random_ticket(void)
+{
+    char id[UUID_SIZE];
+    id_uuid(id);
+    return ticket_for(id, &(struct version){0}) / 2;
 }
 
 static void remember(struct versioner *versioner, const char *path, const struct version *version,
@@ -262,8 +267,8 @@ static bool afford(struct taking *taking, bool by_link)
     struct versioner *versioner = taking->versioner;
     int64_t size = taking->version.fingerprint.size;
     int64_t *spent = spent_on(versioner, taking->purpose);
-    bool is_slight =
-        size < SMALLEST_HELD && *spent / SMALLEST_HELD == (*spent + size) / SMALLEST_HELD;
+    bool is_slight = size < VERSION_SMALLEST_HELD &&
+                     *spent / VERSION_SMALLEST_HELD == (*spent + size) / VERSION_SMALLEST_HELD;
     uint64_t allowance = is_slight ? versioner->settings->store_limit
                                    : store_allowance_with(versioner->store, by_link ? size : 0);
     if ((uint64_t)*spent + (uint64_t)size > allowance ||
@@ -290,7 +295,7 @@ static enum keeping hold(struct taking *taking, enum keeping kept, enum keeping 
 static bool may_link(const struct taking *taking)
 {
     return taking->held != NULL && taking->purpose == KEEP_BEFORE_REMOVAL && !taking->is_doubted &&
-           taking->version.fingerprint.size >= SMALLEST_HELD &&
+           taking->version.fingerprint.size >= VERSION_SMALLEST_HELD &&
            taking->place.status.st_nlink == 1 && platform_writers(taking->fd) != WRITERS_SOME;
 }
 
@@ -411,12 +416,13 @@ static void take_link(struct taking *taking)
     buf_free(&target);
 }
 
-struct version versioner_take_at(struct versioner *versioner, const char *path,
-                                 const struct safe_path *place, enum purpose purpose, bool *held)
+struct version versioner_take(struct versioner *versioner, const char *path, enum purpose purpose,
+                              bool *held)
 {
-    struct taking taking = {.versioner = versioner, .place = *place, .fd = -1, .purpose = purpose};
+    struct taking taking = {.versioner = versioner, .fd = -1, .purpose = purpose};
     taking.held = held;
     begin_round(versioner);
+    safe_path_find(&taking.place, versioner->workspace->root, path);
     taking.version = version_of_status(&taking.place.status);
     if (S_ISLNK(taking.version.mode))
         take_link(&taking);
@@ -424,18 +430,36 @@ struct version versioner_take_at(struct versioner *versioner, const char *path,
         taking.version.keeping = KEEPING_CREDENTIAL;
     else if (S_ISREG(taking.version.mode))
         take_file(&taking, path);
+    safe_path_close(&taking.place);
     versioner->has_backlog |= taking.version.keeping == KEEPING_PENDING;
     return taking.version;
 }
 
-struct version versioner_take(struct versioner *versioner, const char *path, enum purpose purpose,
-                              bool *held)
+/* Consecutive tickets lie side by side in the store's index, which makes a commit small. */
+struct version versioner_take_ahead(struct versioner *versioner, const char *path,
+                                    struct safe_path *place)
 {
-    struct safe_path place;
-    safe_path_find(&place, versioner->workspace->root, path);
-    struct version version = versioner_take_at(versioner, path, &place, purpose, held);
-    safe_path_close(&place);
-    return version;
+    struct taking taking = {.versioner = versioner,
+                            .purpose = KEEP_BEFORE_REMOVAL,
+                            .version = version_of_status(&place->status)};
+    struct version *version = &taking.version;
+    if (consult(&taking, path))
+        return *version;
+    if (versioner->next_ticket == 0)
+        versioner->next_ticket = random_ticket();
+    if (version->ticket == 0)
+        version->ticket = ++versioner->next_ticket;
+    bool may_copy = !taking.is_doubted && !credential_by_name(path) &&
+                    (uint64_t)version->fingerprint.size <= versioner->settings->version_limit;
+    int fd = may_copy ? safe_path_open(place) : -1;
+    char name[STORE_NAME_SIZE];
+    bool is_saved = versioner_admit(versioner, fd, &place->status) == KEEPING_STORED &&
+                    afford(&taking, false) &&
+                    store_save_small(versioner->store, fd, version, version_name(version, name));
+    fs_close(&fd);
+    version->keeping = is_saved ? KEEPING_PENDING : KEEPING_MISSED;
+    versioner->has_backlog = true;
+    return *version;
 }
 
 static bool is_due_at_once(struct versioner *versioner, const char *path,

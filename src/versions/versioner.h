@@ -12,6 +12,9 @@
 #include "ledger/ledger.h"
 #include "store/files.h"
 
+/* A smaller file that is about to be removed is copied, and a larger one kept by a link. */
+enum { VERSION_SMALLEST_HELD = 64 << 10 };
+
 enum purpose {
     KEEP_PRESENT,      /* the file stays as it is */
     KEEP_BEFORE_WRITE, /* its bytes are about to be lost */
@@ -27,13 +30,13 @@ struct versioner {
     struct ledger *ledger; /* opened on first use, only to read */
     struct map known;      /* by path */
     unsigned opening;      /* of the store, when `known` was filled */
-    uint64_t input_limit;
-    bool stopped; /* the store's watcher stopped a save; for the caller to clear */
+    bool stopped;          /* the store's watcher stopped a save; for the caller to clear */
 
     /* A round is the work of one cell, or the like. */
     bool in_round;
     bool in_batch;
     bool has_backlog;
+    int64_t next_ticket;
     int64_t spent[2];   /* bytes stored: of files that stay, and of those that go */
     int64_t at_once[2]; /* what is left of the little that is stored at once: of inputs, outputs */
 };
@@ -72,8 +75,9 @@ struct version versioner_note(struct versioner *versioner, const char *path, str
  */
 struct version versioner_take(struct versioner *versioner, const char *path, enum purpose purpose,
                               bool *held);
-struct version versioner_take_at(struct versioner *versioner, const char *path,
-                                 const struct safe_path *place, enum purpose purpose, bool *held);
+/* The same for one of many small files that may be removed soon, inside a store's transaction. */
+struct version versioner_take_ahead(struct versioner *versioner, const char *path,
+                                    struct safe_path *place);
 /* Returns how a held version is kept, once its name has gone or the attempt has failed. */
 enum keeping versioner_settle(struct store *store, const struct version *version);
 /* Whether the store has the version's bytes now. */

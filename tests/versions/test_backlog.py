@@ -210,3 +210,41 @@ def test_files_that_were_saved_ahead_in_vain_are_no_changes(workspace):
     assert record["files_deleted"] == [f"mixed/{i}" for i in [*range(30), 99]]
     workspace.cli("restore", "mixed")
     assert [(workspace / f"mixed/{i}").read_text() for i in range(100)] == list(map(str, range(100)))
+
+
+def test_past_input_limit_the_largest_inputs_are_only_fingerprinted(workspace):
+    kernel = start(workspace, input_limit="5M")
+    for size in (2, 3, 4):
+        workspace.write(f"in/{size}", noise(size, size * MB))
+    for _ in range(2):
+        run(kernel, "for name in '234': open(f'in/{name}').close()")
+        versions = workspace.json("versions", "in")
+        assert [version["stored"] for version in versions] == [True, True, False]
+    assert "input_limit" in versions[2]["reason"]
+    assert run(kernel, "open('in/4', 'w').close()").stderr == ""
+    assert_restorable(workspace, "in/4", [noise(4, 4 * MB), b""])
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "open('precious', 'w')",
+        "open('precious', 'r+b', 0).write(b'new')",
+        "os.remove('precious')",
+        "os.replace('first', 'precious')",
+        "subprocess.run('echo new > precious', shell=True)",
+    ],
+)
+def test_a_long_wait_shows_and_an_interrupt_leaves_the_file_alone(workspace, code):
+    kernel = start(workspace)
+    path = workspace.write("precious", noise(1, 2 * MB))
+    with store_held(workspace):
+        request = kernel.submit(code)
+        kernel.wait_for_text("saving old bytes first", request)
+        kernel.interrupt()
+        kernel.wait_for("error", request)
+    assert kernel.finish(request).record["files_written"] == []
+    assert path.read_bytes() == noise(1, 2 * MB)
+    assert run(kernel, code).stderr == ""
+    workspace.cli("restore", "precious", "--force")
+    assert path.read_bytes() == noise(1, 2 * MB)

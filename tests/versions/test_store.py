@@ -302,7 +302,7 @@ def test_the_store_gives_way_as_the_disk_fills(workspace):
         os.truncate('filler', 0)
     """
     run(kernel, code)
-    assert "is sound" in run(kernel, "%cellgate check").stdout
+    assert "is sound" in run(kernel, "%cellgate check").outputs[0][1]["data"]["text/plain"]
 
 
 def test_gc_and_doctor_tell_what_takes_the_space(workspace, kernel):

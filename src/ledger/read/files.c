@@ -95,33 +95,29 @@ int64_t ledger_latest_version(struct ledger *ledger, const char *path)
                       SQL_TEXT(path));
 }
 
-int64_t ledger_version_by_fingerprint(struct ledger *ledger, const char *path,
-                                      const struct fingerprint *fingerprint)
-{
-    return sql_number(ledger,
-                      "SELECT id FROM (SELECT id, size, mtime_ns, ctime_ns, inode FROM versions"
-                      " WHERE path = ? ORDER BY seen DESC, id DESC LIMIT 16)"
-                      " WHERE size = ? AND mtime_ns = ? AND ctime_ns = ? AND inode = ? LIMIT 1",
-                      SQL_TEXT(path), SQL_INT(fingerprint->size), SQL_INT(fingerprint->mtime_ns),
-                      SQL_INT(fingerprint->ctime_ns), SQL_INT(fingerprint->inode));
-}
-
-bool ledger_recall_version(struct ledger *ledger, const char *path, struct version *version)
+int64_t ledger_recall_version(struct ledger *ledger, const char *path, struct version *version)
 {
     const struct fingerprint *print = &version->fingerprint;
     struct query *row = sql_query(ledger,
-                                  "SELECT " VERSION_COLUMNS " FROM versions WHERE path = ?"
+                                  "SELECT " VERSION_COLUMNS ", id FROM versions WHERE path = ?"
                                   " ORDER BY seen DESC, id DESC LIMIT 16",
                                   SQL_TEXT(path));
     while (sql_next(row)) {
         if (sql_int(row, 3) == print->ctime_ns && sql_int(row, 1) == print->size &&
             sql_int(row, 2) == print->mtime_ns && sql_int(row, 4) == print->inode) {
+            int64_t id = sql_int(row, VERSION_COLUMN_COUNT);
             read_version(row, version);
             sql_end(row);
-            return true;
+            return id;
         }
     }
-    return false;
+    return 0;
+}
+
+int64_t ledger_version_by_fingerprint(struct ledger *ledger, const char *path,
+                                      const struct fingerprint *fingerprint)
+{
+    return ledger_recall_version(ledger, path, &(struct version){.fingerprint = *fingerprint});
 }
 
 int64_t ledger_earlier_stored_version(struct ledger *ledger, int64_t id)

@@ -42,8 +42,8 @@ int64_t ledger_latest_version(struct ledger *ledger, const char *path);
 /* One of the path's recent versions that has this fingerprint, or 0. */
 int64_t ledger_version_by_fingerprint(struct ledger *ledger, const char *path,
                                       const struct fingerprint *fingerprint);
-/* Completes a version that has such a fingerprint. False when there is none. */
-bool ledger_recall_version(struct ledger *ledger, const char *path, struct version *version);
+/* The same, and completes the version from its row. */
+int64_t ledger_recall_version(struct ledger *ledger, const char *path, struct version *version);
 /* The latest of the same path before it whose bytes were kept, or 0. */
 int64_t ledger_earlier_stored_version(struct ledger *ledger, int64_t id);
 

@@ -8,6 +8,7 @@
  *   10,000 files adds one row. What a cell reads back of its own writing is no input.
  * - Edges are a view: every input of a capture leads to every version that it wrote.
  */
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/clock.h"
@@ -72,6 +73,9 @@ struct writing {
     const struct capture *capture;
     double time;
     int64_t row;
+    /* The rows that its inputs were just given. Changes come in the same order, where they meet. */
+    int64_t *input_rows;
+    size_t next_input;
 };
 
 static struct sql_value ticket_of(const struct version *version)
@@ -115,12 +119,13 @@ static void refresh_version(struct ledger *ledger, int64_t id, const struct vers
 }
 
 /* A coarse clock can give two contents one fingerprint, so hashes have the last word. */
-static int64_t same_state(struct ledger *ledger, const char *path, const struct version *version)
+static int64_t same_state(struct ledger *ledger, const char *path, const struct version *version,
+                          struct version *recorded)
 {
-    int64_t id = ledger_version_by_fingerprint(ledger, path, &version->fingerprint);
-    bool differs = id != 0 && version->sha256[0] != '\0' &&
-                   sql_number(ledger, "SELECT sha256 != ? FROM versions WHERE id = ?",
-                              SQL_TEXT(version->sha256), SQL_INT(id));
+    *recorded = *version;
+    int64_t id = ledger_recall_version(ledger, path, recorded);
+    bool differs = version->sha256[0] != '\0' && recorded->sha256[0] != '\0' &&
+                   strcmp(version->sha256, recorded->sha256) != 0;
     return differs ? 0 : id;
 }
 
@@ -129,7 +134,11 @@ static int64_t found_version(const struct writing *writing, const char *path,
                              const struct version *version, bool is_lost)
 {
     struct ledger *ledger = writing->ledger;
-    int64_t id = same_state(ledger, path, version);
+    struct version recorded;
+    int64_t id = same_state(ledger, path, version, &recorded);
+    if (id != 0 && recorded.keeping == version->keeping &&
+        strcmp(recorded.sha256, version->sha256) == 0)
+        return id;
     if (id == 0 && version->sha256[0] != '\0')
         id = sql_number(ledger, "SELECT id FROM versions WHERE id = ? AND sha256 = ?",
                         SQL_INT(ledger_latest_version(ledger, path)), SQL_TEXT(version->sha256));
@@ -143,7 +152,8 @@ static int64_t found_version(const struct writing *writing, const char *path,
 static int64_t written_version(const struct writing *writing, const struct file_change *change,
                                int64_t old)
 {
-    int64_t id = same_state(writing->ledger, change->path, &change->after);
+    struct version recorded;
+    int64_t id = same_state(writing->ledger, change->path, &change->after, &recorded);
     if (id != 0 && id != old &&
         sql_run(writing->ledger, "UPDATE versions SET writer = ? WHERE id = ? AND writer IS NULL",
                 SQL_INT(writing->row), SQL_INT(id)) > 0) {
@@ -153,7 +163,7 @@ static int64_t written_version(const struct writing *writing, const struct file_
     return insert_version(writing, change->path, &change->after, writing->row);
 }
 
-static int64_t write_inputs(const struct writing *writing)
+static int64_t write_inputs(struct writing *writing)
 {
     const struct capture *capture = writing->capture;
     struct ledger *ledger = writing->ledger;
@@ -164,21 +174,41 @@ static int64_t write_inputs(const struct writing *writing)
     if (set != 0)
         return set;
     set = sql_insert(ledger, "INSERT INTO input_sets (digest) VALUES (?)", digest);
+    writing->input_rows = xcalloc(capture->input_count, sizeof(int64_t));
     for (size_t i = 0; i < capture->input_count; i++) {
         const struct file_input *input = &capture->inputs[i];
-        int64_t version = found_version(writing, input->path, &input->version, false);
+        int64_t version =
+            found_version(writing, input->path, &input->version, input->kind == INPUT_MOVED);
+        writing->input_rows[i] = version;
         sql_run(ledger, "INSERT INTO inputs VALUES (?, ?, ?, ?)", SQL_INT(set), SQL_INT(i),
                 SQL_INT(version), SQL_TEXT(input_kind_names[input->kind]));
     }
     return set;
 }
 
-static void write_changes(const struct writing *writing)
+/* What a rename moves is an input too, so its row is at hand. */
+static int64_t old_version(struct writing *writing, const struct file_change *change)
+{
+    const struct capture *capture = writing->capture;
+    size_t *next = &writing->next_input;
+    while (writing->input_rows != NULL && *next < capture->input_count &&
+           capture->inputs[*next].kind != INPUT_MOVED)
+        ++*next;
+    if (writing->input_rows != NULL && *next < capture->input_count &&
+        strcmp(capture->inputs[*next].path, change->path) == 0) {
+        const struct version *moved = &capture->inputs[*next].version;
+        int64_t row = writing->input_rows[(*next)++];
+        if (fingerprint_equal(&moved->fingerprint, &change->before.fingerprint))
+            return row;
+    }
+    return found_version(writing, change->path, &change->before, true);
+}
+
+static void write_changes(struct writing *writing)
 {
     for (size_t i = 0; i < writing->capture->change_count; i++) {
         const struct file_change *change = &writing->capture->changes[i];
-        int64_t old =
-            change->before.mode ? found_version(writing, change->path, &change->before, true) : 0;
+        int64_t old = change->before.mode ? old_version(writing, change) : 0;
         int64_t new = change->after.mode ? written_version(writing, change, old) : 0;
         sql_run(writing->ledger, "INSERT INTO changes VALUES (?, ?, ?, ?, ?, ?)",
                 SQL_INT(writing->row), SQL_INT(i), SQL_TEXT(change->path), sql_unless_zero(old),
@@ -221,24 +251,27 @@ static void write_capture(struct writing writing, enum capture_kind kind, int64_
         sql_unless_zero(kind == CAPTURE_BACKGROUND ? owner : 0), SQL_REAL(writing.time),
         sql_unless_zero(set), SQL_INT(capture->wrote_unlisted), SQL_TEXT(capture->evidence_reason));
     write_changes(&writing);
+    free(writing.input_rows);
     write_figures_and_receipts(&writing);
 }
 
 static void finish(struct ledger *ledger, int64_t session, int64_t cell,
                    const struct record *record)
 {
-    write_capture((struct writing){ledger, &record->capture, 0, 0}, CAPTURE_CELL, cell);
+    write_capture((struct writing){.ledger = ledger, .capture = &record->capture}, CAPTURE_CELL,
+                  cell);
 }
 
 static void background(struct ledger *ledger, int64_t session, int64_t activity,
                        const struct capture *capture)
 {
-    write_capture((struct writing){ledger, capture, 0, 0}, CAPTURE_BACKGROUND, activity);
+    write_capture((struct writing){.ledger = ledger, .capture = capture}, CAPTURE_BACKGROUND,
+                  activity);
 }
 
 void ledger_record_found(struct ledger *ledger, const struct capture *capture)
 {
-    struct writing writing = {ledger, capture, clock_wall(), 0};
+    struct writing writing = {.ledger = ledger, .capture = capture, .time = clock_wall()};
     sql_begin(ledger);
     for (size_t i = 0; i < capture->change_count; i++)
         if (capture->changes[i].before.mode != 0)
@@ -250,7 +283,7 @@ void ledger_record_command(struct ledger *ledger, enum capture_kind kind,
                            const struct capture *capture)
 {
     sql_begin(ledger);
-    write_capture((struct writing){ledger, capture, 0, 0}, kind, 0);
+    write_capture((struct writing){.ledger = ledger, .capture = capture}, kind, 0);
     sql_commit(ledger);
 }
 
@@ -303,7 +336,8 @@ void ledger_record_rescue(struct ledger *ledger, int64_t cell, double time,
 {
     sql_begin(ledger);
     if (capture_of_cell(ledger, cell) == 0)
-        write_capture((struct writing){ledger, capture, time, 0}, CAPTURE_CELL, cell);
+        write_capture((struct writing){.ledger = ledger, .capture = capture, .time = time},
+                      CAPTURE_CELL, cell);
     sql_commit(ledger);
 }
 
