@@ -182,15 +182,26 @@ static void read_migrated_copy(struct ledger *ledger)
     sql_script(ledger, "PRAGMA query_only = ON");
 }
 
-/* An older kernel stops recording once the format is newer, which no mere question may cause. */
+/*
+ * An older kernel stops recording once the format is newer, which no mere question may cause. It
+ * then cannot even note that, so the note that marks its gap is left for it.
+ */
 static void leave_older_format(struct ledger *ledger, enum ledger_opening opening)
 {
+    struct strv older = {0};
     bool writable = !sqlite3_db_readonly(ledger->db, "main");
-    ledger->spares_older_kernel = writable && opening == LEDGER_EXISTING && owner_any_alive(ledger);
-    if (writable && !ledger->spares_older_kernel)
+    owner_list_alive(ledger, &older);
+    /* Another kernel may have migrated it meanwhile, and be among those. */
+    bool any = older.count > 0 && schema_is_older(ledger);
+    ledger->spares_older_kernel = writable && opening == LEDGER_EXISTING && any;
+    if (writable && !ledger->spares_older_kernel) {
         schema_migrate(ledger);
-    else
+        for (size_t i = 0; any && ledger->fault == FAULT_NONE && i < older.count; i++)
+            owner_note_unwritten(ledger->workspace, older.items[i], true);
+    } else {
         read_migrated_copy(ledger);
+    }
+    strv_free(&older);
 }
 
 void ledger_connect(struct ledger *ledger, enum ledger_opening opening)

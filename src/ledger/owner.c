@@ -99,28 +99,33 @@ static bool is_dead(const struct ledger *ledger, const struct machine *here, str
     return marks_count || (boots_known && !same_boot && ran_before_this_boot(here, owner));
 }
 
+static struct query *query_owners(struct ledger *ledger)
+{
+    return sql_query(ledger, "SELECT id, session_id, host, machine, boot, pid_space,"
+                             " pid, pid_start, holds_lock, started FROM sessions"
+                             " WHERE state = 'running'");
+}
+
 static void find_dead(struct ledger *ledger, struct row_list *dead)
 {
     struct machine here;
     machine_read(&here);
-    struct query *owners =
-        sql_query(ledger, "SELECT id, session_id, host, machine, boot, pid_space,"
-                          " pid, pid_start, holds_lock, started FROM sessions"
-                          " WHERE state = 'running'");
+    struct query *owners = query_owners(ledger);
     while (sql_next(owners))
         if (is_dead(ledger, &here, owners))
             row_list_add(dead, sql_int(owners, ROW));
     machine_free(&here);
 }
 
-bool owner_any_alive(struct ledger *ledger)
+void owner_list_alive(struct ledger *ledger, struct strv *session_ids)
 {
-    struct row_list dead = {0};
-    find_dead(ledger, &dead);
-    int64_t running = sql_number(ledger, "SELECT count(*) FROM sessions WHERE state = 'running'");
-    bool any = running > (int64_t)dead.count;
-    row_list_free(&dead);
-    return any;
+    struct machine here;
+    machine_read(&here);
+    struct query *owners = query_owners(ledger);
+    while (sql_next(owners))
+        if (!is_dead(ledger, &here, owners) && !sql_is_null(owners, SESSION_ID))
+            strv_add(session_ids, sql_text(owners, SESSION_ID));
+    machine_free(&here);
 }
 
 /* No milestone is invented: nobody saw these attempts finish. */

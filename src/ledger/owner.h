@@ -17,7 +17,7 @@ void owner_abandon_dead(struct ledger *ledger);
  * dies.
  */
 void owner_note_unwritten(const struct workspace *workspace, const char *session_id, bool present);
-/* Whether a session is running whose owner is not known to be dead. */
-bool owner_any_alive(struct ledger *ledger);
+/* Appends the ids of the running sessions whose owners are not known to be dead. */
+void owner_list_alive(struct ledger *ledger, struct strv *session_ids);
 
 #endif

@@ -75,3 +75,13 @@ def test_a_question_does_not_cut_off_an_older_kernel(workspace):
     sql(workspace, "UPDATE sessions SET state = 'ended'")
     workspace.cli("forget", first)
     assert sql(workspace, "PRAGMA user_version") == [(2,)]
+
+
+def test_an_older_kernel_that_is_cut_off_leaves_a_gap(workspace, start):
+    unpack(workspace)
+    owned = "UPDATE sessions SET state = 'running', host = 'far', boot = 'b', holds_lock = ?"
+    sql(workspace, owned + " WHERE id = 1", 0)
+    assert start().run("1").ok().stderr == ""
+    sql(workspace, owned + " WHERE id = 1", 1)  # which nobody holds, so it has ended
+    workspace.cli("check")
+    assert sql(workspace, "SELECT session, cause FROM gaps") == [(1, "unwritten")]
