@@ -13,9 +13,15 @@ void downloads_list(const struct graph *graph, const struct node *cell, struct r
 void downloads_put(struct scratch *scratch, const struct row_list *versions, int64_t spared,
                    struct strv *missing);
 /*
- * What is left of the cell's code after its last statement that calls save_artifact; NULL when it
- * failed at a later line than that. `line` counts from 1, and is 0 when unknown.
+ * The cell from after its last statement that calls save_artifact; NULL when it failed at a later
+ * line than that. `line` counts from 1, and is 0 when unknown.
  */
-const char *downloads_rest_of_code(const char *code, int line);
+struct record *downloads_remainder(const struct record *record, int line);
+
+/* Lists the graph's downloads, and the servers of its cells that kept none. */
+void downloads_survey(const struct graph *graph, struct strv *kept, struct strv *servers);
+/* Says what those two lists mean for a reproduction, in a line for each that is not empty. */
+void downloads_announce(const struct strv *kept, const struct strv *servers, bool is_unconfined,
+                        void (*say)(const char *line));
 
 #endif

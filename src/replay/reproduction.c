@@ -271,21 +271,12 @@ static bool ends_alike(const struct run *run, const struct record *record,
 static void resume(struct run *run, const struct record *record, const struct row_list *downloads,
                    struct played *played)
 {
-    const char *rest = downloads_rest_of_code(record->code, played->line);
-    if (rest == NULL)
+    struct record *remainder = downloads_remainder(record, played->line);
+    if (remainder == NULL)
         return;
     downloads_put(&run->scratch, downloads, 0, &run->result->missing);
     for (size_t i = 0; i < downloads->count; i++)
         run->result->is_kept_copy |= downloads->rows[i] == run->target->row;
-    /* The empty lines keep the numbers of the others. */
-    struct buf code = {0};
-    for (const char *at = record->code; at < rest; at++)
-        buf_puts(&code, *at == '\n' ? "\n" : "");
-    buf_puts(&code, rest);
-    struct record *remainder = record_new();
-    remainder->execution_count = record->execution_count;
-    remainder->code_size = code.size;
-    remainder->code = buf_take(&code);
     free(played->detail);
     *played = replayer_run(run->playing, remainder);
     record_unref(remainder);
@@ -403,56 +394,6 @@ static void find_outside_inputs(struct run *run)
     }
 }
 
-static void find_servers(const struct run *run, const struct node *cell)
-{
-    struct row_list downloads = {0};
-    struct stored_version file = {0};
-    downloads_list(run->graph, cell, &downloads);
-    for (size_t i = 0; i < downloads.count; i++)
-        if (ledger_load_version(run->graph->ledger, downloads.rows[i], &file))
-            strv_add(&run->result->kept, file.path);
-    for (size_t i = 0; i < cell->link_count && downloads.count == 0; i++) {
-        const struct node *source = cell->links[i].source;
-        if (source->kind == NODE_SOURCE && !strv_contains(&run->result->servers, node_path(source)))
-            strv_add(&run->result->servers, node_path(source));
-    }
-    stored_version_free(&file);
-    row_list_free(&downloads);
-}
-
-static void tell(const struct run *run, const char *opening, const struct strv *names,
-                 const char *closing)
-{
-    struct buf line = {0};
-    for (size_t i = 0; i < names->count && i < NAMES_TOLD; i++) {
-        buf_puts(&line, i ? ", " : opening);
-        text_add_one_line(&line, names->items[i], strlen(names->items[i]));
-    }
-    if (names->count > NAMES_TOLD)
-        buf_printf(&line, " and %zu more", names->count - NAMES_TOLD);
-    buf_puts(&line, closing);
-    if (names->count > 0)
-        run->options->progress(line.data);
-    buf_free(&line);
-}
-
-static void tell_of_servers(const struct run *run)
-{
-    for (size_t i = 0; i < run->graph->count; i++) {
-        const struct node *node = run->graph->nodes[i];
-        if (node->kind == NODE_CELL)
-            find_servers(run, node);
-        else if (node->is_download && graph_find(run->graph, NODE_CELL, node->file.cell) == NULL)
-            strv_add(&run->result->kept, node->file.path);
-    }
-    tell(run, "A kept copy stands in for the download of ", &run->result->kept, ".");
-    tell(run, "These cells need a server: ", &run->result->servers,
-         run->options->unconfined
-             ? ". It may give other data now."
-             : ". The sandbox has no network, so they may fail. Add --unconfined to let them reach "
-               "it, or keep what it gave as a file, with host.save_artifact.");
-}
-
 static void list_suspects(const struct run *run)
 {
     for (size_t i = 0; i < run->scratch.disordered.count && i < NAMES_TOLD; i++)
@@ -520,7 +461,8 @@ void reproduction_run(struct reproduction *result, struct graph *graph, const st
     if (result->refusal == NULL && !options->unconfined)
         result->refusal = refusal_of_sandbox(&run);
     if (result->refusal == NULL) {
-        tell_of_servers(&run);
+        downloads_survey(graph, &result->kept, &result->servers);
+        downloads_announce(&result->kept, &result->servers, options->unconfined, options->progress);
         find_outside_inputs(&run);
         scratch_furnish(&run.scratch, run.cells, &result->missing);
         if (result->missing.count == 0)
