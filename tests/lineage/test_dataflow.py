@@ -171,6 +171,7 @@ PLAIN = {
         "+held.append(1)",
         "print(table())",
     ],
+    "a setter": ["+import calendar", "+calendar.setfirstweekday(2)", "calendar.month(2020, 1)"],
     "deleting needs the name": ["+x = 1", "del x"],
 }
 

@@ -49,6 +49,11 @@ PYTHON = {
     "a dict": cached(f"C = {{}}\n{IN_DICT}"),
     "a module's lru_cache": cached_in_module(CACHED),
     "a module's dict": cached_in_module(f"C = {{}}\n{IN_DICT}"),
+    "a module's large dict": cached_in_module(
+        "C = dict.fromkeys(range(5000))\n"
+        "def load():\n C[4000] = C[4000] or open('n').read()\n return C[4000]"
+    ),
+    "linecache": cached("import linecache", "linecache.getline('n', 1)"),
     "a module's closure": cached_in_module(f"{MEMO}\n@memo\ndef load(): {READ}"),
     "a module's default": cached_in_module(IN_DICT.replace("load()", "load(C={})")),
     "a module's global": cached_in_module(

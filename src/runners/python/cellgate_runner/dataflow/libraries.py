@@ -22,11 +22,11 @@ _PLOTTING_METHODS = words("plot hist boxplot bar barh scatter line pie area box 
 _NEW_FIGURE = words("figure subplots subplot_mosaic")
 _FIGURE_READERS = words("savefig show imsave imread get_cmap")
 _SETTERS = words(
-    """addsitedir chdir color_codes disable enable filterwarnings install_opener load_dotenv pandas
-    putenv rc rc_file rcdefaults register reset_defaults reset_option reset_orig resetwarnings set
-    seterr setcontext setlocale setrecursionlimit simplefilter switch_backend tzset umask unsetenv
-    use basicConfig"""
+    """addsitedir basicConfig chdir color_codes disable enable field_size_limit filterwarnings
+    install_opener load_dotenv pandas putenv rc rc_file rcdefaults register reset_defaults
+    reset_option reset_orig resetwarnings simplefilter switch_backend tzset umask unsetenv use"""
 )
+_NO_SETTERS = words("set_trace setattr setdiff1d setitem setp setxor1d")
 _CLOCKS = words(
     """time.time time.time_ns time.perf_counter time.perf_counter_ns time.monotonic time.ctime
     time.monotonic_ns time.process_time time.localtime time.gmtime time.strftime time.asctime
@@ -126,8 +126,8 @@ def state_name(package: str) -> str:
 
 def is_setter(path: tuple[str, ...]) -> bool:
     name = path[-1]
-    is_named_so = name.startswith(("set_", "register_")) and "seed" not in name
-    return name != "set_trace" and (name in _SETTERS or is_named_so)
+    is_named_so = name.startswith(("set", "register_")) and "seed" not in name
+    return name not in _NO_SETTERS and (name in _SETTERS or is_named_so or path[0] == "linecache")
 
 
 def library_at(name: str, effects: Effects, members: dict[str, Any]) -> str:

@@ -280,6 +280,11 @@ class OwnModules:
                 configured |= configured_by(body, members)
                 used = {library_at(variable, body, members) for variable in body.loaded}
                 self._libraries.note_uses(used, report)
+                own = self._packages[module.partition(".")[0]]
+                # Only the text can tell that an item of a large variable was replaced.
+                claimed = (members.get(c.name) for c in body.claims if c.strength > MAYBE)
+                if own.state and not own.state.unseen.isdisjoint(map(id, claimed)):
+                    report.change(state_name(own.name))
                 called += {(c.root, *c.attributes)[-1] for c in body.calls}.difference(called)
             if function[:1].isupper() and "__init__" not in called:
                 called.append("__init__")
