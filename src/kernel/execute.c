@@ -313,8 +313,7 @@ static void finished(struct cell *cell)
     if (cell->admitted && cell->detail != NULL && ended->state != STATE_FAILED)
         log_diagnostic(ended->error.request_id, "%s %s: %s", ended->cell_id,
                        state_names[ended->state], cell->detail);
-    saving_note_cell(execution);
-    execution->finished(execution);
+    saving_finish_cell(execution);
 }
 
 static const struct cell_ports ports = {admit,         allocate, prepare, announce,

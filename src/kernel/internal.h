@@ -204,7 +204,10 @@ struct execution *running_execution(const struct runner *runner);
 uint64_t live_output_limit(const struct kernel *kernel, bool headless);
 
 /* saving.c: when variables are saved. */
-void saving_note_cell(struct execution *execution);
+/* Calls the execution's `finished`, once any save that it makes due would survive a kill. */
+void saving_finish_cell(struct execution *execution);
+/* A runner has made its copy. */
+void saving_note_copy(void *kernel);
 /* A widget's code has run. */
 void saving_note_callback(struct runner *runner);
 /* The command in that cell has loaded variables. */

@@ -128,6 +128,8 @@ static void on_frame(void *context, const struct frame *frame, bool of_task)
         prompt_ask(runner, frame);
     else if (text_is(frame->type, "call"))
         host_call(runner, frame);
+    else if (text_is(frame->type, "saving"))
+        saving_note_copy(runner->kernel);
     else if (text_is(frame->type, "awaiting") && execution != NULL)
         execution->awaiting = true;
     else if (json_object_get(frame->members, "language_info") != NULL &&

@@ -26,6 +26,7 @@ static const double most_unsaved_seconds = 1;
 /* What a replay costs beyond the cell's own work, and what a cell takes without doing any. */
 static const double replay_seconds = 0.001;
 static const double trivial_seconds = 0.005;
+static const double copy_seconds = 1;
 static const double receiver_idle_seconds = 3;
 
 struct save {
@@ -42,6 +43,8 @@ struct saving {
     struct save *saves; /* under way, oldest first */
     size_t count;
     struct timer idle;
+    struct execution *held; /* not answered until its runner has made the copy */
+    struct timer patience;
     loop_fn *settled;
     void *settled_context;
     struct strv passwords;
@@ -167,28 +170,29 @@ static json_t *as_array(const struct strv *texts)
     return array;
 }
 
-/* Each saver holds on to memory, so in a long burst a newer one takes the last one's place. */
+/* Each saver holds on to memory, so in a long burst the one that has waited longest gives way. */
 static void thin_out(struct saving *saving, struct runner *runner, size_t most)
 {
-    struct save *latest = NULL;
+    struct save *waiting = NULL;
     size_t count = 0;
     for (struct save *save = saving->saves; save < saving->saves + saving->count; save++)
-        if (save->runner == runner && !save->is_called_off && ++count >= most)
-            latest = save;
-    if (latest == NULL)
+        if (save->runner == runner && !save->is_called_off && ++count == 2)
+            waiting = save;
+    if (waiting == NULL || count < most)
         return;
-    shutdown(latest->socket, SHUT_RDWR);
-    fs_close(&latest->socket);
-    latest->is_called_off = true;
+    shutdown(waiting->socket, SHUT_RDWR);
+    fs_close(&waiting->socket);
+    waiting->is_called_off = true;
 }
 
-static void save_now(struct runner *runner, bool is_due)
+/* False when none was begun. */
+static bool save_now(struct runner *runner, bool is_due)
 {
     struct kernel *kernel = runner->kernel;
     struct unsaved *unsaved = takes_snapshots(runner) ? unsaved_of(runner) : NULL;
     int ends[2];
     if (unsaved == NULL || !unsaved->is_dirty || !start_receiver(kernel) || !mailbox_pair(ends))
-        return;
+        return false;
     struct saving *saving = kernel->saving;
     json_t *letter = json_pack(
         "{ss ss sb so so so}", "generation", unsaved->generation_id, "cell_id", unsaved->cell_id,
@@ -197,7 +201,7 @@ static void save_now(struct runner *runner, bool is_due)
     if (!mailbox_send(&saving->mailbox, letter, ends[0])) {
         fs_close(&ends[0]);
         fs_close(&ends[1]);
-        return;
+        return false;
     }
     /*
      * The next cell may rewrite all of the runner's memory, of which the saver then has a copy. And
@@ -220,6 +224,7 @@ static void save_now(struct runner *runner, bool is_due)
     loop_timer_stop(kernel->loop, &unsaved->pause);
     unsaved->is_dirty = unsaved->checks_all = false;
     unsaved->seconds = 0;
+    return true;
 }
 
 static void on_pause(void *context)
@@ -300,34 +305,57 @@ static void note_suspects(struct strv *suspects, const json_t *names, bool had_s
     }
 }
 
-void saving_note_cell(struct execution *execution)
+/* True when it makes a save due. */
+static bool note_cell(struct execution *execution)
 {
     struct runner *runner = execution_runner(execution);
     const struct record *record = execution->cell.record;
     if (execution->done == NULL || execution->is_staged || !takes_snapshots(runner) ||
         strcmp(record->generation_id, supervisor_generation(runner->supervisor)->id) != 0)
-        return;
+        return false;
     const json_t *names = record->names ? json_object_get(execution->done, "names") : NULL;
     struct unsaved *unsaved = unsaved_of(runner);
     bool had_secret =
         note_credentials(runner->kernel, &record->capture) || execution->asked_password;
     note_suspects(&unsaved->suspects, names, had_secret);
     if (record->visibility == VISIBILITY_SYSTEM || (names != NULL && json_object_size(names) == 0))
-        return;
+        return false;
     memcpy(unsaved->cell_id, record->cell_id, sizeof unsaved->cell_id);
     mark_dirty(runner);
     bool has_bound = names == NULL || json_object_get(names, "defined") != NULL ||
                      json_object_get(names, "mutated") != NULL ||
                      json_object_get(names, "deleted") != NULL;
     if (!has_bound && json_object_get(names, "perhaps") == NULL)
-        return;
+        return false;
     double took = record->milestones[MILESTONE_RESPONSE] - record->milestones[MILESTONE_STARTED];
     unsaved->seconds += took > trivial_seconds           ? took
                         : json_object_get(names, "used") ? replay_seconds
                                                          : 0;
-    if (unsaved->seconds >= most_unsaved_seconds ||
-        (has_bound && !is_surely_replayable(execution, names)))
-        save_now(runner, true);
+    return unsaved->seconds >= most_unsaved_seconds ||
+           (has_bound && !is_surely_replayable(execution, names));
+}
+
+void saving_note_copy(void *context)
+{
+    struct kernel *kernel = context;
+    struct execution *execution = kernel->saving ? kernel->saving->held : NULL;
+    if (execution == NULL)
+        return;
+    kernel->saving->held = NULL;
+    loop_timer_stop(kernel->loop, &kernel->saving->patience);
+    execution->finished(execution);
+}
+
+void saving_finish_cell(struct execution *execution)
+{
+    struct kernel *kernel = execution->kernel;
+    if (!note_cell(execution) || !save_now(execution_runner(execution), true)) {
+        execution->finished(execution);
+        return;
+    }
+    kernel->saving->held = execution;
+    loop_timer_start(kernel->loop, &kernel->saving->patience, copy_seconds, saving_note_copy,
+                     kernel);
 }
 
 void saving_note_callback(struct runner *runner)

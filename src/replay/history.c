@@ -28,6 +28,12 @@ bool name_is_figure(const char *name)
     return name[0] == '<' && (text_is(name, "<last plot>") || strstr(name, "figure") != NULL);
 }
 
+bool name_is_refilled(const char *name)
+{
+    return text_starts_with(name, "<cache ") || text_starts_with(name, "<loaded ") ||
+           text_starts_with(name, "<module ");
+}
+
 struct variable *history_find(const struct history *history, enum language language,
                               const char *name)
 {

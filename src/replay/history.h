@@ -40,5 +40,7 @@ bool history_knows(const struct history *history, const char *name);
 bool name_is_variable(const char *name);
 /* Of those, the ones for what has been drawn. */
 bool name_is_figure(const char *name);
+/* And those for what code fills in by itself as it needs it: caches, and loaded modules. */
+bool name_is_refilled(const char *name);
 
 #endif

@@ -47,7 +47,8 @@ static bool changed_variables(struct supplies *supplies, int64_t cell)
                                      &names);
     bool has_changed = false;
     for (size_t i = 0; i < names.count; i++)
-        has_changed |= !name_is_figure(map_key(map_at(&names, i)));
+        has_changed |= !name_is_figure(map_key(map_at(&names, i))) &&
+                       !name_is_refilled(map_key(map_at(&names, i)));
     map_free(&names);
     return has_changed || changed_unseen(supplies, cell);
 }

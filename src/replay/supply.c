@@ -77,16 +77,17 @@ struct supply supplies_find(struct supplies *supplies, const char *generation_id
                             int64_t before)
 {
     struct ledger *ledger = supplies->ledger;
-    struct supply supply = {0};
+    struct supply supply = {.is_implied = name_is_refilled(name)};
+    if (supply.is_implied)
+        return supply;
     struct binding binding = ledger_binding(ledger, generation_id, name, before);
     int64_t snapshot = ledger_snapshot_before(ledger, generation_id, before);
     if (snapshot != 0 && snapshot >= binding.since) {
         supply.group = group_in(supplies, generation_id, snapshot, name);
         ledger_list_doubtful_cells(ledger, generation_id, name, snapshot + 1, before,
                                    &supply.doubtful);
-        supply.is_implied =
-            supply.group == NULL && !name_is_variable(name) &&
-            (binding.imported || binding.cell == 0 || text_starts_with(name, "<cache "));
+        supply.is_implied = supply.group == NULL && !name_is_variable(name) &&
+                            (binding.imported || binding.cell == 0);
     } else if (binding.since != 0) {
         supply.group = find_later(supplies, generation_id, name, before, binding.since);
     }

@@ -148,6 +148,7 @@ static const struct rule {
     {"input", pass_on, PHASE_READY, false},
     {"call", pass_on, PHASE_READY, false},
     {"awaiting", pass_on, PHASE_READY, false},
+    {"saving", pass_on, PHASE_READY, false},
     {"paused", on_paused, PHASE_READY, false},
     {"leaving", on_leaving, PHASE_READY, false},
     {"hello", pass_on, PHASE_STARTING, false},

@@ -26,7 +26,7 @@ struct runner_events {
     void (*text)(void *context, bool is_stderr, const char *bytes, size_t size,
                  const struct frame *frame, bool of_task);
     /* The hooks below may be NULL. */
-    /* hello, ready, display, publish, input, call and awaiting. */
+    /* hello, ready, display, publish, input, call, awaiting and saving. */
     void (*frame)(void *context, const struct frame *frame, bool of_task);
     void (*generation_changed)(void *context, const struct generation *generation);
     /* Something that the user should read now. */

@@ -18,15 +18,19 @@ def require(present, what):
     pytest.skip(f"needs {what}")
 
 
-def python39():
-    python = places.conda_python("python39")
-    require(python.exists(), "Python 3.9")
+def conda_python(name):
+    python = places.conda_python(name)
+    require(python.exists(), f"the conda environment {name}")
     return str(python)
 
 
 def extension():
     built = places.SOURCE / "src/labextension/prebuilt"
     require(built.exists(), "the JupyterLab extension, which `make` builds with Node.js")
+
+
+def python39():
+    return conda_python("python39")
 
 
 def on_current_stack():

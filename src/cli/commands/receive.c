@@ -1,6 +1,6 @@
 /*
  * cellgate receive: the process that takes a kernel's snapshots into the store. It is apart from
- * the gateway so that it can run at the lowest priority, and finish after a restart or a kill.
+ * the gateway so that it can run at a low priority, and finish after a restart or a kill.
  *
  * Its stdin is a mailbox. Each letter encloses a saver's socket, and is answered when that is done.
  */
@@ -15,7 +15,8 @@
 #include "snapshot/receiver.h"
 #include "snapshot/secrets.h"
 
-enum { NICENESS = 19 };
+/* Not the lowest: an undo waits for it, and on a busy machine it would then wait for long. */
+enum { NICENESS = 10 };
 
 static void read_texts(const json_t *letter, const char *key, struct strv *texts,
                        void (*add)(struct strv *texts, const char *text))

@@ -6,6 +6,7 @@
 #include <poll.h>
 #include <sched.h>
 #include <signal.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -25,7 +26,7 @@ enum {
     /* Without progress. A worker that gets little of a busy processor is in neither state. */
     MOST_LOOKS_ASLEEP = 12,
     MOST_CPU_SECONDS = 30,
-    NICENESS = 19,
+    NICENESS = 10,
     CLOSE_RANGE_CALL = 436 /* the same on every architecture, and missing from older headers */
 };
 
@@ -132,6 +133,18 @@ static double cpu_seconds(clockid_t clock)
     return (double)used.tv_sec + (double)used.tv_nsec / 1e9;
 }
 
+/* Not when it waits for the processor or the disk. */
+static bool is_asleep(pid_t process)
+{
+    char text[256];
+    snprintf(text, sizeof text, "/proc/%d/stat", (int)process);
+    int fd = open(text, O_RDONLY);
+    ssize_t size = read(fd, text, sizeof text - 1);
+    close(fd);
+    text[size > 0 ? size : 0] = '\0';
+    return strstr(text, ") R ") == NULL && strstr(text, ") D ") == NULL;
+}
+
 /* Returns when the worker has ended, or false when it hangs. `pulse` closes with it. */
 static bool watch(pid_t worker, int pulse)
 {
@@ -139,7 +152,6 @@ static bool watch(pid_t worker, int pulse)
     clock_getcpuclockid(worker, &clock);
     uint64_t progress = 0;
     double at_progress = 0;
-    double at_last_look = 0;
     for (int looks_asleep = 0; looks_asleep < MOST_LOOKS_ASLEEP;) {
         struct pollfd ends[] = {{pulse, POLLIN, 0}, {SAVER_SOCKET, POLLRDHUP, 0}};
         poll(ends, 2, LOOK_MS);
@@ -151,9 +163,7 @@ static bool watch(pid_t worker, int pulse)
         bool gets_on = shift->is_talking || shift->progress != progress;
         progress = shift->progress;
         at_progress = gets_on ? used : at_progress;
-        /* A loop of short sleeps uses a little of the processor. A starved worker gets more. */
-        looks_asleep = gets_on || used - at_last_look > 0.001 ? 0 : looks_asleep + 1;
-        at_last_look = used;
+        looks_asleep = gets_on || !is_asleep(worker) ? 0 : looks_asleep + 1;
         if (used - at_progress > MOST_CPU_SECONDS)
             break;
     }
@@ -223,6 +233,8 @@ bool saver_fork(int socket)
         continue;
     close(apart[0]);
     call_if_loaded(cellgate_trace_quiet_end);
+    static char saving[] = "{\"type\":\"saving\"}\n";
+    channel_frame(&(struct iovec){saving, sizeof saving - 1}, 1, true);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     return false;
 }

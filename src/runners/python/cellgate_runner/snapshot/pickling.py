@@ -230,6 +230,15 @@ class Pickler(_Base):
         memory = torch.empty(0, dtype=torch.uint8).set_(value).numpy()
         return rebuilding.torch_storage, (pickle.PickleBuffer(memory),)
 
+    def polars_frame(self, value: Any) -> Any:
+        """Its own way of joining chunks waits for threads, which a copy of the runner lacks."""
+        if max(value.n_chunks("all"), default=0) <= 1:
+            return NotImplemented
+        return type(value), (value.get_columns(),)
+
+    def polars_series(self, value: Any) -> Any:
+        return (type(value), (value.rechunk(),)) if value.n_chunks() > 1 else NotImplemented
+
     def widget(self, value: Any) -> Any:
         raise Unsavable("it holds a widget, which lives in the browser too", "widget")
 
@@ -257,6 +266,8 @@ _REDUCERS: dict[str, Callable[[Any, Any], Any]] = {
         (Pickler.tensor, "torch.Tensor"),
         (Pickler.typed_storage, "torch.TypedStorage"),
         (Pickler.storage, "torch.UntypedStorage"),
+        (Pickler.polars_frame, "polars.DataFrame"),
+        (Pickler.polars_series, "polars.Series"),
         (Pickler.widget, "ipywidgets.Widget"),
         # Some of these would pickle, into a likeness with nothing behind it.
         (Pickler.running, "threading.Thread subprocess.Popen concurrent.Executor socket.socket"),
