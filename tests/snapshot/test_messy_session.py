@@ -135,7 +135,9 @@ class Day:
         self.start()
         for cell in CELLS:
             if cell == EDIT:
-                workspace.write("helpers.py", HELPERS + "def spread(v):\n    return float(v.std())\n")
+                workspace.write(
+                    "helpers.py", HELPERS + "def spread(v):\n    return float(v.std())\n"
+                )
                 os.utime(workspace / "helpers.py", (time.time() + 2,) * 2)
             else:
                 result = self.kernel.run(cell)
@@ -143,14 +145,16 @@ class Day:
         self.names = set(ast.literal_eval(self.kernel.run("%who_ls").ok().value))
 
     def start(self):
-        self.kernel = self.workspace.start(env={"JPY_SESSION_NAME": "day.ipynb"}, interrupt_grace=0.2)
+        self.kernel = self.workspace.start(
+            env={"JPY_SESSION_NAME": "day.ipynb"}, interrupt_grace=0.2
+        )
 
     def files(self):
         paths = [*self.workspace.path.glob("out/*"), *self.workspace.path.glob("*.csv")]
         return {path: path.stat().st_mtime_ns for path in [*paths, self.workspace / "runs.db"]}
 
     def survives(self, die):
-        """The last cell before the death has a side effect, and a value that no replay would give."""
+        """The last cell before the death makes a value that no replay would give."""
         seen = self.kernel.run(f"drawn.append(os.urandom(4)); print(drawn)\n{LOOK}").ok().stdout
         files = self.files()
         die(self.kernel)
@@ -199,7 +203,10 @@ def test_a_real_out_of_memory_kill(day):
     def die(kernel):
         with memory_group() as (group, limit):
             limit.write_text(str(1 << 30))
-            for process in [psutil.Process(kernel.process.pid), *psutil.Process(kernel.process.pid).children()]:
+            for process in [
+                psutil.Process(kernel.process.pid),
+                *psutil.Process(kernel.process.pid).children(),
+            ]:
                 with contextlib.suppress(ProcessLookupError):
                     (group / "cgroup.procs").write_text(str(process.pid))
             run_all(kernel, "%cellgate variables")

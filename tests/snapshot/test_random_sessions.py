@@ -39,7 +39,8 @@ TEMPLATES = [
 # It reads no variable by name, and is run so that it counts as no cell of the user's.
 LOOK = """print(__import__('json').dumps((lambda g: [
     {n: repr(g[n]) for n in sorted(g) if n in 'a b c d seen'.split() or n.startswith('spare')},
-    [[one is other for one in lists] for lists in [[*map(g.get, 'abcd'), g['box'].held]] for other in lists],
+    [[one is other for one in lists]
+     for lists in [[*map(g.get, 'abcd'), g['box'].held]] for other in lists],
     g['box'].held, getattr(g['Box'], 'mark', None), type(g['box']) is g['Box'],
     hash(g['random'].getstate()[1]),
     {n: open(n).read() for n in sorted(g['os'].listdir()) if n.endswith('.txt')},
@@ -49,7 +50,9 @@ LOOK = """print(__import__('json').dumps((lambda g: [
 def plainly(cells, folder):
     folder.mkdir()
     program = f"for cell in {cells!r}:\n    try: exec(cell)\n    except KeyError: pass\n{LOOK}"
-    done = subprocess.run([sys.executable, "-c", program], cwd=folder, capture_output=True, check=True)
+    done = subprocess.run(
+        [sys.executable, "-c", program], cwd=folder, capture_output=True, check=True
+    )
     return json.loads(done.stdout)
 
 
@@ -59,7 +62,9 @@ def test_a_session_agrees_with_its_surviving_cells(workspace, kernel, seed):
     kernel.run(START).ok()
     surviving, undone, story = [START], [], []
     for turn in range(30):
-        move = chance.choices(["cell", "undo", "redo", "crash", "pause", "look"], [12, 4, 3, 1, 1, 1])[0]
+        move = chance.choices(
+            ["cell", "undo", "redo", "crash", "pause", "look"], [12, 4, 3, 1, 1, 1]
+        )[0]
         if move == "cell":
             x, y = chance.sample(NAMES, 2)
             move = chance.choice(TEMPLATES).format(x=x, y=y, n=100 + turn)

@@ -3,8 +3,11 @@
 import contextlib
 import os
 import random
+import shlex
 import signal
 import sqlite3
+import sys
+from pathlib import Path
 
 import psutil
 import pytest
@@ -436,3 +439,12 @@ def test_an_agent_recovers_in_the_sandbox_and_nowhere_else(workspace):
     agent.shutdown()
     person = workspace.start()
     assert "only in the sandbox" in missing(recover(person))["x"]
+
+
+def test_an_outside_runner_can_offer_snapshots(workspace):
+    script = Path(__file__).with_name("saving_runner.py")
+    kernel = workspace.start(runner=shlex.join([sys.executable, str(script)]))
+    shown = kernel.run("pid = __import__('os').getpid(); open('once', 'x').close()").ok()
+    crash(kernel, "__import__('os').abort()")
+    assert missing(recover(kernel)) == {}
+    assert kernel.run("pass").contents("display_data") == shown.contents("display_data")

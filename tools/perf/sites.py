@@ -55,6 +55,7 @@ def cellgate(*settings, language="python"):
 KERNELS = {
     "cellgate": cellgate(),
     "untraced": cellgate("trace=false"),
+    "no snapshots": cellgate("snapshots=false"),
     "sandboxed": cellgate("sandbox=enforce", "network=deny"),
     "ipykernel": [sys.executable, "-m", "ipykernel_launcher", "-f", FILE],
     "xeus-python": [ENVIRONMENT / "xpython", "-f", FILE],
