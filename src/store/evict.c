@@ -31,6 +31,7 @@ struct item {
     const char *label;
     enum worth worth;
     bool wanted;
+    bool on_disk; /* under any name, so it is no sole copy */
     bool expired; /* it has a want that was left out for its age */
     bool doomed;  /* it goes whatever the room */
     bool gone;
@@ -94,6 +95,7 @@ static void note_want(void *context, const struct want *want)
         item->time = want->time;
         item->label = want->label ? map_key(map_get(&survey->labels, want->label, 0)) : NULL;
     }
+    item->on_disk |= want->worth == WORTH_ON_DISK;
     item->wanted |= !expired;
     item->expired |= expired;
 }
@@ -138,6 +140,8 @@ static void want_promised(struct survey *survey)
 static void weigh(const struct survey *survey, struct item *item)
 {
     bool is_new = item->written > clock_wall() - NEW_SECONDS;
+    if (item->on_disk && (item->worth == WORTH_MIDDLE_VERSION || item->worth == WORTH_SOLE_COPY))
+        item->worth = WORTH_ON_DISK;
     if (item->wanted || item->doomed)
         return;
     item->doomed = item->expired || (!is_new && item->written < survey->eviction->unused_before);

@@ -10,7 +10,8 @@
 #include "base/map.h"
 #include "store/stream.h"
 
-/* In the order of eviction. A content that is wanted several times has the highest. */
+/* In the order of eviction. A content that is wanted several times has the highest, except that one
+ * which is on the disk is no old version. */
 enum worth {
     WORTH_UNUSED,          /* nothing wants it; removed even while there is room */
     WORTH_ON_DISK,         /* a copy of what is still in the workspace */

@@ -191,6 +191,8 @@ enum store_result store_save(struct store *store, int fd, const struct version *
             result = index_report(store, 0, 0)
                          ? derive(store, &chain.links[i], chain.links[i + 1].name)
                          : STORE_STOPPED;
+        if (result == STORE_MISSING || result == STORE_EVICTED)
+            result = STORE_CHANGED;
         if (result == STORE_OK && chain.count == 1)
             memcpy(sha256, hash, sizeof hash);
     }

@@ -12,6 +12,7 @@
 #include "store/evict.h"
 #include "store/promise.h"
 #include "versions/credential.h"
+#include "versions/journal.h"
 #include "versions/versioner.h"
 
 /* A transaction holds up cells that are about to overwrite something. */
@@ -85,7 +86,8 @@ struct pass {
     struct map failures; /* of enum keeping, by row */
     bool in_transaction;
     bool batches_fail;
-    double begun;
+    double started; /* on the wall clock */
+    double begun;   /* the transaction */
     bool stopped;
 };
 
@@ -151,6 +153,14 @@ static void copy_all(struct pass *pass)
     pending_rows_free(&page);
 }
 
+/* A promise builds on a file that a cell may have just renamed. Its new name is then on its way. */
+static bool may_turn_up(const struct pass *pass, const char *name)
+{
+    return promise_exists(pass->store, name) &&
+           (journal_any(store_workspace(pass->store)) ||
+            ledger_has_capture_since(pass->ledger, pass->started));
+}
+
 /* Leaves the version pending if nothing can be said yet. */
 static void hash_row(struct pass *pass, struct stored_version *row)
 {
@@ -170,7 +180,7 @@ static void hash_row(struct pass *pass, struct stored_version *row)
         version->keeping = KEEPING_NO_ROOM;
     else if (result == STORE_DAMAGED)
         version->keeping = KEEPING_MISSED;
-    else if (result == STORE_MISSING)
+    else if (result == STORE_MISSING && !may_turn_up(pass, name))
         version->keeping = (enum keeping)map_number_or(&pass->failures, name, KEEPING_PENDING);
 }
 
@@ -209,7 +219,7 @@ static void hash_all(struct pass *pass)
 
 static void work_off(struct store *store, struct ledger *ledger, bool hashes)
 {
-    struct pass pass = {.store = store, .ledger = ledger};
+    struct pass pass = {.store = store, .ledger = ledger, .started = clock_wall()};
     store_refresh(store);
     copy_all(&pass);
     if (hashes)

@@ -155,6 +155,19 @@ void journal_each_use(const struct workspace *workspace, stored_use_fn *visit, v
                    &(struct visitor){workspace, visit, context});
 }
 
+static bool note_any(void *any, const char *name, const struct safe_path *place)
+{
+    *(bool *)any = true;
+    return false;
+}
+
+bool journal_any(const struct workspace *workspace)
+{
+    bool any = false;
+    safe_path_walk(workspace->ledger, STORE_JOURNALS, note_any, &any);
+    return any;
+}
+
 static void copy_arrivals(struct store *store, const struct map *arriving)
 {
     for (size_t i = 0; i < arriving->count; i++) {

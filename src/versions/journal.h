@@ -29,6 +29,7 @@ void journal_flush(struct journal *journal, const struct workspace *workspace, c
 bool journal_close(struct journal *journal);
 
 void journal_remove(const struct workspace *workspace, const char *cell_id);
+bool journal_any(const struct workspace *workspace);
 /* Visits what was saved for the cells that have a journal, as used just now. */
 void journal_each_use(const struct workspace *workspace, stored_use_fn *visit, void *context);
 /* Enters the journals of abandoned cells in the ledger, and removes those that are done with. */

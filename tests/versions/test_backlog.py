@@ -25,7 +25,7 @@ def start(workspace, **settings):
 
 def assert_restorable(workspace, path, states):
     versions = workspace.json("versions", path)
-    assert [(v["sha256"], v["stored"]) for v in versions] == [(sha256(s), True) for s in states]
+    assert [v["reason"] or v["sha256"] for v in versions] == [sha256(state) for state in states]
     for version, state in list(zip(versions, states))[:: 1 + len(states) // 4]:
         workspace.cli("restore", path, "--version", version["version"], "--force")
         assert (workspace / path).read_bytes() == state
@@ -109,7 +109,9 @@ def test_every_state_of_a_database_is_kept_for_little(workspace, journal):
     run(kernel, f"db = sqlite3.connect('d.db'); db.execute('create table t(a)'); {fill}")
     states = [(workspace / "d.db").read_bytes()]
     for i in range(10):
-        code = f"db.execute('pragma journal_mode={journal}'); db.execute('insert into t values (1)')"
+        code = (
+            f"db.execute('pragma journal_mode={journal}'); db.execute('insert into t values (1)')"
+        )
         code = f"db = sqlite3.connect('d.db'); {code}; db.commit(); db.close()"
         assert "d.db" in run(kernel, code).record["files_written"]
         states.append((workspace / "d.db").read_bytes())
@@ -164,7 +166,10 @@ def test_a_log_that_a_job_keeps_appending_to_keeps_its_versions(workspace):
     kernel = start(workspace)
     log = workspace.write("run.log", noise(1, 2 * MB))
     job = "import time\nwhile True: print(time.time(), flush=True); time.sleep(0.002)"
-    run(kernel, f"job = subprocess.Popen([sys.executable, '-c', {job!r}], stdout=open('run.log', 'a'))")
+    run(
+        kernel,
+        f"job = subprocess.Popen([sys.executable, '-c', {job!r}], stdout=open('run.log', 'a'))",
+    )
     for _ in range(20):
         size = log.stat().st_size
         eventually(lambda size=size: log.stat().st_size > size)
@@ -209,7 +214,9 @@ def test_files_that_were_saved_ahead_in_vain_are_no_changes(workspace):
     record = run(kernel, code + "; os.remove('mixed/99')").record
     assert record["files_deleted"] == [f"mixed/{i}" for i in [*range(30), 99]]
     workspace.cli("restore", "mixed")
-    assert [(workspace / f"mixed/{i}").read_text() for i in range(100)] == list(map(str, range(100)))
+    assert [(workspace / f"mixed/{i}").read_text() for i in range(100)] == list(
+        map(str, range(100))
+    )
 
 
 def test_past_input_limit_the_largest_inputs_are_only_fingerprinted(workspace):

@@ -294,7 +294,7 @@ def test_the_store_gives_way_as_the_disk_fills(workspace):
     run(kernel, write.format("large", 40))
     code = """
         import shutil, time
-        with open('filler', 'wb') as f: f.write(bytes(shutil.disk_usage('.').free))
+        with open('filler', 'wb', 0) as f: f.write(bytes(shutil.disk_usage('.').free))
         deadline = time.time() + 30
         while sum(e.stat().st_size for e in os.scandir('.cellgate/store/packs')) > 12 << 20:
             assert time.time() < deadline
@@ -302,7 +302,7 @@ def test_the_store_gives_way_as_the_disk_fills(workspace):
         os.truncate('filler', 0)
     """
     run(kernel, code)
-    assert "is sound" in run(kernel, "%cellgate check").outputs[0][1]["data"]["text/plain"]
+    assert "is sound" in str(run(kernel, "%cellgate check").outputs)
 
 
 def test_gc_and_doctor_tell_what_takes_the_space(workspace, kernel):

@@ -93,7 +93,9 @@ def test_storing(workspace, shim, kills):
     workspace.write("removed", noise(1, 100 * KB))
     workspace.write("patched", noise(2, 300 * KB))
     workspace.write("read", noise(3, 2500 * KB))
-    code = "import os; os.remove('removed'); open('read').close(); f = os.open('patched', os.O_RDWR)"
+    code = (
+        "import os; os.remove('removed'); open('read').close(); f = os.open('patched', os.O_RDWR)"
+    )
     waiting = kernel.submit(code + "; os.pwrite(f, b'new', 9); input()", allow_stdin=True)
     prompt = kernel.wait_for("input_request", waiting)
     kernel.answer(prompt, "")
@@ -131,7 +133,12 @@ def make_old_ledger(workspace):
     log = noise(1, 9000)
     short, middle, whole = (hashlib.sha256(log[:n]).hexdigest() for n in (5000, 7000, 9000))
     evicted = "e" * 64
-    files = {f"{short}.within": middle, f"{middle}.within": whole, whole: log, f"{evicted}.gone": ""}
+    files = {
+        f"{short}.within": middle,
+        f"{middle}.within": whole,
+        whole: log,
+        f"{evicted}.gone": "",
+    }
     for name, content in files.items():
         workspace.write(f".cellgate/store/{name[:2]}/{name}", content)
     large = workspace.write(".cellgate/store/large/draft", noise(2, 5000))
@@ -140,7 +147,9 @@ def make_old_ledger(workspace):
     rows = [("log", 5000, short), ("log", 7000, middle), ("log", 9000, whole)]
     rows += [("evicted", 1, evicted), ("large", 5000, None)]
     with closing(sqlite3.connect(workspace / ".cellgate/ledger.db")) as db, db:
-        insert = f"INSERT INTO versions VALUES (NULL, ?, 1, NULL, 33188, ?, {time}, 1, 7, ?, 'stored')"
+        insert = (
+            f"INSERT INTO versions VALUES (NULL, ?, 1, NULL, 33188, ?, {time}, 1, 7, ?, 'stored')"
+        )
         db.executemany(insert, rows)
     return log
 

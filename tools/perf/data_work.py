@@ -72,7 +72,9 @@ def wait_for_background(kernel, site):
         before = thread_seconds(kernel.process.pid)
         time.sleep(QUIET_SECONDS)
         with contextlib.closing(sqlite3.connect(ledger, timeout=30)) as database:
-            pending = database.execute("SELECT 1 FROM versions WHERE keeping = 'pending'").fetchone()
+            pending = database.execute(
+                "SELECT 1 FROM versions WHERE keeping = 'pending'"
+            ).fetchone()
         if not pending and thread_seconds(kernel.process.pid) - before < 0.002:
             return
 

@@ -58,7 +58,11 @@ class Verdict:
     def _spell(self, value):
         if self.target.peer is None:
             return spell(value, self.row.unit)
-        return f"{value * 1e3:+.{0 if abs(value) >= 0.01 else 1}f} ms" if self.target.difference else f"{value:.3g}"
+        return (
+            f"{value * 1e3:+.{0 if abs(value) >= 0.01 else 1}f} ms"
+            if self.target.difference
+            else f"{value:.3g}"
+        )
 
     def fields(self):
         limit = self.limit
