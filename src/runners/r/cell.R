@@ -12,6 +12,7 @@ run_cell <- function(request) {
   send(list(type = "started", id = request$id, count = request$count, file = cell$file),
        urgent = FALSE)
 
+  if (!is.null(staging$open)) before_replay(staging$open)
   flow <- new_flow()
   failure <- attempt(evaluate_source(request$code, flow))
   release_message_sink()

@@ -204,9 +204,10 @@ summarise_flow <- function(flow) {
   note_scripts(flow)
   note_forgotten(flow)
   names <- empty_object
-  for (set in c("used", "defined", "mutated", "deleted", "imported", "varies")) {
+  for (set in c("used", "defined", "mutated", "deleted", "imported", "varies", "perhaps")) {
     if (!is.null(flow[[set]])) names[[set]] <- as.vector(flow[[set]], "list")
   }
+  names$opaque <- flow$opaque
   names$uncertain <- flow$uncertain[1L]
   names$unrepeatable <- flow$unrepeatable[1L]
   if ("clears" %in% flow$effects) names$clears <- TRUE
@@ -259,5 +260,17 @@ note_effects <- function(flow) {
     if (kind %in% c("unknown", "binds any")) add(flow, "uncertain", paste0(name, "()"))
     if (kind == "unrepeatable") add(flow, "unrepeatable", paste0(name, "()"))
     if (kind == "clock") add(flow, "varies", "clock")
+    if (name == "palette") memory$has_palette <- TRUE
+    if (name %in% unsaved_setters) note_unsaved_setup(name)
+  }
+}
+
+# These names were set or removed outside any cell. `made` has those that cells once bound.
+adopt_names <- function(names, made) {
+  if ("<random>" %in% names) memory$seeded <- if ("<random>" %in% made) TRUE
+  memory$origins[among(names, names(memory$origins))] <- NULL
+  for (name in names) {
+    note_possible_method(name)
+    if (!is_global(name) && exists(name, globalenv())) add(memory, "unmasked", name)
   }
 }

@@ -4,15 +4,19 @@ native <- new.env()
 runner_pid <- Sys.getpid()
 empty_object <- structure(list(), names = character())
 
+find_entries <- function(names) {
+  for (name in names) {
+    native[[name]] <- getNativeSymbolInfo(paste0("cellgate_", name), native$library)$address
+  }
+}
+
 connect <- function(library) {
-  entries <- c(
+  native$library <- library
+  find_entries(c(
     "open", "read_console_with", "send", "ask", "has_request", "next_request", "check_interrupt",
     "note_interrupt", "at_top_level", "trace_quietly", "address", "global_addresses",
-    "global_contents", "globals_holding", "name_source"
-  )
-  for (name in entries) {
-    native[[name]] <- getNativeSymbolInfo(paste0("cellgate_", name), library)$address
-  }
+    "global_contents", "globals_holding", "name_source", "fork_saver"
+  ))
   if (!.Call(native$open)) {
     stop("cellgate's R runner could not open its channel to the gateway", call. = FALSE)
   }

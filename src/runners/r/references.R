@@ -24,11 +24,16 @@ note_forgotten <- function(flow) {
   add(flow, "imported", emptied)
 }
 
-# The objects in a global that the cell may have changed.
+# The objects in a global that the cell may have changed. Also notes what snapshots must doubt.
 changeable <- function(name, flow) {
   contents <- .Call(native$global_contents, name)
   objects <- contents[-1L]
+  is_pointer <- function(object) typeof(object) == "externalptr"
+  if ("connection" %in% contents[[1L]]) flow$opaque <- TRUE
   if (length(objects) == 0L) return(list())
+  if (any(vapply(objects, is_pointer, NA))) flow$opaque <- TRUE
+  # A package's function may change a table that it is given, under any name.
+  if (any(vapply(objects, is_table, NA))) add(flow, "tables", name)
   tables <- if (any(c(name, "*") %in% flow$in_place)) Filter(is_table, objects)
   is_value <- if (is.function(objects[[1L]]) && may_be_function(name)) {
     !"<<-" %in% flow$effects && !any(vapply(objects, may_cache, NA, objects))
@@ -61,4 +66,5 @@ note_references <- function(flow) {
   sharing <- if (length(changed) > 0L) .Call(native$globals_holding, flow$present, changed)
   connections <- touched[vapply(touched, is_connection_global, NA)]
   add(flow, "mutated", without(c(sharing, connections), flow$defined))
+  add(flow, "perhaps", without(among(flow$tables, flow$used), c(flow$defined, flow$mutated)))
 }

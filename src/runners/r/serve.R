@@ -4,14 +4,17 @@ serve <- function() {
   finish_session()
   jit$level <- compiler::enableJIT(0L)
   send(list(type = "ready", capabilities = list(
-    "execute", "complete", "inspect", "is_complete", "comms", "interrupt"
+    "execute", "complete", "inspect", "is_complete", "comms", "interrupt", "snapshots"
   )))
+  note_origin()
   suspendInterrupts(repeat {
     list_packages_until(function() .Call(native$has_request))
     request <- .Call(native$next_request)
     if (is.null(request) || identical(request$type, "exit")) break
     if (is.null(request$type)) run_cell(request)
     if (identical(request$type, "request")) answer_request(request)
+    if (identical(request$type, "save")) save_variables()
+    if (identical(request$type, "abandon")) abandon_stage()
   })
   list_packages_until(function() FALSE)
   quit_r("no")
@@ -75,7 +78,11 @@ unhandled_failure <- function() {
 answer_request <- function(request) {
   send(list(type = "started", id = request$id), urgent = FALSE)
   if (!endsWith(request$msg_type, "_request")) {
-    attempt(receive_comm(request$msg_type, request$content_text))
+    if (request$msg_type == "load") {
+      load_variables()
+    } else {
+      attempt(receive_comm(request$msg_type, request$content_text))
+    }
     return(send(list(type = "reply", id = request$id)))
   }
   content <- request[["content"]]

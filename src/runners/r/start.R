@@ -13,6 +13,7 @@ local({
   load_file <- function(name) {
     for (definition in parse(file.path(folder, name), keep.source = FALSE)) eval(definition, runner)
   }
+  runner$load_file <- load_file
   load_file("gateway.R")
   runner$connect(library)
   lapply(setdiff(list.files(folder, "[.]R$"), c("start.R", "gateway.R")), load_file)

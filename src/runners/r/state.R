@@ -51,9 +51,11 @@ note_hidden_state <- function(flow) {
 # Whichever function set it. A new option is most likely a package's default, set as it loaded.
 note_options <- function(flow, before, after) {
   names <- among(names(after), names(before))
-  names <- names[!grepl("^(repr|jupyter)[.]|^device$", names)]
   is_same <- function(name) identical(before[[name]], after[[name]])
-  if (!all(vapply(names, is_same, NA))) add(flow, "mutated", "*")
+  changed <- without(names[!vapply(names, is_same, NA)], "device")
+  if (length(changed) == 0L) return()
+  # No result depends on how things are shown, but a snapshot holds that too.
+  add(flow, if (all(grepl("^(repr|jupyter)[.]", changed))) "perhaps" else "mutated", "*")
 }
 
 setter_pattern <- "^(set(?!Names|_names)[_.A-Z]|register|plan$)|[._](set|options)$"
@@ -74,7 +76,19 @@ note_whole_call <- function(flow, call) {
   first <- if (length(call) > 1L && is.symbol(call[[2L]])) as.character(call[[2L]])
   first <- first[nzchar(first)]
   if (function_name(call) == "forget") add(flow, "forgotten", first)
-  if (is_setter(call, first)) add(flow, "mutated", "*")
+  if (!is_setter(call, first)) return()
+  add(flow, "mutated", "*")
+  is_of_s4 <- exists(function_name(call), asNamespace("methods"), inherits = FALSE)
+  if (!is_of_s4) note_unsaved_setup(deparse(call[[1L]])[[1L]])
+}
+
+# Snapshots do not hold what these functions set up, and say so when they are loaded.
+unsaved_setters <- c(
+  "setHook", "dyn.load", "conflict_prefer", "conflicts_prefer", "update_geom_defaults"
+)
+
+note_unsaved_setup <- function(functions) {
+  add(memory, "unsaved_setup", sprintf("what %s() set up", functions))
 }
 
 # Any cell may write to a device or a sink that an earlier one left open.
@@ -83,8 +97,7 @@ note_open <- function(flow, name, was_open, is_open) {
 }
 
 note_packages <- function(flow, before, after) {
-  if (is.null(memory$default_search)) memory$default_search <- before
-  if (identical(after, memory$default_search) && is.null(flow$attached)) return()
+  if (identical(after, origin$search) && is.null(flow$attached)) return()
   named <- paste0("package:", flow$attached)
   again <- among(named, before)
   masked <- again[vapply(again, is_masked, NA, without(before, named), before)]
@@ -94,7 +107,7 @@ note_packages <- function(flow, before, after) {
   add(flow, "defined", sprintf("<%s>", attached))
   add(flow, "imported", sprintf("<%s>", attached))
   wanted <- c(flow$read, flow$called)
-  for (entry in without(before[before %in% after], c(memory$default_search, attached))) {
+  for (entry in without(before[before %in% after], c(origin$search, attached))) {
     provides <- any(vapply(wanted, exists, NA, as.environment(entry), inherits = FALSE))
     if (provides || entry %in% paste0("package:", flow$classes)) {
       add(flow, "used", sprintf("<%s>", entry))

@@ -19,17 +19,19 @@ enum r_type {
     ENVSXP = 4,
     PROMSXP = 5,
     LANGSXP = 6,
+    CHARSXP = 9,
     LGLSXP = 10,
     INTSXP = 13,
     REALSXP = 14,
     STRSXP = 16,
     VECSXP = 19,
     EXTPTRSXP = 22,
+    RAWSXP = 24,
     S4SXP = 25
 };
 enum r_encoding { CE_UTF8 = 1, CE_BYTES = 3 };
 
-extern SEXP R_NilValue, R_UnboundValue, R_GlobalEnv, R_BaseEnv, R_EmptyEnv;
+extern SEXP R_NilValue, R_UnboundValue, R_MissingArg, R_GlobalEnv, R_BaseEnv, R_EmptyEnv;
 extern SEXP R_NamesSymbol, R_ClassSymbol;
 
 int TYPEOF(SEXP value);
@@ -55,6 +57,8 @@ int Rf_asLogical(SEXP value);
 double Rf_asReal(SEXP value);
 
 SEXP Rf_mkCharLenCE(const char *bytes, int size, int encoding);
+SEXP Rf_mkChar(const char *text);
+SEXP Rf_mkString(const char *text);
 int Rf_getCharCE(SEXP string);
 const char *R_CHAR(SEXP string);
 const char *Rf_translateCharUTF8(SEXP string);
@@ -64,6 +68,15 @@ SEXP Rf_installTrChar(SEXP string);
 SEXP R_lsInternal3(SEXP environment, int all, int sorted);
 SEXP Rf_findVarInFrame(SEXP environment, SEXP symbol);
 int R_BindingIsActive(SEXP symbol, SEXP environment);
+SEXP R_ActiveBindingFunction(SEXP symbol, SEXP environment);
+void R_MakeActiveBinding(SEXP symbol, SEXP function, SEXP environment);
+int R_BindingIsLocked(SEXP symbol, SEXP environment);
+void R_LockBinding(SEXP symbol, SEXP environment);
+void R_unLockBinding(SEXP symbol, SEXP environment);
+void Rf_defineVar(SEXP symbol, SEXP value, SEXP environment);
+SEXP PRINTNAME(SEXP symbol);
+/* Outside R's API, so null in an R that has withdrawn it. */
+SEXP PRVALUE(SEXP promise) __attribute__((weak));
 int R_IsNamespaceEnv(SEXP environment);
 int R_IsPackageEnv(SEXP environment);
 
@@ -71,6 +84,28 @@ SEXP Rf_lang1(SEXP function);
 SEXP Rf_lang2(SEXP function, SEXP argument);
 SEXP Rf_eval(SEXP expression, SEXP environment);
 int R_ToplevelExec(void (*run)(void *), void *context);
+_Noreturn void Rf_error(const char *format, ...);
+void R_CheckStack(void);
+
+void *R_ExternalPtrAddr(SEXP pointer);
+SEXP R_ExternalPtrTag(SEXP pointer);
+SEXP R_ExternalPtrProtected(SEXP pointer);
+
+/* Room for either kind of stream, whose members only R touches. */
+struct r_stream {
+    void *room[64];
+};
+enum { R_NATIVE_FORMAT = 2 };
+typedef void r_transfer_fn(struct r_stream *stream, void *bytes, int size);
+typedef SEXP r_hook_fn(SEXP value, SEXP context);
+/* Only the text formats transfer single characters. */
+void R_InitOutPStream(struct r_stream *stream, void *data, int format, int version,
+                      void (*put_character)(void), r_transfer_fn *put, r_hook_fn *hook,
+                      SEXP context);
+void R_InitInPStream(struct r_stream *stream, void *data, int format, void (*get_character)(void),
+                     r_transfer_fn *get, r_hook_fn *hook, SEXP context);
+void R_Serialize(SEXP value, struct r_stream *stream);
+SEXP R_Unserialize(struct r_stream *stream);
 
 extern volatile int R_interrupts_pending;
 void R_CheckUserInterrupt(void);
