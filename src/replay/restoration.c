@@ -138,6 +138,10 @@ static void list_inputs(struct ledger *ledger, const struct node *cell, struct s
     json_t *name;
     json_array_foreach (json_object_get(cell->names, "used"), i, name)
         strv_add(names, json_string_value(name));
+    /* It builds on these too, such as a random state, or another name for what it changes. */
+    json_array_foreach (json_object_get(cell->names, "mutated"), i, name)
+        if (!node_lists(cell, "used", json_string_value(name)))
+            strv_add(names, json_string_value(name));
 }
 
 static void find_needs(struct restoration *restoration, struct step *step)

@@ -239,7 +239,9 @@ def test_the_setup_comes_back_and_goes_back(workspace, r):
 
 
 def test_setup_that_is_not_saved_is_named(workspace, r):
-    run_all(r, "Sys.setenv(MY_TOKEN = paste0('zq81', 'kept')); knitr::opts_chunk$set(a = 1); x <- 1")
+    run_all(
+        r, "Sys.setenv(MY_TOKEN = paste0('zq81', 'kept')); knitr::opts_chunk$set(a = 1); x <- 1"
+    )
     variables(r)
     crash(r, KILL)
     [notice] = recover(r)["notices"]
@@ -261,9 +263,11 @@ def test_undo_and_redo_leave_other_variables_the_same_objects(r):
     holds(r, "ncol(alias) == 1 && nrow(df) == 32 && gone == 1 && !exists('fresh')")
     undo(r, verb="redo")
     holds(r, "ncol(alias) == 2 && nrow(df) == 3 && fresh == 3 && !exists('gone')")
-    # Nor does the runner still hold one, which would make this a copy.
-    run_all(r, "big[1] <- 0")
     holds(r, f"identical(marks, c({ADDRESS}(big), {ADDRESS}(e), {ADDRESS}(f)))")
+    # Nor does the runner go on holding one, which would make the next change to it a copy.
+    run_all(r, f"big[1] <- 0; mark <- {ADDRESS}(big)", "gone <- 2")
+    undo(r)
+    holds(r, f"{{ big[2] <- 0; mark == {ADDRESS}(big) }}")
 
 
 def test_a_change_by_reference_that_the_code_does_not_show_is_undone(workspace, r):

@@ -90,7 +90,7 @@ follow_functions <- function(flow, names) {
 
 absorbed_sets <- c(
   "touched", "entered", "called", "qualified", "probed", "assigned", "changed", "in_place",
-  "attached", "effects"
+  "attached", "settings", "effects"
 )
 
 may_be_function <- function(name) {
@@ -253,6 +253,7 @@ note_effects <- function(flow) {
     add(flow, "uncertain", "a delayed or active binding")
   }
   if (any(c(".GlobalEnv", ".Last.value") %in% flow$read)) add(flow, "used", "*")
+  add(memory, "own_settings", flow$settings)
   for (name in flow$effects) {
     kind <- effect_kinds(name)
     if (kind %in% c("unknown", "reads all")) add(flow, "used", "*")

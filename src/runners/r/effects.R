@@ -106,6 +106,7 @@ note_special_call <- function(name, arguments, reading) {
       note(reading, "assigned", literal_name(arguments))
       if (reading$local) note(reading, "effects", "<<-")
     },
+    options = , Sys.setenv = note(reading, "settings", names(arguments)),
     data = note(reading, "assigned", bare_names(arguments)),
     library = , require = if (!"character.only" %in% names(arguments)) {
       note(reading, "attached", bare_names(arguments)[1L])

@@ -12,6 +12,7 @@
 #   changed   may be changed in part, or from inside a function
 #   in_place  may be changed by data.table's := or a set function
 #   attached  packages given to library()
+#   settings  options and variables of the environment that are set by name
 #   strings   short string constants, which may name a function
 #   effects   keys of `effects`
 read_code <- function(code) {

@@ -14,6 +14,7 @@
 #include "runners/saver/saver.h"
 
 R_ENTRY SEXP cellgate_fork_saver(void);
+R_ENTRY SEXP cellgate_finish_saver(void);
 R_ENTRY SEXP cellgate_saver_turn_to(SEXP name);
 R_ENTRY SEXP cellgate_saver_tell(SEXP frame, SEXP has_answer);
 R_ENTRY SEXP cellgate_name_members(SEXP namespaces, SEXP own);
@@ -47,11 +48,16 @@ static struct {
     size_t counts[REFERENCE_KINDS];
 } run;
 
-/* True in the saver's worker, which ends as it leaves cellgate_at_top_level. */
+/* True in the saver's worker. */
 SEXP cellgate_fork_saver(void)
 {
     is_saver = saver_fork(saver_take_socket());
     return Rf_ScalarLogical(is_saver);
+}
+
+SEXP cellgate_finish_saver(void)
+{
+    saver_finish();
 }
 
 SEXP cellgate_saver_turn_to(SEXP name)

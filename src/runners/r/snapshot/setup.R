@@ -12,14 +12,20 @@ changes_from <- function(then, now) {
   sapply(names, function(name) now[[name]], simplify = FALSE)
 }
 
-# What to set so that `now` is the start with the `saved` changes. New names stay unless `removes`.
-changes_toward <- function(saved, start, now, removes) {
+# What to set so that `now` is the start with the `saved` changes. A package that was loaded since
+# stays, and so must any new name that may be one of its defaults.
+changes_toward <- function(saved, start, now, namespaces) {
   start[names(saved)] <- saved
   changes <- changes_from(now, start)
-  if (removes) changes else changes[names(changes) %in% names(start)]
+  if (all(loadedNamespaces() %in% either(namespaces, origin$namespaces))) return(changes)
+  changes[names(changes) %in% c(names(start), memory$own_settings)]
 }
 
-as_settings <- function(environment) as.list(unclass(environment))
+as_settings <- function(lines) {
+  values <- sub("^[^=]*=", "", lines, useBytes = TRUE)
+  Encoding(values) <- "unknown"
+  structure(as.list(values), names = sub("=.*", "", lines, useBytes = TRUE))
+}
 
 is_secret <- function(names) grepl(secret_pattern, names, ignore.case = TRUE)
 
@@ -48,7 +54,7 @@ read_attached <- function(entry) {
 }
 
 read_process <- function() {
-  environment <- changes_from(as_settings(origin$environment), as_settings(Sys.getenv()))
+  environment <- changes_from(as_settings(origin$environment), as_settings(environment_lines()))
   options <- changes_from(origin$options, plain_options())
   attached <- sapply(attached_data(), read_attached, simplify = FALSE)
   secrets <- names(environment)[is_secret(names(environment))]
@@ -101,14 +107,12 @@ set_methods <- function(saved) {
 either <- function(saved, first) if (is.null(saved)) first else saved
 
 set_process <- function(saved) {
-  # A package that was loaded since stays, and so must the defaults that it set.
-  removes <- all(loadedNamespaces() %in% either(saved$namespaces, origin$namespaces))
   .libPaths(either(saved$libraries, origin$libraries))
-  options <- changes_toward(saved$options, origin$options, plain_options(), removes)
+  options <- changes_toward(saved$options, origin$options, plain_options(), saved$namespaces)
   options(options[without(names(options), saved$unsaved_options)])
-  environment <- changes_toward(
-    saved$environment, as_settings(origin$environment), as_settings(Sys.getenv()), removes
-  )
+  now <- as_settings(environment_lines())
+  start <- as_settings(origin$environment)
+  environment <- changes_toward(saved$environment, start, now, saved$namespaces)
   set_environment(environment[without(names(environment), saved$secrets)])
   set_locale(saved$locale)
   Sys.umask(either(saved$umask, origin$umask))
@@ -121,7 +125,7 @@ set_process <- function(saved) {
   lost <- c(
     without(saved$unsaved, memory$unsaved_setup),
     sprintf("the option %s", without(saved$unsaved_options, names(.Options))),
-    sprintf("the secret %s", without(saved$secrets, names(Sys.getenv())))
+    sprintf("the secret %s", without(saved$secrets, names(now)))
   )
   if (length(lost) > 0L) paste0("Not restored, so run the cell again: ", toString(lost), ".")
 }
