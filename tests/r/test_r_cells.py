@@ -232,7 +232,8 @@ def test_a_time_limit_stops_a_cell_gently(r):
 
 def test_every_name_in_the_runners_source_is_defined(r):
     """lintr sees one file at a time, so this takes the place of its usage check."""
-    check = "codetools::checkUsageEnv(environment(readline), suppressLocalUnused = FALSE)"
+    check = """for (f in c("saving.R", "loading.R")) environment(readline)$load_snapshot_code(f)
+        codetools::checkUsageEnv(environment(readline), suppressLocalUnused = FALSE)"""
     assert r.run(check).ok().stdout == ""
 
 

@@ -227,8 +227,7 @@ def test_the_setup_comes_back_and_goes_back(workspace, r):
         "format(structure(1, class = 'odd')) == 'odd' && length(palette()) == 2",
     )
     holds(r, *setup)
-    used = names_of(workspace, r, "toTitleCase('a'); times")["used"]
-    assert {"<package:tools>", "<module 1 helper.R>"} <= set(used)
+    assert "<package:tools>" in names_of(workspace, r, "toTitleCase(format(times(1)))")["used"]
     run_all(
         r,
         "setwd('..'); options(digits = 9, more = 1); Sys.setenv(STAGE = 'x', MORE = 1); runif(5)",

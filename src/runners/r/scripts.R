@@ -78,7 +78,6 @@ settle_origins <- function(flow) {
     if (nchar(script$name, "bytes") > 250L) next
     memory$origins[c(script$functions, script$values)] <- script$name
     add(flow, "defined", script$name)
-    add(memory, "scripts", script$name)
     add(flow, "script_functions", script$functions)
     if (!script$computes) add(flow, "imported", script$name)
     # What a script set for the whole session, its latest version set.

@@ -38,6 +38,7 @@ save_variables <- function() {
     suppressWarnings(send_snapshot())
     .Call(native$finish_saver)
   })
+  send(list(type = "saving"))
 }
 
 load_variables <- function() {

@@ -9,7 +9,6 @@ open_stage <- function() {
   stage$addresses <- .Call(native$global_addresses)
   stage$setup <- read_changeable_setup()
   stage$seeded <- memory$seeded
-  stage$scripts <- list()
   stage$groups <- new.env()
   stage$known_s4 <- hold_s4()
   staging$open <- stage
@@ -25,9 +24,10 @@ revive_tables <- function(homes) {
   .Call(native$replace_marked, homes, ".internal.selfref", function(table) {
     if (!is_table(table)) return(table)
     mark <- sprintf("%.0f", .Call(native$address, attr(table, ".internal.selfref")))
-    for (earlier in revived[[mark]]) if (identical(earlier$loaded, table)) return(earlier$made)
+    known <- revived[[mark]]
+    for (earlier in known) if (identical(earlier$loaded, table)) return(earlier$made)
     pair <- list(loaded = table, made = data.table::setalloccol(table))
-    revived[[mark]] <- c(revived[[mark]], list(pair))
+    assign(mark, c(known, list(pair)), revived)
     pair$made
   })
 }
@@ -67,7 +67,6 @@ bind_name <- function(frame, stage) {
     return(empty_object)
   }
   add(stage, "setup_bound", name)
-  if (startsWith(name, "<module ")) stage$scripts[[name]] <- holder[[name]]
   list(notices = as.list(put_setup(name, either(holder, stage$setup)[[name]])))
 }
 
@@ -141,7 +140,6 @@ close_stage <- function(frame) {
   try(announce_s4(stage), silent = TRUE)
   memory$seeded <- stage$seeded
   adopt_names(c(without(keep, same), drop), as.character(frame$made))
-  for (name in among(names(stage$scripts), keep)) set_script(name, stage$scripts[[name]])
   lapply(c(stage$before, as.list(stage$groups)), empty_holder)
   list(same = structure(as.list(rep(TRUE, length(same))), names = as.character(same)))
 }

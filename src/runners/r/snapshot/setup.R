@@ -173,19 +173,6 @@ set_theme <- function(saved) {
   ggplot2::theme_set(either(saved, ggplot2::theme_grey()))
 }
 
-# The dataflow's own note of what came from a sourced script.
-read_script <- function(name) {
-  from_it <- function(sources) sort(as.character(names(sources)[sources == name]), method = "radix")
-  list(names = from_it(memory$origins), settings = from_it(memory$settings))
-}
-
-set_script <- function(name, saved) {
-  add(memory, "scripts", name)
-  memory$script_count <- max(memory$script_count, as.integer(strsplit(name, " ")[[1L]][[2L]]))
-  memory$origins[saved$names] <- name
-  memory$settings[saved$settings] <- name
-}
-
 # The parts that can be put back to how they were.
 read_changeable_setup <- function() {
   list(
@@ -201,7 +188,6 @@ read_setup <- function() {
     read_changeable_setup(),
     # Of a sink there is nothing to bring back, unless it is open.
     list("<imports>" = read_imports(), "<sink>" = if (!is_sinking()) FALSE),
-    sapply(memory$scripts, read_script, simplify = FALSE),
     structure(lapply(packages, entries_behind), names = sprintf("<%s>", packages))
   ))
 }
