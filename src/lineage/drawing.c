@@ -182,7 +182,7 @@ static void add_inputs(const struct node *node, enum node_kind kind, size_t limi
         }
     }
     summary_group(&summary, limit, kind == NODE_FILE ? "files" : "names");
-    for (size_t i = 0; i < summary.count; i++) {
+    for (size_t i = 0; links.count > 0 && i < summary.count; i++) {
         const struct path_group *group = &summary.groups[i];
         ARRAY_ADD(*branches, *count,
                   (struct branch){&node->links[links.rows[group->first]],
