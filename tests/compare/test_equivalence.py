@@ -55,9 +55,11 @@ CURRENT = """
         frame.to_csv(name)
     frame.to_stata("data.dta", time_stamp=pandas.Timestamp.now())
     frame.to_stata("new.dta", version=118, time_stamp=pandas.Timestamp.now())
-    pandas.DataFrame({"id": [table, f'<b id="{table}">']}).style.highlight_max().to_html("styled.html")
+    ids = pandas.DataFrame({"id": [table, f'<b id="{table}">']})
+    ids.style.highlight_max().to_html("styled.html")
     go.Figure(go.Bar(x=[uuid], y=[1])).write_html("plotly.html")
-    go.Figure(go.Bar(y=[1], customdata=[{"id": model}])).write_html("custom.html", include_plotlyjs="cdn")
+    custom = go.Figure(go.Bar(y=[1], customdata=[{"id": model}]))
+    custom.write_html("custom.html", include_plotlyjs="cdn")
     for _ in range(int(sys.argv[1])):
         plot = bokeh.plotting.figure(x_range=[uuid])
     plot.scatter([uuid], [1])
@@ -155,8 +157,11 @@ def record(workspace, *states):
         for name, content in files.items():
             workspace.write(name, content)
         kernel.run(f"for name in {list(files)}: open(name).close()").ok()
+        # A command finishes the copying, which the next state would otherwise overtake.
+        lines = workspace.json("versions", ".")
     versions = {}
-    for line in workspace.json("versions", "."):
+    for line in lines:
+        assert line["stored"], line
         versions.setdefault(line["path"], []).append(line["version"])
     return versions
 
@@ -190,7 +195,9 @@ def check_single_bytes(workspace, first, again):
     for name in ("figure.svg", "styled.html", "custom.html", "r.pdf", "figure.eps", "notes.png"):
         old, new = first[name], again[name]
         assert len(old) == len(new)
-        steady = [at for at in range(40, len(old)) if old[at - 40 : at + 40] == new[at - 40 : at + 40]]
+        steady = [
+            at for at in range(40, len(old)) if old[at - 40 : at + 40] == new[at - 40 : at + 40]
+        ]
         if name.endswith(".pdf"):
             steady = [at for at in steady if at < new.rindex(b"\nxref")]
         for at in chance.sample(steady, min(20, len(steady))):
@@ -233,7 +240,8 @@ def packed_pdf(date, title="a"):
 
 
 def pdf_with(body, trailer=""):
-    return f"%PDF-1.4\n1 0 obj\n<< >>\nendobj\n2 0 obj\n{body}\nendobj\ntrailer\n<< /Info 1 0 R {trailer}>>"
+    objects = f"1 0 obj\n<< >>\nendobj\n2 0 obj\n{body}\nendobj"
+    return f"%PDF-1.4\n{objects}\ntrailer\n<< /Info 1 0 R {trailer}>>"
 
 
 def rds(writer, value):
@@ -285,7 +293,10 @@ UNLIKE = {
     "titled.pdf": (packed_pdf("20260131120000Z", "a"), packed_pdf("20260131120001Z", "b")),
     "value.rds": (rds(0x40202, 1), rds(0x40401, 2)),
     "magic.bin": (b"\x1f\x8b\x08\0" + b"1" * 40, b"\x1f\x8b\x08\0" + b"2" + b"1" * 39),
-    "second.gz": (gzip.compress(b"a") + gzip.compress(b"b"), gzip.compress(b"a") + gzip.compress(b"c")),
+    "second.gz": (
+        gzip.compress(b"a") + gzip.compress(b"b"),
+        gzip.compress(b"a") + gzip.compress(b"c"),
+    ),
     "trailing.gz": (gzip.compress(b"a", mtime=1) + b"x", gzip.compress(b"a", mtime=2) + b"y"),
     "cut.gz": (gzip.compress(b"a" * 99), gzip.compress(b"a" * 99)[:-4]),
     "trailing.zip": (zipped(*TWO) + b"x", zipped(*TWO) + b"y"),
