@@ -127,11 +127,6 @@ static bool judge(struct judging *judging, const struct pair *pair);
 static bool judge_member(struct judging *judging, const struct pair *pair, const struct member *old,
                          const struct member *new)
 {
-    int order = old && new ? strcmp(old->name, new->name) : 0;
-    if (new == NULL || order < 0)
-        return differ(judging, pair, xasprintf("in that it no longer holds %s", old->name));
-    if (old == NULL || order > 0)
-        return differ(judging, pair, xasprintf("in that it now holds %s", new->name));
     if (!is_same(&old->traits, &new->traits))
         return differ(judging, pair, xasprintf("in the header of %s", old->name));
     if (old->position != new->position)
@@ -152,8 +147,16 @@ static bool judge_archives(struct judging *judging, const struct pair *pair,
     if (!is_same(&old->comment, &new->comment))
         return differ(judging, pair, xstrdup("in the archive's comment"));
     for (size_t i = 0; i < old->count || i < new->count; i++) {
-        if (!judge_member(judging, pair, i < old->count ? &old->members[i] : NULL,
-                          i < new->count ? &new->members[i] : NULL))
+        int order = i == old->count   ? 1
+                    : i == new->count ? -1
+                                      : strcmp(old->members[i].name, new->members[i].name);
+        if (order < 0)
+            return differ(judging, pair,
+                          xasprintf("in that it no longer holds %s", old->members[i].name));
+        if (order > 0)
+            return differ(judging, pair,
+                          xasprintf("in that it now holds %s", new->members[i].name));
+        if (!judge_member(judging, pair, &old->members[i], &new->members[i]))
             return false;
         if (!is_same(&old->members[i].time, &new->members[i].time))
             ignore(judging, old->times);

@@ -80,7 +80,7 @@ static bool may_be_id(const char *word, size_t size)
 static void add_window(struct buf *setting, const char *start, const char *end)
 {
     for (; start < end; start++)
-        buf_putc(setting, (unsigned char)*start > '\002' ? *start : ' ');
+        buf_add(setting, (unsigned char)*start > '\002' ? start : " ", 1);
 }
 
 static void visit_word(struct walk *walk, const char *start, const char *word, const char *after)

@@ -269,6 +269,10 @@ static void match_rows(struct sheet_changes *changes)
         pairing.origins[row] = NO_MATCH;
     pair_by_fields(changes, &pairing,
                    changes->key_count ? changes->key_count : changes->shared_count);
+    /* A key of which no value has lasted was only a column of measurements. */
+    if (edits->old_count == changes->old.row_count &&
+        memchr(pairing.is_taken, true, changes->old.row_count) == NULL)
+        changes->key_count = 0;
     for (size_t i = 0; i < pairing.edit_count; i++)
         pair_by_place(changes, &pairing, &edits[i]);
     for (size_t i = 0; i < pairing.edit_count; i++)

@@ -128,12 +128,12 @@ static const char *link_source(const char *root, const char *source, const struc
 }
 
 /* With no hash, its size and time are all that lineage can know it by. */
-static void give_old_time(const struct safe_path *draft, const struct version *version)
+static void give_old_time(int folder, const char *draft, const struct version *version)
 {
     const int64_t second = 1000000000;
     int64_t time = version->fingerprint.mtime_ns;
     const struct timespec times[] = {{.tv_nsec = UTIME_OMIT}, {time / second, time % second}};
-    utimensat(draft->folder, draft->name, times, AT_SYMLINK_NOFOLLOW);
+    utimensat(folder, draft, times, AT_SYMLINK_NOFOLLOW);
 }
 
 /* In the deepest of its folders that exists, which is on the filesystem where it will be. */
@@ -157,7 +157,7 @@ static void write_draft(const struct workspace *workspace, struct undo_step *ste
     if (problem != NULL)
         fail(step, xstrdup(problem));
     else if (step->source == NULL && step->wanted.sha256[0] == '\0')
-        give_old_time(&place, &step->wanted);
+        give_old_time(place.folder, name, &step->wanted);
     safe_path_close(&place);
 }
 

@@ -7,6 +7,7 @@ import io
 import random
 import re
 
+import pexpect
 import pytest
 
 from support.filing import run
@@ -33,7 +34,12 @@ def table_of(shared_workspace, shared_kernel):
 
 def rows_of(table):
     return [
-        (row["change"], row["old_line"], row["new_line"], [tuple(f.values()) for f in row["fields"]])
+        (
+            row["change"],
+            row["old_line"],
+            row["new_line"],
+            [tuple(f.values()) for f in row["fields"]],
+        )
         for row in table["rows"]
     ]
 
@@ -76,7 +82,8 @@ def test_what_cannot_be_compared_is_refused_with_the_cause(workspace, kernel):
 
 
 def test_a_table_goes_by_row_and_column(shared_workspace, table_of):
-    new = "station,day,rain,wind\nOslo,1,4.5,3\nOslo,2,0.5,3\nBergen,1,19,8\nBergen,2,22,9\nMoss,1,2,1\n"
+    new = "station,day,rain,wind\nOslo,1,4.5,3\nOslo,2,0.5,3\n"
+    new += "Bergen,1,19,8\nBergen,2,22,9\nMoss,1,2,1\n"
     table = table_of(RAIN, new)
     assert table["columns_added"] == ["wind"]
     assert table["columns_renamed"] == [{"old": "mm", "new": "rain"}]
@@ -125,6 +132,8 @@ def test_rows_are_followed_when_they_move_or_are_numbered_anew(table_of):
     assert [row[:3] for row in rows_of(table)] == [("removed", 2, None)]
     table = table_of("id\tv\n1\ta\n2\tb\n3\tc\n", "id\tv\n3\tz\n1\ta\n2\tb\n", "t.tsv")
     assert rows_of(table) == [("changed", 4, 2, [("v", "c", "z")])]
+    table = table_of("x,y\n1,2\n3,4\n", "x,y\n10,20\n30,40\n")
+    assert [row[:3] for row in rows_of(table)] == [("changed", 2, 2), ("changed", 3, 3)]
     table = table_of("1,2\n3,4\n", "3,4\n")
     assert [row[:3] for row in rows_of(table)] == [("removed", 1, None)]
     table = table_of(gzip.compress(b"a,b\n1,2\n"), gzip.compress(b"a,b\n1,3\n"), "t.csv.gz")
@@ -190,6 +199,13 @@ def test_a_notebook_gets_images_side_by_side_and_text_that_stays_text(kernel):
     rewrite(kernel, "a.csv", "k,v\n1,a\n", "k,v\n1,<i>\n")
     html = shown(run(kernel, "%cellgate diff a.csv"), "text/html")
     assert "<table" in html and "<i>" not in html
+
+
+def test_a_terminal_gets_colours_and_no_other_control_sequence(workspace, kernel):
+    rewrite(kernel, "a.txt", "a\tb\r\n", "a\t\x1b[2J\x1b[8m\r\n")
+    env = workspace.environment({"TERM": "xterm", "NO_COLOR": None})
+    printed = pexpect.run(f"{workspace.program} diff a.txt", cwd=workspace.path, env=env)
+    assert b"\x1b[32m+a\x1b[0m\t\x1b[32m\\x1b[2J\\x1b[8m\x1b[0m\r\n" in printed
 
 
 def test_no_credential_is_shown_or_hashed(workspace, kernel):

@@ -250,7 +250,8 @@ def test_older_versions_are_named_and_reached(workspace, kernel):
     cells = [write(kernel, "f.csv", text) for text in ("a", "a", "bb")]
     assert workspace.cli("restore", "f.csv").stdout == (
         f"Undoing what cell {cells[2]} did to f.csv:\n"
-        f"restored f.csv (version 3, 1 B, written by {cells[1]}) in place of 2 B, kept as version 4\n"
+        f"restored f.csv (version 3, 1 B, written by {cells[1]}) "
+        "in place of 2 B, kept as version 4\n"
         "Older states of f.csv:\n"
         "  --back 2  version 1, 5 B\n"
     )
