@@ -9,11 +9,15 @@ enum {
     LARGEST_PATCH = 4 << 20
 };
 
+enum { MOST_UNWRITTEN = 64 << 10 };
+
 void touch_journal(struct activity *activity, const char *path, const struct version *version,
                    enum journal_fate fate)
 {
     if (activity->cell_id[0] != '\0' && version->mode != 0 && version_is_kept(version))
         journal_add(&activity->journal, path, version, fate);
+    if (activity->journal.unwritten.size > MOST_UNWRITTEN)
+        journal_flush(&activity->journal, activity->workspace, activity->cell_id);
 }
 
 void touch_settle(struct activity *activity, struct touch *touch)

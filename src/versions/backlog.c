@@ -24,10 +24,10 @@ enum { ROWS_AT_ONCE = 512, LARGEST_BATCHED = PROMISE_SMALLEST - 1, OVERSHOOT_SHA
 static bool has_room_for(struct store *store, int64_t size, bool is_mostly_shared)
 {
     uint64_t allowance = store_allowance(store);
-    return (uint64_t)size <= allowance && store_has_room(store, is_mostly_shared ? 0 : size) &&
-           (is_mostly_shared ||
-            (uint64_t)(store_usage(store) + size) - allowance / OVERSHOOT_SHARE <= allowance ||
-            (uint64_t)(store_usage(store) + size) <= allowance);
+    uint64_t growth = is_mostly_shared ? 0 : (uint64_t)size;
+    uint64_t usage = (uint64_t)store_usage(store) + growth;
+    return (uint64_t)size <= allowance && store_has_room(store, (int64_t)growth) &&
+           (usage <= allowance || usage - allowance <= allowance / OVERSHOOT_SHARE);
 }
 
 /* Lineage needs the hash even where there is no room for the bytes. */
@@ -132,7 +132,7 @@ static void copy_row(struct pass *pass, const struct stored_version *row)
     enum store_result result =
         backlog_copy(pass->store, row->path, &row->version,
                      is_small ? NULL : earlier_name(pass, row, name), &keeping);
-    pass->stopped |= result == STORE_STOPPED;
+    pass->stopped |= result == STORE_STOPPED || result == STORE_FAILED;
     if (result != STORE_OK && result != STORE_STOPPED && result != STORE_FAILED)
         *map_number(&pass->failures, version_name(&row->version, name)) = keeping;
 }
@@ -173,7 +173,7 @@ static void hash_row(struct pass *pass, struct stored_version *row)
         copy_row(pass, row);
         result = store_hash(pass->store, name, version->sha256);
     }
-    pass->stopped |= result == STORE_STOPPED;
+    pass->stopped |= result == STORE_STOPPED || result == STORE_FAILED;
     if (result == STORE_OK)
         version->keeping = KEEPING_STORED;
     else if (result == STORE_EVICTED)

@@ -116,8 +116,11 @@ static void work_off_backlog(struct upkeep *upkeep)
     if (ledger_fault(ledger) == FAULT_NONE) {
         journal_replay(ledger);
         backlog_finish(upkeep->store, ledger);
-        upkeep->unfinished = !goes_on(upkeep, 0, 0);
-        if (!upkeep->unfinished)
+        struct pending_rows left = {0};
+        bool has_time = goes_on(upkeep, 0, 0);
+        upkeep->unfinished = !has_time && ledger_list_pending(ledger, 0, true, 1, &left);
+        pending_rows_free(&left);
+        if (has_time)
             sweep_if_full(upkeep);
     }
 }
