@@ -13,7 +13,8 @@ static bool decodes_to(const void *record, size_t length, const uint8_t *data, s
         struct chunk found = chunk_of(&coder, bytes, chunk.size);
         assert(chunk.size <= CHUNK_LARGEST && memcmp(found.hash, record, sizeof found.hash) == 0);
     }
-    bool same = bytes != NULL && chunk.size == size && memcmp(bytes, data, size) == 0;
+    bool same =
+        bytes != NULL && data != NULL && chunk.size == size && memcmp(bytes, data, size) == 0;
     assert(bytes == NULL || data == NULL || same);
     buf_free(&room);
     return same;
@@ -32,7 +33,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     chunk_encode(&coder, &chunk, data, true, &record);
     assert(decodes_to(record.data, record.size, data, cut));
     /* Damage gives the same bytes or none. */
-    record.data[(size_t)data[0] * record.size / (UINT8_MAX + 1)] ^= (char)data[1];
+    ((uint8_t *)record.data)[(size_t)data[0] * record.size / (UINT8_MAX + 1)] ^= data[1];
     decodes_to(record.data, record.size, data, cut);
     buf_free(&record);
     return 0;
