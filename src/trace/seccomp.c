@@ -15,7 +15,8 @@ void step_aside(void)
     if (!is_tracing())
         return;
     expect_standard_output();
-    report_own_blindness(BLIND_SECCOMP, program_invocation_name);
+    /* The flag stays open, for the programs that inherit the filter. */
+    report_blind_program(BLIND_SECCOMP, program_invocation_name);
     gateway.stepped_aside = true;
     /* For what libc starts by itself, as in `system`: no runner has this digit. */
     for (char **entry = environ; entry != NULL && *entry != NULL; entry++)

@@ -165,6 +165,12 @@ def test_a_child_python_searches_for_modules_too(look):
     assert listed == [] and set(tested) <= {"script.py"}
 
 
+def test_so_does_the_oldest_python(workspace, python39):
+    workspace.write("helpers.py", "")
+    code = "import helpers, os; os.path.exists('absent')"
+    assert looked_up(run(workspace.start(python=python39), code)) == ([], {"absent": "nothing"}, {})
+
+
 def test_a_listing_keeps_the_order_and_lacks_what_the_cell_made(project, shared_kernel):
     for number in range(40):
         project.write(f"many/{number}", "")

@@ -11,7 +11,9 @@ START = """#include <dlfcn.h>
 int main(void) {
     long (*raw)() = dlsym(dlopen("libc.so.6", RTLD_NOW), "syscall");
 """
-EMPTY_AND_WRITE = 'write(raw(SYS_openat, AT_FDCWD, "f", O_WRONLY | O_CREAT | O_TRUNC, 0600), "new", 3);'
+EMPTY_AND_WRITE = (
+    'write(raw(SYS_openat, AT_FDCWD, "f", O_WRONLY | O_CREAT | O_TRUNC, 0600), "new", 3);'
+)
 READ = 'open("f", O_RDONLY);'
 REPLACE = """write(creat("temporary", 0600), "new", 3);
     raw(SYS_renameat2, AT_FDCWD, "temporary", AT_FDCWD, "f", 0);"""
@@ -30,7 +32,9 @@ def test_old_bytes_that_were_never_seen_are_refused(workspace, kernel, body):
     assert (workspace / "f").read_text() == "new"
 
 
-@pytest.mark.parametrize(("body", "evidence"), [(EMPTY_AND_WRITE, "partial"), (REPLACE, "complete")])
+@pytest.mark.parametrize(
+    ("body", "evidence"), [(EMPTY_AND_WRITE, "partial"), (REPLACE, "complete")]
+)
 def test_old_bytes_that_were_read_come_back(workspace, kernel, body, evidence):
     workspace.write("f", "old")
     # A held call gives the gateway the time to store what was read.

@@ -2,7 +2,7 @@
 glibc's calls on files, up to 2.43: what each must be recorded as, or why it is left alone.
 
 A row is the names of calls that take the same arguments, and C that makes the call as `f`. There,
-`old` is a file and `in` a folder, `fd` and `s` are `old` open to read and write, and `b` is a buffer.
+`old` is a file, `in` a folder and `b` a buffer; `fd` and `s` are `old`, open to read and write.
 """
 
 READS = {
@@ -120,7 +120,7 @@ LISTS = {
     "glob glob64": 'f("in/*", 0, NULL, b)',
     "ftw ftw64": 'f("in", nothing, 4)',
     "nftw nftw64": 'f("in", nothing, 4, FTW_CHDIR)',
-    "fts_read fts64_read": 'for (FTS *t = fts_open((char *[]){"in", NULL}, FTS_PHYSICAL, 0); f(t);)',
+    "fts_read fts64_read": 'for (FTS *t = fts_open((char *[]){"in", 0}, FTS_PHYSICAL, 0); f(t);)',
 }
 
 # Wrapped as well, and tested with what they are for.
@@ -143,15 +143,18 @@ FOLLOWED = {
 # Shell patterns.
 LEFT_ALONE = {
     "they change no content": "*chmod* *chown* *utime* *xattr *sync* readahead",
-    "they ask about an open file, or a filesystem": "fstat fstat64 __fxstat* *statfs* *statvfs* ustat",
+    "they ask about an open file or a disk": "fstat fstat64 __fxstat* *statfs* *statvfs* ustat",
     "they make no file that counts": "mkfifo* mktemp tmpfile* shm_* sem_* *mq_* *pt openpty",
-    "they use no file": "get_current_dir_name *memstream fmemopen fopencookie *sscanf *swscanf pidfd_open *eventfd_* *pthread_* process_vm_*",
+    "they use no file": (
+        "get_current_dir_name *memstream fmemopen fopencookie *sscanf *swscanf"
+        " pidfd_open *eventfd_* *pthread_* process_vm_*"
+    ),
     "they only prepare or follow up a wrapped call": (
         "fdopen fts*_open posix_spawn_file_actions_* posix_spawnattr_* dirfd telldir dirname"
         " glob_pattern_p globfree* fcloseall"
     ),
     "they use files of the system": "catopen iconv_open openlog",
     "they need privileges": "open_by_handle_at open_tree fsopen",
-    "no header leads to them": "_IO_* __open __open64 __read __write __pread64 __pwrite64 __vfscanf",
+    "no header names them": "_IO_* __open __open64 __read __write __pread64 __pwrite64 __vfscanf",
     "they ask about a stream": "__freadable __freading",
 }

@@ -71,12 +71,15 @@ def test_each_call_is_recorded(shared_workspace, shared_kernel, caller, kind):
     for name in (name for name, row in ROWS.items() if row[0] == kind):
         shared_workspace.write(f"{name}/old", "old")
         shared_workspace.write(f"{name}/in/file", "")
-        code = f"import subprocess; subprocess.run([{caller!r}, {name!r}], cwd={name!r}, check=True)"
+        code = (
+            f"import subprocess; subprocess.run([{caller!r}, {name!r}], cwd={name!r}, check=True)"
+        )
         record = run(shared_kernel, code).record
         seen = {
             "READS": record["files_read"] == [f"{name}/old"],
             "WRITES": record["files_written"] == [f"{name}/old"],
-            "CREATES": [path[: len(name) + 4] for path in record["files_written"]] == [f"{name}/new"],
+            "CREATES": [path[: len(name) + 4] for path in record["files_written"]]
+            == [f"{name}/new"],
             "DELETES": record["files_deleted"] == [f"{name}/old"],
             "TESTS": {"path": f"{name}/absent", "found": "nothing"} in record["paths_tested"],
             "LISTS": record["folders_listed"] == [f"{name}/in"],
