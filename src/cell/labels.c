@@ -97,6 +97,10 @@ static void read_groups(struct cell *cell, const json_t *labels, const json_t *m
         complain(cell, "action_group_id", xstrdup("a string of at most 1,024 bytes"));
     cell->record->action_group_id = xstrdup(json_string_value(group));
     cell->record->frontend_cell_id = xstrdup(json_text(metadata, "cellId"));
+    const char *original = json_text(labels, "replay_of");
+    if (cell->record->origin == ORIGIN_RECOVERY && original != NULL &&
+        strlen(original) == SHORT_ID_SIZE - 1)
+        memcpy(cell->record->replay_of, original, SHORT_ID_SIZE);
 }
 
 static void read_code(struct cell *cell, const json_t *code, const json_t *labels)

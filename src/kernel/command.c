@@ -7,6 +7,9 @@
 #include "config/notebook.h"
 #include "kernel/internal.h"
 
+/* For a command that has files to put back when it is interrupted. The others end at once. */
+enum { GRACE_SECONDS = 25 };
+
 struct command_run {
     struct job *job;
     enum state state; /* these two once the job has ended */
@@ -85,6 +88,7 @@ static void start_job(struct execution *execution, const struct strv *words)
         return;
     execution->command->job = job;
     job_stream(job, show_text);
+    job_allow_grace(job, GRACE_SECONDS);
 }
 
 void command_run(struct execution *execution)

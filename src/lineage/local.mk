@@ -1,5 +1,6 @@
 libgateway_a_SOURCES += \
 	src/lineage/drawing.c src/lineage/drawing.h \
+	src/lineage/edits.c src/lineage/edits.h \
 	src/lineage/environments.c src/lineage/environments.h \
 	src/lineage/folder_calls.c src/lineage/folder_calls.h \
 	src/lineage/graph.c src/lineage/graph.h \

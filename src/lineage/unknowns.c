@@ -6,6 +6,7 @@
 #include "base/array.h"
 #include "base/text.h"
 #include "lineage/drawing.h"
+#include "lineage/edits.h"
 #include "lineage/environments.h"
 
 enum { REASON_CHARACTERS = 80 };
@@ -28,7 +29,7 @@ struct unknowns {
     struct map items; /* by their `why` */
     struct of_cell *cells;
     size_t cell_count;
-    struct map latest_runs; /* for ledger_latest_run */
+    struct edits *edits;    /* NULL unless it is strict */
     struct map generations; /* of a char *: how its packages have changed, or "" */
     size_t calls;
 };
@@ -38,7 +39,7 @@ struct unknowns *unknowns_new(const struct graph *graph, bool is_strict)
     struct unknowns *unknowns = xcalloc(1, sizeof *unknowns);
     *unknowns = (struct unknowns){.graph = graph, .is_strict = is_strict};
     if (is_strict)
-        ledger_map_latest_runs(graph->ledger, &unknowns->latest_runs);
+        unknowns->edits = edits_new(graph);
     return unknowns;
 }
 
@@ -52,7 +53,8 @@ void unknowns_destroy(struct unknowns *unknowns)
         free(*(char **)map_at(&unknowns->generations, i));
     free(unknowns->cells);
     map_free(&unknowns->items);
-    map_free(&unknowns->latest_runs);
+    if (unknowns->edits != NULL)
+        edits_destroy(unknowns->edits);
     map_free(&unknowns->generations);
     free(unknowns);
 }
@@ -79,16 +81,6 @@ static void add_of_cell(struct unknowns *unknowns, const struct node *cell, cons
     buf_printf(&why, " %s%.*s", phrase, (int)text_offset(detail, strlen(detail), REASON_CHARACTERS),
                detail);
     add(unknowns, cell, kind, cell->record->cell_id, buf_take(&why));
-}
-
-static void find_changed_code(struct unknowns *unknowns, const struct node *cell)
-{
-    struct ledger *ledger = unknowns->graph->ledger;
-    int64_t row = ledger_latest_run(ledger, &unknowns->latest_runs, cell->row);
-    struct record *latest = row > cell->row ? ledger_load_cell(ledger, row) : NULL;
-    if (latest != NULL && !text_is(latest->code, cell->record->code))
-        add_of_cell(unknowns, cell, "code", "has since been run with other code", "");
-    record_unref(latest);
 }
 
 static void find_changed_packages(struct unknowns *unknowns, const struct node *cell)
@@ -119,7 +111,8 @@ static void find(struct unknowns *unknowns, const struct node *cell)
     if (!has_source && cell->record->capture.evidence != EVIDENCE_COMPLETE)
         add_of_cell(unknowns, cell, "evidence", "may have read more than is recorded", "");
     if (unknowns->is_strict) {
-        find_changed_code(unknowns, cell);
+        if (edits_is_edited(unknowns->edits, cell))
+            add_of_cell(unknowns, cell, "code", EDITED_PHRASE, "");
         find_changed_packages(unknowns, cell);
     }
 }

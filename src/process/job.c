@@ -28,6 +28,7 @@ struct job {
     struct job_result result;
     job_text_fn *text;
     bool ends_at_line;
+    double grace;
     job_done_fn *done;
     void *context;
 };
@@ -139,6 +140,11 @@ void job_stream(struct job *job, job_text_fn *text)
     job->text = text;
 }
 
+void job_allow_grace(struct job *job, double seconds)
+{
+    job->grace = seconds;
+}
+
 void job_end_at_line(struct job *job)
 {
     job->ends_at_line = true;
@@ -146,8 +152,13 @@ void job_end_at_line(struct job *job)
 
 void job_cancel(struct job *job)
 {
+    if (job->grace > 0 && job->result.cut_short && job->deadline.armed)
+        return;
+    bool is_asked = job->grace > 0 && !job->result.cut_short;
     job->result.cut_short = true;
-    child_signal(job->child, SIGKILL);
+    child_signal(job->child, is_asked ? SIGTERM : SIGKILL);
+    if (is_asked)
+        loop_timer_start(job->loop, &job->deadline, job->grace, on_deadline, job);
 }
 
 struct waiter {

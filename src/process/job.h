@@ -36,6 +36,8 @@ typedef void job_text_fn(void *context, bool is_stderr, const char *bytes, size_
 void job_stream(struct job *job, job_text_fn *text);
 /* Calls `done` as soon as a line is on stdout, with `running` set unless the program has ended. */
 void job_end_at_line(struct job *job);
+/* When it is cut short, it then gets SIGTERM, and is killed only so much later. */
+void job_allow_grace(struct job *job, double seconds);
 /* Kills the program; `done` follows. */
 void job_cancel(struct job *job);
 /* Kills the program; `done` is never called. Accepts NULL. */

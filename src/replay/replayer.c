@@ -19,7 +19,7 @@ struct replayer {
 };
 
 /* A runner can report any name, so only these are heeded. One that was unset is null. */
-static void set_variables(const json_t *variables, struct launch *launch)
+void replayer_set_variables(const json_t *variables, struct launch *launch)
 {
     static const char *const names[] = {"PYTHONPATH", "PYTHONHASHSEED", "R_LIBS"};
     for (size_t i = 0; i < COUNT_OF(names); i++)
@@ -34,7 +34,7 @@ static void confine(void *context, struct launch *launch)
     char *problem = NULL;
     replace_string(&launch->folder, xstrdup(setup->folder));
     launch_setenv(launch, "PWD", setup->folder);
-    set_variables(setup->variables, launch);
+    replayer_set_variables(setup->variables, launch);
     strv_extend(&launch->readable, setup->readable);
     if (setup->sandbox != NULL) {
         problem = sandbox_wrap(setup->sandbox, launch);

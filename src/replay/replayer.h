@@ -20,6 +20,9 @@ struct replayer_setup {
     const struct strv *readable;   /* what it reads beside the workspace */
 };
 
+/* Gives a launch the variables of a recorded environment. */
+void replayer_set_variables(const json_t *variables, struct launch *launch);
+
 NEVER_NULL struct replayer *replayer_new(struct loop *loop, const struct replayer_setup *setup);
 /* Lets the runner exit in good order. Returns the environment that it reported, or NULL. */
 json_t *replayer_retire(struct replayer *replayer);

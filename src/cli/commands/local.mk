@@ -14,6 +14,7 @@ libgateway_a_SOURCES += \
 	src/cli/commands/log.c \
 	src/cli/commands/receive.c \
 	src/cli/commands/recover.c \
+	src/cli/commands/refresh.c \
 	src/cli/commands/report.c \
 	src/cli/commands/reproduce.c \
 	src/cli/commands/restore.c src/cli/commands/restore.h \

@@ -7,15 +7,16 @@
 #include "cli/cli.h"
 #include "cli/table.h"
 #include "lineage/drawing.h"
+#include "lineage/edits.h"
 #include "replay/history.h"
 #include "replay/restoration.h"
 
 struct row {
     const struct variable *variable;
     const struct node *cell;
-    const json_t *entry;            /* in its manifest; may be NULL */
-    const char *problem;            /* NULL when it is saved */
-    const struct assessment *stale; /* NULL unless an input has changed */
+    const json_t *entry; /* in its manifest; may be NULL */
+    const char *problem; /* NULL when it is saved */
+    char *stale;         /* NULL, or why it is */
 };
 
 static int by_name(const void *one, const void *other)
@@ -24,7 +25,8 @@ static int by_name(const void *one, const void *other)
                   ((const struct row *)other)->variable->name);
 }
 
-static struct row describe(struct restoration *restoration, const struct variable *variable)
+static struct row describe(struct restoration *restoration, struct edits *edits,
+                           const struct variable *variable)
 {
     struct supply supply =
         supplies_find(&restoration->supplies, variable->generation_id, variable->name, ROW_END);
@@ -33,10 +35,9 @@ static struct row describe(struct restoration *restoration, const struct variabl
                       .entry = supply.group ? manifest_entry(supply.group->manifest, variable->name)
                                             : NULL,
                       .problem = supply.group ? supply.group->problem : "no snapshot has it"};
-    if (row.cell != NULL && !variable->binding.imported) {
-        const struct assessment *assessment = staleness_assess(restoration->staleness, row.cell);
-        row.stale = assessment->cause_count > 0 ? assessment : NULL;
-    }
+    if (row.cell != NULL && !variable->binding.imported)
+        row.stale =
+            edits_explain_staleness(edits, staleness_assess(restoration->staleness, row.cell));
     row_list_free(&supply.doubtful);
     return row;
 }
@@ -44,11 +45,12 @@ static struct row describe(struct restoration *restoration, const struct variabl
 static void print_json(const struct row *row)
 {
     json_t *object = json_pack(
-        "{so ss sO? sO? ss? sb sb so sb}", "name", json_from_text(row->variable->name), "language",
-        language_names[row->variable->language], "type", json_object_get(row->entry, "type"),
-        "size", json_object_get(row->entry, "size"), "cell_id",
+        "{so ss sO? sO? ss? sb sb so sb so}", "name", json_from_text(row->variable->name),
+        "language", language_names[row->variable->language], "type",
+        json_object_get(row->entry, "type"), "size", json_object_get(row->entry, "size"), "cell_id",
         row->cell ? row->cell->record->cell_id : NULL, "defined", row->variable->is_alive, "saved",
-        row->problem == NULL, "reason", json_from_text(row->problem), "stale", row->stale != NULL);
+        row->problem == NULL, "reason", json_from_text(row->problem), "stale", row->stale != NULL,
+        "why", json_from_text(row->stale));
     struct buf line = {0};
     json_add_value(&line, object);
     print_line(&line);
@@ -70,11 +72,7 @@ static void add_to_table(struct table *table, const struct row *row)
     table_add_size(table, json_count(row->entry, "size", -1));
     table_add(table, row->problem ? STYLE_WARNING : STYLE_GOOD, "%s%s",
               row->problem ? "no: " : "yes", row->problem ? row->problem : "");
-    struct strv causes = {0};
-    if (row->stale != NULL)
-        assessment_describe(row->stale, 1, &causes);
-    table_add(table, STYLE_WARNING, "%s", causes.count ? causes.items[0] : "");
-    strv_free(&causes);
+    table_add(table, STYLE_WARNING, "%s", row->stale ? row->stale : "");
     table_add(table, STYLE_WARNING, "%s", row->variable->is_alive ? "" : "lost");
     table_add(table, STYLE_FAINT, "%s", buf_text(&cell));
     buf_free(&cell);
@@ -85,15 +83,21 @@ static void print_rows(const struct row *rows, size_t count)
     struct table *table =
         table_new("Name", "Type", ">Size", "Saved", "Stale", "State", "Made by", NULL);
     bool has_lost = false;
+    bool has_stale = false;
     for (size_t i = 0; i < count; i++) {
         add_to_table(table, &rows[i]);
         has_lost |= !rows[i].variable->is_alive;
+        has_stale |= rows[i].variable->is_alive && rows[i].stale != NULL;
     }
     table_print(table);
     if (count == 0)
         puts("The record shows no variable in this session.");
     if (has_lost)
         print_note(STYLE_PLAIN, "In the notebook, %%cellgate recover brings back what is lost.");
+    if (has_stale)
+        print_note(
+            STYLE_PLAIN,
+            "In the notebook, %%cellgate refresh --variables runs the cells of what is stale.");
 }
 
 static enum exit_status list_variables(struct cli *cli, const char *name)
@@ -113,19 +117,23 @@ static enum exit_status list_variables(struct cli *cli, const char *name)
                                             .stays_in_session = true});
     restoration_init(&restoration, cli->ledger, &cli->settings, session, true);
     restoration.graph->stops_at_files = false;
+    struct edits *edits = edits_new(restoration.graph);
     struct row *rows = NULL;
     size_t count = 0;
     for (const struct variable *each = history.variables; each < history.variables + history.count;
          each++)
         if (name_is_variable(each->name) && each->binding.kind != BINDING_DELETED)
-            ARRAY_ADD(rows, count, describe(&restoration, each));
+            ARRAY_ADD(rows, count, describe(&restoration, edits, each));
     if (count > 0)
         qsort(rows, count, sizeof *rows, by_name);
     for (size_t i = 0; cli->json && i < count; i++)
         print_json(&rows[i]);
     if (!cli->json)
         print_rows(rows, count);
+    for (size_t i = 0; i < count; i++)
+        free(rows[i].stale);
     free(rows);
+    edits_destroy(edits);
     restoration_free(&restoration);
     history_free(&history);
     return EXIT_FINE;

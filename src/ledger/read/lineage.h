@@ -79,7 +79,10 @@ void ledger_map_latest_runs(struct ledger *ledger, struct map *runs);
 /* The latest cell that ran under this one's id in the frontend, in the same notebook. */
 int64_t ledger_latest_run(struct ledger *ledger, const struct map *runs, int64_t cell);
 
-/* The latest earlier session of the same notebook whose kernel is gone. */
+/* The action group of the cells that `refresh` runs in a session of its own starts so. */
+#define REFRESH_GROUP_PREFIX "cellgate-refresh-"
+
+/* The latest earlier session of the same notebook whose kernel is gone, and was no refresh's. */
 int64_t ledger_previous_session(struct ledger *ledger, int64_t session);
 
 #endif

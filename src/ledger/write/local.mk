@@ -1,5 +1,6 @@
 libgateway_a_SOURCES += \
 	src/ledger/write/checkpointer.c src/ledger/write/checkpointer.h \
+	src/ledger/write/clearance.c src/ledger/write/clearance.h \
 	src/ledger/write/entry.c src/ledger/write/entry.h \
 	src/ledger/write/file_tables.c \
 	src/ledger/write/forget.c src/ledger/write/forget.h \
