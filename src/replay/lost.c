@@ -48,10 +48,11 @@ static void add_state(struct restoration *restoration, const struct variable *st
     struct supply supply = supply_of(restoration, state, horizon_of(request));
     bool is_saved = supply.group != NULL && supply.group->problem == NULL;
     bool is_its_runners = text_is(state->generation_id, restoration->live[state->language]);
-    bool is_passing = request->before != 0 && !is_for_all;
+    bool is_asked_for = strv_contains(request->names, state->name);
+    bool is_passing = request->before != 0 && !is_for_all && !is_asked_for;
     if (name_is_figure(state->name) || supply.is_implied ||
-        !(has_variables || (is_for_all && state->binding.cell != 0)) || !(is_saved || is_for_all) ||
-        (is_passing && is_its_runners))
+        !(has_variables || is_asked_for || (is_for_all && state->binding.cell != 0)) ||
+        !(is_saved || is_for_all) || (is_passing && is_its_runners))
         return;
     restoration_add_goal(restoration, state->language, state->name, state->generation_id,
                          horizon_of(request))
@@ -145,9 +146,8 @@ void lost_report(struct recovery *recovery, struct restoration *restoration,
         tell_of_goal(recovery, restoration, &restoration->goals[i], request->names);
     for (size_t i = 0; i < request->names->count; i++) {
         const char *name = request->names->items[i];
-        if (!name_is_variable(name) ||
-            (!map_find(&restoration->goal_names[LANGUAGE_PYTHON], name) &&
-             !map_find(&restoration->goal_names[LANGUAGE_R], name)))
+        if (!map_find(&restoration->goal_names[LANGUAGE_PYTHON], name) &&
+            !map_find(&restoration->goal_names[LANGUAGE_R], name))
             tell_of_other(recovery, history, name);
     }
 }

@@ -89,7 +89,8 @@ static bool is_loadable(struct run *run, const struct refresh_task *task,
 {
     const struct refresh_task *maker = taken->maker;
     if (task->cell == NULL || taken->is_unloadable || taken->is_replaced || maker->is_dirty ||
-        !name_is_variable(taken->name) || strpbrk(taken->name, "',\n") != NULL ||
+        text_is(taken->name, ANY_NAME) || name_is_figure(taken->name) ||
+        strpbrk(taken->name, "',\n") != NULL ||
         !settings_keep_snapshots(run->plan->options->settings) ||
         loaded_edited_module(run, maker->cell))
         return false;
@@ -105,13 +106,38 @@ static bool is_loadable(struct run *run, const struct refresh_task *task,
     return supply.group != NULL && supply.group->problem == NULL;
 }
 
+static bool builds_on(const struct refresh_plan *plan, const struct refresh_task *task,
+                      const struct refresh_task *base)
+{
+    bool *is_behind = xcalloc(plan->count, sizeof(bool));
+    is_behind[task->position] = true;
+    for (size_t i = task->position; i > base->position; i--)
+        for (size_t j = 0; is_behind[i] && j < plan->tasks[i]->variable_count; j++)
+            is_behind[plan->tasks[i]->variables[j].maker->position] = true;
+    bool is_found = is_behind[base->position];
+    free(is_behind);
+    return is_found;
+}
+
+/* In the end a live name may hold what a stale cell has gone on to make of its value. */
+static bool is_wanting(const struct run *run, struct map *holders, const struct refresh_task *task,
+                       const struct taken_variable *taken)
+{
+    const struct refresh_task *holder = *holder_of(holders, taken->language, taken->name);
+    if (is_held(run, holders, taken))
+        return false;
+    return task != &run->plan->ending ||
+           !(taken->maker->culprit != NULL ||
+             (holder != NULL && holder->is_dirty && builds_on(run->plan, holder, taken->maker)));
+}
+
 /* The first maker that has to join the crew if `task` is to find its variables, or NULL. */
 static struct refresh_task *find_lacking(struct run *run, struct map *holders,
                                          const struct refresh_task *task, const bool *crew)
 {
     for (const struct taken_variable *each = task->variables;
          each < task->variables + task->variable_count; each++) {
-        if (is_held(run, holders, each) || (task == &run->plan->ending && each->maker->culprit))
+        if (!is_wanting(run, holders, task, each))
             continue;
         if (is_loadable(run, task, each))
             *holder_of(holders, each->language, each->name) = each->maker;
@@ -167,7 +193,7 @@ static bool load(struct run *run, struct refresh_task *task, struct strv *names)
     struct taken_variable *end = task->variables + task->variable_count;
     struct ledger *ledger = run->plan->ledger;
     for (const struct taken_variable *each = task->variables; each < end; each++)
-        if (!is_held(run, &seat->holders, each) && is_loadable(run, task, each))
+        if (is_wanting(run, &seat->holders, task, each) && is_loadable(run, task, each))
             strv_add(names, each->name);
     int64_t row = 0;
     if (names->count > 0 && run->rehearsal != NULL)
@@ -413,8 +439,8 @@ void refresh_rehearse(struct refresh *rehearsal, struct refresh_plan *plan)
         const struct refresh_task *culprit = target->task ? target->task->culprit : NULL;
         /* Nothing runs if a variable that it overwrites on the way could not be had again. */
         culprit = culprit ? culprit : plan->ending.culprit;
-        char *problem = target->obstacle || !culprit ? xstrdup(target->obstacle)
-                                                     : blame(plan, culprit);
+        char *problem =
+            target->obstacle || !culprit ? xstrdup(target->obstacle) : blame(plan, culprit);
         ARRAY_ADD(rehearsal->verdicts, rehearsal->verdict_count,
                   (struct verdict){target, problem ? RESULT_SKIPPED : RESULT_PLANNED, problem,
                                    target->node});
@@ -455,7 +481,9 @@ static struct verdict conclude(const struct run *run, const struct verdict *fore
         verdict.problem = xstrdup("its cell no longer makes it");
     else if (why != NULL)
         verdict.problem = xasprintf("it is still stale: %s", why);
-    verdict.result = verdict.problem ? RESULT_FAILED : is_same ? RESULT_UNCHANGED : RESULT_REFRESHED;
+    verdict.result = verdict.problem ? RESULT_FAILED
+                     : is_same       ? RESULT_UNCHANGED
+                                     : RESULT_REFRESHED;
     free(why);
     return verdict;
 }

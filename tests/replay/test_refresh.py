@@ -55,7 +55,8 @@ def test_the_messy_example_across_notebooks_and_languages(workspace):
     assert before != refreshed == run_notebooks()
 
 
-def test_it_is_recorded_explained_and_undone(workspace, pipeline):
+def test_it_is_recorded_explained_and_undone(workspace, kernel, pipeline):
+    kernel.shutdown()
     assert "Nothing is stale" in workspace.cli("refresh").stdout
     workspace.write("raw.txt", "5 4")
     log = workspace.json("log", "--all")
@@ -110,6 +111,7 @@ def test_an_unchanged_cell_is_loaded_or_else_run(workspace, snapshots):
         kernel,
         "import random\nrandom.seed(1)",
         "model = [random.random()]\nalias = model\nn = open('note.txt', 'w').write('made')",
+        "%cellgate variables",
         "model.append(int(open('raw.txt').read()))",
         "open('out.txt', 'w').write(str(alias + [random.random()]))",
     )
@@ -138,7 +140,7 @@ def test_a_later_notebook_may_feed_an_earlier_one(workspace):
     refresh(workspace)
     assert (text(workspace, "sub/end.txt"), stale(workspace)) == ("xBc", [])
     again = workspace.start(cwd="sub", env={"JPY_SESSION_NAME": "second.ipynb"})
-    assert "1 variable" in again.run("%cellgate recover").ok().stdout
+    run_all(again, "%cellgate recover", "mine")
 
 
 def test_cells_that_append_test_first_or_overwrite_their_input(workspace, kernel):
