@@ -27,14 +27,15 @@ def project_in(application):
             yield workspace
 
 
-def save_notebook(project, name, sources, kernel="cellgate-python"):
+def save_notebook(project, name, sources, kernel="cellgate-python", minor=5):
     cells = [
-        {"cell_type": "code", "id": f"c{i}", "source": source, "metadata": {}}
+        {"cell_type": "code", "source": source, "metadata": {}}
         | {"outputs": [], "execution_count": None}
+        | ({"id": f"c{i}"} if minor >= 5 else {})
         for i, source in enumerate(sources)
     ]
     metadata = {"kernelspec": {"name": kernel, "display_name": kernel}}
-    notebook = {"nbformat": 4, "nbformat_minor": 5, "metadata": metadata, "cells": cells}
+    notebook = {"nbformat": 4, "nbformat_minor": minor, "metadata": metadata, "cells": cells}
     project.write(name, json.dumps(notebook))
 
 

@@ -27,11 +27,13 @@ def notebook7():
         yield project
 
 
-@pytest.mark.parametrize("application", ["lab", "notebook7"])
-def test_a_closed_tab(window, expect, request, application):
+# A notebook of format 4.4 saves no ids of cells.
+@pytest.mark.parametrize(("application", "minor"), [("lab", 4), ("notebook7", 5)])
+def test_a_closed_tab(window, expect, request, application, minor):
     project = request.getfixturevalue(application)
     code, signal = job(project, "closed")
-    save_notebook(project, "closed.ipynb", ["print('unwanted')", code, "print('queued')"])
+    sources = ["print('unwanted')", code, "print('queued')"]
+    save_notebook(project, "closed.ipynb", sources, minor=minor)
     screen = Screen(window, expect, project, "closed.ipynb")
     screen.run(0)
     screen.command("Clear Cell Output")

@@ -123,13 +123,14 @@ def test_the_latest_runs_follow_a_rename_and_not_a_copy(workspace):
 
 
 def test_losses_are_what_an_undo_would_bring_back(workspace, kernel):
-    for name in ("over.txt", "same.txt", "again.txt", "gone/a", "gone/deep/b"):
+    for name in ("over.txt", "same.txt", "again.txt", "log", "gone/a", "gone/deep/b"):
         workspace.write(name, "old")
     run_as(
         kernel,
         "x",
         "import pathlib, shutil\nshutil.rmtree('gone')\n"
         "for name in 'over', 'again', 'new': pathlib.Path(name + '.txt').write_text('other')\n"
+        "with open('log', 'a') as log: log.write('more')\n"
         "pathlib.Path('same.txt').write_text('old')",
     )
     kernel.run("pathlib.Path('again.txt').write_text('later')").ok()
@@ -137,6 +138,18 @@ def test_losses_are_what_an_undo_would_bring_back(workspace, kernel):
     assert (run["overwritten"], run["removed"], run["losses"]) == (["over.txt"], ["gone"], 2)
     assert view(kernel, "files", "--last=1") == ["again.txt"]
     assert view(kernel, "files", "--grep=DEEP") == ["gone/deep/b"]
+
+
+def test_a_cell_that_only_shows_something_can_be_stale(workspace, kernel):
+    workspace.write("a.txt", "old")
+    loads = run_as(kernel, "x", "import json\ntext = open('a.txt').read()")
+    shows = run_as(kernel, "y", "print(text)")
+    unrelated = run_as(kernel, "z", "json.dumps(1)")
+    assert view(kernel, "stale", loads, shows, unrelated) == []
+    workspace.write("a.txt", "newer")
+    stale = view(kernel, "stale", loads, shows, unrelated, "c-unknown")
+    why = ["a.txt changed"]
+    assert [(run["cell_id"], run["why"]) for run in stale] == [(loads, why), (shows, why)]
 
 
 def test_long_text_is_cut_as_in_a_live_cell(workspace):

@@ -14,8 +14,15 @@
 #include "ledger/read/outputs.h"
 #include "ledger/read/sessions.h"
 #include "lineage/drawing.h"
+#include "lineage/staleness.h"
 
-enum { PATHS_SHOWN = 50, USUAL_ROWS = 100, USUAL_TEXT_LIMIT = 1000000, TAIL_CHARACTERS = 8000 };
+enum {
+    CAUSES_SHOWN = 3,
+    PATHS_SHOWN = 50,
+    USUAL_ROWS = 100,
+    USUAL_TEXT_LIMIT = 1000000,
+    TAIL_CHARACTERS = 8000
+};
 
 struct view {
     struct cli cli;
@@ -207,6 +214,42 @@ static void print_outputs(struct view *view)
     print_named(view, true);
 }
 
+static void print_causes(const struct node *cell, const struct assessment *assessment)
+{
+    struct strv phrases = {0};
+    struct buf line = {0};
+    json_t *versions = json_array();
+    assessment_describe(assessment, CAUSES_SHOWN, &phrases);
+    for (size_t i = 0; i < assessment->cause_count && i < PATHS_SHOWN; i++)
+        if (assessment->causes[i]->input->kind == NODE_FILE)
+            json_array_append_new(versions, json_integer(assessment->causes[i]->input->row));
+    buf_putc(&line, '{');
+    json_add_text_member(&line, "cell_id", cell->record->cell_id);
+    json_add_strings_member(&line, "why", &phrases);
+    json_add_value_member(&line, "versions", versions);
+    buf_putc(&line, '}');
+    print_line(&line);
+    json_decref(versions);
+    strv_free(&phrases);
+}
+
+static void print_stale(struct view *view)
+{
+    const struct cli *cli = &view->cli;
+    struct graph *graph = graph_new(cli->ledger);
+    struct staleness *staleness = staleness_new(graph);
+    staleness_heed(staleness, &cli->settings);
+    for (size_t i = 0; i < cli->operands.count; i++) {
+        int64_t row = ledger_cell_by_id(cli->ledger, cli->operands.items[i]);
+        const struct node *cell = row ? graph_add_cell(graph, row) : NULL;
+        const struct assessment *assessment = cell ? staleness_assess(staleness, cell) : NULL;
+        if (assessment != NULL && assessment->cause_count > 0)
+            print_causes(cell, assessment);
+    }
+    staleness_destroy(staleness);
+    graph_destroy(graph);
+}
+
 static void print_history(struct view *view)
 {
     struct cell_filter filter = view->options.filter;
@@ -246,7 +289,8 @@ static enum exit_status print_subject(struct view *view)
         const char *name;
         void (*print)(struct view *view);
     } subjects[] = {{"place", print_place},     {"latest", print_latest},   {"runs", print_runs},
-                    {"outputs", print_outputs}, {"history", print_history}, {"files", print_files}};
+                    {"outputs", print_outputs}, {"history", print_history}, {"files", print_files},
+                    {"stale", print_stale}};
     struct cli *cli = &view->cli;
     for (size_t i = 0; i < COUNT_OF(subjects); i++) {
         if (!text_is(cli->operands.items[0], subjects[i].name))
@@ -281,6 +325,7 @@ const struct command command_view = {
                "  latest ID...   the latest run of each of these cells of the notebook\n"
                "  runs ID...     the runs with these cell ids\n"
                "  outputs ID...  the same, with their outputs\n"
+               "  stale ID...    those of them whose inputs have changed, and why\n"
                "  history        the notebook's runs, or with --everywhere all, latest first\n"
                "  files          the files with the latest versions\n",
     .access = NOTEBOOK_AGENTS_TOO,

@@ -75,7 +75,23 @@ export interface FileNode {
 /** A line of `status`. */
 export interface StaleFile extends FileNode {
   why: string;
-  inputs: { version?: number }[];
+}
+
+/** A line of `view stale`. */
+export interface StaleRun {
+  cell_id: string;
+  why: string[];
+  /** Of the inputs that have changed. */
+  versions: number[];
+}
+
+/** `reproduce` */
+export interface Reproduction {
+  identical: boolean;
+  equivalent: boolean;
+  refused: string | null;
+  missing: string[];
+  differences: string[];
 }
 
 /** `why` */

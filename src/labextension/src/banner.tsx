@@ -29,10 +29,12 @@ export class Banner extends ReactWidget {
   /** A cell that was added after the last save has no place for its output to come back to. */
   async lookForUnsavedCells(seen: Seen): Promise<void> {
     const history = await this._memory.link.query<Run>('view', 'history');
+    const sources = new Set(this._memory.cells.map(cell => cell.model.sharedModel.getSource()));
     const missed = history.filter(
       run =>
         run.frontend_cell_id !== null &&
         !this._memory.cellOf(run) &&
+        !sources.has(run.code) &&
         !seen.settled.has(run.cell_id) &&
         Date.parse(run.milestones.allocated) > seen.savedAt
     );
@@ -84,10 +86,11 @@ export class Banner extends ReactWidget {
         }
       ]);
     }
-    for (const { name, remark, cell_id } of missing.slice(0, MISSING_SHOWN)) {
-      const cell = memory.cellOf(memory.makers.get(cell_id ?? ''));
+    for (const id of [...new Set(missing.map(name => name.cell_id))].slice(0, MISSING_SHOWN)) {
+      const ofCell = missing.filter(name => name.cell_id === id);
+      const cell = memory.cellOf(memory.makers.get(id ?? ''));
       rows.push([
-        `${name} cannot come back${remark ? `: ${remark}` : ''}`,
+        `${listed(ofCell.map(name => name.name))} cannot come back: ${ofCell[0]?.remark ?? ''}`,
         cell ? { 'Run this cell': () => runCells(memory, [cell]) } : {}
       ]);
     }

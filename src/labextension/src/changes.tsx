@@ -1,10 +1,20 @@
 /** All that changes files or variables. Each shows its plan, and acts only when that is accepted. */
 import { Dialog, Notification, showDialog } from '@jupyterlab/apputils';
 import type { CodeCell } from '@jupyterlab/cells';
+import { PathExt } from '@jupyterlab/coreutils';
 import { NotebookActions } from '@jupyterlab/notebook';
 import React, { type ReactElement } from 'react';
 
-import type { FileChange, NameChange, Recovery, Rewind, Run } from './answers';
+import type {
+  FileChange,
+  Lineage,
+  NameChange,
+  Recovery,
+  Reproduction,
+  Rewind,
+  Run
+} from './answers';
+import type { Host } from './host';
 import type { Link } from './link';
 import type { Memory } from './memory';
 import { cellName, counted, listed, messageOf, prompt } from './words';
@@ -63,14 +73,16 @@ interface Change {
   verb: string;
   plan: () => Promise<Plan>;
   /** Gives what came of it. It may report the share that is done. */
-  perform: (report: (text: string, share: number) => void) => Promise<Plan>;
-  done: string;
+  perform: (report: (text: string, share: number) => void) => Promise<Plan & { done?: string }>;
+  /** What to say when it has worked, unless `perform` says. */
+  done?: string;
 }
 
 async function carryOut(link: Link, { title, verb, plan, perform, done }: Change): Promise<void> {
   let id: string | undefined;
   try {
-    if (!(await confirm(title, verb, await plan()))) {
+    const planned = await plan();
+    if (!(await confirm(title, verb, planned))) {
       return;
     }
     const waits = link.kernel.status === 'busy' ? ', after the cells that are running' : '';
@@ -79,12 +91,13 @@ async function carryOut(link: Link, { title, verb, plan, perform, done }: Change
     const outcome = await perform((text, progress) =>
       Notification.update({ id: toast, message: `${title}: ${text}`, progress })
     );
-    const problems = outcome.rows.filter(row => row.isProblem);
+    const foretold = new Set(planned.rows.filter(row => row.isProblem).map(row => row.subject));
+    const problems = outcome.rows.filter(row => row.isProblem && !foretold.has(row.subject));
     Notification.dismiss(id);
     if (problems.length > 0) {
-      await tell(`${title}: not all of it worked`, <Table {...outcome} rows={problems} />);
+      await tell(title, <Table {...outcome} rows={problems} />);
     } else {
-      Notification.success(done, { autoClose: 4000 });
+      Notification.success(outcome.done ?? done ?? title, { autoClose: 4000 });
     }
   } catch (error) {
     if (id !== undefined) {
@@ -127,7 +140,7 @@ export async function restore(link: Link, paths: string[], version?: number): Pr
     }
     return { rows: changes.flatMap(fileRow) };
   };
-  const names = listed(paths.map(path => path.slice(path.lastIndexOf('/') + 1)));
+  const names = listed(paths.map(path => PathExt.basename(path)));
   await carryOut(link, {
     title: `Restore ${names}${version === undefined ? '' : ` to version ${version}`}`,
     verb: 'Restore',
@@ -210,12 +223,61 @@ export function recover(link: Link): Promise<void> {
       };
       const timer = setInterval(() => void look().catch(() => undefined), PROGRESS_MS);
       try {
-        return asPlan(await link.perform<Recovery>('recover'));
+        const outcome = asPlan(await link.perform<Recovery>('recover'));
+        const back = outcome.rows.filter(row => !row.isProblem).length;
+        return { ...outcome, done: `Recovered ${counted(back, 'variable')}` };
       } finally {
         clearInterval(timer);
       }
+    }
+  });
+}
+
+export function reproduce(link: Link, path: string): Promise<void> {
+  const name = PathExt.basename(path);
+  return carryOut(link, {
+    title: `Reproduce ${name}`,
+    verb: 'Reproduce',
+    plan: async () => {
+      const [lineage] = await link.query<Lineage>('why', path);
+      const runs = await link.runs(lineage?.cells.map(cell => cell.cell_id) ?? []);
+      return {
+        rows: [...runs.values()].map(run => ({ subject: cellName(run), fate: run.summary })),
+        notices: ['These cells run again in a sandbox. Your files and variables stay as they are.']
+      };
     },
-    done: 'The variables are back'
+    perform: async () => {
+      const [result] = await link.perform<Reproduction>('reproduce', path);
+      const { refused, missing = [], differences = [] } = result ?? {};
+      const fates = [
+        refused ?? 'came out different',
+        ...missing.map(input => `${input} is missing`),
+        ...differences
+      ];
+      const rows = fates.map((fate, i) => ({ subject: i ? '' : name, fate, isProblem: true }));
+      const how = result?.identical ? 'identical' : 'equivalent';
+      return result?.equivalent ? { rows: [], done: `${name} came out ${how}` } : { rows };
+    }
+  });
+}
+
+export async function writeReport({ link, openFile }: Host): Promise<void> {
+  const { workspace, folder } = await link.place();
+  const name = `cellgate-report-${new Date().toISOString().slice(0, 19).replace(/\D/g, '')}.html`;
+  const path = '/' + PathExt.join(workspace, folder, name);
+  await carryOut(link, {
+    title: 'Write a report',
+    verb: 'Write',
+    plan: () =>
+      Promise.resolve({
+        rows: [{ subject: name, fate: 'is a new page of cells, outputs and lineage' }]
+      }),
+    perform: async () => {
+      await link.perform('report', '--output', path);
+      await openFile(path);
+      return { rows: [] };
+    },
+    done: `Wrote ${name}`
   });
 }
 

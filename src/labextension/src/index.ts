@@ -8,7 +8,15 @@ import { ISettingRegistry } from '@jupyterlab/settingregistry';
 import { historyIcon } from '@jupyterlab/ui-components';
 
 import type { Run } from './answers';
-import { recover, restore, rewind, runStaleCells, undoFiles } from './changes';
+import {
+  recover,
+  reproduce,
+  restore,
+  rewind,
+  runStaleCells,
+  undoFiles,
+  writeReport
+} from './changes';
 import type { Host } from './host';
 import { showLineage, showWhy } from './lineage';
 import type { Memory } from './memory';
@@ -55,6 +63,7 @@ function addNotebookCommands(add: Add, notebooks: Notebooks): void {
     'Run Stale Cells…',
     onNotebook((_, memory) => runStaleCells(memory))
   );
+  add('report', 'Write a Report of the Record…', onNotebook(writeReport));
   add('show-run', 'Show This Cell’s Latest Run', onRun(showRun));
   add(
     'why-cell',
@@ -94,6 +103,11 @@ function addFileCommands(add: Add, notebooks: Notebooks, browsers: IFileBrowserF
     onFile(({ link }, path) => restore(link, [path]))
   );
   add('why', 'Why: What Went into It', onFile(showLineage));
+  add(
+    'reproduce',
+    'Reproduce…',
+    onFile(({ link }, path) => reproduce(link, path))
+  );
 }
 
 function activate(

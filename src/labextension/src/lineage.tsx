@@ -2,7 +2,7 @@
 import { PathExt } from '@jupyterlab/coreutils';
 import React, { type ReactElement } from 'react';
 
-import type { FileNode, Lineage, StaleFile } from './answers';
+import type { FileNode, Lineage, StaleRun } from './answers';
 import type { Host } from './host';
 import { type Leave, Loaded, Note, showSheet } from './parts';
 import { goToRun } from './run';
@@ -29,24 +29,25 @@ interface Node {
 /** The nodes, each after its sources. */
 async function load(host: Host, words: string[]): Promise<{ nodes: Node[]; leftOut: number }> {
   const { link } = host;
-  const [[answer], staleFiles] = await Promise.all([
-    link.query<Lineage>('why', ...words),
-    link.query<StaleFile>('status')
-  ]);
+  const [answer] = await link.query<Lineage>('why', ...words);
   const { inputs = [], intermediates = [], cells: allCells = [] } = answer ?? {};
   const cells = allCells.slice(-CELLS_SHOWN);
-  const runs = await link.runs(cells.map(cell => cell.cell_id));
-  const changed = new Set(staleFiles.flatMap(file => file.inputs.map(input => input.version)));
+  const ids = cells.map(cell => cell.cell_id);
+  const runs = await link.runs(ids);
+  const staleRuns = await link.query<StaleRun>('view', 'stale', ...ids);
+  const changed = new Set(staleRuns.flatMap(run => run.versions));
+  const reasonOf = (id: string | null) =>
+    staleRuns.find(run => run.cell_id === id)?.why.join(', ') ??
+    host.memory?.staleRuns.get(id ?? '');
   const nodes: Node[] = [];
   const add = (node: Omit<Node, 'row' | 'x'>): Node => {
-    const isStale = node.isStale || node.sources.some(source => source.isStale);
     const row = Math.max(-1, ...node.sources.map(source => source.row)) + 1;
-    const placed = { ...node, isStale, row, x: 0 };
+    const placed = { ...node, row, x: 0 };
     nodes.push(placed);
     return placed;
   };
-  const addFile = ({ path, version }: FileNode, sources: Node[]): Node => {
-    const why = staleFiles.find(file => file.version === version)?.why;
+  const addFile = ({ path, version, cell_id }: FileNode, sources: Node[]): Node => {
+    const why = reasonOf(cell_id);
     const remark = changed.has(version) ? 'changed since' : why && `stale: ${why}`;
     const open = async () => {
       if (!(await host.openFile(path))) {
@@ -60,7 +61,6 @@ async function load(host: Host, words: string[]): Promise<{ nodes: Node[]; leftO
     answer?.path && answer.version ? [...intermediates, answer as FileNode] : intermediates;
   const files = new Map<string, Node>();
   const ofCell = new Map<string, Node>();
-  let leftOut = allCells.length - cells.length;
   for (const { cell_id, files_read, needs, doubts } of cells) {
     const sources = needs.flatMap(id => ofCell.get(id) ?? []);
     for (const path of files_read.slice(0, FILES_A_CELL)) {
@@ -71,9 +71,8 @@ async function load(host: Host, words: string[]): Promise<{ nodes: Node[]; leftO
         sources.push(file);
       }
     }
-    leftOut += Math.max(files_read.length - FILES_A_CELL, 0);
     const run = runs.get(cell_id);
-    const stale = host.memory?.staleRuns.get(cell_id);
+    const stale = reasonOf(cell_id);
     const node = add({
       kind: 'cell',
       label: run?.summary ?? cell_id,
@@ -84,11 +83,11 @@ async function load(host: Host, words: string[]): Promise<{ nodes: Node[]; leftO
       open: async () => run && goToRun(host, run)
     });
     ofCell.set(cell_id, node);
-    for (const file of made.filter(each => each.cell_id === cell_id)) {
+    for (const file of made.filter(each => each.cell_id === cell_id).slice(-FILES_A_CELL)) {
       files.set(file.path, addFile(file, [node]));
     }
   }
-  return { nodes, leftOut };
+  return { nodes, leftOut: allCells.length + inputs.length + made.length - nodes.length };
 }
 
 /** Each node sits just above its first user, and each row in the order of what it leads to. */
@@ -170,7 +169,9 @@ export function showWhy(host: Host, name: string, words: string[]): Promise<void
         <>
           <Graph nodes={nodes} leave={leave} />
           {nodes.some(node => node.isStale) && <Note>What is orange has changed or is stale.</Note>}
-          {leftOut > 0 && <Note>{leftOut} more are not drawn; %cellgate why lists them.</Note>}
+          {leftOut > 0 && (
+            <Note>{leftOut} more files or cells are not drawn; %cellgate why lists them.</Note>
+          )}
         </>
       )}
     </Loaded>

@@ -4,10 +4,13 @@ import type { NotebookPanel } from '@jupyterlab/notebook';
 import type { KernelMessage } from '@jupyterlab/services';
 import { Signal } from '@lumino/signaling';
 
-import type { Recovery, Run, StaleFile, Variable } from './answers';
+import type { Recovery, Run, StaleRun, Variable } from './answers';
 import type { Link } from './link';
 import { Pacer } from './pacer';
 import { listed, messageOf } from './words';
+
+/** How far back in a notebook's history a run is looked for. */
+export const RUNS_SEARCHED = 1000;
 
 export function isCode(cell: Cell): cell is CodeCell {
   return cell.model.type === 'code';
@@ -26,10 +29,9 @@ export class Memory {
   variables: Variable[] = [];
   /** Why the variables could not be listed. */
   problem: string | null = null;
-  staleFiles: StaleFile[] = [];
   /** The reason, by the id of the run. */
   staleRuns = new Map<string, string>();
-  /** The runs that made the variables and the stale files, by their ids. */
+  /** The runs that made the variables, by their ids. */
   makers = new Map<string, Run>();
   /** What `recover` would do; null when nothing is lost, or the offer was dismissed. */
   lost: Recovery | null = null;
@@ -38,8 +40,9 @@ export class Memory {
   readonly changed = new Signal<this, void>(this);
 
   private _mayHaveLost = true;
+  private _formerIds: Map<string, string> | undefined;
   private readonly _runReader = new Pacer(() => this._readRuns(), 5);
-  private readonly _surveyor = new Pacer(() => this._survey(), 10);
+  private readonly _surveyor = new Pacer(() => this._survey(), 5, 60000);
 
   constructor(
     readonly panel: NotebookPanel,
@@ -57,7 +60,6 @@ export class Memory {
       }
     }, this);
     this._runReader.request();
-    this._surveyor.request(500);
   }
 
   get cells(): CodeCell[] {
@@ -67,7 +69,8 @@ export class Memory {
   /** The notebook's cell that this was a run of, if it is still there. */
   cellOf(run: Run | undefined): CodeCell | undefined {
     const original = run?.replay_of ? this.makers.get(run.replay_of) : run;
-    return this.cells.find(cell => cell.model.id === original?.frontend_cell_id);
+    const id = original && this._presentId(original);
+    return this.cells.find(cell => cell.model.id === id);
   }
 
   staleReason(cell: Cell): string | undefined {
@@ -77,7 +80,6 @@ export class Memory {
   /** Reads everything again soon: a cell has ended, or a file may have changed. */
   update(): void {
     this._runReader.request(100);
-    this._surveyor.request(600);
   }
 
   dismissLoss(): void {
@@ -103,12 +105,42 @@ export class Memory {
     }
   }
 
+  private _presentId({ frontend_cell_id: id }: Run): string {
+    return this._formerIds?.get(id ?? '') ?? id ?? '';
+  }
+
+  /** Before format 4.5 a notebook saves no ids, so a cell is known by code that it alone has. */
+  private async _findFormerIds(): Promise<Map<string, string>> {
+    const found = new Map<string, string>();
+    if ((this.panel.model?.nbformatMinor ?? 5) >= 5) {
+      return found;
+    }
+    const holders = new Map<string, string | null>();
+    for (const { model } of this.cells) {
+      const code = model.sharedModel.getSource();
+      holders.set(code, holders.has(code) ? null : model.id);
+    }
+    for (const run of await this.link.query<Run>('view', 'history', `--last=${RUNS_SEARCHED}`)) {
+      const holder = holders.get(run.code);
+      if (holder && run.frontend_cell_id) {
+        found.set(run.frontend_cell_id, holder);
+        holders.delete(run.code);
+      }
+    }
+    return found;
+  }
+
   private async _readRuns(): Promise<void> {
-    const ids = this.cells.map(cell => cell.model.id);
-    const runs = await this.link.query<Run>('view', 'latest', '--', ...ids);
-    this.latest = new Map(runs.map(run => [run.frontend_cell_id ?? '', run]));
+    this._formerIds ??= await this._findFormerIds();
+    const ids = [...this.cells.map(cell => cell.model.id), ...this._formerIds.keys()];
+    const newestFirst = await this.link.query<Run>('view', 'latest', '--', ...ids);
+    this.latest = new Map(newestFirst.reverse().map(run => [this._presentId(run), run]));
     this.runsRead.emit();
     this.changed.emit();
+    // The survey can cost more, so it waits while cells are running or the notebook is not shown.
+    if (this.panel.isVisible && this.link.kernel.status !== 'busy') {
+      this._surveyor.request(400);
+    }
   }
 
   private async _survey(): Promise<void> {
@@ -124,13 +156,13 @@ export class Memory {
       this._mayHaveLost = false;
       this.lost = plan?.names.some(name => name.state !== 'present') ? plan : null;
     }
-    const staleFiles = await link.query<StaleFile>('status');
-    const made = [...variables, ...staleFiles, ...(this.lost?.names ?? [])];
+    const shown = [...this.latest.values()].map(run => run.cell_id);
+    const staleRuns = await link.query<StaleRun>('view', 'stale', ...shown);
+    const made = [...variables, ...(this.lost?.names ?? [])];
     await this._learnMakers(made.map(thing => thing.cell_id));
     await this._learnMakers([...this.makers.values()].map(run => run.replay_of));
     this.variables = variables;
-    this.staleFiles = staleFiles;
-    this._markStaleRuns();
+    this._markStale(staleRuns);
     this.changed.emit();
   }
 
@@ -140,7 +172,7 @@ export class Memory {
     }
   }
 
-  private _markStaleRuns(): void {
+  private _markStale(runs: StaleRun[]): void {
     const original = (id: string | null) => this.makers.get(id ?? '')?.replay_of ?? id ?? '';
     const stale = this.variables.filter(variable => variable.stale && variable.defined);
     this.staleRuns = new Map();
@@ -148,8 +180,8 @@ export class Memory {
       const names = stale.filter(other => other.cell_id === cell_id).map(other => other.name);
       this.staleRuns.set(original(cell_id), `what went into ${listed(names)} has changed`);
     }
-    for (const file of this.staleFiles) {
-      this.staleRuns.set(original(file.cell_id), file.why);
+    for (const { cell_id, why } of runs) {
+      this.staleRuns.set(cell_id, why.join(', '));
     }
   }
 }

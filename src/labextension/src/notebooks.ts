@@ -37,6 +37,8 @@ export class Notebooks {
   readonly changed = new Signal<this, void>(this);
 
   private readonly _attached = new Map<NotebookPanel, Attached>();
+  /** Two views of one notebook share it, so that only one of them puts a run back. */
+  private readonly _seen = new WeakMap<NotebookPanel['context'], Seen>();
   private _spare: Link | null = null;
 
   constructor(
@@ -99,7 +101,9 @@ export class Notebooks {
   private async _watch(panel: NotebookPanel): Promise<void> {
     const { context, sessionContext } = panel;
     await Promise.all([context.ready, this._app.serviceManager.kernelspecs.ready]);
-    const seen = new Seen(Date.parse(context.contentsModel?.last_modified ?? ''));
+    const savedAt = Date.parse(context.contentsModel?.last_modified ?? '');
+    const seen = this._seen.get(context) ?? new Seen(savedAt);
+    this._seen.set(context, seen);
     let isRestarting = false;
     sessionContext.kernelChanged.connect(() => this._attach(panel, seen));
     sessionContext.statusChanged.connect((_, status) => {

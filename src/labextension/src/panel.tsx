@@ -2,7 +2,7 @@
 import { HTMLSelect, InputGroup, ReactWidget } from '@jupyterlab/ui-components';
 import React, { type ReactElement, type ReactNode, useState } from 'react';
 
-import type { Run } from './answers';
+import type { Run, StaleFile } from './answers';
 import { recover, rewind, runStaleCells } from './changes';
 import type { Host } from './host';
 import { showWhy } from './lineage';
@@ -149,19 +149,26 @@ function Variables({ host, memory, search }: Props): ReactElement {
 }
 
 function Files(props: Props): ReactElement {
-  const stale = new Map(props.memory.staleFiles.map(file => [file.path, `stale: ${file.why}`]));
+  const { host, memory } = props;
   return (
-    <Listing<string> {...props} words={['files']}>
-      {path => (
-        <Item
-          key={path}
-          title={path}
-          details={[]}
-          warning={stale.get(path)}
-          onClick={() => showVersions(props.host, path)}
-        />
-      )}
-    </Listing>
+    <Loaded load={() => host.link.query<StaleFile>('status')} when={[memory.staleRuns]}>
+      {staleFiles => {
+        const stale = new Map(staleFiles.map(file => [file.path, `stale: ${file.why}`]));
+        return (
+          <Listing<string> {...props} words={['files']}>
+            {path => (
+              <Item
+                key={path}
+                title={path}
+                details={[]}
+                warning={stale.get(path)}
+                onClick={() => showVersions(host, path)}
+              />
+            )}
+          </Listing>
+        );
+      }}
+    </Loaded>
   );
 }
 

@@ -51,6 +51,16 @@ export function Action(props: { label: string; onClick: () => void }): ReactElem
   );
 }
 
+/** A dialog takes Enter for its default button, even from another button that has the focus. */
+class Sheet extends Dialog<unknown> {
+  override handleEvent(event: Event): void {
+    const isInside = event.target instanceof Element && event.target.closest('.cg-Sheet');
+    if (!(isInside && event instanceof KeyboardEvent && event.key === 'Enter')) {
+      super.handleEvent(event);
+    }
+  }
+}
+
 /** JupyterLab shows one dialog at a time, so what opens another closes this one first. */
 export type Leave = (next: () => unknown) => () => void;
 
@@ -59,7 +69,7 @@ export async function showSheet(title: string, body: (leave: Leave) => ReactElem
     dialog.reject();
     void next();
   };
-  const dialog: Dialog<unknown> = new Dialog({
+  const dialog: Dialog<unknown> = new Sheet({
     title,
     body: <div className="cg-Sheet">{body(leave)}</div>,
     buttons: [Dialog.cancelButton({ label: 'Close' })],

@@ -4,12 +4,10 @@ import React, { type ReactElement, useState } from 'react';
 import type { Run, RunWithOutputs } from './answers';
 import { rewind } from './changes';
 import type { Host } from './host';
+import { RUNS_SEARCHED } from './memory';
 import { Difference, Outputs } from './outputs';
 import { Action, type Leave, Loaded, Note, showSheet } from './parts';
 import { cellName, duration, listed, moment, secondsOf, size, stateName } from './words';
-
-/** How far back the run before is looked for. */
-const RUNS_SEARCHED = 1000;
 
 /** Recorded HTML runs only as far as the run's own cell is trusted in this notebook. */
 function isTrusted({ memory }: Host, run: RunWithOutputs): boolean {

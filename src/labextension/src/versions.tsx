@@ -36,7 +36,7 @@ function Maker(props: { host: Host; version: Version; run: Run | undefined; leav
 }
 
 function Sheet({ host, path, leave }: { host: Host; path: string; leave: Leave }): ReactElement {
-  const [compared, setCompared] = useState<string[] | null>(null);
+  const [compared, setCompared] = useState<number | null>(null);
   return (
     <Loaded load={() => load(host, path)} when={[path]}>
       {({ versions, runs, total, workspace }) => (
@@ -53,6 +53,7 @@ function Sheet({ host, path, leave }: { host: Host; path: string; leave: Leave }
                 !version.stored && `not kept: ${version.reason ?? ''}`
               ];
               const pair = [`${workspace}/${version.path}`, before?.version, version.version];
+              const isCompared = compared === version.version;
               const putBack = () => restore(host.link, [version.path], version.version);
               return (
                 <li key={version.version}>
@@ -63,7 +64,10 @@ function Sheet({ host, path, leave }: { host: Host; path: string; leave: Leave }
                     </div>
                   </div>
                   {before && (
-                    <Action label="Changes" onClick={() => setCompared(pair.map(String))} />
+                    <Action
+                      label="Changes"
+                      onClick={() => setCompared(isCompared ? null : version.version)}
+                    />
                   )}
                   {version.cell_id && (
                     <Action
@@ -74,12 +78,12 @@ function Sheet({ host, path, leave }: { host: Host; path: string; leave: Leave }
                   {version.stored && !version.current && (
                     <Action label="Restore…" onClick={leave(putBack)} />
                   )}
+                  {isCompared && <Difference host={host} words={pair.map(String)} />}
                 </li>
               );
             })}
           </ul>
           {total > versions.length && <Note>These are the latest of {total} versions.</Note>}
-          {compared && <Difference host={host} words={compared} />}
         </>
       )}
     </Loaded>

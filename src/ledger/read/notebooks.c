@@ -64,9 +64,11 @@ void ledger_list_losses(struct ledger *ledger, int64_t cell, struct strv *overwr
         ledger,
         "SELECT c.path, c.new IS NULL, o.mode FROM captures JOIN changes c"
         " ON c.capture = captures.id JOIN versions o ON o.id = c.old"
-        " LEFT JOIN versions n ON n.id = c.new WHERE cell = ? AND substr(c.path, 1, 1) != '/'"
+        " LEFT JOIN versions n ON n.id = c.new WHERE cell = ?1 AND substr(c.path, 1, 1) != '/'"
         " AND coalesce(o.sha256 != n.sha256, 1) AND NOT EXISTS (SELECT 1 FROM changes later"
-        "  WHERE later.path = c.path AND later.capture > c.capture) ORDER BY c.path",
+        "  WHERE later.path = c.path AND later.capture > c.capture)"
+        " AND NOT (coalesce(n.size > o.size, 0) AND c.old IN (SELECT version FROM capture_inputs"
+        "  WHERE cell = ?1 AND kind = 'extended')) ORDER BY c.path",
         SQL_INT(cell));
     struct map folders = {0};
     while (sql_next(rows)) {

@@ -17,7 +17,7 @@ void ledger_list_latest_runs(struct ledger *ledger, const struct row_list *sessi
                              const struct strv *frontend_ids, struct row_list *cells);
 /*
  * Appends the paths whose earlier content the cell overwrote or deleted, and that nothing on record
- * has changed since. A deleted folder stands for all that was in it.
+ * has changed since. A deleted folder stands for all that was in it. An append is no loss.
  */
 void ledger_list_losses(struct ledger *ledger, int64_t cell, struct strv *overwritten,
                         struct strv *deleted);
