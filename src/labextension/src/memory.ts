@@ -40,7 +40,7 @@ export class Memory {
   readonly changed = new Signal<this, void>(this);
 
   private _mayHaveLost = true;
-  private _formerIds: Map<string, string> | undefined;
+  private readonly _formerIds = new Map<string, string>();
   private readonly _runReader = new Pacer(() => this._readRuns(), 5);
   private readonly _surveyor = new Pacer(() => this._survey(), 5, 60000);
 
@@ -106,32 +106,33 @@ export class Memory {
   }
 
   private _presentId({ frontend_cell_id: id }: Run): string {
-    return this._formerIds?.get(id ?? '') ?? id ?? '';
+    return this._formerIds.get(id ?? '') ?? id ?? '';
   }
 
   /** Before format 4.5 a notebook saves no ids, so a cell is known by code that it alone has. */
-  private async _findFormerIds(): Promise<Map<string, string>> {
-    const found = new Map<string, string>();
+  private async _findFormerIds(): Promise<void> {
     if ((this.panel.model?.nbformatMinor ?? 5) >= 5) {
-      return found;
+      return;
     }
+    const present = new Set(this.cells.map(cell => cell.model.id));
     const holders = new Map<string, string | null>();
     for (const { model } of this.cells) {
       const code = model.sharedModel.getSource();
       holders.set(code, holders.has(code) ? null : model.id);
     }
-    for (const run of await this.link.query<Run>('view', 'history', `--last=${RUNS_SEARCHED}`)) {
-      const holder = holders.get(run.code);
-      if (holder && run.frontend_cell_id) {
-        found.set(run.frontend_cell_id, holder);
+    // Cells that an earlier page queued go on turning up, so later readings look at the latest.
+    const count = this.latest.size > 0 ? RUNS_SEARCHED / 10 : RUNS_SEARCHED;
+    for (const run of await this.link.query<Run>('view', 'history', `--last=${count}`)) {
+      const [holder, id] = [holders.get(run.code), run.frontend_cell_id];
+      if (holder && id && !present.has(id)) {
+        this._formerIds.set(id, holder);
         holders.delete(run.code);
       }
     }
-    return found;
   }
 
   private async _readRuns(): Promise<void> {
-    this._formerIds ??= await this._findFormerIds();
+    await this._findFormerIds();
     const ids = [...this.cells.map(cell => cell.model.id), ...this._formerIds.keys()];
     const newestFirst = await this.link.query<Run>('view', 'latest', '--', ...ids);
     this.latest = new Map(newestFirst.reverse().map(run => [this._presentId(run), run]));
