@@ -12,6 +12,8 @@ import psutil
 import pytest
 from saving import command, crash, missing, recover, run_all, undo, variables
 
+from support.postgresql import postgresql_server
+
 pytestmark = pytest.mark.r
 
 KILL = "tools::pskill(Sys.getpid(), 9)"
@@ -48,7 +50,7 @@ def lose_and_load(kernel):
 
 def test_values_come_back_after_each_kind_of_death_with_no_side_effect_repeated(workspace):
     notebook = {"JPY_SESSION_NAME": "a.ipynb"}
-    r = workspace.start(language="r", env=notebook)
+    r = workspace.start(language="r", env=notebook, interrupt_grace="0.2")
 
     def draw():
         run_all(r, "x <- c(get0('x'), sample(1e6, 1)); write(tail(x, 1), 'log', append = TRUE)")
@@ -63,8 +65,11 @@ def test_values_come_back_after_each_kind_of_death_with_no_side_effect_repeated(
         assert "%cellgate recover" in crash(r, death).error["evalue"]
         check(count)
     draw()
-    r.restart()
+    assert r.run("suspendInterrupts(repeat {})", cellgate={"timeout": 0.1}).state == "timed_out"
     check(4)
+    draw()
+    r.restart()
+    check(5)
     runner = int(r.run("cat(Sys.getpid())").stdout)
     draw()
     run_all(r, "0")
@@ -73,7 +78,7 @@ def test_values_come_back_after_each_kind_of_death_with_no_side_effect_repeated(
         psutil.Process(runner).kill()
     r.process.wait()
     r = workspace.start(language="r", env=notebook)
-    check(5)
+    check(6)
     assert workspace.cli("check").returncode == 0
 
 
@@ -208,6 +213,24 @@ def test_a_pointer_is_replayed_or_named_and_never_comes_back_dead(workspace, r):
     assert set(missing(report)) == {"log"} and "made anew" in report["names"]["cluster"]["remark"]
     holds(r, "xml2::xml_text(page) == 'text' && n < 1 && !exists('log', inherits = FALSE)")
     assert (workspace / "log").read_text() == "once\n"
+
+
+def test_a_database_connection_is_made_anew_with_no_second_insert(r):
+    with postgresql_server() as server:
+        connect = f"""con <- DBI::dbConnect(RPostgreSQL::PostgreSQL(), host = '127.0.0.1',
+            port = {server.port}, user = 'postgres', dbname = 'template1')"""
+        r.run(connect, cellgate={"replay_policy": "safe"}).ok()
+        run_all(
+            r,
+            "DBI::dbExecute(con, 'create table t (n int); insert into t values (1)')",
+            "rows <- DBI::dbGetQuery(con, 'select * from t'); box <- list(list(con))",
+            "fit <- glm(am ~ wt, binomial, mtcars); f <- (function(x, ...) function() 1)(, 2)",
+        )
+        reasons = {name: e["reason"] for name, e in variables(r).items() if not e["saved"]}
+        assert reasons == dict.fromkeys(["con", "box"], "it holds a connection")
+        crash(r, KILL)
+        assert set(missing(recover(r))) == {"box"}
+        holds(r, "identical(DBI::dbGetQuery(con, 'select * from t'), rows) && nrow(rows) == 1")
 
 
 def test_the_setup_comes_back_and_goes_back(workspace, r):

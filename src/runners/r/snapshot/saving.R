@@ -50,7 +50,21 @@ spare_pointers <- function(environments) {
   spare
 }
 
+# Some drivers, such as RPostgreSQL, know a connection by a number and hold no pointer.
+database_classes <- function() {
+  drivers <- if (isNamespaceLoaded("DBI")) lapply(getNamespaceUsers("DBI"), asNamespace)
+  is_live <- function(class) any(c("DBIConnection", "DBIResult") %in% methods::extends(class))
+  Filter(is_live, unlist(lapply(drivers, methods::getClasses)))
+}
+
+holds_class <- function(environments, classes) {
+  if (length(classes) == 0L) return(FALSE)
+  values <- lapply(environments, function(home) lapply(names(home), settled_value, home))
+  any(rapply(values, function(value) TRUE, classes))
+}
+
 check_pointers <- function(value, found) {
+  if (holds_class(found$environments, memory$database_classes)) stop("it holds a connection")
   # Every S4 class holds this one, which leads nowhere.
   is_blank <- vapply(found$pointers, identical, NA, methods:::.newExternalptr())
   needed <- found$pointers[!is_blank]
@@ -61,7 +75,7 @@ check_pointers <- function(value, found) {
   if (inherits(value, "connection") && !is_among_pointers(attr(value, "conn_id"), open)) return()
   needed <- needed[!addresses(needed) %in% addresses(spare)]
   if (length(needed) == 0L) return()
-  is_connection <- inherits(value, "DBIConnection") || is_among_pointers(needed[[1L]], open)
+  is_connection <- is_among_pointers(needed[[1L]], open)
   stop("it holds ", if (is_connection) "a connection" else "an external pointer")
 }
 
@@ -142,6 +156,7 @@ keep_untouched <- function(groups, names) {
 send_snapshot <- function() {
   orders <- tell("begin", format = snapshot_format, has_answer = TRUE)
   name_members()
+  memory$database_classes <- tryCatch(database_classes(), error = function(error) NULL)
   names <- variable_names()
   names <- without(names, keep_untouched(orders$untouched, names))
   setup <- list2env(read_setup())
