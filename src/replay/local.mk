@@ -8,6 +8,8 @@ libgateway_a_SOURCES += \
 	src/replay/refresh_files.c src/replay/refresh_files.h \
 	src/replay/refresh_plan.c src/replay/refresh_plan.h \
 	src/replay/refresh_seat.c src/replay/refresh_seat.h \
+	src/replay/refresh_verdict.c src/replay/refresh_verdict.h \
+	src/replay/reimport.c src/replay/reimport.h \
 	src/replay/replayer.c src/replay/replayer.h \
 	src/replay/reproduction.c src/replay/reproduction.h \
 	src/replay/restoration.c src/replay/restoration.h \

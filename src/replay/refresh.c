@@ -89,8 +89,8 @@ static bool is_loadable(struct run *run, const struct refresh_task *task,
 {
     const struct refresh_task *maker = taken->maker;
     if (task->cell == NULL || taken->is_unloadable || taken->is_replaced || maker->is_dirty ||
-        text_is(taken->name, ANY_NAME) || name_is_figure(taken->name) ||
-        strpbrk(taken->name, "',\n") != NULL ||
+        (maker->is_unavoidable && !maker->has_run) || text_is(taken->name, ANY_NAME) ||
+        name_is_figure(taken->name) || strpbrk(taken->name, "',\n") != NULL ||
         !settings_keep_snapshots(run->plan->options->settings) ||
         loaded_edited_module(run, maker->cell))
         return false;
@@ -422,70 +422,29 @@ static void play_all(struct run *run)
     supplies_free(&run->supplies);
 }
 
-static char *blame(const struct refresh_plan *plan, const struct refresh_task *culprit)
+/* Returns whether any is new. */
+static bool mark_unavoidable(struct refresh_plan *plan)
 {
-    struct buf text = {0};
-    buf_printf(&text, "%s (", culprit->cell->record->cell_id);
-    drawing_add_place(&text, plan->graph, culprit->cell);
-    buf_printf(&text, ") %s", culprit->failure ? culprit->failure : culprit->obstacle);
-    return buf_take(&text);
+    bool is_any_new = false;
+    for (size_t i = 0; i < plan->count; i++) {
+        struct refresh_task *task = plan->tasks[i];
+        bool is_new = task->has_run && !task->is_dirty && !task->is_unavoidable;
+        task->is_unavoidable |= is_new;
+        is_any_new |= is_new;
+    }
+    return is_any_new;
 }
 
 void refresh_rehearse(struct refresh *rehearsal, struct refresh_plan *plan)
 {
-    play_all(&(struct run){.refresh = rehearsal, .plan = plan});
-    for (size_t i = 0; i < plan->targets.count; i++) {
-        const struct target *target = map_at(&plan->targets, i);
-        const struct refresh_task *culprit = target->task ? target->task->culprit : NULL;
-        /* Nothing runs if a variable that it overwrites on the way could not be had again. */
-        culprit = culprit ? culprit : plan->ending.culprit;
-        char *problem =
-            target->obstacle || !culprit ? xstrdup(target->obstacle) : blame(plan, culprit);
+    do {
+        refresh_free(rehearsal);
+        *rehearsal = (struct refresh){0};
+        play_all(&(struct run){.refresh = rehearsal, .plan = plan});
+    } while (mark_unavoidable(plan));
+    for (size_t i = 0; i < plan->targets.count; i++)
         ARRAY_ADD(rehearsal->verdicts, rehearsal->verdict_count,
-                  (struct verdict){target, problem ? RESULT_SKIPPED : RESULT_PLANNED, problem,
-                                   target->node});
-    }
-}
-
-static const struct node *node_now(struct refresh_plan *plan, const struct target *target)
-{
-    if (plan->options->session == 0)
-        return graph_add_file(plan->graph, ledger_latest_made_version(plan->ledger, target->name));
-    char generation_id[UUID_SIZE];
-    ledger_generation_at(plan->ledger, plan->options->session, target->language, ROW_END,
-                         generation_id);
-    return graph_add_cell(plan->graph,
-                          ledger_binding(plan->ledger, generation_id, target->name, ROW_END).cell);
-}
-
-/* The record has the last word, as it will when `status` or `variables` is asked. */
-static struct verdict conclude(const struct run *run, const struct verdict *foreseen)
-{
-    const struct target *target = foreseen->target;
-    const struct node *now = node_now(run->plan, target);
-    struct verdict verdict = {target, foreseen->result, xstrdup(foreseen->problem), now};
-    if (verdict.result == RESULT_SKIPPED)
-        return verdict;
-    bool is_gone = now == NULL || (now->kind == NODE_FILE &&
-                                   staleness_compare(run->plan->staleness, now) == CONTENT_MISSING);
-    char *why = is_gone ? NULL : refresh_plan_why(run->plan, now);
-    const char *sha256 = target->node->file.version.sha256;
-    bool is_same = !is_gone && !target->is_missing &&
-                   (now == target->node || (*sha256 && text_is(sha256, now->file.version.sha256)));
-    if (target->task->culprit != NULL)
-        verdict.problem = blame(run->plan, target->task->culprit);
-    else if (run->refresh->is_interrupted && (why != NULL || is_gone))
-        verdict.problem = xstrdup("the refresh was interrupted");
-    else if ((why != NULL && now == target->node && target->task->has_run) ||
-             (is_gone && target->is_missing))
-        verdict.problem = xstrdup("its cell no longer makes it");
-    else if (why != NULL)
-        verdict.problem = xasprintf("it is still stale: %s", why);
-    verdict.result = verdict.problem ? RESULT_FAILED
-                     : is_same       ? RESULT_UNCHANGED
-                                     : RESULT_REFRESHED;
-    free(why);
-    return verdict;
+                  verdict_foresee(plan, map_at(&plan->targets, i)));
 }
 
 static void interrupt(void *context)
@@ -518,7 +477,7 @@ void refresh_perform(struct refresh *refresh, struct refresh_plan *plan,
     refresh_plan_look_again(plan);
     for (size_t i = 0; i < rehearsal->verdict_count; i++)
         ARRAY_ADD(refresh->verdicts, refresh->verdict_count,
-                  conclude(&run, &rehearsal->verdicts[i]));
+                  verdict_conclude(plan, &rehearsal->verdicts[i], refresh->is_interrupted));
     for (size_t i = 0; i < COUNT_OF(stop_signals); i++)
         loop_forget_signal(run.loop, stop_signals[i], &run);
     loop_destroy(run.loop);

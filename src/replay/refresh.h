@@ -2,29 +2,13 @@
 #ifndef CELLGATE_REPLAY_REFRESH_H
 #define CELLGATE_REPLAY_REFRESH_H
 
-#include "replay/refresh_plan.h"
+#include "replay/refresh_verdict.h"
 
 /* One thing that was done, or would be. */
 struct deed {
     const struct node *cell;
     struct strv loaded;              /* the variables that were loaded for it first */
     char new_cell_id[SHORT_ID_SIZE]; /* empty in a rehearsal */
-};
-
-enum result {
-    RESULT_PLANNED,
-    RESULT_REFRESHED,
-    RESULT_UNCHANGED, /* it is fresh, and holds what it held */
-    RESULT_SKIPPED,
-    RESULT_FAILED,
-    RESULT_COUNT
-};
-
-struct verdict {
-    const struct target *target;
-    enum result result;
-    char *problem;           /* for the last two */
-    const struct node *node; /* the target's, as it is now; may be NULL */
 };
 
 /* Starts as {0}. */

@@ -44,7 +44,7 @@ static int by_path(const void *one, const void *other)
     return strcmp(((const struct undo_step *)one)->path, ((const struct undo_step *)other)->path);
 }
 
-/* It does not wait for another notebook's cell to end, since half a file must not stay that long. */
+/* It does not wait for the cell of another notebook, since half a file must not stay so long. */
 static void carry_out(struct refresh_plan *plan, struct undo *undo)
 {
     if (undo->count == 0)
@@ -146,7 +146,8 @@ static void note_changes(struct refresh_files *files, const struct refresh_task 
     struct stored_version file = {0};
     ledger_list_all_changes(ledger, capture, &befores, &afters);
     for (size_t i = 0; i < befores.count; i++) {
-        if (!ledger_load_version(ledger, afters.rows[i] ? afters.rows[i] : befores.rows[i], &file) ||
+        if (!ledger_load_version(ledger, afters.rows[i] ? afters.rows[i] : befores.rows[i],
+                                 &file) ||
             file.path[0] == '/')
             continue;
         struct trail *trail = trail_of(files, file.path, befores.rows[i], task);

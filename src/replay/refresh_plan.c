@@ -101,12 +101,12 @@ static struct target *add_output(struct refresh_plan *plan, const struct node *f
         (is_missing ? !is_named(plan, path) : !is_stale(plan, file)))
         return map_find(&plan->targets, path);
     struct target *target = map_get(&plan->targets, path, sizeof *target);
-    *target = (struct target){.name = xstrdup(path),
-                              .node = file,
-                              .why = is_missing ? xstrdup("it is missing")
-                                                : refresh_plan_why(plan, file),
-                              .obstacle = obstacle_of_output(plan, file),
-                              .is_missing = is_missing};
+    *target =
+        (struct target){.name = xstrdup(path),
+                        .node = file,
+                        .why = is_missing ? xstrdup("it is missing") : refresh_plan_why(plan, file),
+                        .obstacle = obstacle_of_output(plan, file),
+                        .is_missing = is_missing};
     target->task = target->obstacle ? NULL : task_for(plan, node_maker(file));
     return target;
 }

@@ -1,10 +1,10 @@
 /*
  * The cells that may have to run again to bring stale results up to date.
  *
- * A target is a stale output, or a stale variable of a live kernel. A task is a recorded cell behind
- * one. It takes variables from other tasks, and files that others made. It is due if data flows
- * from it to a target, and dirty if it would now be given something else than it was. Only those
- * that are both must run; the rest serve when their variables cannot be loaded.
+ * A target is a stale output, or a stale variable of a live kernel. A task is a recorded cell
+ * behind one. It takes variables from other tasks, and files that others made. It is due if data
+ * flows from it to a target, and dirty if it would now be given something else than it was. Only
+ * those that are both must run; the rest serve when their variables cannot be loaded.
  */
 #ifndef CELLGATE_REPLAY_REFRESH_PLAN_H
 #define CELLGATE_REPLAY_REFRESH_PLAN_H
@@ -39,7 +39,7 @@ struct taken_variable {
 struct taken_file {
     const struct node *file;
     struct refresh_task *maker; /* NULL for a source */
-    bool is_pinned;                /* later cells overwrote it, so it is not what is on disk */
+    bool is_pinned;             /* later cells overwrote it, so it is not what is on disk */
 };
 
 struct refresh_task {
@@ -48,26 +48,27 @@ struct refresh_task {
     size_t variable_count;
     struct taken_file *files;
     size_t file_count;
-    char *obstacle;  /* NULL, or a phrase that says why it may not run */
-    size_t position; /* in the plan's `tasks` */
+    char *obstacle;                 /* NULL, or a phrase that says why it may not run */
+    size_t position;                /* in the plan's `tasks` */
     struct refresh_task *companion; /* leads to the first task that shares its runner */
     bool is_placed;
+    bool is_unavoidable; /* it runs though it is not dirty, so better before its values are taken */
 
     /* These are of one run of the plan, real or rehearsed. */
     bool is_due;
     bool is_dirty;
     bool has_run;
-    bool is_fetching;                      /* what it needs is being made */
+    bool is_fetching;                   /* what it needs is being made */
     const struct refresh_task *culprit; /* itself or one before it that failed or may not run */
     char *failure;
 };
 
 struct target {
-    char *name;              /* a path or a variable */
-    enum language language;  /* of a variable */
-    const struct node *node; /* the file, or the cell that made the variable */
+    char *name;                /* a path or a variable */
+    enum language language;    /* of a variable */
+    const struct node *node;   /* the file, or the cell that made the variable */
     struct refresh_task *task; /* NULL when there is an obstacle */
-    char *why;                    /* it is stale */
+    char *why;                 /* it is stale */
     char *obstacle;
     bool is_missing;
 };
@@ -78,11 +79,12 @@ struct refresh_plan {
     struct graph *graph;
     struct staleness *staleness;
     struct edits *edits;
-    struct map targets;             /* by path, or for a variable by language and name */
+    struct map targets;          /* by path, or for a variable by language and name */
     struct refresh_task **tasks; /* each after those that it takes from */
     size_t count;
     struct map tasks_by_cell;
-    /* For a live kernel: takes every variable that is there, from the cell that is to have made it. */
+    /* For a live kernel: takes every variable that is there, from the cell that is to have made it.
+     */
     struct refresh_task ending;
     struct strv notices;
 };

@@ -163,10 +163,10 @@ static json_t *labels_for(const struct seat *seat, const struct record *record)
     if (record->cell_id[0] == '\0')
         return labels;
     enum replay_policy policy = replay_labels_of(seat->plan->ledger, record).policy;
-    json_object_update_new(labels, json_pack("{ss ss ss}", "replay_of",
-                                             recovery_original_id(record), "visibility",
-                                             visibility_names[VISIBILITY_SCIENTIFIC],
-                                             "replay_policy", replay_policy_names[policy]));
+    json_object_update_new(labels,
+                           json_pack("{ss ss ss}", "replay_of", recovery_original_id(record),
+                                     "visibility", visibility_names[VISIBILITY_SCIENTIFIC],
+                                     "replay_policy", replay_policy_names[policy]));
     return labels;
 }
 

@@ -14,6 +14,7 @@
 #include "lineage/environments.h"
 #include "lineage/replayable.h"
 #include "replay/downloads.h"
+#include "replay/reimport.h"
 #include "replay/replayer.h"
 #include "replay/scratch.h"
 #include "sandbox/selftest.h"
@@ -306,6 +307,7 @@ static bool play(struct run *run, struct node *const *cell)
         return false;
     tell_progress(run, *cell);
     run->playing = seat->replayer;
+    reimport_prepare(seat->replayer, run->cells, *cell);
     struct played played = play_with_downloads(run, *cell);
     run->playing = NULL;
     run->result->cells_run++;

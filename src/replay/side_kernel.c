@@ -80,8 +80,7 @@ struct side_kernel *side_kernel_start(struct loop *loop, struct launch *launch)
     kernel->loop = loop;
     kernel->folder = xasprintf("%s/cellgate-refresh-XXXXXX", is_usable ? temporary : "/tmp");
     if (mkdtemp(kernel->folder) == NULL) {
-        kernel->problem =
-            xasprintf("%s could not be made: %s", kernel->folder, strerror(errno));
+        kernel->problem = xasprintf("%s could not be made: %s", kernel->folder, strerror(errno));
         replace_string(&kernel->folder, NULL);
     } else {
         char *path = xasprintf("%s/kernel.json", kernel->folder);

@@ -126,6 +126,16 @@ def test_an_unchanged_cell_is_loaded_or_else_run(workspace, snapshots):
     workspace.cli("reproduce", "out.txt")
 
 
+@pytest.mark.r
+def test_an_unchanged_r_cell_is_loaded(workspace):
+    workspace.write("raw.txt", "1\n")
+    last = 'writeLines(format(base + scan("raw.txt")), "out.txt")'
+    cells = run_all(workspace.start(language="r"), "base <- 40", "%cellgate variables", last)
+    workspace.write("raw.txt", "2\n")
+    assert refresh(workspace)["ran"] == cells[2:]
+    assert (text(workspace, "out.txt"), stale(workspace)) == ("42\n", [])
+
+
 def test_a_later_notebook_may_feed_an_earlier_one(workspace):
     workspace.write("raw.txt", "a")
     workspace.write("sub/keep", "")
@@ -179,6 +189,21 @@ def test_an_edited_module_and_a_new_name_in_a_folder(workspace, kernel):
         workspace.write(path, contents)
         refresh(workspace)
         assert (text(workspace, "out.txt"), stale(workspace)) == (expected, [])
+
+
+def test_a_loaded_value_and_an_edited_module_reproduce_together(workspace, kernel):
+    workspace.write("helper.py", "def scale(n): return n * 2\n")
+    cells = run_all(
+        kernel,
+        "import math, helper",
+        "base = math.factorial(3)",
+        "%cellgate variables",
+        "open('out.txt', 'w').write(str(helper.scale(base)))",
+    )
+    workspace.write("helper.py", "def scale(n): return n * 100\n")
+    assert refresh(workspace)["ran"] == [cells[0], cells[3]]
+    assert (text(workspace, "out.txt"), stale(workspace)) == ("600", [])
+    workspace.cli("reproduce", "out.txt")
 
 
 HALF = """
@@ -287,7 +312,7 @@ def test_policy_hand_edits_and_trust(workspace, kernel):
 def test_an_agents_cell_stays_in_the_sandbox(workspace, by_agent):
     agent = workspace.start(agent=True)
     workspace.write("raw.txt", "1")
-    look = f"import os\nmay = os.access({str(workspace.home)!r}, os.W_OK) and os.listdir('.cellgate')\n"
+    look = "import glob\nmay = glob.glob('.cellgate/*')\n"
     run_all(agent, look + "open('out.txt', 'w').write(open('raw.txt').read() + str(bool(may)))")
     for raw in "23":
         workspace.write("raw.txt", raw)

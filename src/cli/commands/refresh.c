@@ -189,13 +189,16 @@ static enum exit_status refresh_targets(struct cli *cli, const struct request *r
     refresh_plan_make(&plan, cli->ledger, &request->options);
     refresh_rehearse(&rehearsal, &plan);
     tell_of_old_code(&plan, &rehearsal);
-    bool runs = !request->dry_run && rehearsal.deed_count > 0;
+    bool is_any_planned = false;
+    for (size_t i = 0; i < rehearsal.verdict_count; i++)
+        is_any_planned |= rehearsal.verdicts[i].result == RESULT_PLANNED;
+    bool runs = !request->dry_run && is_any_planned;
     char *distrust = runs ? subject_distrust(cli, request->trust) : NULL;
     enum exit_status status = EXIT_NO;
     if (distrust != NULL) {
         cli_fail("%s", distrust);
     } else if (ledger_problem(cli->ledger) == NULL) {
-        if (!cli->json)
+        if (!cli->json && is_any_planned)
             print_cells(request, &plan, &rehearsal);
         if (runs)
             refresh_perform(&refresh, &plan, &rehearsal);
