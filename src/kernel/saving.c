@@ -261,17 +261,17 @@ static bool is_surely_replayable(const struct execution *execution, const json_t
     const struct record *record = execution->cell.record;
     const struct capture *capture = &record->capture;
     /* Whoever turns the tracer off for speed would not want a copy after each cell in its place. */
-    bool is_seen_whole = capture->evidence == EVIDENCE_COMPLETE || !execution->kernel->settings->trace;
+    bool is_seen_whole =
+        capture->evidence == EVIDENCE_COMPLETE || !execution->kernel->settings->trace;
     for (size_t i = 0; i < COUNT_OF(hindrances); i++)
         if (json_object_get(names, hindrances[i]) != NULL)
             return false;
     return names != NULL && !lists_any(names, "used") && !lists_any(names, "mutated") &&
            record->state == STATE_COMPLETED && record->replay_policy != REPLAY_NEVER &&
-           record->submission == NULL && !execution->opened_comm &&
-           is_seen_whole && capture->input_count == 0 &&
-           capture->change_count == 0 && !capture_touched_files(capture) &&
-           !capture_has_lookups_or_sources(capture) && !capture->wrote_unlisted &&
-           !capture->started_process && !capture->sent_on_socket;
+           record->submission == NULL && !execution->opened_comm && is_seen_whole &&
+           capture->input_count == 0 && capture->change_count == 0 &&
+           !capture_touched_files(capture) && !capture_has_lookups_or_sources(capture) &&
+           !capture->wrote_unlisted && !capture->started_process && !capture->sent_on_socket;
 }
 
 static bool note_credentials(struct kernel *kernel, const struct capture *capture)
