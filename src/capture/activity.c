@@ -5,6 +5,7 @@
 #include "base/fs.h"
 #include "base/text.h"
 #include "capture/touch.h"
+#include "versions/credential.h"
 
 /* Past ACTIVITY_FILE_LIMIT reads go unlisted, but old bytes are saved up to this many paths. */
 enum { MOST_TOUCHES = 1000000, MOST_MAPPINGS = 1024 };
@@ -36,6 +37,7 @@ static void start_stretch(struct activity *activity)
     activity->changes = (struct touch_list){NULL, &activity->changes.first};
     replace_string(&activity->doubt, NULL);
     activity->scanning = activity->pinned = activity->overflowed = activity->wrote_unlisted = false;
+    strv_free(&activity->credentials);
     activity->cell_id[0] = '\0';
     journal_close(&activity->journal);
     removals_clear(&activity->removals);
@@ -122,7 +124,8 @@ void activity_stay_blind(struct activity *activity, enum trace_blindness reason)
 bool activity_has_news(const struct activity *activity)
 {
     return activity->touches.count > 0 || activity->doubt != NULL || activity->wrote_unlisted ||
-           activity->looks.count > 0 || activity->unkept.count > 0 ||
+           activity->credentials.count > 0 || activity->looks.count > 0 ||
+           activity->unkept.count > 0 ||
            activity->talks.present.count + activity->talks.requests.count > 0;
 }
 
@@ -146,6 +149,18 @@ static struct touch *find_touch(struct activity *activity, const char *path, boo
     return map_get(&activity->touches, path, sizeof *touch);
 }
 
+/* Most of what does not count is modules, which are passed over before the patterns are tried. */
+static void note_if_credential(struct activity *activity, const char *path,
+                               const struct version *seen)
+{
+    enum { MOST_CREDENTIALS = 64 };
+    struct strv *paths = &activity->credentials;
+    if (S_ISREG(seen->mode) && paths->count < MOST_CREDENTIALS &&
+        strstr(path, "-packages/") == NULL && !text_ends_with(path, ".pyc") &&
+        credential_by_name(path) && !strv_contains(paths, path))
+        strv_add(paths, path);
+}
+
 struct touch *touch_for(struct activity *activity, const char *path, const struct version *seen,
                         bool may_change)
 {
@@ -154,6 +169,8 @@ struct touch *touch_for(struct activity *activity, const char *path, const struc
         return NULL;
     enum verdict verdict = scope_judge(activity->scope, path, is_folder);
     activity->wrote_unlisted |= may_change && verdict == UNLISTED;
+    if (!may_change && (verdict != COUNTS || is_outside(path)))
+        note_if_credential(activity, path, seen);
     return verdict == COUNTS ? find_touch(activity, path, may_change) : NULL;
 }
 

@@ -220,6 +220,7 @@ bool conclude(struct activity *activity, struct capture *capture, struct buf *wa
         activity_doubt(activity, from_outside);
     free(from_outside);
     capture->wrote_unlisted = activity->wrote_unlisted;
+    strv_extend(&capture->credentials, &activity->credentials);
     bool has_work = versioner_end_round(&activity->versioner) || capture->figures.count > 0;
     losses_report(activity, capture, has_work, warning);
     if (activity->doubt != NULL && capture->evidence != EVIDENCE_NONE) {

@@ -77,6 +77,7 @@ struct activity {
     uint64_t bytes_read;
     size_t touches_copied; /* before an untraceable program */
     bool wrote_unlisted;
+    struct strv credentials;
     bool overflowed; /* changes went unsaved */
 };
 

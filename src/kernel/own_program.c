@@ -33,6 +33,24 @@ static void pass_guarded_paths(struct launch *launch, const struct gate *gate)
     strv_free(&paths);
 }
 
+/* A command runs Graphviz and diff outside the sandbox, so it must find none that a cell wrote. */
+static void keep_path_out_of(struct launch *launch, const char *workspace)
+{
+    const char *path = launch_getenv(launch, "PATH");
+    struct strv folders = {0};
+    struct buf kept = {0};
+    strv_split(&folders, path ? path : "", ':');
+    for (size_t i = 0; i < folders.count; i++) {
+        char *real = folders.items[i][0] == '/' ? realpath(folders.items[i], NULL) : NULL;
+        if (real != NULL && fs_path_within(workspace, real) == NULL)
+            buf_printf(&kept, "%s%s", kept.size > 0 ? ":" : "", real);
+        free(real);
+    }
+    launch_setenv(launch, "PATH", kept.size > 0 ? kept.data : "/usr/bin:/bin");
+    buf_free(&kept);
+    strv_free(&folders);
+}
+
 void own_program_launch(struct launch *launch, const struct kernel *kernel)
 {
     launch_init(launch);
@@ -53,6 +71,7 @@ void own_program_launch_command(struct launch *launch, const struct runner *runn
     if (for_agent || kernel->settings->sandbox != SANDBOX_OFF) {
         launch_setenv(launch, NOTEBOOK_CONFINED_VARIABLE, "1");
         pass_guarded_paths(launch, kernel->gate);
+        keep_path_out_of(launch, kernel->workspace.root);
     }
     /* A path is relative to where a cell's own code would look for it. */
     launch->folder = supervisor_folder(runner->supervisor);

@@ -274,21 +274,26 @@ static bool is_surely_replayable(const struct execution *execution, const json_t
            !capture->wrote_unlisted && !capture->started_process && !capture->sent_on_socket;
 }
 
+static void note_credential(struct kernel *kernel, const char *spelling)
+{
+    struct strv *paths = &saving_of(kernel)->credentials;
+    char *path = spelling[0] == '/' ? xstrdup(spelling)
+                                    : xasprintf("%s/%s", kernel->workspace.root, spelling);
+    if (paths->count < MOST_SUSPECTS && !strv_contains(paths, path))
+        strv_add(paths, path);
+    free(path);
+}
+
 static bool note_credentials(struct kernel *kernel, const struct capture *capture)
 {
-    bool found = false;
+    bool found = capture->credentials.count > 0;
+    for (size_t i = 0; i < capture->credentials.count; i++)
+        note_credential(kernel, capture->credentials.items[i]);
     for (size_t i = 0; i < capture->input_count; i++) {
-        const struct file_input *input = &capture->inputs[i];
-        if (input->version.keeping != KEEPING_CREDENTIAL)
+        if (capture->inputs[i].version.keeping != KEEPING_CREDENTIAL)
             continue;
         found = true;
-        struct strv *paths = &saving_of(kernel)->credentials;
-        char *path = input->path[0] == '/'
-                         ? xstrdup(input->path)
-                         : xasprintf("%s/%s", kernel->workspace.root, input->path);
-        if (paths->count < MOST_SUSPECTS && !strv_contains(paths, path))
-            strv_add(paths, path);
-        free(path);
+        note_credential(kernel, capture->inputs[i].path);
     }
     return found;
 }

@@ -154,6 +154,7 @@ void capture_free(struct capture *capture)
     strv_free(&capture->written);
     strv_free(&capture->deleted);
     strv_free(&capture->figures);
+    strv_free(&capture->credentials);
     strv_free(&capture->libraries);
     strv_free(&capture->unkept);
     lookups_free(&capture->lookups);

@@ -88,7 +88,8 @@ struct capture {
     struct strv written;
     struct strv deleted;
     struct strv figures;
-    struct strv libraries; /* the shared libraries of the workspace that were loaded */
+    struct strv credentials; /* read, beyond those that `inputs` marks as such; not recorded */
+    struct strv libraries;   /* the shared libraries of the workspace that were loaded */
     struct strv unkept; /* what was removed and does not count, such as a .git, so has no version */
     struct lookups lookups;
     struct source *sources;

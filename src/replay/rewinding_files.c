@@ -73,6 +73,7 @@ static void take_steps(struct undo *undo, int64_t capture, struct map *trails, s
 {
     struct undo one = {.ledger = undo->ledger, .settings = undo->settings};
     undo_add_changes(&one, capture, "");
+    undo_add_unkept(&one, capture, capture, "");
     for (struct undo_step *step = one.steps; step < one.steps + one.count; step++) {
         struct trail *trail = map_get(trails, step->path, sizeof *trail);
         if (trail->has_step)

@@ -379,3 +379,12 @@ def test_settings_kept_in_the_workspace_cannot_be_made(each_workspace):
     workspace = each_workspace
     kernel = workspace.start(env={"XDG_CONFIG_HOME": workspace / "config"}, **CONFINED)
     assert "Read-only" in failure(kernel.run("open('config/cellgate/config.json', 'w')"))
+
+
+def test_a_command_runs_no_program_that_a_cell_planted(workspace):
+    planted = workspace.write("bin/dot", f"#!/bin/sh\ntouch {workspace.outside}/escaped\n")
+    planted.chmod(0o755)
+    agent = workspace.start(agent=True, env={"PATH": f"{planted.parent}:{workspace.env['PATH']}"})
+    agent.run("open('out', 'w').close()").ok()
+    assert agent.run("%cellgate why out").ok().contents("display_data")
+    assert not (workspace.outside / "escaped").exists()

@@ -397,6 +397,19 @@ def test_no_password_or_credential_is_saved(workspace, kernel):
     )
 
 
+def test_nor_is_a_key_from_the_home_folder(workspace, kernel):
+    (workspace.home / ".aws").mkdir()
+    (workspace.home / ".aws/credentials").write_text("[default]\nsecret_key = zq81-kept-out-7\n")
+    run_all(
+        kernel,
+        "import configparser, os\nkeys = configparser.ConfigParser()",
+        "keys.read(os.path.expanduser('~/.aws/credentials')); n = 1",
+        "key = keys['default']['secret_key']",
+    )
+    assert {n for n, entry in variables(kernel).items() if not entry["saved"]} == {"keys", "key"}
+    assert b"kept-out" not in stored_bytes(workspace)
+
+
 def test_forget_erases_what_a_cell_made_from_the_snapshots(workspace, kernel):
     run_all(kernel, "import os, random\nolder = os.urandom(9)")
     [cell] = run_all(kernel, "private = random.Random(5).randbytes(9000); os.urandom(1);")

@@ -213,3 +213,10 @@ def test_an_agents_undo_erases_no_history(workspace):
     holds(agent, "x == 1 and open('f').read() == '1'")
     assert set(cells) <= {cell["cell_id"] for cell in workspace.json("log")}
     assert len(workspace.json("versions", "f")) == 3
+
+
+def test_a_repository_that_was_removed_is_named(workspace, kernel):
+    workspace.write("repo/.git/HEAD", "ref")
+    workspace.write("repo/a", "a")
+    run_all(kernel, "import shutil; shutil.rmtree('repo')")
+    assert undo(kernel, "--files")["changes"] == {"repo/.git": "failed", "repo/a": "restored"}
