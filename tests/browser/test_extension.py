@@ -23,7 +23,7 @@ CRASH = [
     "import socket\nlink, far = socket.socketpair()\n"
     "with open(\"it's a log\", 'a') as log: print(1, file=log)\ndel log",
     "import ctypes\nctypes.string_at(0)",
-    "amount + 1",
+    "import shutil\nshutil.copyfile('in.txt', 'out.txt')\namount + 1",
 ]
 
 
@@ -158,6 +158,7 @@ def reproduce_and_report(screen, expect, lab):
 def test_a_crash_a_restart_and_a_restore_in_notebook_7(window, expect, screenshot):
     with project_in("notebook") as project:
         project.write("it's a log", "old\n")
+        project.write("in.txt", "yesterday")
         save_notebook(project, "crash.ipynb", CRASH)
         screen = Screen(window, expect, project, "crash.ipynb")
         screen.run(0, 1, 2)
@@ -178,6 +179,12 @@ def test_a_crash_a_restart_and_a_restore_in_notebook_7(window, expect, screensho
 
         files = window.new_page()
         files.goto(project.address)
+        project.write("in.txt", "today")
+        choose_for_file(files, "out.txt", "Refresh…")
+        expect(files.locator(".jp-Dialog")).to_contain_text("since in.txt changed")
+        files.locator(".jp-Dialog").get_by_role("button", name="Refresh").click()
+        expect(files.locator(".jp-toast-message")).to_contain_text(["Refreshed out.txt"])
+        assert (project / "out.txt").read_text() == "today"
         choose_for_file(files, "it's a log", "Restore")
         files.locator(".jp-Dialog").get_by_role("button", name="Restore").click()
         expect(files.locator(".jp-toast-message")).to_contain_text(["Restored it's a log"])

@@ -98,9 +98,10 @@ def main(rounds: int) -> None:
                 project.home / ".jupyter/lab/user-settings/@jupyterlab/notebook-extension"
             )
             measure(browser, project, True)
-            pairs = [[measure(browser, project, on) for on in (True, False)] for _ in range(rounds)]
-    for name in pairs[0][0]:
-        for side, label in enumerate(["with", "without"]):
+            orders = [(i % 2 == 1, i % 2 == 0) for i in range(rounds)]
+            pairs = [{on: measure(browser, project, on) for on in order} for order in orders]
+    for name in pairs[0][True]:
+        for side, label in (True, "with"), (False, "without"):
             values = sorted(pair[side][name] for pair in pairs)
             spread = f"{values[0]:.2f} to {values[-1]:.2f}"
             print(f"{name}, {label}: {statistics.median(values):.2f} s ({spread})")

@@ -85,6 +85,14 @@ export interface StaleRun {
   versions: number[];
 }
 
+/** `refresh` */
+export interface Refresh {
+  interrupted: boolean;
+  outputs: { path: string; state: string; why: string; problem: string | null }[];
+  cells: { cell_id: string }[];
+  notices: string[];
+}
+
 /** `reproduce` */
 export interface Reproduction {
   identical: boolean;

@@ -10,6 +10,7 @@ import type {
   Lineage,
   NameChange,
   Recovery,
+  Refresh,
   Reproduction,
   Rewind,
   Run
@@ -230,6 +231,38 @@ export function recover(link: Link): Promise<void> {
         clearInterval(timer);
       }
     }
+  });
+}
+
+/** Without a path, every stale output of the workspace. */
+export function refresh(link: Link, ...paths: string[]): Promise<void> {
+  const names = listed(paths.map(path => PathExt.basename(path))) || 'the stale files';
+  const rowsOf = (answer: Refresh | undefined): Row[] =>
+    (answer?.outputs ?? []).map(({ path, why, problem }) => ({
+      subject: path,
+      fate: problem ?? `is made again, since ${why}`,
+      isProblem: problem !== null
+    }));
+  return carryOut(link, {
+    title: `Refresh ${names}`,
+    verb: 'Refresh',
+    plan: async () => {
+      const [answer] = await link.preview<Refresh>('refresh', ...paths);
+      const runs = await link.runs(answer?.cells.map(cell => cell.cell_id) ?? []);
+      const again = `These run again: ${listed([...runs.values()].map(cellName), runs.size, 10)}`;
+      return {
+        rows: rowsOf(answer),
+        notices: [...(runs.size ? [again] : []), ...(answer?.notices ?? [])]
+      };
+    },
+    perform: async () => {
+      const [answer] = await link.perform<Refresh>('refresh', ...paths);
+      if (answer?.interrupted) {
+        throw new Error('It was interrupted.');
+      }
+      return { rows: rowsOf(answer) };
+    },
+    done: `Refreshed ${names}`
   });
 }
 

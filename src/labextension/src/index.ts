@@ -10,6 +10,7 @@ import { historyIcon } from '@jupyterlab/ui-components';
 import type { Run } from './answers';
 import {
   recover,
+  refresh,
   reproduce,
   restore,
   rewind,
@@ -63,6 +64,11 @@ function addNotebookCommands(add: Add, notebooks: Notebooks): void {
     'Run Stale Cells…',
     onNotebook((_, memory) => runStaleCells(memory))
   );
+  add(
+    'refresh-all',
+    'Refresh Stale Files…',
+    onNotebook(({ link }) => refresh(link))
+  );
   add('report', 'Write a Report of the Record…', onNotebook(writeReport));
   add('show-run', 'Show This Cell’s Latest Run', onRun(showRun));
   add(
@@ -103,6 +109,11 @@ function addFileCommands(add: Add, notebooks: Notebooks, browsers: IFileBrowserF
     onFile(({ link }, path) => restore(link, [path]))
   );
   add('why', 'Why: What Went into It', onFile(showLineage));
+  add(
+    'refresh',
+    'Refresh…',
+    onFile(({ link }, path) => refresh(link, path))
+  );
   add(
     'reproduce',
     'Reproduce…',

@@ -3,7 +3,7 @@ import { HTMLSelect, InputGroup, ReactWidget } from '@jupyterlab/ui-components';
 import React, { type ReactElement, type ReactNode, useState } from 'react';
 
 import type { Run, StaleFile } from './answers';
-import { recover, rewind, runStaleCells } from './changes';
+import { recover, refresh, rewind, runStaleCells } from './changes';
 import type { Host } from './host';
 import { showWhy } from './lineage';
 import type { Memory } from './memory';
@@ -155,17 +155,24 @@ function Files(props: Props): ReactElement {
       {staleFiles => {
         const stale = new Map(staleFiles.map(file => [file.path, `stale: ${file.why}`]));
         return (
-          <Listing<string> {...props} words={['files']}>
-            {path => (
-              <Item
-                key={path}
-                title={path}
-                details={[]}
-                warning={stale.get(path)}
-                onClick={() => showVersions(host, path)}
-              />
+          <>
+            {stale.size > 0 && (
+              <div className="cg-Actions">
+                <Action label="Refresh stale files…" onClick={() => void refresh(host.link)} />
+              </div>
             )}
-          </Listing>
+            <Listing<string> {...props} words={['files']}>
+              {path => (
+                <Item
+                  key={path}
+                  title={path}
+                  details={[]}
+                  warning={stale.get(path)}
+                  onClick={() => showVersions(host, path)}
+                />
+              )}
+            </Listing>
+          </>
         );
       }}
     </Loaded>
