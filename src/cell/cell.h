@@ -64,6 +64,7 @@ struct cell {
     bool silent;
     bool store_history;
     bool hidden;    /* completion-only */
+    bool watched;   /* is not to run unless a client can be shown it */
     double timeout; /* 0 for none */
 
     struct cell_runtime runtime;

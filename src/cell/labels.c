@@ -38,6 +38,14 @@ static int read_choice(struct cell *cell, const json_t *labels, const char *key,
     return otherwise;
 }
 
+static bool read_flag(struct cell *cell, const json_t *labels, const char *key)
+{
+    const json_t *value = label(labels, key);
+    if (value != NULL && !json_is_boolean(value))
+        complain(cell, key, xstrdup("true or false"));
+    return json_is_true(value);
+}
+
 static void read_origin(struct cell *cell, const json_t *labels)
 {
     const char *forced = cell->session->settings->origin;
@@ -69,11 +77,8 @@ static void read_visibility(struct cell *cell, const json_t *labels)
         record->replay_policy = policy;
     if (record->is_command)
         record->replay_policy = REPLAY_NEVER;
-
-    const json_t *pin = label(labels, "pin");
-    if (pin != NULL && !json_is_boolean(pin))
-        complain(cell, "pin", xstrdup("true or false"));
-    record->pin = json_is_true(pin);
+    record->pin = read_flag(cell, labels, "pin");
+    cell->watched = read_flag(cell, labels, "watched");
 }
 
 static void read_limits(struct cell *cell, const json_t *labels)

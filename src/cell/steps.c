@@ -133,10 +133,10 @@ enum step_verdict step_prepare(struct cell *cell)
     return ask(cell, cell->ports->prepare, prepared);
 }
 
-/* A person knows what they ran. An agent's cell does not run while those who watch cannot see. */
+/* Many programs never read iopub, so only a cell that asks for an audience depends on one. */
 static enum step_verdict announced(struct cell *cell, const char *problem)
 {
-    if (problem != NULL && cell->record->origin == ORIGIN_AGENT)
+    if (problem != NULL && cell->watched)
         return stop(cell, STATE_PROJECTION_FAILED, problem);
     return STEP_GO_ON;
 }

@@ -94,7 +94,7 @@ static void run_trial(const char *origin)
     settings_init(&trial.settings);
     trial.session = (struct cell_session){.id = "session", .settings = &trial.settings};
     json_t *content = json_pack("{ss}", "code", "x = 1");
-    json_t *metadata = json_pack("{s{ss}}", "cellgate", "origin", origin);
+    json_t *metadata = json_pack("{s{sssb}}", "cellgate", "origin", origin, "watched", true);
     cell_init(&trial.cell, &trial.session, &ports, content, metadata);
     json_decref(content);
     json_decref(metadata);

@@ -40,22 +40,22 @@ def test_a_client_that_stops_reading_holds_up_nobody_and_keeps_its_idles(workspa
     stalled.wait_idle(later)
 
 
-def test_an_agents_cell_does_not_run_while_no_client_can_be_shown_it(workspace):
+def test_a_watched_cell_does_not_run_while_no_client_can_be_shown_it(workspace):
     kernel = workspace.start(live_output_limit=0, record_outputs=False)
     stalled = stop_reading(kernel)
     stalled.handshake()
     kernel.sockets["iopub"].setsockopt(zmq.LINGER, 0)
     kernel.sockets["iopub"].disconnect(kernel.sockets["iopub"].last_endpoint.decode())
 
-    def reply_to(code, origin):
-        request = kernel.submit(code, cellgate={"origin": origin})
+    def reply_to(code, **labels):
+        request = kernel.submit(code, cellgate=labels)
         return kernel.wait_for("execute_reply", request)["metadata"]["cellgate"]
 
-    assert reply_to("for i in range(60): print('x' * (1 << 20))", "user")["state"] == "completed"
-    unseen = reply_to("ran = True", "agent")
+    assert reply_to("for i in range(60): print('x' * (1 << 20))")["state"] == "completed"
+    unseen = reply_to("ran = True", watched=True)
     assert (unseen["state"], unseen["executed"]) == ("projection_failed", False)
     assert workspace.json("log", "--all")[-1]["state"] == "projection_failed"
-    assert reply_to("assert 'ran' not in dir()", "user")["state"] == "completed"
+    assert reply_to("assert 'ran' not in dir()", origin="agent")["state"] == "completed"
 
     stalled.wait_for_text("missed output")
-    stalled.run("ran = True", cellgate={"origin": "agent"}).ok()
+    stalled.run("ran = True", cellgate={"watched": True}).ok()
