@@ -45,6 +45,7 @@ include src/compare/local.mk
 include src/capture/local.mk
 include src/lineage/local.mk
 include src/replay/local.mk
+include src/cache/local.mk
 include src/report/local.mk
 include src/kernel/local.mk
 include src/cli/local.mk

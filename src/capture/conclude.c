@@ -163,6 +163,7 @@ static void add_change(struct activity *activity, struct touch *touch, bool is_s
     const struct version *before = &touch->before;
     capture_add_change(capture, path, before, &after,
                        touch->read_back && !touch->read && S_ISREG(after.mode));
+    capture->edited_in_place |= !touch->replaced && S_ISREG(before->mode) && S_ISREG(after.mode);
     bool extended = !touch->replaced && before->fingerprint.size > 0;
     if (!touch->read && !touch->linked && !touch->loaded && !S_ISDIR(before->mode) &&
         (extended || touch->moved))

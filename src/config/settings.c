@@ -51,6 +51,7 @@ static const struct key keys[] = {
     {FIELD(store_limit), SIZE, {0}},
     {FIELD(snapshots), FLAG, {0}},
     {FIELD(snapshot_limit), SIZE, {0}},
+    {FIELD(cache), FLAG, {0}},
 };
 
 void settings_init(struct settings *settings)

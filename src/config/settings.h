@@ -41,6 +41,7 @@ struct settings {
     uint64_t store_limit;
     bool snapshots; /* ask settings_keep_snapshots */
     uint64_t snapshot_limit;
+    bool cache;
 
     struct strv given;     /* every KEY=VALUE applied, in order */
     struct strv strangers; /* CELLGATE_ variables that resemble no setting */

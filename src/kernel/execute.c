@@ -244,6 +244,8 @@ static void run(struct cell *cell)
         show_notices(execution->kernel, &execution->target, is_heard(execution));
     if (cell->record->is_command)
         command_run(execution);
+    else if (execution->kernel->settings->cache)
+        caching_run(execution, send_to_runner);
     else
         send_to_runner(execution);
 }
@@ -295,6 +297,7 @@ static void record(struct cell *cell)
     execution_show_error(execution);
     output_target_flush(&execution->target);
     execution->target.unrecorded = true;
+    caching_note_ending(execution);
     recorder_finish(execution->kernel->recorder, cell->record, cell_needs_record(cell), resume,
                     cell);
 }

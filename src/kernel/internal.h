@@ -74,6 +74,7 @@ struct execution {
     bool is_staged; /* a replay among loads: the command says which names it leaves bound */
     bool asked_password;
     bool opened_comm;
+    bool is_interactive; /* it asked for input, or sent anything on a comm */
     bool error_shown;
     enum state shown_state; /* the last commit can still change the ending */
     json_t *done;           /* the runner's last frame, and its parts */
@@ -81,6 +82,7 @@ struct execution {
     struct blob *withheld_error; /* the runner's, which a limit's own error is to stand for */
     struct blob *expression_values;
     struct command_run *command;
+    struct recall *recall;
     struct orders *orders;
     struct timer settling;
     double settle_by;
@@ -260,6 +262,13 @@ void orders_end(struct orders *orders, loop_fn *ended, void *context);
 /* command.c: %cellgate. */
 void command_run(struct execution *execution);
 void command_interrupt(struct execution *execution);
+
+/* caching.c: cache=true. */
+/* Ends the cell with an earlier run's results, or else calls `run`. */
+void caching_run(struct execution *execution, void (*run)(struct execution *execution));
+void caching_interrupt(struct execution *execution);
+/* Enters in the record what only the gateway saw, and keeps the cell from serving a later run. */
+void caching_note_ending(struct execution *execution);
 
 /* execute_reply.c: how a cell's ending reaches the client. */
 /* Keeps an error message of the runner's from clients, until the next one or the cell's end. */

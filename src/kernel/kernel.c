@@ -69,6 +69,7 @@ static char *serve(struct kernel *kernel)
         return problem;
     char *forgotten_list = ipython_forgotten_list(&kernel->workspace, kernel->session.id);
     kernel->runner_options.forgotten_list = forgotten_list;
+    kernel->runner_options.for_cache = kernel->settings->cache;
     build(kernel);
     info_await_hello(kernel);
     supervisor_prepare(kernel->runners[kernel->session.language].supervisor, NULL, NULL);

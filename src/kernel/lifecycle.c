@@ -17,6 +17,7 @@ static void cancel_executions(struct shell *shell)
     for (struct execution *each = shell->execution, *outer; each != NULL; each = outer) {
         outer = each->outer;
         command_interrupt(each);
+        caching_interrupt(each);
         cell_cancel(&each->cell); /* which may free it */
     }
     prompt_stop_waiting(shell);

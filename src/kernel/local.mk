@@ -1,5 +1,6 @@
 libgateway_a_SOURCES += \
 	src/kernel/comm.c \
+	src/kernel/caching.c \
 	src/kernel/command.c \
 	src/kernel/dispatch.c \
 	src/kernel/execute.c \

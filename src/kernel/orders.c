@@ -152,7 +152,8 @@ static void end(struct orders *orders)
         if (!orders->has_loaded[language] || !supervisor_can(runner->supervisor, "snapshots"))
             continue;
         supervisor_notify(runner->supervisor, "abandon");
-        saving_note_load(runner, execution->cell.record->cell_id);
+        if (execution->cell.record->is_command)
+            saving_note_load(runner, execution->cell.record->cell_id);
     }
     loop_fn *ended = orders->ended;
     void *context = orders->context;

@@ -41,6 +41,8 @@ void prompt_ask(struct runner *runner, const struct frame *frame)
     struct shell *shell = runner->shell;
     struct execution *execution = running_execution(runner);
     json_int_t call = json_count(frame->members, "call", 0);
+    if (execution != NULL)
+        execution->is_interactive = true;
     if (execution == NULL || execution->target.muted ||
         !json_flag(execution->request->message->content, "allow_stdin", false)) {
         supervisor_answer(runner->supervisor, call, NULL, "This client cannot be asked for input.");

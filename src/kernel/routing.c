@@ -96,6 +96,8 @@ static void publish_frame(struct runner *runner, const struct frame *frame, bool
     } else {
         if (text_is(message.type, "comm_open") && running_execution(runner) != NULL)
             running_execution(runner)->opened_comm = true;
+        if (text_starts_with(message.type, "comm_") && running_execution(runner) != NULL)
+            running_execution(runner)->is_interactive = true;
         if (target->record != NULL && json_flag(frame->members, "figure", false))
             observer_figure(runner->kernel->observer, message.content);
         output_message(target, message);

@@ -217,6 +217,9 @@ static bool save_now(struct runner *runner, bool is_due)
         ARRAY_ADD(saving->saves, saving->count, (struct save){.runner = runner, .socket = ends[0]});
     memcpy(save->generation_id, unsaved->generation_id, UUID_SIZE);
     save->holds_next_cell = copies < 1 || (is_due && runner->confined);
+    /* The cache needs every save, so cells wait rather than have one thinned out. */
+    save->holds_next_cell |= kernel->settings->cache &&
+                             (saving->count >= MOST_UNDER_WAY || (int64_t)saving->count >= copies);
     if (supervisor_pass_socket(runner->supervisor, ends[1]))
         supervisor_notify(runner->supervisor, "save");
     fs_close(&ends[1]);
@@ -317,7 +320,8 @@ static bool note_cell(struct execution *execution)
 {
     struct runner *runner = execution_runner(execution);
     const struct record *record = execution->cell.record;
-    if (execution->done == NULL || execution->is_staged || !takes_snapshots(runner) ||
+    bool has_ended = execution->done != NULL || record->cached_from[0] != '\0';
+    if (!has_ended || execution->is_staged || !takes_snapshots(runner) ||
         strcmp(record->generation_id, supervisor_generation(runner->supervisor)->id) != 0)
         return false;
     const json_t *names = record->names ? json_object_get(execution->done, "names") : NULL;
@@ -325,6 +329,12 @@ static bool note_cell(struct execution *execution)
     bool had_secret =
         note_credentials(runner->kernel, &record->capture) || execution->asked_password;
     note_suspects(&unsaved->suspects, names, had_secret);
+    /* The cache compares what each cell found and left. */
+    if (runner->kernel->settings->cache) {
+        memcpy(unsaved->cell_id, record->cell_id, sizeof unsaved->cell_id);
+        mark_dirty(runner);
+        return true;
+    }
     if (record->visibility == VISIBILITY_SYSTEM || (names != NULL && json_object_size(names) == 0))
         return false;
     memcpy(unsaved->cell_id, record->cell_id, sizeof unsaved->cell_id);

@@ -45,9 +45,10 @@ void file_tables_drop_figures(struct ledger *ledger, int64_t cell, struct strv *
 extern const struct table_group lookup_tables;
 extern const struct table_group name_tables;
 extern const struct table_group snapshot_tables;
+extern const struct table_group cache_tables;
 
 /* In the order in which they run. */
-enum { TABLE_GROUP_COUNT = 4 };
+enum { TABLE_GROUP_COUNT = 5 };
 extern const struct table_group *const table_groups[TABLE_GROUP_COUNT];
 
 #endif

@@ -55,6 +55,8 @@ void record_unref(struct record *record)
                        record->names};
     for (size_t i = 0; i < COUNT_OF(strings); i++)
         free(strings[i]);
+    free(record->cache_key);
+    free(record->cache_facts);
     capture_free(&record->capture);
     free(record);
 }
@@ -149,6 +151,7 @@ void record_add_json(struct buf *out, const struct record *record, size_t path_l
     json_add_flag_member(out, "pin", record->pin);
     json_add_text_member(out, "replay_policy", replay_policy_names[record->replay_policy]);
     add_id(out, "replay_of", record->replay_of);
+    add_id(out, "cached_from", record->cached_from);
     json_add_text_member(out, "action_group_id", record->action_group_id);
     json_add_text_member(out, "title", record->title);
     json_add_text_member(out, "state", state_names[record->state]);

@@ -111,6 +111,12 @@ struct record {
     char *names;      /* the JSON object `names` of the runner's done frame */
     struct capture capture;
 
+    /* These three only with cache=true. */
+    char cached_from[SHORT_ID_SIZE]; /* the cell whose results this one was given */
+    char *cache_key; /* finds it again, if it ran and may serve a later run; not read back */
+    /* A JSON object: the `reason` that it ran, its `environment`, and a `hindrance` to serving. */
+    char *cache_facts;
+
     atomic_uint references;
 };
 

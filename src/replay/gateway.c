@@ -32,11 +32,16 @@ static json_t *give(json_t *order, int enclosed)
     return answer ? answer : json_pack("{ss}", "error", "The kernel does not answer.");
 }
 
+void gateway_finish_saves(void)
+{
+    json_decref(give(json_pack("{ss}", "order", "settle"), -1));
+}
+
 void gateway_settle(struct ledger *ledger, int64_t session)
 {
     if (getenv(NOTEBOOK_CELL_VARIABLE) == NULL)
         return;
-    json_decref(give(json_pack("{ss}", "order", "settle"), -1));
+    gateway_finish_saves();
     int64_t previous = ledger_previous_session(ledger, session);
     while (previous != 0 && receiver_is_at_work(ledger_workspace(ledger), previous))
         usleep(RETRY_US);

@@ -8,6 +8,8 @@
 /* The row of the cell that holds this command, or 0 when it runs in none and can give no orders. */
 int64_t gateway_own_cell(struct ledger *ledger);
 
+/* Waits until the ledger has the variables as they are now. */
+void gateway_finish_saves(void);
 /* Waits until the ledger has all that the session, or its notebook's last, was saving. */
 void gateway_settle(struct ledger *ledger, int64_t session);
 

@@ -58,7 +58,7 @@ static bool changed_files(struct ledger *ledger, int64_t cell)
     struct row_list before = {0};
     struct row_list after = {0};
     ledger_list_all_changes(ledger, ledger_capture_of_cell(ledger, cell), &before, &after);
-    bool has_changed = before.count > 0;
+    bool has_changed = before.count > 0 || ledger_rewind_of(ledger, cell).capture != 0;
     row_list_free(&before);
     row_list_free(&after);
     return has_changed;
@@ -70,12 +70,18 @@ static bool changed_any(struct supplies *supplies, int64_t cell, unsigned parts)
            ((parts & REWIND_FILES) && changed_files(supplies->ledger, cell));
 }
 
+/* A cell that was cached did what its earlier run did, and took nothing back. */
+static bool is_doing(struct rewind rewind)
+{
+    return rewind.kind == REWIND_NONE || rewind.kind == REWIND_CACHE;
+}
+
 int64_t rewinding_find_undo(struct supplies *supplies, int64_t own, unsigned parts)
 {
     int64_t cell = own;
     while ((cell = ledger_previous_actor(supplies->ledger, supplies->session, cell)) != 0) {
         struct rewind rewind = ledger_rewind_of(supplies->ledger, cell);
-        if (rewind.kind == REWIND_NONE && changed_any(supplies, cell, parts))
+        if (is_doing(rewind) && changed_any(supplies, cell, parts))
             break;
         /* What lies between a rewind and its target has been taken back already. */
         if (rewind.target != 0 && (rewind.parts & parts) != 0)
@@ -94,7 +100,7 @@ int64_t rewinding_find_redo(struct supplies *supplies, int64_t own, int64_t *in_
             break;
         if (rewind.kind == REWIND_REDO)
             cell = rewind.target;
-        else if (rewind.kind == REWIND_NONE && *in_the_way == 0 &&
+        else if (is_doing(rewind) && *in_the_way == 0 &&
                  changed_any(supplies, cell, REWIND_VARIABLES | REWIND_FILES))
             *in_the_way = cell;
     }

@@ -288,6 +288,20 @@ void staging_prepare(struct staging *staging)
     disconnect(staging);
 }
 
+char *staging_load_exactly(struct staging *staging)
+{
+    const struct restoration *restoration = staging->restoration;
+    load_all(staging);
+    char *phrase = NULL;
+    for (size_t i = 0; i < restoration->goal_count && phrase == NULL; i++) {
+        const struct goal *goal = &restoration->goals[i];
+        char *problem = meet(staging, goal->language, &goal->need);
+        phrase = problem ? xasprintf("%s cannot be loaded: %s", goal->name, problem) : NULL;
+        free(problem);
+    }
+    return phrase;
+}
+
 static bool is_kept(const struct goal *goal)
 {
     return goal->is_met && !goal->is_passing;
@@ -311,6 +325,7 @@ static void close_stage(struct staging *staging, enum language language)
             if (lists[i] != NULL)
                 json_array_append_new(json_object_get(frame, lists[i]), json_from_text(goal->name));
     }
+    json_object_set(frame, "cell", staging->stands_for);
     bool has_any = json_array_size(json_object_get(frame, "keep")) > 0 ||
                    json_array_size(json_object_get(frame, "drop")) > 0;
     struct mailbox *runner = has_any ? connect_to(staging, language) : NULL;

@@ -13,6 +13,7 @@ struct runner_options {
     bool for_agent;                     /* the origin setting is agent */
     const struct strv *extra_arguments; /* meant for IPython, such as --profile; may be NULL */
     const char *forgotten_list; /* see ledger/write/ipython_history.h; NULL saves no history */
+    bool for_cache;             /* the cache setting */
 };
 
 /* What is known before it starts. It lists the requests that it understands when it is ready. */

@@ -11,12 +11,12 @@
  * The order of a set of strings hangs on a seed that Python draws and never tells. One drawn here
  * is as random, and lets a recovery or a reproduction see the same order.
  */
-static void choose_hash_seed(struct launch *launch)
+static void choose_hash_seed(struct launch *launch, bool for_cache)
 {
     static char seed[sizeof "4294967295"];
     uint32_t number;
     if (seed[0] == '\0' && getentropy(&number, sizeof number) == 0)
-        snprintf(seed, sizeof seed, "%" PRIu32, number | 1);
+        snprintf(seed, sizeof seed, "%" PRIu32, for_cache ? 1 : number | 1);
     if (seed[0] != '\0' && launch_getenv(launch, "PYTHONHASHSEED") == NULL) {
         launch_setenv(launch, "PYTHONHASHSEED", seed);
         launch_setenv(launch, "_CELLGATE_OWN_HASH_SEED", "1");
@@ -39,7 +39,8 @@ char *runner_spec_launch_python(const struct runner_options *options, struct lau
                   options->for_agent ? "agent" : "person", NULL);
     if (options->extra_arguments != NULL)
         strv_extend(&launch->argv, options->extra_arguments);
-    choose_hash_seed(launch);
+    choose_hash_seed(launch, options->for_cache);
+    launch_setenv(launch, "_CELLGATE_CACHE", options->for_cache ? "1" : NULL);
     launch_setenv(launch, "_CELLGATE_FORGOTTEN",
                   options->forgotten_list ? options->forgotten_list : "");
 

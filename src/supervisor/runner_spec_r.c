@@ -72,6 +72,7 @@ char *runner_spec_launch_r(const struct runner_options *options, struct launch *
     /* R sources this file before its profiles and default packages, so `hello` need not wait. */
     launch_setenv(launch, "R_TESTS", start);
     launch_setenv(launch, "_CELLGATE_R_LIBRARY", library);
+    launch_setenv(launch, "_CELLGATE_CACHE", options->for_cache ? "1" : NULL);
     /* R's front end sets it, and warns on stdout when the value that it finds differs. */
     launch_setenv(launch, "R_HOME", NULL);
 

@@ -22,6 +22,9 @@ struct opening before_open(int folder, const char *path, int flags)
     struct opening opening = {folder, path, flags, true};
     if (!is_tracing() || names_no_content(flags))
         return opening;
+    /* What such a call does depends on whether the file is there. */
+    if ((flags & O_CREAT) && (flags & (O_TRUNC | O_EXCL)) != O_TRUNC && serves_cache())
+        report_test(folder, path, !(flags & (O_NOFOLLOW | O_EXCL)));
     if ((flags & O_CREAT) && (flags & O_EXCL)) {
         opening.existed = false;
     } else if (flags & O_TRUNC) {

@@ -13,6 +13,18 @@ static bool is_absence(int error)
     return error == ENOENT || error == ENOTDIR || error == ELOOP;
 }
 
+static bool is_for_cache;
+
+__attribute__((constructor)) static void note_cache(void)
+{
+    is_for_cache = getenv("_CELLGATE_CACHE") != NULL;
+}
+
+bool serves_cache(void)
+{
+    return is_for_cache;
+}
+
 /* `status` has no mode for nothing. `caller` is NULL unless it was given all of the status. */
 static SELDOM void report_found(int folder, const char *path, bool through_link,
                                 const struct stat *status, const void *caller)
@@ -21,7 +33,7 @@ static SELDOM void report_found(int folder, const char *path, bool through_link,
     if (path == NULL ||
         !(through_link ? locate_target(folder, path, status->st_mode, false, &place)
                        : locate_name(folder, path, false, &place)) ||
-        !place.of_workspace)
+        !(place.of_workspace || serves_cache()))
         return;
     enum interest interest = caller ? interest_in_status(caller) : WANTS_TYPE;
     bool whole = interest == WANTS_ALL && S_ISREG(status->st_mode);

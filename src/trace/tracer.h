@@ -218,6 +218,8 @@ uint64_t mix_bytes(uint64_t hash, const char *bytes, size_t size);
 /* The program learned whether something is there, or all of its status. */
 void report_test(int folder, const char *path, bool follow);
 void report_status(int folder, const char *path, bool follow);
+/* With cache=true, all that a cell learns of a path is reported, outside the workspace too. */
+bool serves_cache(void);
 /* A call on a name fails because of what is or is not there. These pass on the call's result. */
 int after_failure(int result, int folder, const char *path);
 int after_move(int result);

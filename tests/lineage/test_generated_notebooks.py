@@ -5,6 +5,7 @@ import random
 import sys
 
 import pytest
+from support.caching import SLOW, SLOW_R, hits, run_all, shown
 
 pytestmark = pytest.mark.debian
 
@@ -143,3 +144,43 @@ def test_python_slices_stand_alone_and_recovery_repeats_nothing(workspace, seed)
 @pytest.mark.parametrize("seed", range(2))
 def test_r_slices_stand_alone_and_recovery_repeats_nothing(workspace, seed):
     check_notebook(workspace, seed, "r", R, ["Rscript"], most_outputs=3)
+
+
+def check_cache(workspace, seed, language, grammar, slow):
+    """Each round edits cells or inputs, and runs all of it with the cache and in a twin without."""
+    chance = random.Random(seed)
+    setup = len(grammar["start"]) + len(VARIABLES)
+    cells, others = (generate(each, grammar)[0][: setup + 22] for each in (seed, seed + 1000))
+    cells = [slow * (at >= setup and chance.random() < 0.6) + code for at, code in enumerate(cells)]
+    ending = [grammar["show"].format(x=name) for name in [*VARIABLES, "k"]]
+    inputs, count = dict(INPUTS), 0
+    with type(workspace)() as twin:
+        for _ in range(3):
+            for place in (workspace, twin):
+                for name, text in inputs.items():
+                    place.write(name, text)
+            cached = run_all(workspace, cells + ending, language=language)
+            plain = [code.replace(slow, "\n") for code in cells]
+            assert shown(cached) == shown(run_all(twin, plain + ending, False, language=language))
+            assert files_of(workspace) == files_of(twin)
+            count += len(hits(cached))
+            at = chance.randrange(setup, len(cells))
+            edit = chance.choice(["replace", "insert", "remove", "move"])
+            new = [cells[chance.randrange(setup, len(cells))] if edit == "move" else others[at % len(others)]]
+            cells[at : at + (edit in ("replace", "remove"))] = new * (edit != "remove")
+            inputs[chance.choice(list(inputs))] += chance.choice(["", f"{chance.randrange(9)}\n"])
+    assert count >= 4, "the cache is used"
+
+
+def files_of(workspace):
+    return {path.name: path.read_text() for path in workspace.path.glob("[!.]*.*")}
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_cached_and_uncached_python_agree_after_edits(workspace, seed):
+    check_cache(workspace, seed, "python", PYTHON, SLOW)
+
+
+@pytest.mark.r
+def test_cached_and_uncached_r_agree_after_edits(workspace):
+    check_cache(workspace, 0, "r", R, SLOW_R)

@@ -19,10 +19,10 @@ def read_notebook(path):
     return notebook
 
 
-def nbconvert(workspace, name, *options, status=0):
+def nbconvert(workspace, name, *options, status=0, env=None):
     """Executes a notebook in place, and returns the finished process."""
     command = [workspace.python, "-m", "nbconvert", "--to", "notebook", "--execute", "--inplace"]
-    return workspace.execute(*command, *options, name, status=status)
+    return workspace.execute(*command, *options, name, status=status, env=env)
 
 
 def code_outputs(path):

@@ -5,22 +5,23 @@ import contextlib
 import statistics
 import sys
 
+import cached_work
 import data_work
 import report
 from rows import ROWS
 from sites import scratch_site
 from workloads import LostOutput
 
-MOST_DATA_ROUNDS = 3
+MOST_ROUNDS = {"data": 3, "cache": 1}
 
 
 def measure(row, sites, repeats):
     """
     Contenders take turns, in an order that rotates, after one round that is not counted. Rounds
-    on real data are slow and each starts afresh, so there are fewer, and all count.
+    on real data or whole notebooks are slow and start afresh, so there are fewer, and all count.
     """
-    uncounted = int(row.group != "data")
-    repeats = repeats if uncounted else min(repeats, MOST_DATA_ROUNDS)
+    uncounted = int(row.group not in MOST_ROUNDS)
+    repeats = repeats if uncounted else min(repeats, MOST_ROUNDS[row.group])
     samples = {name: [] for name in row.contenders}
     with contextlib.ExitStack() as cleanup:
         running = {
@@ -67,6 +68,7 @@ def main():
     parser.add_argument("rows", nargs="*", metavar="ROW", help=f"of {', '.join(names)}")
     parser.add_argument("--repeats", type=int, default=9, help="rounds to count (default: 9)")
     parser.add_argument("--scale", type=int, default=1, help="multiplies the sizes of `data`")
+    parser.add_argument("--work", type=float, default=60, help="seconds in the notebook of `cache`")
     parser.add_argument("--write", action="store_true", help="update docs/performance.md")
     parser.add_argument("--check", action="store_true", help="exit 1 if a target is missed")
     options = parser.parse_args()
@@ -74,9 +76,9 @@ def main():
         parser.error(f"no row is called {', '.join(sorted(unknown))}; --help lists them")
     if options.repeats < 1 or options.scale < 1:
         parser.error("--repeats and --scale must be at least 1")
-    if options.write and (options.rows or options.scale > 1):
+    if options.write and (options.rows or options.scale > 1 or options.work != 60):
         parser.error("--write needs every row at its own size, since the table is of one run")
-    data_work.scale = options.scale
+    data_work.scale, cached_work.seconds = options.scale, options.work
 
     chosen = [row for row in ROWS if not options.rows or {row.key, row.group} & set(options.rows)]
     print(report.conditions(options.repeats), end="\n\n", flush=True)

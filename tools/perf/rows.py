@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Optional
 
+import cached_work
 import data_work as data
 import workloads as work
 from workloads import lines, on_ledger, on_new_kernels, on_one_kernel
@@ -108,6 +109,13 @@ ROWS = [
         ("appending", "no job"), (Target("no job", 0.002, difference=True),)),
     Row("mapping", "data", "CPU for one byte of a 200 MB memory map", data.change_mapped_byte,
         ("cellgate",), (Target(None, 0.175, difference=True),)),
+
+    Row("cache-fill", "cache", "a minute's notebook: filling the cache",
+        cached_work.notebook(is_filled=False), DATA, (Target("ipykernel", 1.05),)),
+    Row("cache-same", "cache", "a minute's notebook: unchanged, from the cache",
+        cached_work.notebook(is_filled=True), DATA, (Target("ipykernel", 0.1),)),
+    Row("cache-plot", "cache", "a minute's notebook: only the last plot edited",
+        cached_work.notebook(is_filled=True, is_edited=True), DATA, (Target("ipykernel", 0.1),)),
 
     Row("sandbox-launch", "sandbox", "sandbox: launch to first result", launch,
         SANDBOX, (Target("cellgate", 0.040, difference=True),)),

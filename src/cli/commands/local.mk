@@ -12,6 +12,7 @@ libgateway_a_SOURCES += \
 	src/cli/commands/install.c \
 	src/cli/commands/kernel.c \
 	src/cli/commands/log.c \
+	src/cli/commands/recall.c \
 	src/cli/commands/receive.c \
 	src/cli/commands/recover.c \
 	src/cli/commands/refresh.c \

@@ -60,7 +60,9 @@ static enum exit_status receive(struct cli *cli)
     int lock = receiver_lock(&cli->workspace, cli_find_session(cli, "this"));
     struct store *store = store_new(&cli->workspace, &cli->settings);
     secrets_add_environment(&secrets);
-    setpriority(PRIO_PROCESS, 0, NICENESS);
+    /* With the cache, cells wait for saves. */
+    if (!cli->settings.cache)
+        setpriority(PRIO_PROCESS, 0, NICENESS);
     for (json_t *letter; (letter = mailbox_receive(&gateway)) != NULL; json_decref(letter))
         mailbox_send(&gateway,
                      answer(cli, store, letter, mailbox_take_enclosed(&gateway), &secrets), -1);

@@ -27,6 +27,9 @@ static void print_json(struct ledger *ledger, int64_t cell, const struct record 
     ledger_load_session(ledger, ledger_cell_place(ledger, cell).session, &session);
     json_add_text_member(&line, "notebook", session.notebook);
     stored_session_free(&session);
+    json_t *cache = json_parse_text(record->cache_facts);
+    json_add_text_member(&line, "cache_miss", json_text(cache, "reason"));
+    json_decref(cache);
     json_add_key(&line, "user_expressions");
     buf_puts(&line, record->user_expressions ? record->user_expressions : "null");
     struct generation generation;

@@ -87,6 +87,13 @@ static void add_labels(struct strv *facts, const struct record *record)
         add_line(facts, "Group", "%s", record->action_group_id);
     if (record->replay_of[0] != '\0')
         add_line(facts, "Replay of", "%s", record->replay_of);
+    json_t *cache = json_parse_text(record->cache_facts);
+    if (record->cached_from[0] != '\0')
+        add_line(facts, "Cache", "from %s, whose code, variables, files and packages were the same",
+                 record->cached_from);
+    else if (json_text(cache, "reason") != NULL)
+        add_line(facts, "Cache", "not used: %s", json_text(cache, "reason"));
+    json_decref(cache);
     if (record->user_expressions != NULL)
         add_line(facts, "Expressions", "%s", record->user_expressions);
     if (record->submission != NULL)

@@ -121,6 +121,8 @@ static void read_cell(struct reader *row, struct record *record)
     record->replay_policy = next_choice(row, replay_policy_names, REPLAY_COUNT);
     record->is_command = next_int(row);
     next_id(row, record->replay_of, sizeof record->replay_of);
+    next_id(row, record->cached_from, sizeof record->cached_from);
+    record->cache_facts = xstrdup(next_text(row));
     record->frontend_cell_id = xstrdup(next_text(row));
     record->action_group_id = xstrdup(next_text(row));
     record->title = xstrdup(next_text(row));
@@ -164,7 +166,8 @@ struct record *ledger_load_cell(struct ledger *ledger, int64_t cell)
     /* clang-format off */
     struct reader row = {sql_query(ledger,
         "SELECT cell_id, session_id, position, execution_count, c.language, origin, visibility,"
-        " pin, replay_policy, is_command, replay_of, frontend_cell_id, action_group_id, title,"
+        " pin, replay_policy, is_command, replay_of, cached_from, cache_facts,"
+        " frontend_cell_id, action_group_id, title,"
         " code, " OBJECT("user_expressions") ", " OBJECT("names") ", " OBJECT("submission") ","
         " attempt_id, generation_id, a.state, executed, allocated, a.started, response, capture,"
         " finished, reset, error_kind, error_code, error_sentence, request_id, error_rule,"

@@ -33,7 +33,8 @@ static const struct {
     {"has an error that does not fit its state",
      ATTEMPTS " WHERE (error_code IS NULL) != (state IN ('running', 'completed'))"},
     {"is marked as executed or not against its state",
-     ATTEMPTS " WHERE iif(executed, state IN " NEVER_RAN ", state = 'completed')"},
+     ATTEMPTS " WHERE iif(executed, state IN " NEVER_RAN ","
+              " state = 'completed' AND cached_from IS NULL)"},
     {"names a generation that is not on record",
      ATTEMPTS " WHERE generation_id IS NOT NULL"
               " AND generation_id NOT IN (SELECT generation_id FROM generations)"

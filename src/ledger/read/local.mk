@@ -1,4 +1,5 @@
 libgateway_a_SOURCES += \
+	src/ledger/read/cache.c src/ledger/read/cache.h \
 	src/ledger/read/cells.c src/ledger/read/cells.h \
 	src/ledger/read/check.c src/ledger/read/check.h \
 	src/ledger/read/files.c src/ledger/read/files.h \

@@ -49,7 +49,7 @@ typedef void saved_use_fn(void *context, const struct saved_use *use);
 void ledger_each_saved_use(struct ledger *ledger, saved_use_fn *visit, void *context);
 
 /* What a command that brought variables or files back did. */
-enum rewind_kind { REWIND_NONE, REWIND_UNDO, REWIND_REDO, REWIND_RECOVERY };
+enum rewind_kind { REWIND_NONE, REWIND_UNDO, REWIND_REDO, REWIND_RECOVERY, REWIND_CACHE };
 enum { REWIND_VARIABLES = 1, REWIND_FILES = 2 };
 struct rewind {
     enum rewind_kind kind;

@@ -1,4 +1,5 @@
 libgateway_a_SOURCES += \
+	src/ledger/write/cache_tables.c \
 	src/ledger/write/checkpointer.c src/ledger/write/checkpointer.h \
 	src/ledger/write/clearance.c src/ledger/write/clearance.h \
 	src/ledger/write/entry.c src/ledger/write/entry.h \

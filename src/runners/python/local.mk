@@ -4,6 +4,7 @@ dist_pythonrunner_DATA = src/runners/python/boot.py src/runners/python/standalon
 pythonmodulesdir = $(pythonrunnerdir)/cellgate_runner
 dist_pythonmodules_DATA = \
 	src/runners/python/cellgate_runner/__init__.py \
+	src/runners/python/cellgate_runner/caching.py \
 	src/runners/python/cellgate_runner/environment.py \
 	src/runners/python/cellgate_runner/flow.py \
 	src/runners/python/cellgate_runner/host.py \

@@ -7,6 +7,7 @@
 #include <sched.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -108,7 +109,9 @@ static void become_disposable(void)
     close(fd);
     prctl(PR_SET_NAME, "cellgate saver");
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
-    setpriority(PRIO_PROCESS, 0, NICENESS);
+    /* With the cache, cells wait for saves. */
+    if (getenv("_CELLGATE_CACHE") == NULL)
+        setpriority(PRIO_PROCESS, 0, NICENESS);
     alarm(LIFE_SECONDS);
 }
 

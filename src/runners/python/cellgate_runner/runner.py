@@ -36,6 +36,9 @@ class Runner:
     ) -> None:
         if is_open(LAST_WORDS):
             faulthandler.enable(LAST_WORDS, all_threads=True)
+        is_caching = "_CELLGATE_CACHE" in os.environ
+        # A function's file name is among its saved bytes, which the cache compares.
+        cellfiles.has_lasting_names = is_caching
         interrupts.install()
         self.link = Link(transport)
         interrupts.native = self.link.native
@@ -56,6 +59,8 @@ class Runner:
             excuse_library_imports(self.streams.native)
             name_sources(self.streams.native.name_source)
         self._snapshots = Snapshots(self.link.native, self.engine, self.flow, self.kernel.shell)
+        if is_caching:
+            self._snapshots.serve_cache()
 
     def _start_engine(self, with_ipython: bool) -> Engine:
         if with_ipython:
@@ -118,6 +123,9 @@ class Runner:
         started = {"type": "started", "id": frame.get("id"), "count": frame["count"], "file": file}
         self.link.send({**started, "skipped_lines": skipped} if skipped else started, urgent=False)
         outcome, expressions = Outcome(), {}
+        caching = self._snapshots.caching
+        if caching:
+            caching.begin(code, frame["count"])
         self.flow.begin()
         self._debug.attach()
         try:
@@ -132,6 +140,8 @@ class Runner:
             end_forked_child(outcome.error)
 
         names = self.flow.finish(outcome.error is None)
+        if caching:
+            caching.finish(names)
         if names is not None and not meddled:
             done["names"] = names
         done["error"] = None

@@ -14,6 +14,7 @@ from .flow import Flow
 from .snapshot.origin import origin
 
 if TYPE_CHECKING:
+    from .caching import Caching
     from .snapshot.loading import Stage
 
 
@@ -21,7 +22,14 @@ class Snapshots:
     def __init__(self, native: Any, engine: Engine, flow: Flow, shell: Any) -> None:
         self._native, self._engine, self._flow = native, engine, flow
         self._stage: Stage | None = None
+        self.caching: Caching | None = None
         origin.note(shell)
+
+    def serve_cache(self) -> None:
+        with own_imports():
+            from .caching import Caching
+
+        self.caching = Caching(self._engine)
 
     def _variables(self) -> dict[str, Any]:
         hidden = self._engine.hidden
@@ -44,6 +52,8 @@ class Snapshots:
             if "random" in sys.modules
             else {}
         )
+        if self.caching:
+            early.update(self.caching.early_state(variables))
         _imp.acquire_lock()
         if not self._native.fork_saver():
             _imp.release_lock()
@@ -85,4 +95,6 @@ class Snapshots:
             stage, self._stage = self._stage, None
             touched = stage.close(self._variables(), keep - same, drop)
             self._flow.adopt(touched, frame.get("made", ()))
+            if self.caching and "cell" in frame:
+                self.caching.stand_in(**frame["cell"])
         return {"same": dict.fromkeys(same, True)}

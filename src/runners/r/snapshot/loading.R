@@ -138,6 +138,8 @@ close_stage <- function(frame) {
   set_globals(drop[!is_setup_name(drop)], emptyenv())
   put_back_setup(stage, keep, drop)
   try(announce_s4(stage), silent = TRUE)
+  if (!is.null(frame$cell)) set_result(staging$result)
+  staging$result <- NULL
   memory$seeded <- stage$seeded
   adopt_names(c(without(keep, same), drop), as.character(frame$made))
   lapply(c(stage$before, as.list(stage$groups)), empty_holder)

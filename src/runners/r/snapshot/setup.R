@@ -53,6 +53,8 @@ read_attached <- function(entry) {
   list(holder = hold(sort(names(home), method = "radix"), home), behind = entries_behind(entry))
 }
 
+serves_cache <- function() nzchar(Sys.getenv("_CELLGATE_CACHE"))
+
 read_process <- function() {
   environment <- changes_from(as_settings(origin$environment), as_settings(environment_lines()))
   options <- changes_from(origin$options, plain_options())
@@ -70,7 +72,8 @@ read_process <- function() {
     palette = if (isTRUE(memory$has_palette)) grDevices::palette(),
     methods = registered_methods(),
     attached = attached,
-    namespaces = sort(loadedNamespaces(), method = "radix"),
+    # To the cache, loading a namespace would pass for a change of settings.
+    namespaces = if (!serves_cache()) sort(loadedNamespaces(), method = "radix"),
     unsaved_options = names(options)[!savable],
     unsaved = memory$unsaved_setup
   )
@@ -182,12 +185,28 @@ read_changeable_setup <- function() {
   )
 }
 
+# For the cache: the cell's last value, or else the name of a variable that has it.
+read_result <- function() {
+  if (!serves_cache()) return(NULL)
+  value <- baseenv()$.Last.value
+  address <- .Call(native$address, value)
+  has_it <- function(name) .Call(native$address, settled_value(name, globalenv())) == address
+  holder <- if (!is.null(value)) Find(has_it, variable_names())
+  if (is.null(holder)) list(value = value) else list(holder = holder)
+}
+
+set_result <- function(saved) {
+  value <- if (is.null(saved$holder)) saved$value else globalenv()[[saved$holder]]
+  replace_binding(".Last.value", value)
+}
+
 read_setup <- function() {
   packages <- among(without(search(), origin$search), paste0("package:", loadedNamespaces()))
   Filter(Negate(is.null), c(
     read_changeable_setup(),
     # Of a sink there is nothing to bring back, unless it is open.
     list("<imports>" = read_imports(), "<sink>" = if (!is_sinking()) FALSE),
+    list("<result>" = read_result()),
     structure(lapply(packages, entries_behind), names = sprintf("<%s>", packages))
   ))
 }
@@ -198,6 +217,7 @@ put_setup <- function(name, saved) {
   if (name == "<imports>") return(set_imports(saved))
   if (name == "<random>") set_seed(saved)
   if (name == "<theme>") set_theme(saved)
+  if (name == "<result>") staging$result <- saved
   if (startsWith(name, "<package:") && !is.null(saved)) {
     attach_package(substring(name, 2L, nchar(name) - 1L), saved)
   }

@@ -12,6 +12,9 @@ SEED = 0xC70F6907
 _MULTIPLIER = 0x5BD1E995
 _WORD = 0xFFFFFFFF
 
+# True when a cell is to have the same name in every runner.
+has_lasting_names = False
+
 
 def murmur2(data: bytes, seed: int) -> int:
     words, spare = divmod(len(data), 4)
@@ -30,7 +33,8 @@ def folder() -> str:
     """Where a debugger puts the cells' files. Nothing else makes it."""
     candidates = filter(None, map(os.environ.get, ("TMPDIR", "TEMP", "TMP")))
     temporary = next(filter(os.path.isdir, candidates), "/tmp")
-    return os.path.join(os.path.abspath(temporary), f"ipykernel_{os.getpid()}")
+    owner = f"u{os.getuid()}" if has_lasting_names else os.getpid()
+    return os.path.join(os.path.abspath(temporary), f"ipykernel_{owner}")
 
 
 @functools.lru_cache(maxsize=1)

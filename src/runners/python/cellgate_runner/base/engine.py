@@ -31,6 +31,14 @@ class Engine:
         """Calls interrupts.allow() before the user's code."""
         raise NotImplementedError
 
+    def result(self, count: int) -> object:
+        """The value that the cell with this count showed, if it is the latest; else None."""
+        raise NotImplementedError
+
+    def remember(self, code: str, count: int, result: object) -> None:
+        """Enters a cell that did not run into the history, as if it had."""
+        raise NotImplementedError
+
     def skipped_lines(self, code: str) -> int:
         """How far the line numbers of the compiled code are behind those of the cell."""
         return 0

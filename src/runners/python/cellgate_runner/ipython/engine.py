@@ -116,6 +116,21 @@ class IPythonEngine(Engine):
                 break
         shell.transcribe()
 
+    def result(self, count: int) -> object:
+        return self._shell.history_manager.output_hist.get(count)
+
+    def remember(self, code: str, count: int, result: object) -> None:
+        shell = self._shell
+        shell.history_manager.align(count)
+        shell.history_manager.store_inputs(count, shell.transform_cell(code), code)
+        # Some versions of IPython count a cell before it runs, and some after.
+        shell.execution_count = count
+        shell.execution_count += count - shell.displayhook.prompt_count
+        if result is not None:
+            shell.displayhook.check_for_underscore()
+            shell.displayhook.update_user_ns(result)
+        shell.execution_count = count + 1
+
     def skipped_lines(self, code: str) -> int:
         if not code[:1].isspace():
             return 0

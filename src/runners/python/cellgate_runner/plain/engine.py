@@ -113,6 +113,13 @@ class PlainEngine(Engine):
         content = {"execution_count": count, "data": data, "metadata": metadata}
         self._runner.link.publish("execute_result", content)
 
+    def result(self, count: int) -> object:
+        return self.hidden.get("_")
+
+    def remember(self, code: str, count: int, result: object) -> None:
+        if result is not None and self.namespace.get("_") is self.hidden.get("_"):
+            self.namespace["_"] = self.hidden["_"] = result
+
     def evaluate(self, expressions: dict[str, str]) -> dict[str, Any]:
         return {name: self._evaluate(source) for name, source in expressions.items()}
 

@@ -149,6 +149,13 @@ class Pickler(_Base):
     def lock(self, value: Any) -> Any:
         return (threading.RLock if type(value).__name__ == "RLock" else threading.Lock), ()
 
+    def random_source(self, value: Any) -> Any:
+        """A library's own generator, which `from random import choice` holds, stays the library's."""
+        for module, name in (("random", "_inst"), ("numpy.random.mtrand", "_rand")):
+            if getattr(sys.modules.get(module), name, None) is value:
+                return rebuilding.module_member, (module, name)
+        return NotImplemented
+
     def shell(self, value: Any) -> Any:
         return rebuilding.shell, ()
 
@@ -258,6 +265,7 @@ _REDUCERS: dict[str, Callable[[Any, Any], Any]] = {
         (Pickler.file, "_io._IOBase"),
         (Pickler.generator, "builtins.generator"),
         (Pickler.lock, "_thread.lock _thread.RLock"),
+        (Pickler.random_source, "random.Random numpy.RandomState"),
         (Pickler.shell, "IPython.InteractiveShell"),
         (Pickler.sqlite_connection, "sqlite3.Connection"),
         (Pickler.array, "numpy.ndarray"),

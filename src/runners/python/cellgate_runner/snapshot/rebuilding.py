@@ -12,11 +12,25 @@ import weakref
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from ..base.cellfiles import murmur2
+from ..base.encoding import utf8
+
 # The cells' classes, by a token that stays with a class from one runner to the next.
 classes: weakref.WeakValueDictionary[str, type] = weakref.WeakValueDictionary()
 # Changes to classes that are alive. They wait until it is certain that the load is kept.
 class_changes: list[Callable[[], object]] = []
 _new_classes: set[int] = set()
+# Set for the cache, which needs a cell's class to have the same token in every run.
+latest_code: str | None = None
+
+
+def _new_token(kind: Any) -> str:
+    if latest_code is None:
+        return os.urandom(12).hex()
+    token = f"{kind.__qualname__} {murmur2(utf8(latest_code), 1):x}"
+    while token in classes:
+        token += "+"
+    return token
 
 
 def register_classes(values: Iterable[object]) -> None:
@@ -25,7 +39,7 @@ def register_classes(values: Iterable[object]) -> None:
     for value in values:
         is_class = issubclass(type(value), type) and id(value) not in known
         if is_class and vars(value).get("__module__") == "__main__":
-            classes[os.urandom(12).hex()] = value  # type: ignore[assignment]
+            classes[_new_token(value)] = value  # type: ignore[assignment]
             known.add(id(value))
 
 

@@ -134,4 +134,5 @@ class Saver:
 def save(native: Any, variables: dict[str, Any], early_state: dict[str, Any]) -> None:
     # A collection would touch every object, and each page that is touched has to be copied.
     gc.disable()
-    Saver(native, {**state.read(variables), **early_state, **variables}).run()
+    parts = {**state.read(variables), **early_state}
+    Saver(native, {**{n: part for n, part in parts.items() if part is not None}, **variables}).run()

@@ -147,6 +147,9 @@ _OF_PROCESS: dict[str, tuple[Callable[[], Any], Callable[[Any], object]]] = {
     "<warnings>": (lambda: [f for f in warnings.filters if f not in origin.filters], _set_filters),
 }
 _IMPORTS = "<imports>"
+# What the cell showed, which is saved only for the cache, and waits here once it is loaded.
+RESULT = "<result>"
+results: list[Any] = []
 _NOT_THE_USERS = ("__main__", "__mp_main__", "cellgate_runner", "cloudpickle")
 
 
@@ -253,7 +256,9 @@ def put(name: str, saved: Any) -> list[str]:
     """Returns sentences for the user."""
     if name == _IMPORTS:
         return _set_imports(saved)
-    if name in _OF_PROCESS:
+    if name == RESULT:
+        results[:] = [saved]
+    elif name in _OF_PROCESS:
         _OF_PROCESS[name][1](saved)
     elif name not in _OF_LIBRARIES:
         return _set_own_modules(saved)
