@@ -13,6 +13,7 @@ import pytest
 pytest.register_assert_rewrite("support")
 
 from support import PROGRAM, Workspace, needs, places  # noqa: E402
+from support.cluster import Cluster  # noqa: E402
 
 VERSION_DEPENDENT = re.compile(
     r"tests/(clients|frontends|install|python|wire)/|test_readers\.py|test_dataflow\.py"
@@ -64,6 +65,19 @@ def kernel(workspace):
 def shared_kernel(shared_workspace):
     """One Python kernel for the module's tests, which must not depend on their order."""
     return shared_workspace.start()
+
+
+@pytest.fixture
+def cluster(workspace):
+    """Slurm and sshd on a login host and a node, which share the test's workspace."""
+    with Cluster(workspace) as made:
+        yield made
+
+
+@pytest.fixture(scope="module")
+def shared_cluster(shared_workspace):
+    with Cluster(shared_workspace) as made:
+        yield made
 
 
 @pytest.fixture(scope="session")

@@ -65,6 +65,7 @@ class Workspace:
         self.runtime = self._folder("home/run")
         self._reports = self._folder("reports")
         self._kernels = []
+        self._stopped = []
         self.env = self._environment()
         copy_font_lists(FONT_LISTS, self.home / ".cache/matplotlib")
         self.hand_over(self.root)
@@ -163,6 +164,12 @@ class Workspace:
             kernel.wait_until_ready()
         return kernel
 
+    def stop(self, kernel):
+        """Closes a kernel before the workspace is closed."""
+        self._kernels.remove(kernel)
+        self._stopped.append(kernel)
+        kernel.close()
+
     def execute(self, *argv, status=0, cwd=".", env=None, input="", timeout=TIMEOUT * 3):
         """Runs a program here, and checks its exit status unless that is given as None."""
         done = subprocess.run(
@@ -191,7 +198,8 @@ class Workspace:
         return [json.loads(line) for line in printed.split("\n") if line]
 
     def check_sanitizers(self):
-        reports = [log for k in self._kernels if SANITIZER_REPORT.search(log := k.log)]
+        kernels = [*self._kernels, *self._stopped]
+        reports = [log for k in kernels if SANITIZER_REPORT.search(log := k.log)]
         for path in self._reports.iterdir():
             if SANITIZER_REPORT.search(text := path.read_text(errors="replace")):
                 reports.append(text)
