@@ -29,6 +29,7 @@ include src/config/local.mk
 include src/process/local.mk
 include src/record/local.mk
 include src/wire/local.mk
+include src/linger/local.mk
 include src/syntax/local.mk
 include src/cell/local.mk
 include src/ledger/local.mk

@@ -29,6 +29,7 @@ static const struct key keys[] = {
     {FIELD(cell_timeout), SECONDS, {0}},
     {FIELD(interrupt_grace), SECONDS, {0}},
     {FIELD(kill_grace), SECONDS, {0}},
+    {FIELD(linger), SECONDS, {0}},
     {FIELD(memory_limit), SIZE, {0}},
     {FIELD(live_output_limit), SIZE, {0}},
     {FIELD(on_record_failure), CHOICE, {"warn", "refuse"}},

@@ -19,6 +19,7 @@ struct settings {
     double cell_timeout;
     double interrupt_grace;
     double kill_grace;
+    double linger;
     uint64_t memory_limit;
     uint64_t live_output_limit;
     int on_record_failure; /* enum on_record_failure */

@@ -329,6 +329,16 @@ bool gate_exposes_ledger(const struct gate *gate, pid_t runner)
     return host_shares_file(runner, gate->sandbox.workspace->ledger);
 }
 
+bool gate_exposes_file(pid_t runner, const char *path)
+{
+    return host_shares_file(runner, path);
+}
+
+void gate_set_connection_file(struct gate *gate, const char *path)
+{
+    gate->sandbox.connection_file = path;
+}
+
 static void on_runner_measured(void *context, const struct measurement *measurement,
                                const struct strv *command)
 {

@@ -44,6 +44,9 @@ void gate_list_guarded(const struct gate *gate, struct strv *paths);
 
 /* A sandbox covers the folder that was there when it was built, and not one made in its place. */
 bool gate_exposes_ledger(const struct gate *gate, pid_t runner);
+bool gate_exposes_file(pid_t runner, const char *path);
+/* For the sandboxes that are built from now on. It must outlive the gate. */
+void gate_set_connection_file(struct gate *gate, const char *path);
 
 struct posture {
     struct child *runner; /* NULL, or bubblewrap with the runner in it, for `done` to adopt */

@@ -71,6 +71,8 @@ static void start(struct request *request)
     const char *problem = handler->flags & UNPARSED ? NULL : message_decode(message);
     if (problem != NULL)
         refuse(request, "BadRequest", problem);
+    else if (request->is_attach)
+        catchup_end(request);
     else if (request->aborted)
         reply_aborted(request);
     else
@@ -109,20 +111,13 @@ static bool serve_shell(struct shell *shell)
 }
 
 /* ipykernel takes any request on control. Those that need the runner wait their turn. */
-static void accept_on_control(struct kernel *kernel, struct message *message)
-{
-    if (find_handler(message) == NULL || has_flag(message, AT_ONCE))
-        queue_add(&kernel->control, request_new(kernel, message));
-    else
-        shell_accept(&kernel->shell, message);
-}
-
 static void serve_control(struct kernel *kernel)
 {
-    for (struct message *message; (message = wire_receive(kernel->wire, CHANNEL_CONTROL)) != NULL;)
-        accept_on_control(kernel, message);
+    shell_receive_control(&kernel->shell);
     for (struct request **link = &kernel->control.first; *link != NULL;) {
-        if (can_start(*link))
+        if (find_handler((*link)->message) != NULL && !has_flag((*link)->message, AT_ONCE))
+            shell_accept(&kernel->shell, request_unwrap(queue_take(&kernel->control, link)));
+        else if (can_start(*link))
             start(queue_take(&kernel->control, link));
         else
             link = &(*link)->next;
@@ -162,6 +157,7 @@ static void pump(void *context)
             !shell_is_busy(shell) && shell->queue.first != NULL && can_start(shell->queue.first);
     }
     runners_apply_back_pressure(kernel);
+    listing_update(kernel);
     lifecycle_stop_if_done(kernel);
 }
 
@@ -177,4 +173,5 @@ void dispatch_free(struct kernel *kernel)
     queue_free(&kernel->shell.queue);
     queue_free(&kernel->control);
     comm_free(kernel);
+    loop_before_sleep(kernel->loop, NULL, NULL);
 }

@@ -219,6 +219,9 @@ static void send_to_runner(struct execution *execution)
     json_add_flag_member(&members, "allow_stdin",
                          !execution->target.muted &&
                              json_flag(message->content, "allow_stdin", false));
+    if (execution->kernel->catchup.client != NULL)
+        json_add_text_member(&members, "connection_file",
+                             execution->kernel->runner_options.connection_file);
     if (cell->record->user_expressions != NULL) {
         json_add_key(&members, "user_expressions");
         buf_puts(&members, cell->record->user_expressions);
@@ -240,8 +243,10 @@ static void send_to_runner(struct execution *execution)
 static void run(struct cell *cell)
 {
     struct execution *execution = execution_of(cell);
-    if (is_seen(execution))
+    if (is_seen(execution)) {
+        catchup_note_cell(execution);
         show_notices(execution->kernel, &execution->target, is_heard(execution));
+    }
     if (cell->record->is_command)
         command_run(execution);
     else if (execution->kernel->settings->cache)
@@ -327,6 +332,7 @@ void handle_execute(struct request *request)
 {
     struct execution *execution =
         execution_new(request, &ports, request->message->content, request->message->metadata);
-    execution->finished = execution_reply;
+    listing_learn_notebook(request->kernel, execution->cell.record->frontend_cell_id);
+    execution->finished = handover_or_reply;
     execution_begin(execution);
 }

@@ -262,12 +262,16 @@ static struct blob *reply_metadata(const char *status, const struct record *reco
     return blob_from_buf(&metadata);
 }
 
-static void send_reply(struct execution *execution)
+struct blob *execution_reply_metadata(const struct execution *execution)
 {
     const struct cell *cell = &execution->cell;
+    return reply_metadata(went_well(cell) ? "ok" : "error", cell->admitted ? cell->record : NULL);
+}
+
+static void send_reply(struct execution *execution)
+{
     struct request *request = execution->request;
-    struct blob *metadata =
-        reply_metadata(went_well(cell) ? "ok" : "error", cell->admitted ? cell->record : NULL);
+    struct blob *metadata = execution_reply_metadata(execution);
     output_target_flush(&execution->target);
     request_reply(request, reply_content(execution), metadata);
     request_end(request);

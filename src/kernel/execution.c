@@ -1,6 +1,7 @@
 /* A cell's life in the kernel: what it holds beside the transaction, and which runner it has. */
 #include <stdlib.h>
 
+#include "base/fs.h"
 #include "kernel/internal.h"
 
 enum { USUAL_LIVE_LIMIT = 1000000 };
@@ -19,7 +20,8 @@ struct execution *execution_new(struct request *request, const struct cell_ports
 {
     struct kernel *kernel = request->kernel;
     struct execution *execution = xmalloc(sizeof *execution);
-    *execution = (struct execution){.kernel = kernel, .shell = request->shell, .request = request};
+    *execution = (struct execution){
+        .kernel = kernel, .shell = request->shell, .request = request, .claim = -1};
     cell_init(&execution->cell, &kernel->session, ports, content, metadata);
     output_target_open(&execution->target, kernel->output, request->message->body[BODY_HEADER],
                        live_output_limit(kernel, !json_flag(content, "allow_stdin", true)));
@@ -41,6 +43,7 @@ void execution_begin(struct execution *execution)
 void execution_free(struct execution *execution)
 {
     output_target_close(&execution->target);
+    fs_close(&execution->claim);
     cell_free(&execution->cell);
     json_decref(execution->done);
     blob_unref(execution->payload);

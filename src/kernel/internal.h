@@ -11,9 +11,12 @@
 #include "gate/gate.h"
 #include "kernel/output.h"
 #include "ledger/write/recorder.h"
+#include "linger/tether.h"
 #include "process/job.h"
+#include "process/parent.h"
 #include "supervisor/runner_spec.h"
 #include "supervisor/supervisor.h"
+#include "wire/outbox.h"
 #include "wire/wire.h"
 
 struct kernel;
@@ -26,6 +29,8 @@ struct request {
     struct runner *runner;       /* the one that it was forwarded to */
     struct output_target target; /* of what its code prints */
     bool aborted;
+    bool is_attach;              /* another kernel has run it, and left it to be answered here */
+    struct blob *reply_metadata; /* for that; NULL when only its idle is left */
     struct request *next;
 };
 
@@ -84,6 +89,7 @@ struct execution {
     struct command_run *command;
     struct recall *recall;
     struct orders *orders;
+    int claim; /* the socket of a kernel that this cell attaches to, or -1 */
     struct timer settling;
     double settle_by;
     void (*finished)(struct execution *execution);
@@ -110,10 +116,29 @@ struct shell {
     struct prompt prompt;
 };
 
-struct parent_watch {
-    pid_t pid;
-    int fd; /* -1 where the system has no such descriptor, and a timer serves */
-    struct timer next_check;
+/* A kernel's hold on its client, under linger. */
+struct lingering {
+    struct mailbox tether; /* its fd is -1 while there is no client */
+    double left;           /* when the client went, by the wall clock; else 0 */
+    double ends;           /* by the monotonic one */
+    struct timer limit;
+};
+
+struct catchup {
+    bool is_keeping; /* there is no client */
+    struct outbox unseen;
+    struct request *request; /* the attach cell, until it is answered */
+    char *client;            /* the session of the client that attached last, or NULL */
+    double reconnect_by;
+    struct timer retry;
+};
+
+struct listing {
+    char *notebook; /* NULL when the client has not said */
+    char *folder;
+    double started;
+    const char *state; /* these two as the card has them; NULL when there is no card */
+    bool has_run;
 };
 
 struct kernel {
@@ -144,18 +169,30 @@ struct kernel {
     struct strv notices; /* for the next cell that someone will see */
     char *greeting;      /* the same, if that is the first and a person runs it */
     bool has_greeted;
+    bool has_looked_for_kernels;
     bool warned_of_sandbox;
     int64_t last_callback_index;
     struct timer congestion;
 
-    bool closing;
+    struct lingering linger;
+    struct catchup catchup;
+    struct listing listing;
+    struct visitors *visitors; /* NULL without linger */
+    struct tether *tether;     /* what this process goes on as, having handed its client over */
+
+    bool closing;     /* it takes no more cells */
+    bool saves_last;  /* and has yet to save its variables */
+    bool is_retiring; /* its runners were asked to exit */
     struct timer closing_patience;
+    struct timer saving_patience;
     struct parent_watch parent;
 };
 
 /* request.c: a request's life, and what is said in answer to it. */
 /* Takes the message. */
 struct request *request_new(struct kernel *kernel, struct message *message);
+/* Frees a request that has not begun, but for its message. */
+struct message *request_unwrap(struct request *request);
 void queue_init(struct request_queue *queue);
 void queue_add(struct request_queue *queue, struct request *request);
 /* `link` is the queue's `first`, or the `next` of a request in it. */
@@ -168,7 +205,8 @@ void request_begin(struct request *request);
 void request_publish(struct request *request, const char *type, struct buf *content);
 /* Publishes once the work is under way, and at the latest before the loop sleeps. */
 void request_announce(struct request *request, const char *type, struct buf *content);
-void request_reply(struct request *request, struct blob *content, const struct blob *metadata);
+/* False when the client is not connected. */
+bool request_reply(struct request *request, struct blob *content, const struct blob *metadata);
 /* Publishes idle and frees the request. */
 void request_end(struct request *request);
 /* Replies with the content, which it takes, and ends the request. */
@@ -190,6 +228,8 @@ void shell_init(struct shell *shell, struct kernel *kernel);
 void shell_accept(struct shell *shell, struct message *message);
 /* Queues what has arrived on the shell socket. */
 void shell_receive(struct shell *shell);
+/* The same for control, whose queue is the kernel's. */
+void shell_receive_control(struct shell *shell);
 /* The cells that have arrived so far will be answered without being run. */
 void shell_abort_queued(struct shell *shell);
 /* Whether a request is being served. */
@@ -204,6 +244,33 @@ struct runner *execution_runner(const struct execution *execution);
 /* The cell that this runner is running, or NULL. */
 struct execution *running_execution(const struct runner *runner);
 uint64_t live_output_limit(const struct kernel *kernel, bool headless);
+
+/* catchup.c: what a client that attaches is shown. */
+/* All output passes here. */
+void catchup_publish(void *kernel, const struct outgoing *message);
+void catchup_note_cell(const struct execution *execution);
+/* The client has gone. */
+void catchup_keep(struct kernel *kernel);
+/* Queues an attach cell. Takes the message and the metadata. */
+void catchup_begin(struct kernel *kernel, struct message *message, struct blob *reply_metadata);
+bool catchup_reply(struct request *request, const struct blob *metadata);
+/* The attach cell's turn has come. */
+void catchup_end(void *request);
+/* Whether a request's header is one that the present client would not know. */
+bool catchup_is_forgotten(const struct kernel *kernel, const json_t *header);
+void catchup_free(struct kernel *kernel);
+
+/* listing.c: the card by which a kernel is found. */
+void listing_init(struct kernel *kernel);
+json_t *listing_card(const struct kernel *kernel);
+bool listing_write(struct kernel *kernel);
+/* Writes the card again if there is one, and it is out of date. */
+void listing_update(struct kernel *kernel);
+/* `cell_id` is the frontend's, and may be NULL. */
+void listing_learn_notebook(struct kernel *kernel, const char *cell_id);
+/* A sentence, if this notebook has a kernel that lingers. */
+char *listing_name_earlier_kernel(const struct kernel *kernel);
+void listing_free(struct kernel *kernel);
 
 /* saving.c: when variables are saved. */
 /* Calls the execution's `finished`, once any save that it makes due would survive a kill. */
@@ -246,6 +313,8 @@ void runners_apply_back_pressure(void *kernel);
 
 /* prompt.c: input(). */
 void prompt_ask(struct runner *runner, const struct frame *frame);
+/* Asks a client that has just attached. */
+void prompt_repeat(struct shell *shell);
 void prompt_take_reply(struct shell *shell, struct message *message);
 /* Restarts the cell's clock, but still takes an answer: input() may outlast an interrupt. */
 void prompt_stop_waiting(struct shell *shell);
@@ -275,8 +344,41 @@ void caching_note_ending(struct execution *execution);
 void execution_withhold_error(struct execution *execution, struct blob *content);
 /* Publishes and records the error that the cell ends with, unless that is done already. */
 void execution_show_error(struct execution *execution);
+struct blob *execution_reply_metadata(const struct execution *execution);
 void execution_reply(struct execution *execution);
 void reply_aborted(struct request *request);
+
+/* lifecycle.c: interrupts, signals and shutdown. */
+void lifecycle_init(struct kernel *kernel);
+void lifecycle_free(struct kernel *kernel);
+void lifecycle_interrupt(struct kernel *kernel);
+void lifecycle_close(void *kernel);
+/* For an end that no client is waiting on. A running cell is told the reason. */
+void lifecycle_save_and_close(struct kernel *kernel, const char *reason);
+void handle_interrupt(struct request *request);
+void handle_shutdown(struct request *request);
+void lifecycle_stop_if_done(struct kernel *kernel);
+
+/* linger.c: losing a client, and the time limit. */
+/* Takes the socket. */
+void linger_take_tether(struct kernel *kernel, int socket);
+void linger_drop_tether(struct kernel *kernel);
+/* Lets the client and its ports go. */
+void linger_begin(struct kernel *kernel);
+/* For a kernel that has no client: to its usual time, or so many seconds from now if that is later.
+ */
+void linger_set_limit(struct kernel *kernel, double at_least);
+/* Tells the tether how the kernel has ended. */
+void linger_end(struct kernel *kernel, const char *problem);
+
+/* handover.c: giving the client to another kernel. */
+/* A cell's last step, which is to reply unless it has attached. */
+void handover_or_reply(struct execution *execution);
+
+/* visitors.c: the socket through which a kernel is attached to or stopped. */
+/* Returns NULL, or a sentence. */
+char *visitors_open(struct kernel *kernel);
+void visitors_close(struct kernel *kernel);
 
 /* execute.c: the transaction's ports. */
 void handle_execute(struct request *request);
@@ -298,13 +400,6 @@ bool info_is_known(struct kernel *kernel);
 
 /* routing.c: where what a runner says goes. */
 extern const struct runner_events routing_events;
-
-/* lifecycle.c: interrupts, signals and shutdown. */
-void lifecycle_init(struct kernel *kernel);
-void lifecycle_free(struct kernel *kernel);
-void handle_interrupt(struct request *request);
-void handle_shutdown(struct request *request);
-void lifecycle_stop_if_done(struct kernel *kernel);
 
 /* dispatch.c: the handler table, and whose turn it is. */
 void dispatch_init(struct kernel *kernel);

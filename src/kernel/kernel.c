@@ -12,6 +12,8 @@
 #include "kernel/internal.h"
 #include "ledger/write/ipython_history.h"
 
+enum { BIND_TRIES = 100, BIND_RETRY_US = 20000 };
+
 static void show_wait(void *context, const char *sentence)
 {
     struct kernel *kernel = context;
@@ -32,7 +34,7 @@ static void build(struct kernel *kernel)
         observer_new(kernel->loop, &kernel->workspace, kernel->settings, kernel->recorder);
     observer_on_wait(kernel->observer, show_wait, kernel);
     kernel->gate = gate_new(kernel->loop, &gate);
-    kernel->output = output_new(kernel->loop, wire_iopub(kernel->wire), kernel->recorder);
+    kernel->output = output_new(kernel->loop, kernel->recorder, catchup_publish, kernel);
     output_target_open(&kernel->background, kernel->output, NULL, live_output_limit(kernel, false));
     dispatch_init(kernel);
     runners_init(kernel, &routing_events);
@@ -55,18 +57,26 @@ static void take_apart(struct kernel *kernel)
     dispatch_free(kernel);
     output_target_close(&kernel->background);
     output_destroy(kernel->output);
+    catchup_free(kernel);
     recorder_destroy(kernel->recorder);
     json_decref(kernel->hello);
     strv_free(&kernel->notices);
     free(kernel->greeting);
 }
 
-static char *serve(struct kernel *kernel)
+/* Under linger, the kernel before this one may be giving up these very ports. */
+static char *open_ports(struct kernel *kernel)
 {
-    char *problem = NULL;
-    kernel->wire = wire_new(kernel->loop, &kernel->connection, kernel->session.id, &problem);
-    if (kernel->wire == NULL)
-        return problem;
+    char *problem = wire_open(kernel->wire, &kernel->connection);
+    for (int tries = 1; problem && kernel->settings->linger > 0 && tries < BIND_TRIES; tries++) {
+        usleep(BIND_RETRY_US);
+        replace_string(&problem, wire_open(kernel->wire, &kernel->connection));
+    }
+    return problem;
+}
+
+static void work(struct kernel *kernel)
+{
     char *forgotten_list = ipython_forgotten_list(&kernel->workspace, kernel->session.id);
     kernel->runner_options.forgotten_list = forgotten_list;
     kernel->runner_options.for_cache = kernel->settings->cache;
@@ -76,10 +86,23 @@ static char *serve(struct kernel *kernel)
     publish_status(kernel, NULL, "starting");
     loop_run(kernel->loop);
     take_apart(kernel);
-    wire_destroy(kernel->wire);
     unlink(forgotten_list);
     free(forgotten_list);
-    return NULL;
+}
+
+static char *serve(struct kernel *kernel)
+{
+    kernel->wire = wire_new(kernel->loop, kernel->session.id);
+    listing_init(kernel);
+    char *problem = open_ports(kernel);
+    if (problem == NULL && kernel->settings->linger > 0)
+        problem = visitors_open(kernel);
+    if (problem == NULL)
+        work(kernel);
+    wire_destroy(kernel->wire);
+    visitors_close(kernel);
+    listing_free(kernel);
+    return problem;
 }
 
 /* A kernel that could never run a cell of its own language does not start, and leaves no trace. */
@@ -101,12 +124,9 @@ static char *check_interpreter(const struct kernel *kernel, const char *asked_fo
     return problem;
 }
 
-char *kernel_run(const struct kernel_options *options)
+/* `tether` is -1 without linger. */
+static char *run_gateway(const struct kernel_options *options, int tether)
 {
-    /* Both would end the gateway over a write that can simply fail. */
-    signal(SIGPIPE, SIG_IGN);
-    signal(SIGXFSZ, SIG_IGN);
-
     const char *python_name = options->python ? options->python : "python3";
     char *python = fs_find_program(python_name);
     char *connection_file = realpath(options->connection_file, NULL);
@@ -118,8 +138,11 @@ char *kernel_run(const struct kernel_options *options)
                            .for_agent = text_is(options->settings->origin, "agent"),
                            .extra_arguments = options->extra_arguments},
         .session = {.settings = options->settings, .language = options->language},
+        .linger = {.tether = {.fd = -1}},
         .last_callback_index = -1};
     id_uuid(kernel.session.id);
+    if (tether >= 0)
+        linger_take_tether(&kernel, tether);
 
     char *problem = connection_load(&kernel.connection, options->connection_file);
     if (problem == NULL)
@@ -128,11 +151,37 @@ char *kernel_run(const struct kernel_options *options)
         problem = workspace_find(&kernel.workspace, kernel.settings);
     if (problem == NULL)
         problem = serve(&kernel);
+    linger_end(&kernel, problem);
+    /* The tether says what went wrong, and exits accordingly. */
+    if (tether >= 0)
+        replace_string(&problem, NULL);
+    if (kernel.tether != NULL)
+        replace_string(&problem, tether_finish(kernel.tether));
 
     loop_destroy(kernel.loop);
     workspace_free(&kernel.workspace);
     connection_free(&kernel.connection);
     free(connection_file);
     free(python);
+    return problem;
+}
+
+char *kernel_run(const struct kernel_options *options)
+{
+    /* Both would end the gateway over a write that can simply fail. */
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    if (options->settings->linger == 0)
+        return run_gateway(options, -1);
+
+    bool is_gateway = false;
+    int socket = tether_split(&is_gateway);
+    if (socket < 0)
+        return xasprintf("cannot start the kernel's own process: %s", strerror(errno));
+    if (is_gateway)
+        return run_gateway(options, socket);
+    struct loop *loop = loop_new();
+    char *problem = tether_finish(tether_new(loop, socket));
+    loop_destroy(loop);
     return problem;
 }

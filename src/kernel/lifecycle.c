@@ -1,16 +1,15 @@
 /* Interrupts, and the ways that a kernel is asked to end. */
-#include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "base/fs.h"
 #include "base/log.h"
 #include "kernel/internal.h"
-#include "process/platform.h"
 
 /* jupyter_client sends SIGTERM 2.5 s after its shutdown_request, and SIGKILL after 5 s. */
-enum { RUNNER_EXIT_SECONDS = 3, CLOSING_SECONDS = 30, PARENT_CHECK_SECONDS = 1 };
+enum { RUNNER_EXIT_SECONDS = 3, CLOSING_SECONDS = 30 };
+/* For a kernel that saves first: how long its interrupted cell, and then the save, may take. */
+enum { LAST_CELL_SECONDS = 5, LAST_SAVE_SECONDS = 15 };
 
 static void cancel_executions(struct shell *shell)
 {
@@ -23,9 +22,8 @@ static void cancel_executions(struct shell *shell)
     prompt_stop_waiting(shell);
 }
 
-static void interrupt(void *context)
+void lifecycle_interrupt(struct kernel *kernel)
 {
-    struct kernel *kernel = context;
     saving_release_cells(kernel);
     cancel_executions(&kernel->shell);
     for (enum language language = 0; language < LANGUAGE_COUNT; language++)
@@ -38,12 +36,12 @@ static void on_sigint(void *context)
     struct kernel *kernel = context;
     for (enum language language = 0; language < LANGUAGE_COUNT; language++)
         supervisor_note_sigint(kernel->runners[language].supervisor);
-    interrupt(kernel);
+    lifecycle_interrupt(kernel);
 }
 
 void handle_interrupt(struct request *request)
 {
-    interrupt(request->kernel);
+    lifecycle_interrupt(request->kernel);
     struct buf content = {0};
     buf_puts(&content, "{\"status\":\"ok\"}");
     request_answer(request, &content);
@@ -62,18 +60,41 @@ static void give_up(void *context)
     _exit(EXIT_FAILURE);
 }
 
-static void begin_closing(void *context)
+static void stop_taking_cells(struct kernel *kernel)
 {
-    struct kernel *kernel = context;
     if (kernel->closing)
         return;
     kernel->closing = true;
     loop_timer_start(kernel->loop, &kernel->closing_patience, CLOSING_SECONDS, give_up, kernel);
     shell_abort_queued(&kernel->shell);
     cancel_executions(&kernel->shell);
+}
+
+void lifecycle_close(void *context)
+{
+    struct kernel *kernel = context;
+    if (kernel->is_retiring)
+        return;
+    kernel->is_retiring = true;
+    kernel->saves_last = false;
+    loop_timer_stop(kernel->loop, &kernel->saving_patience);
+    stop_taking_cells(kernel);
     for (enum language language = 0; language < LANGUAGE_COUNT; language++)
         supervisor_retire(kernel->runners[language].supervisor, RUNNER_EXIT_SECONDS, on_retired,
                           &kernel->runners[language]);
+}
+
+void lifecycle_save_and_close(struct kernel *kernel, const char *reason)
+{
+    if (kernel->closing)
+        return;
+    if (kernel->shell.execution != NULL && kernel->shell.execution->running)
+        output_notice(&kernel->shell.execution->target, reason);
+    kernel->saves_last = true;
+    loop_timer_start(kernel->loop, &kernel->saving_patience, LAST_CELL_SECONDS, lifecycle_close,
+                     kernel);
+    stop_taking_cells(kernel);
+    lifecycle_interrupt(kernel);
 }
 
 void handle_shutdown(struct request *request)
@@ -88,11 +109,17 @@ void handle_shutdown(struct request *request)
     buf_add(&copy, content.data, content.size);
     request_publish(request, "shutdown_reply", &copy);
     request_answer(request, &content);
-    begin_closing(kernel);
+    lifecycle_close(kernel);
 }
 
 void lifecycle_stop_if_done(struct kernel *kernel)
 {
+    if (kernel->saves_last && !shell_is_busy(&kernel->shell)) {
+        kernel->saves_last = false;
+        loop_timer_start(kernel->loop, &kernel->saving_patience, LAST_SAVE_SECONDS, lifecycle_close,
+                         kernel);
+        saving_settle(kernel, lifecycle_close, kernel);
+    }
     bool done =
         kernel->closing && !shell_is_busy(&kernel->shell) && kernel->shell.queue.first == NULL;
     for (enum language language = 0; language < LANGUAGE_COUNT; language++)
@@ -101,44 +128,16 @@ void lifecycle_stop_if_done(struct kernel *kernel)
         loop_stop(kernel->loop);
 }
 
-static void on_parent_ended(void *context)
-{
-    struct kernel *kernel = context;
-    loop_unwatch(kernel->loop, kernel->parent.fd);
-    begin_closing(kernel);
-}
-
-static void check_parent(void *context)
-{
-    struct kernel *kernel = context;
-    if (getppid() != kernel->parent.pid)
-        begin_closing(kernel);
-    else if (kernel->parent.fd < 0)
-        loop_timer_start(kernel->loop, &kernel->parent.next_check, PARENT_CHECK_SECONDS,
-                         check_parent, kernel);
-}
-
-/* A client that sets JPY_PARENT_PID does not want its kernel to outlive it. */
-static void watch_parent(struct kernel *kernel)
-{
-    const char *launcher = getenv("JPY_PARENT_PID");
-    kernel->parent = (struct parent_watch){.pid = getppid(), .fd = -1};
-    if (launcher == NULL || strtol(launcher, NULL, 10) <= 1)
-        return;
-    kernel->parent.fd = platform_watch_process(kernel->parent.pid);
-    if (kernel->parent.fd >= 0)
-        loop_watch(kernel->loop, kernel->parent.fd, POLLIN, on_parent_ended, kernel);
-    check_parent(kernel);
-}
-
 void lifecycle_init(struct kernel *kernel)
 {
     loop_on_signal(kernel->loop, SIGINT, on_sigint, kernel);
-    loop_on_signal(kernel->loop, SIGTERM, begin_closing, kernel);
+    loop_on_signal(kernel->loop, SIGTERM, lifecycle_close, kernel);
     /* Under nohup a hang-up stays ignored. */
     if (signal(SIGHUP, SIG_IGN) != SIG_IGN)
-        loop_on_signal(kernel->loop, SIGHUP, begin_closing, kernel);
-    watch_parent(kernel);
+        loop_on_signal(kernel->loop, SIGHUP, lifecycle_close, kernel);
+    /* Under linger the client is the tether's parent. */
+    if (kernel->settings->linger == 0 && parent_asks_for_watch())
+        parent_watch_start(&kernel->parent, kernel->loop, lifecycle_close, kernel);
 }
 
 void lifecycle_free(struct kernel *kernel)
@@ -147,7 +146,6 @@ void lifecycle_free(struct kernel *kernel)
     loop_forget_signal(kernel->loop, SIGTERM, kernel);
     loop_forget_signal(kernel->loop, SIGHUP, kernel);
     loop_timer_stop(kernel->loop, &kernel->closing_patience);
-    loop_timer_stop(kernel->loop, &kernel->parent.next_check);
-    loop_unwatch(kernel->loop, kernel->parent.fd);
-    fs_close(&kernel->parent.fd);
+    loop_timer_stop(kernel->loop, &kernel->saving_patience);
+    parent_watch_stop(&kernel->parent);
 }

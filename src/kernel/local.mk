@@ -1,17 +1,21 @@
 libgateway_a_SOURCES += \
 	src/kernel/comm.c \
 	src/kernel/caching.c \
+	src/kernel/catchup.c \
 	src/kernel/command.c \
 	src/kernel/dispatch.c \
 	src/kernel/execute.c \
 	src/kernel/execute_reply.c \
 	src/kernel/execution.c \
 	src/kernel/forward.c \
+	src/kernel/handover.c \
 	src/kernel/host.c \
 	src/kernel/info.c \
 	src/kernel/internal.h \
 	src/kernel/kernel.c src/kernel/kernel.h \
 	src/kernel/lifecycle.c \
+	src/kernel/linger.c \
+	src/kernel/listing.c \
 	src/kernel/notices.c \
 	src/kernel/orders.c \
 	src/kernel/output.c src/kernel/output.h \
@@ -22,4 +26,5 @@ libgateway_a_SOURCES += \
 	src/kernel/routing.c \
 	src/kernel/runners.c \
 	src/kernel/saving.c \
-	src/kernel/shell.c
+	src/kernel/shell.c \
+	src/kernel/visitors.c

@@ -54,6 +54,12 @@ void notices_look_back(struct kernel *kernel)
 
 void show_notices(struct kernel *kernel, struct output_target *target, bool is_heard)
 {
+    if (is_heard && !kernel->has_looked_for_kernels) {
+        char *sentence = listing_name_earlier_kernel(kernel);
+        kernel->has_looked_for_kernels = true;
+        if (sentence != NULL)
+            replace_string(&kernel->greeting, sentence);
+    }
     if (kernel->greeting != NULL && is_heard)
         output_notice(target, kernel->greeting);
     replace_string(&kernel->greeting, NULL);

@@ -7,6 +7,8 @@
  *              and whether it is `confined`
  *     replay   run `code` in `language`, as a replay of `cell_id`; answers with `state` and
  * `cell_id`
+ *     describe answers with the card of this `kernel`, and its `connection_file`
+ *     attach   when the cell has ended, hand the client to the kernel behind the enclosed socket
  *
  * An answer has `error` when the order could not be carried out.
  */
@@ -143,6 +145,30 @@ static void replay(struct orders *orders, const json_t *order)
     execution_begin(replay);
 }
 
+static void describe(struct orders *orders, const json_t *order)
+{
+    const struct kernel *kernel = orders->execution->kernel;
+    mailbox_send(&orders->command,
+                 json_pack("{so so}", "kernel", listing_card(kernel), "connection_file",
+                           json_from_text(kernel->runner_options.connection_file)),
+                 -1);
+    become_free(orders);
+}
+
+static void attach(struct orders *orders, const json_t *order)
+{
+    struct execution *execution = orders->execution;
+    /* No client asked for a cell that was left behind, or is being replayed. */
+    if (execution->outer != NULL || execution->kernel->catchup.is_keeping ||
+        execution->kernel->catchup.request != NULL) {
+        refuse(orders, "The client that sent this cell has gone.");
+        return;
+    }
+    fs_close(&execution->claim);
+    execution->claim = mailbox_take_enclosed(&orders->command);
+    on_settled(orders);
+}
+
 /* A command that was interrupted, or failed, may have left its loads neither kept nor undone. */
 static void end(struct orders *orders)
 {
@@ -167,8 +193,9 @@ static void end(struct orders *orders)
 
 static void take_turn(void *context)
 {
-    static const char *const names[] = {"settle", "load", "replay"};
-    static void (*const carry_out[])(struct orders *, const json_t *) = {settle, load, replay};
+    static const char *const names[] = {"settle", "load", "replay", "describe", "attach"};
+    static void (*const carry_out[])(struct orders *, const json_t *) = {settle, load, replay,
+                                                                         describe, attach};
     struct orders *orders = context;
     loop_unwatch(orders->loop, orders->command.fd);
     if (orders->is_busy)

@@ -25,7 +25,8 @@ static const double coalesce_seconds = 0.05;
 
 struct output {
     struct loop *loop;
-    struct iopub *iopub;
+    output_publish_fn *publish;
+    void *context;
     struct recorder *recorder;
     struct buf unfinished[2]; /* the start of a character that a read cut in two */
 
@@ -36,10 +37,12 @@ struct output {
     double output_quota_at;
 };
 
-struct output *output_new(struct loop *loop, struct iopub *iopub, struct recorder *recorder)
+struct output *output_new(struct loop *loop, struct recorder *recorder, output_publish_fn *publish,
+                          void *context)
 {
     struct output *output = xmalloc(sizeof *output);
-    *output = (struct output){.loop = loop, .iopub = iopub, .recorder = recorder};
+    *output =
+        (struct output){.loop = loop, .publish = publish, .context = context, .recorder = recorder};
     return output;
 }
 
@@ -65,7 +68,7 @@ void output_flush(struct output *output)
         buf_free(text);
         struct outgoing message = {
             .type = "stream", .parent = output->waiting_parent, .content = blob_from_buf(&content)};
-        iopub_publish(output->iopub, &message);
+        output->publish(output->context, &message);
         blob_unref(message.content);
     }
     blob_unref(output->waiting_parent);
@@ -276,7 +279,7 @@ void output_message(struct output_target *target, struct outgoing message)
     }
     output_flush(output);
     message.parent = message.parent ? message.parent : target->parent;
-    iopub_publish(output->iopub, &message);
+    output->publish(output->context, &message);
 }
 
 void output_target_open(struct output_target *target, struct output *output, struct blob *parent,

@@ -26,7 +26,9 @@ struct output_target {
     struct timer tail_due;
 };
 
-struct output *output_new(struct loop *loop, struct iopub *iopub, struct recorder *recorder);
+typedef void output_publish_fn(void *context, const struct outgoing *message);
+struct output *output_new(struct loop *loop, struct recorder *recorder, output_publish_fn *publish,
+                          void *context);
 void output_destroy(struct output *output);
 /* Publishes the text that is being coalesced. */
 void output_flush(struct output *output);

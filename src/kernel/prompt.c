@@ -27,13 +27,23 @@ void prompt_withdraw(struct shell *shell)
 static void send_question(void *context)
 {
     struct shell *shell = context;
-    const struct message *request = shell->execution->request->message;
+    const struct catchup *catchup = &shell->kernel->catchup;
+    if (catchup->is_keeping)
+        return;
+    const struct message *request =
+        (catchup->request ? catchup->request : shell->execution->request)->message;
     const struct outgoing question = {.type = "input_request",
                                       .parent = request->body[BODY_HEADER],
                                       .content = shell->prompt.content};
     if (!wire_send(shell->kernel->wire, CHANNEL_STDIN, request, &question))
         loop_timer_start(shell->kernel->loop, &shell->prompt.retry, retry_seconds, send_question,
                          shell);
+}
+
+void prompt_repeat(struct shell *shell)
+{
+    if (shell->prompt.runner != NULL)
+        send_question(shell);
 }
 
 void prompt_ask(struct runner *runner, const struct frame *frame)

@@ -39,7 +39,16 @@ static void request_free(struct request *request)
 {
     output_target_close(&request->target);
     message_destroy(request->message);
+    blob_unref(request->reply_metadata);
     free(request);
+}
+
+struct message *request_unwrap(struct request *request)
+{
+    struct message *message = request->message;
+    request->message = NULL;
+    request_free(request);
+    return message;
 }
 
 void queue_free(struct request_queue *queue)
@@ -88,9 +97,10 @@ void request_publish(struct request *request, const char *type, struct buf *cont
     publish(request->kernel, request->message->body[BODY_HEADER], type, content);
 }
 
-void request_reply(struct request *request, struct blob *content, const struct blob *metadata)
+bool request_reply(struct request *request, struct blob *content, const struct blob *metadata)
 {
     const struct message *message = request->message;
+    bool is_sent = false;
     if (text_ends_with(message->type, "_request")) {
         char *type = xstrdup(message->type);
         memcpy(type + strlen(type) - strlen("request"), "reply", sizeof "reply");
@@ -98,10 +108,11 @@ void request_reply(struct request *request, struct blob *content, const struct b
                                        .parent = message->body[BODY_HEADER],
                                        .metadata = metadata,
                                        .content = content};
-        wire_send(request->kernel->wire, message->channel, message, &reply);
+        is_sent = wire_send(request->kernel->wire, message->channel, message, &reply);
         free(type);
     }
     blob_unref(content);
+    return is_sent;
 }
 
 void request_end(struct request *request)

@@ -39,6 +39,8 @@ static struct output_target *find_target(const struct runner *runner, const stru
         return &shell->aside->target;
     if (shell->current != NULL && text_is(id, shell->current->message->id) && of_task)
         return task_target(runner);
+    if (catchup_is_forgotten(kernel, named))
+        return &kernel->background;
     struct buf header = {0};
     json_add_value(&header, named);
     *parent = blob_from_buf(&header);

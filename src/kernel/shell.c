@@ -40,6 +40,13 @@ void shell_receive(struct shell *shell)
     shell->muted = full;
 }
 
+void shell_receive_control(struct shell *shell)
+{
+    struct kernel *kernel = shell->kernel;
+    for (struct message *message; (message = wire_receive(kernel->wire, CHANNEL_CONTROL)) != NULL;)
+        queue_add(&kernel->control, request_new(kernel, message));
+}
+
 void shell_abort_queued(struct shell *shell)
 {
     shell_receive(shell);

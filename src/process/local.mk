@@ -5,6 +5,7 @@ libgateway_a_SOURCES += \
 	src/process/launch.c src/process/launch.h \
 	src/process/mailbox.c src/process/mailbox.h \
 	src/process/memory.h src/process/memory_linux.c \
+	src/process/parent.c src/process/parent.h \
 	src/process/platform.h \
 	src/process/platform_linux.c \
 	src/process/proc_linux.c src/process/proc_linux.h

@@ -47,6 +47,19 @@ void gateway_settle(struct ledger *ledger, int64_t session)
         usleep(RETRY_US);
 }
 
+json_t *gateway_describe(void)
+{
+    return give(json_pack("{ss}", "order", "describe"), -1);
+}
+
+char *gateway_attach(int claim)
+{
+    json_t *answer = give(json_pack("{ss}", "order", "attach"), claim);
+    char *problem = xstrdup(json_text(answer, "error"));
+    json_decref(answer);
+    return problem;
+}
+
 char *gateway_connect(struct runner_link *link, enum language language)
 {
     int ends[2];

@@ -13,6 +13,11 @@ void gateway_finish_saves(void);
 /* Waits until the ledger has all that the session, or its notebook's last, was saving. */
 void gateway_settle(struct ledger *ledger, int64_t session);
 
+/* The kernel's card as `kernel`, and its `connection_file`; or an `error`. */
+json_t *gateway_describe(void);
+/* Leaves it the socket of a kernel that was claimed. Returns NULL, or a sentence. */
+char *gateway_attach(int claim);
+
 struct runner_link {
     struct mailbox mailbox;
     char generation_id[UUID_SIZE];

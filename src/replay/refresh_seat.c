@@ -120,6 +120,7 @@ static void start(struct seat *seat)
                   language_names[language], NULL);
     for (size_t i = 0; i < settings->given.count; i++)
         add_setting(&launch, settings->given.items[i]);
+    add_setting(&launch, "linger=0");
     if (!session.keeps_outputs)
         add_setting(&launch, "record_outputs=false");
     set_environment(seat, &launch, confine(seat, &launch));

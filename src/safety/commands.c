@@ -322,7 +322,7 @@ static const struct {
     {RULE_MACHINE, "shutdown reboot poweroff halt killall5", NULL, "--help"},
     {RULE_CREDENTIALS, "gh gcloud", "token print-access-token", ""},
     {RULE_CREDENTIALS, "gpg secret-tool", "--export-secret-keys --export-secret-key lookup", ""},
-    {RULE_LEDGER, "cellgate", "forget gc install uninstall", ""},
+    {RULE_LEDGER, "cellgate", "forget gc install uninstall stop", ""},
     {RULE_LEDGER, "pkill killall", "cellgate", ""},
 };
 

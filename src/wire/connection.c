@@ -112,6 +112,25 @@ void connection_free(struct connection *connection)
     *connection = (struct connection){0};
 }
 
+json_t *connection_to_json(const struct connection *connection)
+{
+    char *folder = connection->ipc && connection->address[0] != '/' ? realpath(".", NULL) : NULL;
+    char *address =
+        xasprintf("%s%s%s", folder ? folder : "", folder ? "/" : "", connection->address);
+    json_t *file =
+        json_pack("{ss so ss ss ss*}", "transport", connection->ipc ? "ipc" : "tcp", "ip",
+                  json_from_text(address), "key", connection->key, "signature_scheme",
+                  connection->scheme, "curve_secretkey", connection->curve_secret);
+    for (int channel = 0; channel < CHANNEL_COUNT; channel++) {
+        char *key = xasprintf("%s_port", channel_names[channel]);
+        json_object_set_new(file, key, json_integer(connection->ports[channel]));
+        free(key);
+    }
+    free(address);
+    free(folder);
+    return file;
+}
+
 char *connection_endpoint(const struct connection *connection, enum channel channel)
 {
     const char *address = connection->address;

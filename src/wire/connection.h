@@ -2,8 +2,7 @@
 #ifndef CELLGATE_WIRE_CONNECTION_H
 #define CELLGATE_WIRE_CONNECTION_H
 
-#include <stdbool.h>
-#include <stddef.h>
+#include "base/json.h"
 
 enum channel {
     CHANNEL_SHELL,
@@ -30,6 +29,8 @@ struct connection {
 char *connection_load(struct connection *connection, const char *path);
 char *connection_parse(struct connection *connection, const char *text, size_t size);
 void connection_free(struct connection *connection);
+/* As a file holds it, but for what only clients need. It means the same in any folder. */
+json_t *connection_to_json(const struct connection *connection);
 
 char *connection_endpoint(const struct connection *connection, enum channel channel);
 

@@ -13,6 +13,7 @@
 
 #include "base/clock.h"
 #include "base/json.h"
+#include "wire/outbox.h"
 #include "wire/roster.h"
 #include "wire/socket.h"
 
@@ -22,7 +23,8 @@ enum {
     STATUS_BYTES = 32 << 20,
     MESSAGE_OVERHEAD = 1024,
     STALL_SECONDS = 5,
-    MOST_HELD = 2, /* a cell's busy and its execute_input */
+    STRAGGLER_SECONDS = 1, /* for the other awaited clients, once one is back */
+    MOST_HELD = 2,         /* a cell's busy and its execute_input */
     SHARED = -1
 };
 
@@ -46,6 +48,7 @@ struct held {
 };
 
 struct iopub {
+    struct loop *loop;
     void *socket;
     struct roster *roster;
     struct sender *sender;
@@ -53,6 +56,9 @@ struct iopub {
     uint64_t subscriber_serial;
     struct held held[MOST_HELD];
     size_t held_count;
+    size_t awaited;
+    struct outbox kept;
+    struct timer patience;
 };
 
 static void subscriber_unref(struct subscriber *subscriber)
@@ -142,7 +148,9 @@ static bool survives_stall(struct iopub *iopub, struct subscriber *subscriber,
 
 static void tell_all(struct iopub *iopub, const struct outgoing *message)
 {
-    if (iopub->subscribers == NULL)
+    if (iopub->awaited > 0)
+        outbox_add(&iopub->kept, message);
+    if (iopub->awaited > 0 || iopub->subscribers == NULL)
         return;
     char topic[128];
     snprintf(topic, sizeof topic, "kernel.%s.%s", iopub->sender->session, message->type);
@@ -253,6 +261,33 @@ static void welcome(struct iopub *iopub, struct peer peer, const char *asked)
     tell_one(iopub, subscriber, topic, (struct outgoing){.type = "iopub_welcome"}, &content);
 }
 
+size_t iopub_count_subscribers(const struct iopub *iopub)
+{
+    size_t count = 0;
+    for (const struct subscriber *each = iopub->subscribers; each != NULL; each = each->next)
+        count++;
+    return count;
+}
+
+void iopub_await(struct iopub *iopub, size_t count)
+{
+    iopub->awaited = count;
+    iopub->kept.room = LAGGING_BYTES;
+}
+
+static void send_kept(void *iopub, const struct outgoing *message)
+{
+    tell_all(iopub, message);
+}
+
+static void stop_awaiting(void *context)
+{
+    struct iopub *iopub = context;
+    loop_timer_stop(iopub->loop, &iopub->patience);
+    iopub->awaited = 0;
+    outbox_empty(&iopub->kept, send_kept, iopub);
+}
+
 void iopub_poll(struct iopub *iopub)
 {
     zmq_msg_t part;
@@ -267,13 +302,19 @@ void iopub_poll(struct iopub *iopub)
     }
     zmq_msg_close(&part);
     forget_departed(iopub, false);
+    if (iopub->awaited == 0 || iopub->subscribers == NULL)
+        return;
+    if (iopub_count_subscribers(iopub) >= iopub->awaited)
+        stop_awaiting(iopub);
+    else if (!iopub->patience.armed)
+        loop_timer_start(iopub->loop, &iopub->patience, STRAGGLER_SECONDS, stop_awaiting, iopub);
 }
 
 struct iopub *iopub_new(struct loop *loop, void *zmq, void *socket, struct sender *sender)
 {
     struct iopub *iopub = xmalloc(sizeof *iopub);
-    *iopub =
-        (struct iopub){.socket = socket, .roster = roster_new(loop, zmq, socket), .sender = sender};
+    *iopub = (struct iopub){
+        .loop = loop, .socket = socket, .roster = roster_new(loop, zmq, socket), .sender = sender};
     socket_set(socket, ZMQ_XPUB_MANUAL, 1);
     socket_set(socket, ZMQ_SNDHWM, 0);
     return iopub;
@@ -281,6 +322,7 @@ struct iopub *iopub_new(struct loop *loop, void *zmq, void *socket, struct sende
 
 void iopub_destroy(struct iopub *iopub)
 {
+    stop_awaiting(iopub);
     iopub_flush(iopub);
     forget_departed(iopub, true);
     roster_destroy(iopub->roster);

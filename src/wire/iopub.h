@@ -29,6 +29,9 @@ void iopub_publish_soon(struct iopub *iopub, const char *type, struct blob *pare
 void iopub_flush(struct iopub *iopub);
 /* Welcomes new subscribers and forgets those that left. */
 void iopub_poll(struct iopub *iopub);
+size_t iopub_count_subscribers(const struct iopub *iopub);
+/* Keeps what is published until so many clients, who are reconnecting, have subscribed again. */
+void iopub_await(struct iopub *iopub, size_t count);
 /* True while a client that is still reading lags far behind. */
 bool iopub_is_congested(struct iopub *iopub);
 /* True when there are clients, and all have stopped reading: output would reach none. */

@@ -1,7 +1,10 @@
 #include "wire/message.h"
 
+#include <openssl/crypto.h>
 #include <stdlib.h>
 #include <string.h>
+
+#include "base/text.h"
 
 /* Counted from the delimiter. */
 enum { AT_SIGNATURE = 1, AT_HEADER, AT_PARENT, AT_METADATA };
@@ -118,6 +121,56 @@ const char *message_decode(struct message *message)
 {
     const char *problem = decode_object(message->body[BODY_METADATA], &message->metadata);
     return problem ? problem : decode_object(message->body[BODY_CONTENT], &message->content);
+}
+
+static json_t *parts_to_json(struct blob *const *parts, size_t count)
+{
+    json_t *list = json_array();
+    for (size_t i = 0; i < count; i++) {
+        char *hex = OPENSSL_buf2hexstr((unsigned char *)parts[i]->data, (long)parts[i]->size);
+        json_array_append_new(list, json_string_nocheck(hex ? hex : ""));
+        OPENSSL_free(hex);
+    }
+    return list;
+}
+
+json_t *message_to_json(const struct message *message)
+{
+    return json_pack("{ss so so so so}", "channel", channel_names[message->channel], "id",
+                     json_from_text(message->id), "type", json_from_text(message->type),
+                     "identities", parts_to_json(message->identities, message->identity_count),
+                     "body", parts_to_json(message->body, message->body_count));
+}
+
+static struct blob **parts_from_json(const json_t *list, size_t *count)
+{
+    *count = json_array_size(list);
+    struct blob **parts = xcalloc(*count, sizeof(struct blob *));
+    for (size_t i = 0; i < *count; i++) {
+        const char *hex = json_string_value(json_array_get(list, i));
+        long size = 0;
+        unsigned char *bytes = hex && *hex ? OPENSSL_hexstr2buf(hex, &size) : NULL;
+        parts[i] = bytes ? blob_copy(bytes, (size_t)size) : blob_copy("", 0);
+        OPENSSL_free(bytes);
+    }
+    return parts;
+}
+
+struct message *message_from_json(const json_t *value)
+{
+    int channel = text_choice(json_text(value, "channel"), channel_names, CHANNEL_STDIN);
+    const json_t *body = json_object_get(value, "body");
+    if (channel < 0 || json_text(value, "id") == NULL || json_text(value, "type") == NULL ||
+        json_array_size(body) < BODY_BUFFERS)
+        return NULL;
+    struct message *message = xcalloc(1, sizeof *message);
+    message->channel = channel;
+    message->id = xstrdup(json_text(value, "id"));
+    message->type = xstrdup(json_text(value, "type"));
+    message->identities =
+        parts_from_json(json_object_get(value, "identities"), &message->identity_count);
+    message->body = parts_from_json(body, &message->body_count);
+    return message;
 }
 
 void message_destroy(struct message *message)

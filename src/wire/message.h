@@ -36,6 +36,9 @@ struct message *message_parse(struct signer *signer, const struct iovec *parts, 
                               const char **problem);
 /* Parses the metadata and the content. Returns NULL, or a static sentence. */
 const char *message_decode(struct message *message);
+/* For another process to answer. NULL when the value is not what message_to_json makes. */
+json_t *message_to_json(const struct message *message);
+struct message *message_from_json(const json_t *value);
 /* Accepts NULL. */
 void message_destroy(struct message *message);
 

@@ -43,14 +43,12 @@ static void *echo_heartbeats(void *socket)
     return NULL;
 }
 
-static void *open_socket(struct wire *wire, const struct connection *connection,
-                         enum channel channel)
+static void *open_socket(struct wire *wire, enum channel channel)
 {
     void *socket = socket_new(wire->zmq, channel == CHANNEL_IOPUB ? ZMQ_XPUB : ZMQ_ROUTER);
     int64_t largest = MESSAGE_LIMIT;
     zmq_setsockopt(socket, ZMQ_MAXMSGSIZE, &largest, sizeof largest);
     socket_set(socket, ZMQ_LINGER, channel == CHANNEL_HEARTBEAT ? 0 : LINGER_MS);
-    socket_set(socket, ZMQ_IPV6, strchr(connection->address, ':') != NULL);
     if (channel == CHANNEL_IOPUB) {
         wire->iopub = iopub_new(wire->loop, wire->zmq, socket, &wire->sender);
     } else if (channel != CHANNEL_HEARTBEAT) {
@@ -75,8 +73,8 @@ static char *encrypt_socket(void *socket, const char *secret)
 
 static char *listen_on(struct wire *wire, const struct connection *connection, enum channel channel)
 {
-    void *socket = open_socket(wire, connection, channel);
-    wire->sockets[channel] = socket;
+    void *socket = wire->sockets[channel];
+    socket_set(socket, ZMQ_IPV6, strchr(connection->address, ':') != NULL);
     char *problem = NULL;
     if (connection->curve_secret != NULL)
         problem = encrypt_socket(socket, connection->curve_secret);
@@ -90,40 +88,23 @@ static char *listen_on(struct wire *wire, const struct connection *connection, e
     return problem;
 }
 
-struct wire *wire_new(struct loop *loop, const struct connection *connection, const char *session,
-                      char **problem)
+static void make_sockets(struct wire *wire)
 {
-    struct wire *wire = xcalloc(1, sizeof *wire);
-    const char *user = getenv("USER");
-    wire->loop = loop;
     wire->zmq = zmq_ctx_new();
-    wire->sender.session = session;
-    wire->sender.username = xstrdup(user ? user : "username");
-    *problem = NULL;
-    for (int channel = 0; *problem == NULL && channel < CHANNEL_COUNT; channel++)
-        *problem = listen_on(wire, connection, channel);
-    wire->sender.signer = signer_new(connection->scheme, connection->key);
-    if (*problem == NULL && wire->sender.signer == NULL)
-        *problem = xasprintf("signature_scheme \"%s\" is not hmac- and a hash that OpenSSL has, "
-                             "such as hmac-sha256",
-                             connection->scheme);
-    if (*problem != NULL) {
-        wire_destroy(wire);
-        return NULL;
-    }
-    wire->heartbeat = thread_start(echo_heartbeats, wire->sockets[CHANNEL_HEARTBEAT]);
-    wire->sockets[CHANNEL_HEARTBEAT] = NULL;
-    wire->beating = true;
-    return wire;
+    wire->sender.signer = signer_new("hmac-sha256", "");
+    for (int channel = 0; channel < CHANNEL_COUNT; channel++)
+        wire->sockets[channel] = open_socket(wire, channel);
 }
 
-void wire_destroy(struct wire *wire)
+static void free_sockets(struct wire *wire, bool flushes)
 {
     loop_timer_stop(wire->loop, &wire->look_again);
     for (int channel = 0; channel < CHANNEL_COUNT; channel++) {
         if (wire->sockets[channel] == NULL)
             continue;
         wire_mute(wire, channel, true);
+        if (!flushes)
+            socket_set(wire->sockets[channel], ZMQ_LINGER, 0);
         if (channel == CHANNEL_IOPUB)
             iopub_destroy(wire->iopub);
         else
@@ -133,7 +114,51 @@ void wire_destroy(struct wire *wire)
         continue;
     if (wire->beating)
         pthread_join(wire->heartbeat, NULL);
+    wire->beating = false;
     signer_destroy(wire->sender.signer);
+}
+
+struct wire *wire_new(struct loop *loop, const char *session)
+{
+    struct wire *wire = xcalloc(1, sizeof *wire);
+    const char *user = getenv("USER");
+    wire->loop = loop;
+    wire->sender.session = session;
+    wire->sender.username = xstrdup(user ? user : "username");
+    make_sockets(wire);
+    return wire;
+}
+
+char *wire_open(struct wire *wire, const struct connection *connection)
+{
+    char *problem = NULL;
+    for (int channel = 0; problem == NULL && channel < CHANNEL_COUNT; channel++)
+        problem = listen_on(wire, connection, channel);
+    signer_destroy(wire->sender.signer);
+    wire->sender.signer = signer_new(connection->scheme, connection->key);
+    if (problem == NULL && wire->sender.signer == NULL)
+        problem = xasprintf("signature_scheme \"%s\" is not hmac- and a hash that OpenSSL has, "
+                            "such as hmac-sha256",
+                            connection->scheme);
+    if (problem != NULL) {
+        wire_close(wire, false);
+        return problem;
+    }
+    wire->heartbeat = thread_start(echo_heartbeats, wire->sockets[CHANNEL_HEARTBEAT]);
+    wire->sockets[CHANNEL_HEARTBEAT] = NULL;
+    wire->beating = true;
+    return NULL;
+}
+
+void wire_close(struct wire *wire, bool flushes)
+{
+    free_sockets(wire, flushes);
+    make_sockets(wire);
+}
+
+void wire_destroy(struct wire *wire)
+{
+    free_sockets(wire, true);
     free(wire->sender.username);
     free(wire);
 }

@@ -19,6 +19,7 @@ from debug_client import DebugClient
 from jupyter_client import KernelManager
 
 from support import TIMEOUT, Client, Workspace
+from support.lingering import descendants, wait_for_state
 from support.processes import wait_until_gone
 
 NOTEBOOK = "vscode-notebook-cell:/project/My Notebook.ipynb"
@@ -72,14 +73,6 @@ def _VSCODE_name_cells(shell):
     shell.run_cell = types.MethodType(named, shell)
 _VSCODE_name_cells(get_ipython())
 """
-
-
-def descendants(pid):
-    for listing in Path(f"/proc/{pid}/task").glob("*/children"):
-        with contextlib.suppress(OSError):
-            for child in map(int, listing.read_text().split()):
-                yield child
-                yield from descendants(child)
 
 
 class Editor(Client):

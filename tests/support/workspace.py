@@ -206,10 +206,15 @@ class Workspace:
                 path.unlink()
         assert not reports, "\n".join(reports)
 
+    def _stop_lingering(self):
+        if any(self.home.glob(".local/state/cellgate/kernels/*.json")):
+            self.cli("stop", "--all", cwd=self.root)
+
     def close(self):
         with contextlib.ExitStack() as steps:
             steps.callback(shutil.rmtree, self.root, ignore_errors=True)
             steps.callback(copy_font_lists, self.home / ".cache/matplotlib", FONT_LISTS)
             steps.callback(self.check_sanitizers)
+            steps.callback(self._stop_lingering)
             for kernel in self._kernels:
                 steps.callback(kernel.close)

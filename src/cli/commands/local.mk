@@ -1,4 +1,5 @@
 libgateway_a_SOURCES += \
+	src/cli/commands/attach.c \
 	src/cli/commands/check.c \
 	src/cli/commands/diff.c src/cli/commands/diff.h \
 	src/cli/commands/diff_cells.c \
@@ -11,6 +12,7 @@ libgateway_a_SOURCES += \
 	src/cli/commands/impact.c \
 	src/cli/commands/install.c \
 	src/cli/commands/kernel.c \
+	src/cli/commands/kernels.c \
 	src/cli/commands/log.c \
 	src/cli/commands/recall.c \
 	src/cli/commands/receive.c \
@@ -26,6 +28,7 @@ libgateway_a_SOURCES += \
 	src/cli/commands/show_facts.c \
 	src/cli/commands/show_output.c \
 	src/cli/commands/status.c \
+	src/cli/commands/stop.c \
 	src/cli/commands/undo.c \
 	src/cli/commands/uninstall.c \
 	src/cli/commands/variables.c \

@@ -193,6 +193,8 @@ int64_t ledger_previous_session(struct ledger *ledger, int64_t session)
                       " AND (new.notebook IS NOT NULL OR old.language = new.language)"
                       " AND NOT EXISTS (SELECT 1 FROM cells WHERE session = old.id AND position = 1"
                       "  AND action_group_id GLOB '" REFRESH_GROUP_PREFIX "*')"
+                      " AND NOT EXISTS (SELECT 1 FROM background WHERE session = old.id"
+                      "  AND kind = 'attach')"
                       " ORDER BY old.id DESC LIMIT 1",
                       SQL_INT(session));
 }

@@ -63,7 +63,8 @@ bool recorder_is_congested(const struct recorder *recorder);
 void recorder_generation(struct recorder *recorder, const struct generation *generation);
 /*
  * Something ran outside any cell, after the latest one. `kind` is "callback" (a widget's code ran
- * in that generation) or "files". Takes the capture's contents; `capture` may be NULL.
+ * in that generation), "files", or "attach" (the kernel gave its client to an earlier one). Takes
+ * the capture's contents; `capture` may be NULL.
  */
 void recorder_background(struct recorder *recorder, const char *kind, const char *generation_id,
                          struct capture *capture);

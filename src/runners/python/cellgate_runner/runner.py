@@ -114,6 +114,8 @@ class Runner:
         done = {"type": "done", "id": frame.get("id"), "exit_code": 0, "cancelled": False}
         if is_rebound(self.engine.namespace, self.host):
             done["host_rebound"] = True
+        if self.kernel.connection_file:
+            self.kernel.connection_file = frame.get("connection_file", self.kernel.connection_file)
         parents.begin_cell(cell)
         self.streams.follow_latest()
         self.kernel.forward_input(frame.get("allow_stdin", False))
