@@ -267,10 +267,11 @@ void visitors_close(struct kernel *kernel)
     card_remove(kernel->session.id);
     loop_timer_stop(kernel->loop, &visitors->upkeep);
     fs_close(&visitors->socket);
-    while (visitors->first != NULL) {
+    for (struct visitor *each = visitors->first, *next; each != NULL; each = next) {
+        next = each->next;
         /* Those who asked for the end are told of it by the exit. */
-        visitors->first->mailbox.fd = -1;
-        dismiss(visitors->first);
+        each->mailbox.fd = -1;
+        dismiss(each);
     }
     strv_free(&visitors->connection_files);
     free(visitors);

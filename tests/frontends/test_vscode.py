@@ -12,14 +12,13 @@ import socket
 import subprocess
 import textwrap
 import time
-from pathlib import Path
 
 import pytest
 from debug_client import DebugClient
 from jupyter_client import KernelManager
 
 from support import TIMEOUT, Client, Workspace
-from support.lingering import descendants, wait_for_state
+from support.lingering import descendants
 from support.processes import wait_until_gone
 
 NOTEBOOK = "vscode-notebook-cell:/project/My Notebook.ipynb"

@@ -31,7 +31,8 @@ def leave(workspace, *cells, **options):
 def test_the_same_process_goes_on_with_the_running_cell(workspace, transport, linger):
     old = workspace.start(linger=600, env=NOTEBOOK, transport=transport)
     old.run(WAIT + "import itertools, sqlite3\nnumbers = itertools.count(); next(numbers)").ok()
-    first = old.run("db = sqlite3.connect(':memory:'); db.execute('create table t (a)'); os.getpid()")
+    old.run("db = sqlite3.connect(':memory:'); db.execute('create table t (a)')").ok()
+    first = old.run("os.getpid()")
     session = first.record["session_id"]
     running = old.submit(
         "# Train\nprint('one'); wait('a'); print('two', flush=True); open('said', 'w').close()\n"
@@ -56,15 +57,15 @@ def test_the_same_process_goes_on_with_the_running_cell(workspace, transport, li
     workspace.write("c", "")
     attached = new.finish(attach).ok()
     assert attached.stdout.startswith(f"Attached to session {session[:8]}")
-    assert "--- [3] Train, continued" in attached.stdout and attached.value == "42"
+    assert "--- [4] Train, continued" in attached.stdout and attached.value == "42"
     after = new.finish(behind)
-    assert (after.value, after.reply["execution_count"]) == (f"(1, [], {first.value})", 5)
+    assert (after.value, after.reply["execution_count"]) == (f"(1, [], {first.value})", 6)
     assert after.record["session_id"] == session
 
     cells = workspace.json("log", "--session", session)
-    assert [cell["state"] for cell in cells] == ["completed"] * 5
-    assert cells[3]["files_written"] == ["queued.txt"]
-    assert workspace.cli("show", cells[2]["cell_id"], "--raw").stdout == "one\ntwo\nthree\n"
+    assert [cell["state"] for cell in cells] == ["completed"] * 6
+    assert cells[4]["files_written"] == ["queued.txt"]
+    assert workspace.cli("show", cells[3]["cell_id"], "--raw").stdout == "one\ntwo\nthree\n"
     told = new.run("import ipykernel; print(ipykernel.get_connection_file())").stdout
     assert told == new.manager.connection_file + "\n"
 
