@@ -139,6 +139,8 @@ struct listing {
     double started;
     const char *state; /* these two as the card has them; NULL when there is no card */
     bool has_run;
+    int socket;
+    loop_fn *on_visitor;
 };
 
 struct kernel {
@@ -263,6 +265,7 @@ void catchup_free(struct kernel *kernel);
 /* listing.c: the card by which a kernel is found. */
 void listing_init(struct kernel *kernel);
 json_t *listing_card(const struct kernel *kernel);
+/* Makes the card and its socket. False leaves the cause in errno. */
 bool listing_write(struct kernel *kernel);
 /* Writes the card again if there is one, and it is out of date. */
 void listing_update(struct kernel *kernel);

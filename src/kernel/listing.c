@@ -1,11 +1,13 @@
 /* This kernel's card (linger/card.h), and what it has to say of the others'. */
 #include <ctype.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/fs.h"
 #include "base/text.h"
 #include "base/time_text.h"
 #include "kernel/internal.h"
@@ -45,7 +47,22 @@ void listing_init(struct kernel *kernel)
     char *folder = realpath(".", NULL);
     kernel->listing = (struct listing){.notebook = xstrdup(getenv("JPY_SESSION_NAME")),
                                        .folder = folder ? folder : xstrdup(kernel->workspace.root),
-                                       .started = clock_wall()};
+                                       .started = clock_wall(),
+                                       .socket = -1};
+}
+
+/* Also after the state folder was tidied away, or the kernel would run unseen. */
+static bool listen_for_visitors(struct kernel *kernel)
+{
+    struct listing *listing = &kernel->listing;
+    if (card_has_socket(kernel->session.id))
+        return true;
+    loop_unwatch(kernel->loop, listing->socket);
+    fs_close(&listing->socket);
+    listing->socket = card_listen(kernel->session.id);
+    if (listing->socket >= 0)
+        loop_watch(kernel->loop, listing->socket, POLLIN, listing->on_visitor, kernel);
+    return listing->socket >= 0;
 }
 
 bool listing_write(struct kernel *kernel)
@@ -53,7 +70,7 @@ bool listing_write(struct kernel *kernel)
     kernel->listing.state = state_of(kernel);
     kernel->listing.has_run = kernel->session.execution_count > 0;
     json_t *card = listing_card(kernel);
-    bool is_written = card_write(card);
+    bool is_written = listen_for_visitors(kernel) && card_write(card);
     json_decref(card);
     return is_written;
 }
@@ -120,6 +137,9 @@ char *listing_name_earlier_kernel(const struct kernel *kernel)
 
 void listing_free(struct kernel *kernel)
 {
+    if (kernel->listing.state != NULL)
+        card_remove(kernel->session.id);
+    fs_close(&kernel->listing.socket);
     free(kernel->listing.notebook);
     free(kernel->listing.folder);
 }

@@ -14,15 +14,13 @@
 #include <string.h>
 #include <sys/socket.h>
 
-#include "base/array.h"
-#include "base/fs.h"
 #include "base/text.h"
 #include "kernel/internal.h"
 #include "linger/card.h"
 #include "linger/platform.h"
 
 /* A claim puts the time limit off by this much at most. */
-enum { CLAIM_SECONDS = 30, UPKEEP_SECONDS = 60 };
+enum { CLAIM_SECONDS = 30 };
 
 struct visitor {
     struct kernel *kernel;
@@ -32,8 +30,6 @@ struct visitor {
 };
 
 struct visitors {
-    int socket;
-    struct timer upkeep;
     struct visitor *first;
     struct visitor *claimant;
     struct strv connection_files; /* a thread may still be reading an earlier one */
@@ -208,7 +204,7 @@ static void on_arrival(void *context)
 {
     struct kernel *kernel = context;
     struct mailbox mailbox = {
-        .fd = accept4(kernel->visitors->socket, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK)};
+        .fd = accept4(kernel->listing.socket, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK)};
     if (mailbox.fd < 0)
         return;
     if (!platform_peer_is_equal(mailbox.fd)) {
@@ -223,34 +219,12 @@ static void on_arrival(void *context)
     loop_watch(kernel->loop, mailbox.fd, POLLIN, on_letter, visitor);
 }
 
-static bool open_socket(struct kernel *kernel)
-{
-    struct visitors *visitors = kernel->visitors;
-    loop_unwatch(kernel->loop, visitors->socket);
-    fs_close(&visitors->socket);
-    visitors->socket = card_listen(kernel->session.id);
-    if (visitors->socket >= 0)
-        loop_watch(kernel->loop, visitors->socket, POLLIN, on_arrival, kernel);
-    return visitors->socket >= 0 && listing_write(kernel);
-}
-
-/* A kernel whose socket was tidied away would run unseen. */
-static void keep_up(void *context)
-{
-    struct kernel *kernel = context;
-    if (!card_has_socket(kernel->session.id))
-        open_socket(kernel);
-    loop_timer_start(kernel->loop, &kernel->visitors->upkeep, UPKEEP_SECONDS, keep_up, kernel);
-}
-
 char *visitors_open(struct kernel *kernel)
 {
-    kernel->visitors = xmalloc(sizeof *kernel->visitors);
-    *kernel->visitors = (struct visitors){.socket = -1};
-    if (open_socket(kernel)) {
-        keep_up(kernel);
+    kernel->visitors = xcalloc(1, sizeof *kernel->visitors);
+    kernel->listing.on_visitor = on_arrival;
+    if (listing_write(kernel))
         return NULL;
-    }
     const char *cause = strerror(errno);
     char *problem = card_folder();
     replace_string(&problem, xasprintf("linger needs a socket and a file in %s: %s; set "
@@ -264,9 +238,6 @@ void visitors_close(struct kernel *kernel)
     struct visitors *visitors = kernel->visitors;
     if (visitors == NULL)
         return;
-    card_remove(kernel->session.id);
-    loop_timer_stop(kernel->loop, &visitors->upkeep);
-    fs_close(&visitors->socket);
     for (struct visitor *each = visitors->first, *next; each != NULL; each = next) {
         next = each->next;
         /* Those who asked for the end are told of it by the exit. */

@@ -169,12 +169,21 @@ static bool agree_on(const json_t *one, const json_t *other, const char *member)
     return json_equal(json_object_get(one, member), json_object_get(other, member));
 }
 
+/* A kernel is told its notebook's name only as it starts, which is often Untitled.ipynb. */
+static bool may_be_renamed(const json_t *card, const json_t *own)
+{
+    const char *before = json_text(card, "notebook");
+    const char *now = json_text(own, "notebook");
+    return before != NULL && now != NULL && before[0] == '/' && access(before, F_OK) != 0 &&
+           access(now, F_OK) == 0;
+}
+
 /* Where the client names no notebook, the folder and the language have to stand for it. */
 bool card_shares_notebook(const json_t *card, const json_t *own)
 {
-    return !agree_on(card, own, "session_id") && agree_on(card, own, "notebook") &&
-           agree_on(card, own, "folder") && agree_on(card, own, "language") &&
-           agree_on(card, own, "is_confined");
+    return !agree_on(card, own, "session_id") && agree_on(card, own, "folder") &&
+           agree_on(card, own, "language") && agree_on(card, own, "is_confined") &&
+           (agree_on(card, own, "notebook") || may_be_renamed(card, own));
 }
 
 bool card_is_lingering(const json_t *card)

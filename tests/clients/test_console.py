@@ -1,15 +1,16 @@
 """jupyter console, typed at through a pseudo-terminal."""
 
+import signal
+
 import pexpect
 import pytest
 
 from support import TIMEOUT
+from support.lingering import wait_for_state
 
 
-@pytest.fixture
-def console(workspace):
-    workspace.cli("install", "--language", "python")
-    terminal = pexpect.spawn(
+def open_console(workspace):
+    return pexpect.spawn(
         workspace.python,
         ["-m", "jupyter_console", "--kernel", "cellgate-python"],
         cwd=workspace.path,
@@ -17,8 +18,13 @@ def console(workspace):
         encoding="utf-8",
         timeout=TIMEOUT,
     )
-    yield terminal
-    terminal.close(force=True)
+
+
+@pytest.fixture
+def console(workspace):
+    workspace.cli("install", "--language", "python")
+    with open_console(workspace) as terminal:
+        yield terminal
 
 
 def enter(console, count, keys):
@@ -64,3 +70,24 @@ def test_control_c_in_the_console(console):
     console.expect("KeyboardInterrupt")
     enter(console, 2, "kept * 200\r")
     console.expect("4200")
+
+
+def test_a_killed_console_is_taken_up_by_the_next(workspace):
+    workspace.cli("install", "--language", "python", "--set", "linger=600")
+    with open_console(workspace) as first:
+        enter(first, 1, "rows = iter([4100, 4200]); next(rows)\r")
+        enter(first, 2, "input('na' + 'me? ').upper()\r")
+        first.expect(r"name\? ")
+        first.kill(signal.SIGKILL)
+    session = workspace.json("log")[0]["session_id"]
+    wait_for_state(workspace, session, "working")
+    with open_console(workspace) as second:
+        enter(second, 1, "%cellgate attach\r")
+        second.expect(r"name\? ")
+        second.send("ada\r")
+        second.expect("ADA")
+        enter(second, 3, "next(rows)\r")
+        second.expect("4200")
+        enter(second, 4, "exit\r")
+        second.expect(pexpect.EOF)
+    wait_for_state(workspace, session, None)

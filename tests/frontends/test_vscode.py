@@ -18,7 +18,7 @@ from debug_client import DebugClient
 from jupyter_client import KernelManager
 
 from support import TIMEOUT, Client, Workspace
-from support.lingering import descendants
+from support.lingering import descendants, wait_for_state
 from support.processes import wait_until_gone
 
 NOTEBOOK = "vscode-notebook-cell:/project/My Notebook.ipynb"
@@ -77,8 +77,8 @@ _VSCODE_name_cells(get_ipython())
 class Editor(Client):
     """Starts the installed spec's command itself, in the editor's own process group."""
 
-    def __init__(self, workspace):
-        workspace.cli("install", "--user", "--python", workspace.python)
+    def __init__(self, workspace, *options):
+        workspace.cli("install", "--user", "--python", workspace.python, *options)
         spec_file = workspace.home / ".local/share/jupyter/kernels/cellgate-python/kernel.json"
         self.spec = json.loads(spec_file.read_text())
         self.workspace = workspace
@@ -119,11 +119,11 @@ class Editor(Client):
     def hidden(self, code):
         return self.run(code, store_history=False, stop_on_error=False).ok()
 
-    def submit_cell(self, code):
-        return self.submit(code, stop_on_error=False, metadata={"cellId": f"{NOTEBOOK}#W0"})
+    def submit_cell(self, code, notebook=NOTEBOOK):
+        return self.submit(code, stop_on_error=False, metadata={"cellId": f"{notebook}#W0"})
 
-    def cell(self, code):
-        return self.finish(self.submit_cell(code))
+    def cell(self, code, notebook=NOTEBOOK):
+        return self.finish(self.submit_cell(code, notebook))
 
     def in_a_thread(self, body):
         started = self.hidden(IN_A_THREAD.format(body=textwrap.indent(body, " " * 8)))
@@ -258,3 +258,29 @@ def test_a_session_from_launch_to_sigterm(workspace):
     assert log[1]["state"] in ("worker_died", "cancelled", "interrupted", "completed")
     assert [cell["origin"] for cell in workspace.json("log", "--all")].count("system") == 4
     workspace.cli("check")
+
+
+def test_under_linger_a_stop_loses_nothing_and_the_notebook_finds_its_kernel(workspace):
+    remote = "vscode-notebook-cell://ssh-remote%2Bnode7/project/My%20Notebook.ipynb"
+    with Editor(workspace, "--set", "linger=600") as first:
+        session = first.cell("rows = iter('abc'); next(rows)", remote).record["session_id"]
+        code = (
+            "print('go')\nimport os, time\nwhile not os.path.exists('a'): time.sleep(0.01)\n7 * 6"
+        )
+        first.wait_for_text("go", first.submit_cell(code, remote))
+    assert wait_for_state(workspace, session, "working")["notebook"] == "/project/My Notebook.ipynb"
+
+    with Editor(workspace) as neighbour:
+        assert neighbour.cell("1", "vscode-notebook-cell:/project/other.ipynb").stderr == ""
+    with Editor(workspace, "--set", "linger=600") as second:
+        assert session[:8] in second.cell("1", remote).stderr
+        attach = second.submit_cell("%cellgate attach", remote)
+        second.wait_for_text("Attached", attach)
+        workspace.write("a", "")
+        assert second.finish(attach).ok().value == "42"
+        assert second.cell("next(rows)", remote).value == "'b'"
+        sleeping = second.submit_cell("print('go'); time.sleep(999)", remote)
+        second.wait_for_text("go", sleeping)
+        second.signal_all(signal.SIGINT)
+        assert second.finish(sleeping).state == "interrupted"
+    wait_for_state(workspace, session, "waiting")

@@ -122,6 +122,11 @@ ROWS = [
     Row("sandbox-trip", "sandbox", "sandbox: round trip of x = 1", round_trip,
         SANDBOX, (Target("cellgate", 1.1),)),
 
+    Row("linger-trip", "linger", "linger: round trip of x = 1", round_trip,
+        ("linger", "cellgate"), (Target("cellgate", 1.05),)),
+    Row("attached-trip", "linger", "linger: the same after an attach", work.trip_after_attach,
+        ("attached", "cellgate"), (Target("cellgate", 1.05),)),
+
     Row("why", "ledger", "cellgate why", on_ledger("why", "result.csv"),
         LEDGERS, (Target("1,000 cells", 2.0),)),
     Row("log", "ledger", "cellgate log", on_ledger("log"),

@@ -56,6 +56,7 @@ KERNELS = {
     "cellgate": cellgate(),
     "untraced": cellgate("trace=false"),
     "no snapshots": cellgate("snapshots=false"),
+    "linger": cellgate("linger=600"),
     "sandboxed": cellgate("sandbox=enforce", "network=deny"),
     "ipykernel": [sys.executable, "-m", "ipykernel_launcher", "-f", FILE],
     "xeus-python": [ENVIRONMENT / "xpython", "-f", FILE],

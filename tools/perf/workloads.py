@@ -61,6 +61,20 @@ def round_trip(kernel):
     return statistics.median(kernel.run("x = 1").seconds for _ in range(TRIPS))
 
 
+def trip_after_attach(site, name):
+    if name == "attached":
+        with site.start(KERNELS["linger"]) as lost:
+            lost.run("x = 0")
+            lost.process.kill()
+            lost.process.wait()
+    with site.start(KERNELS["cellgate"]) as kernel:
+        if name == "attached":
+            kernel.run("%cellgate attach")
+            kernel.run("x")
+        while True:
+            yield round_trip(kernel)
+
+
 def lines(code, count):
     wanted = "".join(f"{i}\n" for i in range(count))
 
