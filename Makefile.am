@@ -44,6 +44,7 @@ include src/snapshot/local.mk
 include src/versions/local.mk
 include src/compare/local.mk
 include src/capture/local.mk
+include src/launcher/local.mk
 include src/lineage/local.mk
 include src/replay/local.mk
 include src/cache/local.mk

@@ -50,7 +50,7 @@ struct activity *activity_new(const struct workspace *workspace, const struct se
 {
     struct activity *activity = xcalloc(1, sizeof *activity);
     activity->workspace = workspace;
-    activity->confined = settings->sandbox != SANDBOX_OFF;
+    activity->confined = settings->sandbox != SANDBOX_OFF || settings->launcher.count > 0;
     activity->scope = scope_new(workspace, settings);
     activity->journal.fd = -1;
     activity->upkeep = upkeep;

@@ -131,17 +131,40 @@ static bool has_changed(struct activity *activity, const struct touch *touch,
     return !version_looks_same(before, after);
 }
 
+/* Starts as {0}. The first file of a folder speaks for the rest, which saves a look at each. */
+struct reach {
+    char *folder;
+    bool is_shared;
+};
+
+/* A file that only the runner's machine has would else seem to be missing from the start. */
+static bool is_out_of_reach(struct reach *reach, const char *path, const struct version *seen)
+{
+    char *folder = fs_parent(path);
+    if (!text_is(reach->folder, folder))
+        reach->is_shared =
+            version_on_disk("/", path + 1).fingerprint.inode == seen->fingerprint.inode;
+    replace_string(&reach->folder, folder);
+    return !reach->is_shared;
+}
+
 static void add_inputs(struct activity *activity, struct capture *capture)
 {
+    bool is_far = activity->versioner.settings->launcher.count > 0;
+    struct reach reach = {0};
     for (const struct touch *touch = activity->reads.first; touch; touch = touch->next_read) {
         const char *path = map_key(touch);
         const struct version *outdated =
             touch->nominated ? map_find(&activity->outdated, path) : NULL;
-        const struct version *input = outdated ? outdated : &touch->before;
+        struct version input = outdated ? *outdated : touch->before;
+        if (is_far && is_outside(path) && !touch->nominated &&
+            is_out_of_reach(&reach, path, &input))
+            input.keeping = KEEPING_REPORTED;
         enum input_kind unread = touch->loaded ? INPUT_LOADED : INPUT_MOVED;
-        if (!is_empty_database_log(path, input))
-            capture_add_input(capture, path, touch->read ? INPUT_READ : unread, input);
+        if (!is_empty_database_log(path, &input))
+            capture_add_input(capture, path, touch->read ? INPUT_READ : unread, &input);
     }
+    free(reach.folder);
 }
 
 static void add_change(struct activity *activity, struct touch *touch, bool is_shared,

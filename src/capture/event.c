@@ -56,6 +56,8 @@ size_t event_parse(const void *bytes, size_t size, struct event *event)
         header.kind < TRACE_READ || header.kind >= TRACE_KIND_END || header.runner >= TRACE_RUNNERS)
         return 0;
     *event = (struct event){
+        .bytes = bytes,
+        .size = header.size,
         .kind = header.kind,
         .runner = header.runner,
         .seen = {.fingerprint = {header.file_size, header.mtime_ns, header.ctime_ns, header.inode},

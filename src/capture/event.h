@@ -6,6 +6,8 @@
 #include "trace/protocol.h"
 
 struct event {
+    const void *bytes; /* all of it, as the tracer wrote it */
+    size_t size;
     enum trace_kind kind;
     unsigned runner;
     struct version seen; /* the first path's mode and fingerprint, as the process saw them */

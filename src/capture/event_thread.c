@@ -269,6 +269,11 @@ bool event_thread_attach(struct event_thread *thread, enum language language, bo
     return true;
 }
 
+struct trace_area *event_thread_area(const struct event_thread *thread)
+{
+    return trace_reader_area(thread->reader);
+}
+
 bool event_thread_sees(const struct event_thread *thread, enum language language)
 {
     const struct trace_area *area = thread->reader ? trace_reader_area(thread->reader) : NULL;

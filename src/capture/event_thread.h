@@ -20,6 +20,8 @@ void event_thread_destroy(struct event_thread *thread);
 /* False leaves the cause in errno. What the runner does until its first cell is its start-up. */
 bool event_thread_attach(struct event_thread *thread, enum language language, bool is_traceable,
                          struct launch *launch);
+/* Once a runner is attached. */
+struct trace_area *event_thread_area(const struct event_thread *thread);
 /* Whether the tracer is inside that runner. */
 bool event_thread_sees(const struct event_thread *thread, enum language language);
 

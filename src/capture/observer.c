@@ -125,6 +125,17 @@ void observer_attach(struct observer *observer, enum language language, bool is_
         tracing->failure = errno;
 }
 
+struct trace_area *observer_attach_far(struct observer *observer, enum language language,
+                                       bool is_traceable)
+{
+    struct launch unused;
+    launch_init(&unused);
+    observer_attach(observer, language, is_traceable, &unused);
+    launch_free(&unused);
+    const struct tracing *tracing = &observer->tracing[language];
+    return tracing->wanted && tracing->failure == 0 ? event_thread_area(observer->events) : NULL;
+}
+
 void observer_on_wait(struct observer *observer, observer_done_fn *notice, void *context)
 {
     event_thread_on_wait(observer->events, notice, context);

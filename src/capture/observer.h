@@ -23,6 +23,10 @@ void observer_destroy(struct observer *observer);
 void observer_attach(struct observer *observer, enum language language, bool is_traceable,
                      struct launch *launch);
 
+/* For a runner whose events someone else brings: where they go, or NULL when it is not traced. */
+struct trace_area *observer_attach_far(struct observer *observer, enum language language,
+                                       bool is_traceable);
+
 /* Who is told, now and then, that a process has long been waiting for old bytes to be saved. */
 void observer_on_wait(struct observer *observer, observer_done_fn *notice, void *context);
 /* Ends such a wait, and fails the call. Comes after the runners have been sent their signal. */

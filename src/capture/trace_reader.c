@@ -27,6 +27,7 @@ struct trace_reader {
     uint64_t tail; /* the area's is only a copy, since anyone can write that */
     double stalled_since;
     bool lost;
+    bool defers_release;
 };
 
 static void hand_over(const struct trace_reader *reader, int socket)
@@ -103,13 +104,30 @@ void trace_reader_publish(struct trace_reader *reader, const char *workspace, co
     reader->area->closed = 0;
 }
 
-static void release_writers(struct trace_reader *reader)
+static void release_up_to(struct trace_reader *reader, uint64_t position)
 {
-    reader->area->tail = reader->tail;
+    reader->area->tail = position;
     if (atomic_exchange(&reader->area->waiting, 0)) {
         reader->area->progress++;
         platform_wake_all(&reader->area->progress);
     }
+}
+
+static void release_writers(struct trace_reader *reader)
+{
+    if (!reader->defers_release)
+        release_up_to(reader, reader->tail);
+}
+
+void trace_reader_release(struct trace_reader *reader, uint64_t position)
+{
+    reader->defers_release = true;
+    release_up_to(reader, position);
+}
+
+uint64_t trace_reader_position(const struct trace_reader *reader)
+{
+    return reader->tail;
 }
 
 void trace_reader_destroy(struct trace_reader *reader)

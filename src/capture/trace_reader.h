@@ -36,6 +36,10 @@ enum trace_reader_progress {
  */
 enum trace_reader_progress trace_reader_read(struct trace_reader *reader, uint64_t end,
                                              trace_reader_event_fn *handle, void *context);
+/* Where the next event to be read starts. */
+uint64_t trace_reader_position(const struct trace_reader *reader);
+/* For a reader that only passes events on: from now on, writers are released by this alone. */
+void trace_reader_release(struct trace_reader *reader, uint64_t position);
 bool trace_reader_is_empty(const struct trace_reader *reader);
 /* Whether events were damaged or skipped since the last call. */
 bool trace_reader_take_loss(struct trace_reader *reader);

@@ -11,7 +11,8 @@ extern const struct command command_install, command_uninstall, command_doctor, 
     command_forget, command_versions, command_diff, command_restore, command_gc, command_why,
     command_impact, command_status, command_reproduce, command_refresh, command_recover,
     command_undo, command_redo, command_variables, command_recall, command_receive, command_report;
-extern const struct command command_view, command_attach, command_kernels, command_stop;
+extern const struct command command_view, command_attach, command_kernels, command_stop,
+    command_far;
 
 /* In the order of --help. */
 static const struct command *const commands[] = {
@@ -21,7 +22,7 @@ static const struct command *const commands[] = {
     &command_why,     &command_impact,    &command_status,   &command_reproduce, &command_refresh,
     &command_recover, &command_undo,      &command_redo,     &command_variables, &command_recall,
     &command_receive, &command_report,    &command_view,     &command_attach,    &command_kernels,
-    &command_stop,
+    &command_stop,    &command_far,
 };
 
 static const char *invocation(void)

@@ -43,6 +43,8 @@ static const struct key keys[] = {
     {FIELD(exclusive), FLAG, {0}},
     {FIELD(runner), COMMAND, {0}},
     {FIELD(remote), FLAG, {0}},
+    {FIELD(launcher), COMMAND, {0}},
+    {FIELD(link_timeout), SECONDS, {0}},
     {FIELD(ledger), PATH, {0}},
     {FIELD(durability), CHOICE, {"normal", "full"}},
     {FIELD(record_outputs), FLAG, {0}},
@@ -60,6 +62,7 @@ void settings_init(struct settings *settings)
     *settings = (struct settings){
         .interrupt_grace = 10,
         .kill_grace = 10,
+        .link_timeout = 30,
         .live_output_limit = LIMIT_UNSET,
         .trace = true,
         .record_outputs = true,

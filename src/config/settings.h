@@ -33,6 +33,8 @@ struct settings {
     bool exclusive;
     struct strv runner; /* a command's words */
     bool remote;
+    struct strv launcher; /* a command's words */
+    double link_timeout;
     char *ledger;   /* NULL when unset */
     int durability; /* enum durability */
     bool record_outputs;

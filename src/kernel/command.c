@@ -3,6 +3,7 @@
 #include <string.h>
 #include <sys/wait.h>
 
+#include "base/text.h"
 #include "cell/source.h"
 #include "config/notebook.h"
 #include "kernel/internal.h"
@@ -82,8 +83,11 @@ static void start_job(struct execution *execution, const struct strv *words)
     strv_extend(&launch.argv, words);
     launch_setenv(&launch, NOTEBOOK_CELL_VARIABLE, execution->cell.record->cell_id);
     orders_begin(execution, &launch.fds[NOTEBOOK_ORDERS_FD]);
-    struct job *job = job_start(execution->kernel->loop, &launch, NULL, execution->cell.timeout,
-                                on_job_done, execution);
+    /* A queue can take any time, and the loads and replays that follow have limits of their own. */
+    bool may_queue =
+        text_is(words->items[0], "recover") && launching_lacks_job(execution_runner(execution));
+    struct job *job = job_start(execution->kernel->loop, &launch, NULL,
+                                may_queue ? 0 : execution->cell.timeout, on_job_done, execution);
     if (job == NULL)
         return;
     execution->command->job = job;

@@ -79,11 +79,6 @@ static void on_prepared(void *context, enum readiness readiness, const char *det
     cell_resume(cell, readiness == RUNNER_FAILED ? detail : NULL);
 }
 
-static void prepare(struct cell *cell)
-{
-    supervisor_prepare(execution_runner(execution_of(cell))->supervisor, on_prepared, cell);
-}
-
 static void announce(struct cell *cell)
 {
     struct execution *execution = execution_of(cell);
@@ -134,6 +129,16 @@ static bool is_heard(const struct execution *execution)
 {
     return execution->cell.record->origin == ORIGIN_USER && !execution->cell.record->is_command &&
            json_flag(execution->request->message->content, "allow_stdin", false);
+}
+
+static void prepare(struct cell *cell)
+{
+    struct execution *execution = execution_of(cell);
+    const struct runner *runner = execution_runner(execution);
+    /* What became of the last job, or that an earlier kernel still has one, must not wait. */
+    if (launching_lacks_job(runner) && is_seen(execution))
+        show_notices(execution->kernel, &execution->target, is_heard(execution));
+    supervisor_prepare(runner->supervisor, on_prepared, cell);
 }
 
 static void on_started(void *context)

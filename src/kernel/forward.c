@@ -125,7 +125,7 @@ static void on_prepared(void *context, enum readiness readiness, const char *det
 static void forward_when_ready(struct request *request, enum language language)
 {
     request->runner = &request->kernel->runners[language];
-    if (request->runner->spec.traits.is_worth_awaiting)
+    if (request->runner->spec.traits.is_worth_awaiting && !launching_lacks_job(request->runner))
         supervisor_prepare(request->runner->supervisor, on_prepared, request);
     else
         forward(request);
@@ -196,7 +196,8 @@ void handle_comm(struct request *request)
 bool debugger_is_settled(struct kernel *kernel)
 {
     const struct runner *python = &kernel->runners[LANGUAGE_PYTHON];
-    return !python->spec.traits.is_worth_awaiting || !supervisor_is_starting(python->supervisor);
+    return !python->spec.traits.is_worth_awaiting || !supervisor_is_starting(python->supervisor) ||
+           launching_lacks_job(python);
 }
 
 void handle_debug(struct request *request)

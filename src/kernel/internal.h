@@ -45,6 +45,7 @@ struct unsaved {
     char generation_id[UUID_SIZE];
     char cell_id[SHORT_ID_SIZE]; /* the latest that may have changed one */
     bool is_dirty;
+    bool is_urgent;  /* its job is about to end */
     bool checks_all; /* code has run outside any cell */
     double seconds;  /* that replaying would take */
     struct timer pause;
@@ -63,6 +64,7 @@ struct runner {
     bool network_blocked;
     bool retired;
     struct unsaved unsaved;
+    bool is_awaited;                   /* by a command, for a load */
     struct output_target *load_target; /* while it loads a snapshot */
 };
 
@@ -156,8 +158,9 @@ struct kernel {
     struct recorder *recorder;
     struct observer *observer;
     struct gate *gate;
-    struct worker *worker; /* made on first use */
-    struct saving *saving; /* likewise */
+    struct worker *worker;       /* made on first use */
+    struct saving *saving;       /* likewise */
+    struct launching *launching; /* likewise */
     struct runner runners[LANGUAGE_COUNT];
 
     struct shell shell;
@@ -284,6 +287,8 @@ void saving_note_copy(void *kernel);
 void saving_note_callback(struct runner *runner);
 /* The command in that cell has loaded variables. */
 void saving_note_load(struct runner *runner, const char *cell_id);
+/* Saves now, or as the running cell ends, and after each cell from then on. */
+void saving_hurry(struct runner *runner);
 void saving_note_password(struct execution *execution, const char *password);
 /* Saves what is unsaved, and calls back when nothing is under way. One caller waits at a time. */
 void saving_settle(struct kernel *kernel, loop_fn *settled, void *context);
@@ -307,6 +312,17 @@ void keep_notice_of_ending(const struct runner *runner, const char *type,
 void notices_look_back(struct kernel *kernel);
 /* `is_heard` when a person is there, and not a program that is saving the notebook. */
 void show_notices(struct kernel *kernel, struct output_target *target, bool is_heard);
+
+/* launching.c: runners on another machine. */
+
+/* In place of confining it: calls supervisor_launch once there is a job, or will be none. */
+void launching_start(struct runner *runner, struct launch *launch);
+/* Whether the runner would have to wait for a job, which can take any time. */
+bool launching_lacks_job(const struct runner *runner);
+void launching_give_up(struct kernel *kernel);
+/* For when the runners are gone. True once the job is too. */
+bool launching_wind_up(struct kernel *kernel);
+void launching_free(struct kernel *kernel);
 
 /* runners.c: starting the runners, and holding them back. */
 void runners_init(struct kernel *kernel, const struct runner_events *events);

@@ -53,6 +53,7 @@ static void take_apart(struct kernel *kernel)
     gate_destroy(kernel->gate);
     for (enum language language = 0; language < LANGUAGE_COUNT; language++)
         supervisor_destroy(kernel->runners[language].supervisor);
+    launching_free(kernel);
     observer_destroy(kernel->observer);
     dispatch_free(kernel);
     output_target_close(&kernel->background);

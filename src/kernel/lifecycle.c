@@ -29,6 +29,7 @@ void lifecycle_interrupt(struct kernel *kernel)
     for (enum language language = 0; language < LANGUAGE_COUNT; language++)
         supervisor_interrupt(kernel->runners[language].supervisor);
     observer_interrupt(kernel->observer);
+    launching_give_up(kernel);
 }
 
 static void on_sigint(void *context)
@@ -82,6 +83,7 @@ void lifecycle_close(void *context)
     for (enum language language = 0; language < LANGUAGE_COUNT; language++)
         supervisor_retire(kernel->runners[language].supervisor, RUNNER_EXIT_SECONDS, on_retired,
                           &kernel->runners[language]);
+    launching_give_up(kernel);
 }
 
 void lifecycle_save_and_close(struct kernel *kernel, const char *reason)
@@ -124,7 +126,7 @@ void lifecycle_stop_if_done(struct kernel *kernel)
         kernel->closing && !shell_is_busy(&kernel->shell) && kernel->shell.queue.first == NULL;
     for (enum language language = 0; language < LANGUAGE_COUNT; language++)
         done = done && kernel->runners[language].retired;
-    if (done)
+    if (done && launching_wind_up(kernel))
         loop_stop(kernel->loop);
 }
 

@@ -13,6 +13,7 @@ libgateway_a_SOURCES += \
 	src/kernel/info.c \
 	src/kernel/internal.h \
 	src/kernel/kernel.c src/kernel/kernel.h \
+	src/kernel/launching.c \
 	src/kernel/lifecycle.c \
 	src/kernel/linger.c \
 	src/kernel/listing.c \

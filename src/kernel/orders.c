@@ -77,6 +77,7 @@ static void on_prepared(void *context, enum readiness readiness, const char *det
     bool is_passed =
         readiness == RUNNER_READY && supervisor_pass_socket(runner->supervisor, orders->socket);
     fs_close(&orders->socket);
+    runner->is_awaited = false;
     if (!is_passed) {
         refuse(orders, detail ? detail : "The runner cannot load snapshots.");
         return;
@@ -105,6 +106,7 @@ static void load(struct orders *orders, const json_t *order)
     orders->loader = &orders->execution->kernel->runners[language_of(order)];
     orders->socket = mailbox_take_enclosed(&orders->command);
     runners_guard_ledger(orders->execution->kernel);
+    orders->loader->is_awaited = true;
     supervisor_prepare(orders->loader->supervisor, on_prepared, orders);
 }
 

@@ -5,6 +5,14 @@
 
 static const double congestion_check_seconds = 0.005;
 
+static void warn_of_sandbox(struct kernel *kernel, const char *problem)
+{
+    if (problem == NULL || kernel->warned_of_sandbox)
+        return;
+    kernel->warned_of_sandbox = true;
+    keep_notice(kernel, xasprintf("Cells run without a working sandbox. %s", problem));
+}
+
 static void on_confined(void *context, const struct posture *posture)
 {
     struct runner *runner = context;
@@ -19,9 +27,8 @@ static void on_confined(void *context, const struct posture *posture)
     if (posture->problem != NULL && kernel->settings->sandbox == SANDBOX_ENFORCE) {
         confinement.unavailable = refusal = xasprintf(
             "This kernel has sandbox=enforce, and the sandbox does not hold. %s", posture->problem);
-    } else if (posture->problem != NULL && !kernel->warned_of_sandbox) {
-        kernel->warned_of_sandbox = true;
-        keep_notice(kernel, xasprintf("Cells run without a working sandbox. %s", posture->problem));
+    } else {
+        warn_of_sandbox(kernel, posture->problem);
     }
     supervisor_launch(runner->supervisor, &confinement);
     free(refusal);
@@ -31,10 +38,15 @@ static void confine(void *context, struct launch *launch)
 {
     struct runner *runner = context;
     struct kernel *kernel = runner->kernel;
-    if (!runner->spec.traits.is_local) {
-        bool wanted = kernel->settings->sandbox != SANDBOX_OFF;
-        on_confined(runner, &(struct posture){
-                                .problem = wanted ? "A remote runner cannot be sandboxed." : NULL});
+    const struct runner_traits *traits = &runner->spec.traits;
+    const struct posture unconfined = {.problem = kernel->settings->sandbox != SANDBOX_OFF
+                                                      ? "A remote runner cannot be sandboxed."
+                                                      : NULL};
+    if (traits->is_far && kernel->settings->sandbox != SANDBOX_ENFORCE) {
+        warn_of_sandbox(kernel, unconfined.problem);
+        launching_start(runner, launch);
+    } else if (traits->is_far || !traits->is_local) {
+        on_confined(runner, &unconfined);
     } else {
         runner->reopenings = recorder_reopenings(kernel->recorder);
         observer_attach(kernel->observer, runner->spec.language, runner->spec.traits.is_traceable,

@@ -17,7 +17,6 @@
 #include "base/text.h"
 #include "kernel/internal.h"
 #include "process/mailbox.h"
-#include "process/memory.h"
 
 enum { MOST_UNDER_WAY = 8, MOST_SUSPECTS = 256, NAMES_TOLD = 5, SAVER_SIZE = 128 << 20 };
 
@@ -207,8 +206,8 @@ static bool save_now(struct runner *runner, bool is_due)
      * The next cell may rewrite all of the runner's memory, of which the saver then has a copy. And
      * a sandbox ends with its runner, so there the saver would not outlive a crash.
      */
-    int64_t copies =
-        memory_headroom() / (supervisor_resident_bytes(runner->supervisor) + SAVER_SIZE);
+    int64_t copies = supervisor_headroom(runner->supervisor) /
+                     (supervisor_resident_bytes(runner->supervisor) + SAVER_SIZE);
     thin_out(saving, runner,
              copies > MOST_UNDER_WAY ? MOST_UNDER_WAY
              : copies > 2            ? (size_t)copies
@@ -348,7 +347,7 @@ static bool note_cell(struct execution *execution)
     unsaved->seconds += took > trivial_seconds           ? took
                         : json_object_get(names, "used") ? replay_seconds
                                                          : 0;
-    return unsaved->seconds >= most_unsaved_seconds ||
+    return unsaved->is_urgent || unsaved->seconds >= most_unsaved_seconds ||
            (has_bound && !is_surely_replayable(execution, names));
 }
 
@@ -390,6 +389,15 @@ void saving_note_load(struct runner *runner, const char *cell_id)
     memcpy(unsaved_of(runner)->cell_id, cell_id, SHORT_ID_SIZE);
     mark_dirty(runner);
     save_now(runner, true);
+}
+
+void saving_hurry(struct runner *runner)
+{
+    if (!takes_snapshots(runner))
+        return;
+    unsaved_of(runner)->is_urgent = true;
+    if (running_execution(runner) == NULL)
+        save_now(runner, true);
 }
 
 void saving_note_password(struct execution *execution, const char *password)

@@ -17,6 +17,7 @@ struct child {
     struct loop *loop;
     pid_t pid;
     bool running;
+    bool needs_notice;
     int tether[2];
     int report; /* where the child leaves the errno of a failed start */
     int start_error;
@@ -50,15 +51,21 @@ static bool arrange_descriptors(const struct launch *launch)
     return true;
 }
 
+static bool is_ignored(const struct launch *launch, int number)
+{
+    return number == SIGINT ? launch->ignore_sigint
+                            : launch->ignore_warnings && (number == SIGUSR1 || number == SIGUSR2);
+}
+
 static _Noreturn void become(const char *program, const struct launch *launch, const int tether[2],
                              int report)
 {
     static char *const no_variables[] = {NULL};
     setsid();
     if (!launch->outlives_parent)
-        platform_tie_group(tether);
+        platform_tie_group(tether, launch->needs_notice ? SIGTERM : SIGKILL);
     for (int number = 1; number < NSIG; number++)
-        signal(number, number == SIGINT && launch->ignore_sigint ? SIG_IGN : SIG_DFL);
+        signal(number, is_ignored(launch, number) ? SIG_IGN : SIG_DFL);
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
@@ -105,7 +112,7 @@ static void on_sigchld(void *context)
     if (waitid(P_PID, (id_t)child->pid, &info, WEXITED | WNOHANG | WNOWAIT) != 0 ||
         info.si_pid == 0)
         return;
-    child_signal(child, SIGKILL);
+    child_signal(child, child->needs_notice ? SIGTERM : SIGKILL);
     int status = 0;
     struct rusage usage = {0};
     wait4(child->pid, &status, 0, &usage);
@@ -126,6 +133,7 @@ struct child *child_start(struct loop *loop, const struct launch *launch, child_
     *child = (struct child){.loop = loop,
                             .tether = {-1, -1},
                             .report = -1,
+                            .needs_notice = launch->needs_notice,
                             .ended = ended,
                             .context = context,
                             .next = children};

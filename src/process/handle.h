@@ -11,6 +11,7 @@ struct process_end {
     int start_error;            /* an errno, when its program could not be started */
     int status;                 /* as wait gives it */
     const struct rusage *usage; /* NULL when unknown */
+    const char *cause;          /* NULL, or sentences that say more than the status would */
     bool is_certain;            /* false when only the way to it is known to be gone */
 };
 typedef void handle_ended_fn(void *context, const struct process_end *end);

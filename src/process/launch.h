@@ -14,6 +14,8 @@ struct launch {
     /* The child's descriptor N is fds[N], which the launch owns. Where -1: /dev/null for 0 to 2. */
     int fds[LAUNCH_FD_COUNT];
     bool ignore_sigint;
+    bool ignore_warnings; /* SIGUSR1 and SIGUSR2, which a scheduler sends to all of a job */
+    bool needs_notice;    /* it has something to give back, so its group is tied by SIGTERM */
     bool outlives_parent; /* it has work to finish, and ends by itself */
     /* Paths that the process needs, for a sandbox to keep in view. */
     struct strv readable;

@@ -3,10 +3,10 @@
 #define CELLGATE_PROCESS_PLATFORM_H
 
 /*
- * Called in a new group's leader before exec: has the whole group killed when the parent, which
+ * Called in a new group's leader before exec: has the whole group signalled when the parent, which
  * alone keeps both ends of the pipe, dies in any way.
  */
-void platform_tie_group(const int tether[2]);
+void platform_tie_group(const int tether[2], int signal_number);
 void platform_close_on_exec_from(int lowest_fd);
 /* A descriptor that becomes readable when the process ends, or -1. */
 int platform_watch_process(int pid);

@@ -9,18 +9,18 @@
 
 enum { RANGE_CLOEXEC = 1 << 2, USUAL_FD_LIMIT = 1024 };
 
-void platform_tie_group(const int tether[2])
+void platform_tie_group(const int tether[2], int signal_number)
 {
     /*
      * When one end of a pipe closes, the kernel signals the owner of the other. With the group as
-     * owner of both ends and SIGKILL as the signal, no process has to survive to clean up.
+     * owner of both ends, no process has to survive to clean up.
      */
     for (int end = 0; end < 2; end++) {
         fcntl(tether[end], F_SETOWN, -getpid());
-        fcntl(tether[end], F_SETSIG, SIGKILL);
+        fcntl(tether[end], F_SETSIG, signal_number);
         fcntl(tether[end], F_SETFL, O_ASYNC);
     }
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    prctl(PR_SET_PDEATHSIG, signal_number);
 }
 
 void platform_close_on_exec_from(int lowest_fd)

@@ -117,6 +117,11 @@ static void add_stack(struct buf *out, const struct death *death)
 
 int crash_report_write(struct buf *out, const struct death *death)
 {
+    /* It may end in quoted lines, and a peak or a stack would explain nothing. */
+    if (death->cause != NULL) {
+        buf_puts(out, death->cause);
+        return 0;
+    }
     add_cause(out, death);
     int line = death->cell_file ? cell_line(death->last_words, death->cell_file) : 0;
     if (line > 0) {

@@ -12,6 +12,7 @@ struct death {
     int status;          /* wait's */
     bool confined;       /* so a signal shows as status 128 + N */
     const char *offence; /* why the gateway ended it; NULL when it died by itself */
+    const char *cause;   /* NULL, or sentences that take the place of the status */
     bool oom_kill_seen;
     int64_t peak_kb;        /* negative when unknown */
     bool peak_is_exact;     /* or else only the most that was seen */

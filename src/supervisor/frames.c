@@ -184,6 +184,19 @@ const char *frame_reader_feed(struct frame_reader *reader, const char *bytes, si
     return NULL;
 }
 
+void frame_finish(struct buf *line, const struct blob *const *parts, size_t part_count)
+{
+    if (part_count > 0) {
+        json_add_key(line, "parts");
+        for (size_t i = 0; i < part_count; i++)
+            buf_printf(line, "%c%zu", i ? ',' : '[', parts[i]->size);
+        buf_putc(line, ']');
+    }
+    buf_puts(line, "}\n");
+    for (size_t i = 0; i < part_count; i++)
+        buf_add(line, parts[i]->data, parts[i]->size);
+}
+
 static bool is_container(const struct blob *part, const char *empty)
 {
     if (part->data[0] != empty[0])

@@ -34,6 +34,9 @@ const char *frame_reader_feed(struct frame_reader *reader, const char *bytes, si
 /* Forgets a frame that is half read. */
 void frame_reader_reset(struct frame_reader *reader);
 
+/* Ends a frame that lacks its closing brace, with the sizes of its parts and then their bytes. */
+void frame_finish(struct buf *line, const struct blob *const *parts, size_t part_count);
+
 /* Whether a part holds JSON of that kind, as a client must be able to parse it. */
 bool part_is_object(const struct blob *part);
 bool part_is_array(const struct blob *part);

@@ -38,7 +38,8 @@ struct pending {
 struct process {
     struct launch launch; /* only while confining */
     struct handle *handle;
-    char *program; /* to name when it cannot be started */
+    char *program;          /* to name when it cannot be started */
+    struct far_runner *far; /* NULL, or what stands for the next two */
     struct link *link;
     struct meter *meter;
     struct strv capabilities;
@@ -90,6 +91,20 @@ void supervisor_kill(struct supervisor *supervisor);
 void supervisor_reject(struct supervisor *supervisor, const char *offence);
 void supervisor_expect_end(struct supervisor *supervisor);
 void supervisor_continue_retiring(struct supervisor *supervisor);
+
+/* reach.c */
+/* Takes `line`, a frame without its closing brace, so that the sizes of the parts can be added. */
+void reach_send(struct process *process, bool on_control, struct buf *line,
+                struct blob *const *parts, size_t part_count);
+/* The rest are as their namesakes in link.h, meter.h and far_runner.h. */
+bool reach_pass_socket(struct process *process, int socket);
+void reach_hold(struct process *process, bool held);
+void reach_watch(struct process *process, unsigned long id);
+struct reading reach_read(struct process *process);
+int64_t reach_children_peak_kb(const struct process *process);
+uint32_t reach_interrupts(const struct process *process);
+bool reach_saw_oom_kill(const struct process *process);
+const char *reach_last_words(const struct process *process);
 
 /* protocol.c */
 extern const struct link_events protocol_events;

@@ -248,22 +248,11 @@ void link_destroy(struct link *link)
     free(link);
 }
 
-void link_send(struct link *link, bool on_control, struct buf *line, struct blob *const *parts,
-               size_t part_count)
+void link_write(struct link *link, bool on_control, const char *bytes, size_t size)
 {
-    if (part_count > 0) {
-        json_add_key(line, "parts");
-        for (size_t i = 0; i < part_count; i++)
-            buf_printf(line, "%c%zu", i ? ',' : '[', parts[i]->size);
-        buf_putc(line, ']');
-    }
-    buf_puts(line, "}\n");
-    for (size_t i = 0; i < part_count; i++)
-        buf_add(line, parts[i]->data, parts[i]->size);
     start_nap(link);
-    pipe_writer_write(on_control && link->own_channels ? &link->control : &link->requests,
-                      line->data, line->size);
-    buf_free(line);
+    pipe_writer_write(on_control && link->own_channels ? &link->control : &link->requests, bytes,
+                      size);
 }
 
 bool link_pass_socket(struct link *link, int socket)

@@ -25,9 +25,7 @@ struct link *link_new(struct loop *loop, struct launch *launch, bool own_channel
 /* Accepts NULL. */
 void link_destroy(struct link *link);
 
-/* `line` is a frame without its closing brace, so that the sizes of the parts can be added. */
-void link_send(struct link *link, bool on_control, struct buf *line, struct blob *const *parts,
-               size_t part_count);
+void link_write(struct link *link, bool on_control, const char *bytes, size_t size);
 /* For the `save` or `load` that is sent next. The socket stays the caller's. */
 bool link_pass_socket(struct link *link, int socket);
 /* While held nothing is read, so the runner waits once its pipes and ring are full. */

@@ -1,11 +1,13 @@
 libgateway_a_SOURCES += \
 	src/supervisor/crash_report.c src/supervisor/crash_report.h \
+	src/supervisor/far_runner.h \
 	src/supervisor/frames.c src/supervisor/frames.h \
 	src/supervisor/internal.h \
 	src/supervisor/link.c src/supervisor/link.h \
 	src/supervisor/meter.h \
 	src/supervisor/meter_linux.c \
 	src/supervisor/protocol.c \
+	src/supervisor/reach.c \
 	src/supervisor/ring_reader.h \
 	src/supervisor/ring_reader_linux.c \
 	src/supervisor/runner_spec.c src/supervisor/runner_spec.h \

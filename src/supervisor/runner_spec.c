@@ -19,14 +19,16 @@ struct runner_spec runner_spec_choose(const struct settings *settings,
                                       enum language kernel_language, enum language language,
                                       const struct runner_options *options)
 {
-    if (settings->runner.count == 0 || language != kernel_language)
-        return runner_spec_built_in(language, options);
-    return (struct runner_spec){
-        .language = language,
-        .name = "runner",
-        .traits = {.is_local = !settings->remote, .starts_ignoring_sigint = settings->remote},
-        .command = &settings->runner,
-        .options = *options};
+    struct runner_spec spec = runner_spec_built_in(language, options);
+    if (settings->runner.count > 0 && language == kernel_language)
+        spec = (struct runner_spec){
+            .language = language,
+            .name = "runner",
+            .traits = {.is_local = !settings->remote, .starts_ignoring_sigint = settings->remote},
+            .command = &settings->runner,
+            .options = *options};
+    spec.traits.is_far = spec.traits.is_local && settings->launcher.count > 0;
+    return spec;
 }
 
 char *runner_spec_launch(const struct runner_spec *spec, struct launch *launch)

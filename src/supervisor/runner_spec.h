@@ -18,8 +18,10 @@ struct runner_options {
 
 /* What is known before it starts. It lists the requests that it understands when it is ready. */
 struct runner_traits {
-    /* On this machine, so it can be traced, confined and measured, and its files are ours. */
+    /* It can be traced and measured, and its files are ours. */
     bool is_local;
+    /* It is, but a kernel starts it through the launcher, where it cannot be confined. */
+    bool is_far;
     /* It has the descriptors of runners/channel/ring.h. Else frames share stdin and stdout. */
     bool has_own_channels;
     /* An interrupt is for the work. It must not end a runner that is starting, nor ssh. */

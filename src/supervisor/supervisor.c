@@ -96,19 +96,20 @@ static void start_generation(struct supervisor *supervisor)
     free(missing);
 }
 
-static int describe_death(struct supervisor *supervisor, struct buf *out, int status,
-                          int64_t peak_kb, bool peak_is_exact)
+static int describe_death(struct supervisor *supervisor, struct buf *out,
+                          const struct process_end *end, int64_t peak_kb, bool peak_is_exact)
 {
     struct process *process = &supervisor->process;
     const struct death death = {
         .runner = supervisor->config.spec->name,
-        .status = status,
+        .status = end->status,
+        .cause = end->cause,
         .confined = process->confined,
         .offence = process->offence,
-        .oom_kill_seen = process->meter != NULL && meter_saw_oom_kill(process->meter),
+        .oom_kill_seen = reach_saw_oom_kill(process),
         .peak_kb = peak_kb,
         .peak_is_exact = peak_is_exact,
-        .last_words = link_last_words(process->link),
+        .last_words = reach_last_words(process),
         .cell_file = supervisor->watched ? supervisor->watched->file : NULL,
         .skipped_lines = supervisor->watched ? supervisor->watched->skipped_lines : 0,
     };
@@ -117,7 +118,8 @@ static int describe_death(struct supervisor *supervisor, struct buf *out, int st
 
 static void describe_start_error(const struct process *process, int error, struct buf *out)
 {
-    buf_printf(out, "Cannot start %s: %s.", process->program, strerror(error));
+    buf_printf(out, "Cannot start %s%s%s: %s.", process->program, process->far ? " on " : "",
+               process->far ? process->far->host : "", strerror(error));
 }
 
 static void fail_to_start(struct supervisor *supervisor, const struct process_end *end)
@@ -127,7 +129,7 @@ static void fail_to_start(struct supervisor *supervisor, const struct process_en
     if (end->start_error != 0)
         describe_start_error(&supervisor->process, end->start_error, &detail);
     else
-        describe_death(supervisor, &detail, end->status, -1, false);
+        describe_death(supervisor, &detail, end, -1, false);
     if (early->size > 0) {
         buf_puts(&detail, " It wrote:\n");
         text_add_utf8(&detail, early->data, early->size);
@@ -140,7 +142,7 @@ static void fail_to_start(struct supervisor *supervisor, const struct process_en
 /* A sandbox ends without waiting for the runner inside it, so its figures are not the runner's. */
 static bool is_runners_usage(const struct process *process, const struct rusage *usage)
 {
-    return usage != NULL && process->meter != NULL && !process->confined;
+    return usage != NULL && (process->meter != NULL || process->far != NULL) && !process->confined;
 }
 
 /* The system's figure also covers the children of earlier cells. */
@@ -153,12 +155,14 @@ static struct outcome measure_end(const struct supervisor *supervisor, const str
 {
     struct outcome outcome = {.state = STATE_WORKER_DIED, .cpu_seconds = -1, .peak_kb = -1};
     const struct process *process = &supervisor->process;
-    if (process->meter == NULL)
+    if (process->meter == NULL && process->far == NULL)
         return outcome;
     outcome.peak_kb = shows_peak(process, usage) ? usage->ru_maxrss : process->resident_kb;
     if (supervisor->watched != NULL)
         outcome.peak_kb = MAX(outcome.peak_kb, watchdog_peak_kb(supervisor->watchdog));
-    if (is_runners_usage(process, usage)) {
+    if (process->far != NULL) {
+        outcome.cpu_seconds = usage ? process->far->reading.cpu_seconds : -1;
+    } else if (is_runners_usage(process, usage)) {
         double total = (double)(usage->ru_utime.tv_sec + usage->ru_stime.tv_sec) +
                        (double)(usage->ru_utime.tv_usec + usage->ru_stime.tv_usec) / 1e6;
         outcome.cpu_seconds = fmax(0, total - meter_cpu_at_start(process->meter));
@@ -193,7 +197,7 @@ static void end_work(struct supervisor *supervisor, const struct process_end *en
     } else if (ended.leaving && supervisor->watched == NULL) {
         buf_puts(&explanation, "The runner exited, as it was asked to.");
     } else {
-        outcome.line = describe_death(supervisor, &explanation, end->status, outcome.peak_kb,
+        outcome.line = describe_death(supervisor, &explanation, end, outcome.peak_kb,
                                       shows_peak(&ended, end->usage));
     }
     outcome.explanation = buf_text(&explanation);
@@ -205,6 +209,9 @@ static void end_work(struct supervisor *supervisor, const struct process_end *en
         outcome.missed = ended.offence == NULL; /* by a task that had not started */
 
     struct pending *watched = supervisor->watched;
+    /* Its `started` may have been lost with the link. */
+    if (watched != NULL && ended.far != NULL && !ended.far->is_heard_out)
+        watched->may_have_run = true;
     if (watched != NULL)
         tasks_remove(supervisor, watched);
     watchdog_stop(supervisor->watchdog, 0);
@@ -240,7 +247,8 @@ static void conclude(struct supervisor *supervisor, const struct process_end *en
 static void on_ended(void *context, const struct process_end *end)
 {
     struct supervisor *supervisor = context;
-    link_drain(supervisor->process.link);
+    if (supervisor->process.link != NULL)
+        link_drain(supervisor->process.link);
     conclude(supervisor, end);
 }
 
@@ -317,6 +325,21 @@ static char *start_process(struct supervisor *supervisor)
     return NULL;
 }
 
+static void on_far_sample(void *context, int64_t kb)
+{
+    const struct supervisor *supervisor = context;
+    watchdog_take_sample(supervisor->watchdog, kb);
+}
+
+static void adopt_far_runner(struct process *process, struct far_runner *far)
+{
+    link_destroy(process->link);
+    process->link = NULL;
+    process->far = far;
+    far->events = &protocol_events;
+    far->sampled = on_far_sample;
+}
+
 void supervisor_launch(struct supervisor *supervisor, const struct confinement *confinement)
 {
     struct process *process = &supervisor->process;
@@ -344,7 +367,9 @@ void supervisor_launch(struct supervisor *supervisor, const struct confinement *
     process->handle->context = supervisor;
     process->confined = confinement->confined;
     supervisor->phase = PHASE_STARTING;
-    link_hold(process->link, supervisor->held);
+    if (confinement->far != NULL)
+        adopt_far_runner(process, confinement->far);
+    reach_hold(process, supervisor->held);
     loop_timer_start(supervisor->loop, &supervisor->patience, READY_SECONDS, on_never_ready,
                      supervisor);
     begin_generation(supervisor, confinement->posture);
@@ -359,8 +384,8 @@ void supervisor_became_ready(struct supervisor *supervisor)
     if (process->handle->pid != 0) {
         process->meter = meter_new(process->handle->pid, process->confined);
         supervisor->generation.pid = meter_pid(process->meter);
-        process->resident_kb = meter_read(process->meter).resident_kb;
     }
+    process->resident_kb = reach_read(process).resident_kb;
     /* Start-up chatter belongs to no cell, but it is often why a profile did not load. */
     if (process->early_output.size > 0 && supervisor->config.events->started_noisily != NULL)
         supervisor->config.events->started_noisily(supervisor->config.context,
@@ -405,7 +430,7 @@ void supervisor_continue_retiring(struct supervisor *supervisor)
                !supervisor->process.told_to_exit) {
         struct buf line = {0};
         buf_puts(&line, "{\"type\":\"exit\"");
-        link_send(supervisor->process.link, false, &line, NULL, 0);
+        reach_send(&supervisor->process, false, &line, NULL, 0);
         supervisor->process.told_to_exit = true;
         loop_timer_start(supervisor->loop, &supervisor->patience, supervisor->exit_grace,
                          on_exit_overdue, supervisor);
@@ -431,8 +456,8 @@ void supervisor_retire(struct supervisor *supervisor, double grace, loop_fn *don
 void supervisor_hold(struct supervisor *supervisor, bool held)
 {
     held = held && !supervisor->retiring;
-    if (supervisor->held != held && supervisor->process.link != NULL)
-        link_hold(supervisor->process.link, held);
+    if (supervisor->held != held)
+        reach_hold(&supervisor->process, held);
     supervisor->held = held;
 }
 
@@ -451,11 +476,6 @@ bool supervisor_is_ready(const struct supervisor *supervisor)
 bool supervisor_is_starting(const struct supervisor *supervisor)
 {
     return supervisor->phase & (PHASE_CONFINING | PHASE_STARTING);
-}
-
-char *supervisor_folder(const struct supervisor *supervisor)
-{
-    return supervisor->process.meter ? meter_folder(supervisor->process.meter) : NULL;
 }
 
 bool supervisor_can(const struct supervisor *supervisor, const char *capability)

@@ -7,6 +7,7 @@
 #include "process/handle.h"
 #include "process/launch.h"
 #include "record/generation.h"
+#include "supervisor/far_runner.h"
 #include "supervisor/frames.h"
 #include "supervisor/runner_spec.h"
 
@@ -16,6 +17,7 @@ struct supervisor;
 struct confinement {
     const char *unavailable; /* NULL, or why no runner can be started; then the rest is unused */
     struct handle *handle;   /* NULL, or the runner, already started; it is taken over */
+    struct far_runner *far;  /* NULL, or what has that handle, and its own way to the runner */
     bool confined;           /* the process is bubblewrap, which reports a signal as 128 + N */
     const char *posture;     /* for the generation; may be NULL */
 };
@@ -108,6 +110,8 @@ bool supervisor_pass_socket(struct supervisor *supervisor, int socket);
 void supervisor_notify(struct supervisor *supervisor, const char *type);
 /* The runner's memory as its latest task ended; 0 when unknown. */
 int64_t supervisor_resident_bytes(const struct supervisor *supervisor);
+/* As memory_headroom, where the runner is. */
+int64_t supervisor_headroom(const struct supervisor *supervisor);
 /* Answers an input or call frame with `value`, which may be NULL, or else with `error`. */
 void supervisor_answer(struct supervisor *supervisor, json_int_t call, const json_t *value,
                        const char *error);

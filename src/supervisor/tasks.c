@@ -13,7 +13,7 @@
  */
 static bool take_echo(const struct supervisor *supervisor, struct pending *task)
 {
-    uint32_t taken = link_interrupts(supervisor->process.link);
+    uint32_t taken = reach_interrupts(&supervisor->process);
     bool is_echo = task->may_echo && taken > task->interrupts;
     task->may_echo = false;
     task->interrupts = MAX(taken, task->interrupts + 1);
@@ -39,7 +39,7 @@ static void send_interrupt(void *context)
     if (supervisor_can(supervisor, "interrupt")) {
         struct buf line = {0};
         buf_puts(&line, "{\"type\":\"interrupt\"");
-        link_send(supervisor->process.link, true, &line, NULL, 0);
+        reach_send(&supervisor->process, true, &line, NULL, 0);
     } else {
         handle_signal(supervisor->process.handle, SIGINT);
     }
@@ -61,7 +61,8 @@ static void tell(void *context, const char *sentence)
         supervisor->config.events->tell(supervisor->config.context, sentence);
 }
 
-const struct watchdog_actions task_actions = {send_interrupt, stop_hard, tell};
+const struct watchdog_actions task_actions = {
+    .interrupt = send_interrupt, .kill = stop_hard, .tell = tell};
 
 static void watch_oldest(struct supervisor *supervisor)
 {
@@ -73,8 +74,7 @@ static void watch_oldest(struct supervisor *supervisor)
     supervisor->watched = task;
     struct process *process = &supervisor->process;
     watchdog_start(supervisor->watchdog, process->handle->pid, task->timeout, task->for_agent);
-    if (process->meter != NULL)
-        meter_start(process->meter);
+    reach_watch(process, task->id);
     if (supervisor->retiring)
         watchdog_insist(supervisor->watchdog, 0);
 }
@@ -97,8 +97,8 @@ static void send_task(struct supervisor *supervisor, const struct task *task, un
         buf_putc(&line, ',');
         buf_puts(&line, task->members);
     }
-    link_send(supervisor->process.link, task->kind == TASK_DEBUG, &line, task->parts,
-              full ? task->part_count : 0);
+    reach_send(&supervisor->process, task->kind == TASK_DEBUG, &line, task->parts,
+               full ? task->part_count : 0);
 }
 
 void supervisor_run(struct supervisor *supervisor, const struct task *task,
@@ -217,7 +217,7 @@ static void warn_if_past_limit(struct supervisor *supervisor, int64_t resident_k
 static int64_t take_peak_kb(struct supervisor *supervisor, const struct reading *reading)
 {
     struct process *process = &supervisor->process;
-    int64_t children_kb = link_children_peak_kb(process->link);
+    int64_t children_kb = reach_children_peak_kb(process);
     int64_t peak_kb = MAX(watchdog_peak_kb(supervisor->watchdog), reading->peak_kb);
     if (children_kb > process->children_peak_kb)
         peak_kb = MAX(peak_kb, children_kb);
@@ -229,9 +229,7 @@ static int64_t take_peak_kb(struct supervisor *supervisor, const struct reading 
 static void stop_watching(struct supervisor *supervisor, const struct pending *task,
                           struct outcome *outcome, struct buf *explanation)
 {
-    struct reading reading = {-1, -1, -1};
-    if (supervisor->process.meter != NULL)
-        reading = meter_read(supervisor->process.meter);
+    struct reading reading = reach_read(&supervisor->process);
     watchdog_stop(supervisor->watchdog, reading.resident_kb);
     watchdog_explain(supervisor->watchdog, explanation);
     outcome->state = tasks_stopped_state(supervisor, outcome->state);
@@ -269,14 +267,14 @@ void supervisor_answer(struct supervisor *supervisor, json_int_t call, const jso
         json_add_text_member(&line, "error", error);
     else
         json_add_value_member(&line, "value", value);
-    link_send(supervisor->process.link, true, &line, NULL, 0);
+    reach_send(&supervisor->process, true, &line, NULL, 0);
 }
 
 bool supervisor_pass_socket(struct supervisor *supervisor, int socket)
 {
     return supervisor_is_ready(supervisor) && supervisor->config.spec->traits.is_local &&
            supervisor_can(supervisor, "snapshots") &&
-           link_pass_socket(supervisor->process.link, socket);
+           reach_pass_socket(&supervisor->process, socket);
 }
 
 void supervisor_notify(struct supervisor *supervisor, const char *type)
@@ -286,7 +284,7 @@ void supervisor_notify(struct supervisor *supervisor, const char *type)
     struct buf line = {0};
     buf_putc(&line, '{');
     json_add_text_member(&line, "type", type);
-    link_send(supervisor->process.link, false, &line, NULL, 0);
+    reach_send(&supervisor->process, false, &line, NULL, 0);
 }
 
 int64_t supervisor_resident_bytes(const struct supervisor *supervisor)

@@ -105,17 +105,27 @@ static void note_inheritance(struct watchdog *watchdog, int64_t kb)
     watchdog->latest_kb = kb;
 }
 
+void watchdog_take_sample(struct watchdog *watchdog, int64_t kb)
+{
+    if (!watchdog->watching)
+        return;
+    note_inheritance(watchdog, kb);
+    if (kb > watchdog->peak_kb)
+        watchdog->peak_kb = kb;
+    if (is_past_memory_limit(watchdog, kb))
+        pass_limit(watchdog, STOP_MEMORY);
+}
+
 static void on_sampled(void *context)
 {
     struct sample *sample = context;
     struct watchdog *watchdog = sample->watchdog;
     if (sample->watch == watchdog->watch) {
-        note_inheritance(watchdog, sample->kb);
-        if (sample->kb > watchdog->peak_kb)
-            watchdog->peak_kb = sample->kb;
         schedule_sample(watchdog, sample->took);
-        if (is_past_memory_limit(watchdog, sample->kb))
-            pass_limit(watchdog, STOP_MEMORY);
+        if (watchdog->actions->sampled != NULL)
+            watchdog->actions->sampled(watchdog->context, sample->kb);
+        else
+            watchdog_take_sample(watchdog, sample->kb);
     }
     free(sample);
 }

@@ -19,6 +19,8 @@ struct watchdog_actions {
     void (*interrupt)(void *context);
     void (*kill)(void *context);
     void (*tell)(void *context, const char *sentence);
+    /* Where set, it only samples, for a watchdog on another machine. */
+    void (*sampled)(void *context, int64_t kb);
 };
 
 struct watchdog *watchdog_new(struct loop *loop, const struct settings *settings,
@@ -29,6 +31,8 @@ void watchdog_destroy(struct watchdog *watchdog);
 void watchdog_start(struct watchdog *watchdog, pid_t leader, double timeout, bool for_agent);
 /* `resident_kb` is what the runner holds now, 0 when it is gone. */
 void watchdog_stop(struct watchdog *watchdog, int64_t resident_kb);
+/* The memory of the runner and its children, where there is no leader to measure. */
+void watchdog_take_sample(struct watchdog *watchdog, int64_t kb);
 void watchdog_pause(struct watchdog *watchdog, enum pause_reason reason, bool paused);
 void watchdog_interrupt(struct watchdog *watchdog);
 /* Interrupts, and kills after `grace` whoever the work is for. */

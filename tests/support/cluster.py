@@ -313,6 +313,10 @@ class Cluster:
         finally:
             self._ip(self.login, f"link set to-{name} master eth0")
 
+    def stop_kernels(self):
+        while self._kernels:
+            self.workspace.stop(self._kernels.pop())
+
     def close(self):
         """Kernels are shut down first, so that they are checked for leaks as any other is."""
         with self._steps as steps:

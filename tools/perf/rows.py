@@ -6,6 +6,7 @@ from typing import Optional
 
 import cached_work
 import data_work as data
+import launched_work as launched
 import workloads as work
 from workloads import lines, on_ledger, on_new_kernels, on_one_kernel
 
@@ -41,6 +42,7 @@ R = ("cellgate-r", "IRkernel", "Ark")
 DATA = ("cellgate", "ipykernel")
 TRACING = ("cellgate", "untraced")
 SANDBOX = ("sandboxed", "cellgate")
+FAR = ("launcher", "link and cellgate")
 LEDGERS = ("100,000 cells", "1,000 cells")
 FANS = ("20,000 files", "2,000 files")
 
@@ -126,6 +128,14 @@ ROWS = [
         ("linger", "cellgate"), (Target("cellgate", 1.05),)),
     Row("attached-trip", "linger", "linger: the same after an attach", work.trip_after_attach,
         ("attached", "cellgate"), (Target("cellgate", 1.05),)),
+
+    Row("far-trip", "launcher", "launcher: round trip of x = 1", launched.round_trip(0),
+        FAR, (Target("link and cellgate", 0.001, difference=True),)),
+    Row("slow-trip", "launcher", "launcher: the same over a link of 10 ms",
+        launched.round_trip(0.010), FAR, (Target("link and cellgate", 0.001, difference=True),)),
+    Row("far-read", "launcher", "launcher: reading 10,000 files over that link",
+        launched.read_files(0.010), ("launcher", "cellgate"),
+        (Target("cellgate", 0.100, difference=True),)),
 
     Row("why", "ledger", "cellgate why", on_ledger("why", "result.csv"),
         LEDGERS, (Target("1,000 cells", 2.0),)),

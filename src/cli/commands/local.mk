@@ -7,6 +7,7 @@ libgateway_a_SOURCES += \
 	src/cli/commands/diff_sheet.c \
 	src/cli/commands/doctor.c \
 	src/cli/commands/export.c \
+	src/cli/commands/far.c \
 	src/cli/commands/forget.c \
 	src/cli/commands/gc.c \
 	src/cli/commands/impact.c \

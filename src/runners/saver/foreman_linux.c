@@ -93,7 +93,8 @@ static void reset_signals(void)
 {
     for (int number = 1; number < NSIG; number++) {
         /* What is meant for the kernel must not cost the variables that it leaves. */
-        bool is_for_kernel = number == SIGINT || number == SIGTERM || number == SIGHUP;
+        bool is_for_kernel = number == SIGINT || number == SIGTERM || number == SIGHUP ||
+                             number == SIGUSR1 || number == SIGUSR2;
         signal(number, is_for_kernel ? SIG_IGN : SIG_DFL);
     }
     sigset_t none;

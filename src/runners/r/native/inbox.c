@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <poll.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -109,6 +110,11 @@ bool inbox_open(void)
 {
     /* Newer versions of R leave an ignored SIGINT so, and commands would inherit that. */
     sigaction(SIGINT, &(struct sigaction){.sa_handler = note_signal, .sa_flags = SA_RESTART}, NULL);
+    /* R would quit on these, which a scheduler sends to all of a job as its warning. */
+    if (getenv("_CELLGATE_FAR") != NULL) {
+        signal(SIGUSR1, SIG_IGN);
+        signal(SIGUSR2, SIG_IGN);
+    }
     fs_set_nonblocking(control.fd);
     sigset_t all, before;
     sigfillset(&all);
