@@ -28,7 +28,8 @@ struct far_process {
     struct link *link;
     struct meter *meter;
     struct watchdog *sampler;
-    char *watched; /* a task's id */
+    char *watched;       /* a task's id */
+    uint32_t interrupts; /* in that task */
     bool was_killed;
     int64_t headroom;
     double headroom_read_at;
@@ -229,9 +230,16 @@ static void watch(struct far_process *process, const struct frame *frame)
     if (process->meter == NULL)
         return;
     replace_string(&process->watched, xstrdup(json_text(frame->members, "id")));
+    process->interrupts = 0;
     meter_start(process->meter);
     watchdog_start(process->sampler, child_pid(process->child), 0, false);
     trace_sender_begin_task(process->far->trace, process->language);
+}
+
+static void interrupt(struct far_process *process, bool may_echo)
+{
+    if (!link_take_echo(process->link, may_echo, &process->interrupts))
+        far_process_signal(process, SIGINT);
 }
 
 /* Without a runner to take it, the socket closes at once, and so does its tunnel. */
@@ -257,6 +265,8 @@ void far_process_take(struct far_end *far, const struct frame *frame)
         pass_socket(far, process, frame);
     else if (text_is(frame->type, "signal"))
         far_process_signal(process, (int)json_count(frame->members, "number", 0));
+    else if (process != NULL && text_is(frame->type, "interrupt"))
+        interrupt(process, json_flag(frame->members, "may_echo", false));
     else if (process != NULL && text_is(frame->type, "watch"))
         watch(process, frame);
     else if (process != NULL && text_is(frame->type, "write"))

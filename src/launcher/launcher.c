@@ -251,7 +251,8 @@ static void add_far_command(struct launch *launch, struct buf *input)
 
 static bool expects_more(void *context)
 {
-    return stand_ins_are_busy(context);
+    const struct launcher *launcher = context;
+    return stand_ins_are_busy(launcher) && !trace_receiver_owes_release(launcher->job.trace);
 }
 
 void launcher_open_job(struct launcher *launcher, int input, int output)

@@ -13,6 +13,7 @@
  *             write    runner, control, epoch; bytes for one of the runner's inputs
  *             watch    runner, id: that task is to be measured from now on
  *             signal   runner, number
+ *             interrupt  runner, may_echo
  *             socket   runner, tunnel: a socket for the next save or load
  *             release  see trace_relay.h
  *   far end   (any)    from: a frame of that runner's own

@@ -87,6 +87,13 @@ static void watch(struct far_runner *runner, unsigned long id)
                 members_for(stand_in, "watch", "id", json_sprintf("%lu", id)), NULL, 0);
 }
 
+static void interrupt(struct far_runner *runner, bool may_echo)
+{
+    const struct stand_in *stand_in = (struct stand_in *)runner;
+    duplex_send(&job_of(stand_in)->duplex,
+                members_for(stand_in, "interrupt", "may_echo", json_boolean(may_echo)), NULL, 0);
+}
+
 static void add_string(struct buf *list, const char *text, size_t size)
 {
     buf_add(list, text, size);
@@ -132,7 +139,7 @@ struct far_runner *launcher_start(struct launcher *launcher, const struct runner
                                   const struct launch *launch, struct trace_area *area)
 {
     static const struct handle_kind handle_kind = {send_signal, destroy};
-    static const struct far_runner_kind kind = {write_input, pass_socket, hold, watch};
+    static const struct far_runner_kind kind = {write_input, pass_socket, hold, watch, interrupt};
     struct launched *job = &launcher->job;
     if (job->trace == NULL && area != NULL)
         job->trace = trace_receiver_new(&job->duplex, HOLD_FOR_EVENTS, area);

@@ -1,4 +1,4 @@
-/* The gateway's side of trace_relay.h: a writer of its own ring, on a thread since writers wait. */
+/* The gateway's side of trace_relay.h: a writer of its own ring, on threads since writers wait. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -14,18 +14,27 @@ struct trace_receiver {
     struct duplex *duplex;
     unsigned hold_reason;
     struct trace_area *area;
-    struct worker *worker;
+    struct worker *writer;
+    struct worker *waiter; /* apart, so that frames flow while old bytes are being saved */
+    size_t releases_owed;
     _Atomic bool closing;
     int flag_fd; /* carries the flag that is up on the other machine */
     json_int_t flag;
 
-    /* The worker's, while the duplex is held. */
+    /* The writer's, while the duplex is held. */
     struct blob *events;
     bool asks;
     json_int_t far_end;
-    uint64_t written;  /* where the latest event ends in this ring */
+    uint64_t written; /* where the latest event ends in this ring */
+
     uint64_t released; /* the same, as of the latest release */
     uint64_t told[TRACE_CLEARANCES];
+};
+
+struct release {
+    struct trace_receiver *receiver;
+    uint64_t end; /* in this ring, and in the far one */
+    json_int_t far_end;
 };
 
 static void ring_doorbell(struct trace_area *area)
@@ -76,14 +85,18 @@ static void write_events(void *context)
         write_event(receiver, &event);
     for (unsigned runner = 0; at < events->size && runner < TRACE_RUNNERS; runner++)
         trace_receiver_note_loss(receiver, runner);
-    if (receiver->asks)
-        wait_for_tail(receiver, receiver->written);
-    else
-        ring_doorbell(receiver->area);
+    ring_doorbell(receiver->area);
 }
 
-static void send_release(struct trace_receiver *receiver)
+static void await_release(void *context)
 {
+    const struct release *release = context;
+    wait_for_tail(release->receiver, release->end);
+}
+
+static void send_release(const struct release *release)
+{
+    struct trace_receiver *receiver = release->receiver;
     const struct trace_area *area = receiver->area;
     struct buf clearances = {0};
     for (size_t i = 0; i < TRACE_CLEARANCES; i++) {
@@ -92,20 +105,33 @@ static void send_release(struct trace_receiver *receiver)
             buf_add(&clearances, &clearance, sizeof clearance);
         receiver->told[i] = clearance;
     }
-    json_t *members = json_pack("{ss sI sb}", "type", "release", "end", receiver->far_end,
+    json_t *members = json_pack("{ss sI sb}", "type", "release", "end", release->far_end,
                                 "interrupted", area->interrupted > receiver->released);
     duplex_send_bytes(receiver->duplex, trace_receiver_stamp(receiver, members), clearances.data,
                       clearances.size);
     buf_free(&clearances);
-    receiver->released = receiver->written;
+    receiver->released = release->end;
+}
+
+static void on_released(void *context)
+{
+    struct release *release = context;
+    release->receiver->releases_owed--;
+    if (!release->receiver->closing)
+        send_release(release);
+    free(release);
 }
 
 static void on_written(void *context)
 {
     struct trace_receiver *receiver = context;
     blob_unref(receiver->events);
-    if (receiver->asks && !receiver->closing)
-        send_release(receiver);
+    if (receiver->asks && !receiver->closing) {
+        struct release *release = xmalloc(sizeof *release);
+        *release = (struct release){receiver, receiver->written, receiver->far_end};
+        receiver->releases_owed++;
+        worker_submit(receiver->waiter, await_release, on_released, release);
+    }
     duplex_hold(receiver->duplex, receiver->hold_reason, false);
 }
 
@@ -135,7 +161,12 @@ void trace_receiver_take(struct trace_receiver *receiver, const struct frame *fr
     receiver->asks = json_flag(frame->members, "asks", false);
     receiver->far_end = json_count(frame->members, "end", 0);
     duplex_hold(receiver->duplex, receiver->hold_reason, true);
-    worker_submit(receiver->worker, write_events, on_written, receiver);
+    worker_submit(receiver->writer, write_events, on_written, receiver);
+}
+
+bool trace_receiver_owes_release(const struct trace_receiver *receiver)
+{
+    return receiver != NULL && receiver->releases_owed > 0;
 }
 
 json_t *trace_receiver_stamp(const struct trace_receiver *receiver, json_t *members)
@@ -158,7 +189,8 @@ struct trace_receiver *trace_receiver_new(struct duplex *duplex, unsigned hold_r
     receiver->duplex = duplex;
     receiver->hold_reason = hold_reason;
     receiver->area = area;
-    receiver->worker = worker_new(duplex->loop);
+    receiver->writer = worker_new(duplex->loop);
+    receiver->waiter = worker_new(duplex->loop);
     receiver->flag_fd = -1;
     return receiver;
 }
@@ -168,7 +200,8 @@ void trace_receiver_destroy(struct trace_receiver *receiver)
     if (receiver == NULL)
         return;
     receiver->closing = true;
-    worker_destroy(receiver->worker);
+    worker_destroy(receiver->writer);
+    worker_destroy(receiver->waiter);
     fs_close(&receiver->flag_fd);
     free(receiver);
 }

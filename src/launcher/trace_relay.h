@@ -42,6 +42,7 @@ struct trace_receiver *trace_receiver_new(struct duplex *duplex, unsigned hold_r
 /* These all accept NULL. */
 void trace_receiver_destroy(struct trace_receiver *receiver);
 void trace_receiver_take(struct trace_receiver *receiver, const struct frame *frame);
+bool trace_receiver_owes_release(const struct trace_receiver *receiver);
 /* Adds `epoch`, and returns the members. */
 json_t *trace_receiver_stamp(const struct trace_receiver *receiver, json_t *members);
 /* The link ended before that runner was heard out. */

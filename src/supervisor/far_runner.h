@@ -18,6 +18,8 @@ struct far_runner_kind {
     void (*hold)(struct far_runner *runner, bool held);
     /* Has that task measured and sampled, until its last frame. */
     void (*watch)(struct far_runner *runner, unsigned long id);
+    /* As reach_interrupt. */
+    void (*interrupt)(struct far_runner *runner, bool may_echo);
 };
 
 struct far_runner {

@@ -96,13 +96,14 @@ void supervisor_continue_retiring(struct supervisor *supervisor);
 /* Takes `line`, a frame without its closing brace, so that the sizes of the parts can be added. */
 void reach_send(struct process *process, bool on_control, struct buf *line,
                 struct blob *const *parts, size_t part_count);
+/* Sends SIGINT, unless the runner has had this one. */
+void reach_interrupt(struct process *process, struct pending *task);
 /* The rest are as their namesakes in link.h, meter.h and far_runner.h. */
 bool reach_pass_socket(struct process *process, int socket);
 void reach_hold(struct process *process, bool held);
 void reach_watch(struct process *process, unsigned long id);
 struct reading reach_read(struct process *process);
 int64_t reach_children_peak_kb(const struct process *process);
-uint32_t reach_interrupts(const struct process *process);
 bool reach_saw_oom_kill(const struct process *process);
 const char *reach_last_words(const struct process *process);
 

@@ -268,9 +268,12 @@ void link_drain(struct link *link)
         read_once(link);
 }
 
-uint32_t link_interrupts(const struct link *link)
+bool link_take_echo(const struct link *link, bool may_echo, uint32_t *given)
 {
-    return link->ring ? ring_reader_interrupts(link->ring) : 0;
+    uint32_t taken = link->ring ? ring_reader_interrupts(link->ring) : 0;
+    bool is_echo = may_echo && taken > *given;
+    *given = taken > *given ? taken : *given + 1;
+    return is_echo;
 }
 
 int64_t link_children_peak_kb(const struct link *link)

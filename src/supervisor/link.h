@@ -34,8 +34,12 @@ void link_hold(struct link *link, bool held);
 void link_drain(struct link *link);
 /* The peak of the largest child that the runner has ever waited for; 0 when unknown. */
 int64_t link_children_peak_kb(const struct link *link);
-/* How many interrupts the runner has acted on in its current task; 0 when unknown. */
-uint32_t link_interrupts(const struct link *link);
+/*
+ * VS Code and pkill signal the runner as well as the gateway. Passing that on would be a second
+ * interrupt, in the middle of the code that cleans up after the first. True when the runner has had
+ * this one. `given` counts those of its current task, from 0.
+ */
+bool link_take_echo(const struct link *link, bool may_echo, uint32_t *given);
 /* What the runner wrote as a fatal signal struck it; "" for nothing. */
 const char *link_last_words(struct link *link);
 

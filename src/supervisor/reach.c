@@ -1,4 +1,6 @@
 /* Reaching the runner: through its link and its meter, or through the far runner that has both. */
+#include <signal.h>
+
 #include "process/memory.h"
 #include "supervisor/internal.h"
 
@@ -47,9 +49,12 @@ int64_t reach_children_peak_kb(const struct process *process)
     return process->far ? process->far->children_peak_kb : link_children_peak_kb(process->link);
 }
 
-uint32_t reach_interrupts(const struct process *process)
+void reach_interrupt(struct process *process, struct pending *task)
 {
-    return process->far ? 0 : link_interrupts(process->link);
+    if (process->far != NULL)
+        process->far->kind->interrupt(process->far, task->may_echo);
+    else if (!link_take_echo(process->link, task->may_echo, &task->interrupts))
+        handle_signal(process->handle, SIGINT);
 }
 
 bool reach_saw_oom_kill(const struct process *process)

@@ -1,24 +1,10 @@
 /* The work that a runner has been given and has not finished. */
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
 #include "base/text.h"
 #include "supervisor/internal.h"
-
-/*
- * VS Code and pkill signal the runner as well as the gateway. Passing that on would be a second
- * interrupt, in the middle of the code that cleans up after the first.
- */
-static bool take_echo(const struct supervisor *supervisor, struct pending *task)
-{
-    uint32_t taken = reach_interrupts(&supervisor->process);
-    bool is_echo = task->may_echo && taken > task->interrupts;
-    task->may_echo = false;
-    task->interrupts = MAX(taken, task->interrupts + 1);
-    return is_echo;
-}
 
 void supervisor_note_sigint(struct supervisor *supervisor)
 {
@@ -34,15 +20,16 @@ static void send_interrupt(void *context)
         return;
     /* A runner ignores SIGINT until it has started, so an earlier one would be lost. */
     task->interrupt_waits = !task->started;
-    if (task->interrupt_waits || take_echo(supervisor, task))
+    if (task->interrupt_waits)
         return;
     if (supervisor_can(supervisor, "interrupt")) {
         struct buf line = {0};
         buf_puts(&line, "{\"type\":\"interrupt\"");
         reach_send(&supervisor->process, true, &line, NULL, 0);
     } else {
-        handle_signal(supervisor->process.handle, SIGINT);
+        reach_interrupt(&supervisor->process, task);
     }
+    task->may_echo = false;
 }
 
 static void stop_hard(void *context)

@@ -26,10 +26,13 @@ tryCatch({ cat(Sys.getpid(), "works"); repeat {} }, interrupt = function(i) {
 }
 
 
-@pytest.mark.parametrize("language", ["python", pytest.param("r", marks=pytest.mark.r)])
-def test_a_late_gateway_does_not_cut_the_clean_up_short(workspace, language):
+@pytest.mark.parametrize(
+    ("language", "launcher"),
+    [("python", ""), ("python", "env"), pytest.param("r", "", marks=pytest.mark.r)],
+)
+def test_a_late_gateway_does_not_cut_the_clean_up_short(workspace, language, launcher):
     os.mkfifo(workspace / "cleaning")
-    kernel = workspace.start(language=language)
+    kernel = workspace.start(language=language, launcher=launcher)
     request = kernel.submit(CELLS[language])
     runner = int(re.match(r"\d+", kernel.wait_for("stream", request)["content"]["text"])[0])
 

@@ -242,8 +242,9 @@ def test_past_input_limit_the_largest_inputs_are_only_fingerprinted(workspace):
         "subprocess.run('echo new > precious', shell=True)",
     ],
 )
-def test_a_long_wait_shows_and_an_interrupt_leaves_the_file_alone(workspace, code):
-    kernel = start(workspace)
+@pytest.mark.parametrize("launcher", ["", "env"])
+def test_a_long_wait_shows_and_an_interrupt_leaves_the_file_alone(workspace, code, launcher):
+    kernel = start(workspace, launcher=launcher)
     path = workspace.write("precious", noise(1, 2 * MB))
     with store_held(workspace):
         request = kernel.submit(code)

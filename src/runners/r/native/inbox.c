@@ -14,7 +14,7 @@
 #include "runners/r/native/outbox.h"
 #include "runners/r/native/rapi.h"
 
-/* For the gateway's echo of a signal that the runner had not yet counted; see tasks.c. */
+/* For the gateway's echo of a signal that the runner had not yet counted; see link.h. */
 #define SAME_INTERRUPT_SECONDS 0.1
 
 enum { READ_SIZE = 1 << 16, CONTENT_PART = 2 };
