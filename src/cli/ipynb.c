@@ -91,9 +91,11 @@ static void put_metadata(const struct writer *writer)
             " \"metadata\": {\n"
             "  \"kernelspec\": {\"name\": \"cellgate-%s\", \"display_name\": \"%s (cellgate)\","
             " \"language\": \"%s\"},\n"
-            "  \"language_info\": {\"name\": \"%s\", \"file_extension\": \"%s\"}\n },\n",
+            "  \"language_info\": {\"name\": \"%s\", %s}\n },\n",
             language_names[writer->language], is_r ? "R" : "Python", language, language,
-            is_r ? ".r" : ".py");
+            is_r ? "\"file_extension\": \".r\", \"pygments_lexer\": \"r\""
+                 : "\"file_extension\": \".py\", \"pygments_lexer\": \"ipython3\","
+                   " \"nbconvert_exporter\": \"python\"");
 }
 
 void ipynb_write(FILE *file, struct ledger *ledger, const struct row_list *cells)

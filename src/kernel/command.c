@@ -1,4 +1,5 @@
 /* %cellgate: runs this program as a child, so that no query or restore can hold up the loop. */
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
@@ -46,6 +47,9 @@ static void show_displays(struct execution *execution, const struct job_result *
 
 static char *explain_failure(const struct job_result *result)
 {
+    if (result->start_error == EMFILE)
+        return xstrdup(
+            "The kernel may open no more files. Start Jupyter under a higher ulimit -n.");
     if (result->start_error != 0)
         return xstrdup("The cellgate program is no longer where this kernel was started from. "
                        "Restart the kernel.");

@@ -50,6 +50,8 @@ static void answer_for_runner(struct request *request)
         buf_puts(&content, "{\"status\":\"unknown\"}");
     else if (text_is(type, "comm_info_request"))
         buf_puts(&content, "{\"status\":\"ok\",\"comms\":{}}");
+    else if (text_is(type, "history_request"))
+        buf_puts(&content, request->message->body[BODY_CONTENT]->data);
     else if (text_is(type, "debug_request"))
         add_debug_failure(&content, request->message->content);
     else if (text_is(type, "comm_open"))
@@ -84,7 +86,8 @@ static void on_answered(void *context, const struct outcome *outcome)
 
 static const char *capability_for(const char *type)
 {
-    static const char *const capabilities[] = {"complete", "inspect", "is_complete", "debug"};
+    static const char *const capabilities[] = {"complete", "inspect", "is_complete", "debug",
+                                               "history"};
     for (size_t i = 0; i < COUNT_OF(capabilities); i++)
         if (text_starts_with(type, capabilities[i]))
             return capabilities[i];
@@ -156,6 +159,13 @@ void handle_code_request(struct request *request)
 {
     forward_when_ready(request,
                        route_by_language_line(request->message, request->kernel->session.language));
+}
+
+void forward_history(struct request *request, struct buf *reply)
+{
+    blob_unref(request->message->body[BODY_CONTENT]);
+    request->message->body[BODY_CONTENT] = blob_from_buf(reply);
+    forward_when_ready(request, request->kernel->session.language);
 }
 
 /* Widgets are Python's, also in an R kernel once a %%py cell has made one. */

@@ -91,11 +91,15 @@ void handle_connect(struct request *request)
 
 static void on_history(void *context, const struct buf *history)
 {
+    struct request *request = context;
     struct buf content = {0};
     buf_puts(&content, "{\"status\":\"ok\",\"history\":");
     buf_add(&content, history->data, history->size);
     buf_putc(&content, '}');
-    request_answer(context, &content);
+    if (json_flag(request->message->content, "raw", true))
+        request_answer(request, &content);
+    else
+        forward_history(request, &content);
 }
 
 void handle_history(struct request *request)

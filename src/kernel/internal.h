@@ -404,6 +404,8 @@ void handle_execute(struct request *request);
 
 /* forward.c: the other requests that a runner answers. */
 void handle_code_request(struct request *request);
+/* Has the runner translate the code in a reply, which it takes. */
+void forward_history(struct request *request, struct buf *reply);
 void handle_comm(struct request *request);
 void handle_comm_info(struct request *request);
 void handle_debug(struct request *request);

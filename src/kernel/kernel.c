@@ -66,14 +66,15 @@ static void take_apart(struct kernel *kernel)
 }
 
 /* Under linger, the kernel before this one may be giving up these very ports. */
-static char *open_ports(struct kernel *kernel)
+static char *open_ports(struct kernel *kernel, const char *path)
 {
+    bool picks = connection_lacks_ports(&kernel->connection);
     char *problem = wire_open(kernel->wire, &kernel->connection);
     for (int tries = 1; problem && kernel->settings->linger > 0 && tries < BIND_TRIES; tries++) {
         usleep(BIND_RETRY_US);
         replace_string(&problem, wire_open(kernel->wire, &kernel->connection));
     }
-    return problem;
+    return problem == NULL && picks ? connection_save(&kernel->connection, path) : problem;
 }
 
 static void work(struct kernel *kernel)
@@ -91,11 +92,13 @@ static void work(struct kernel *kernel)
     free(forgotten_list);
 }
 
-static char *serve(struct kernel *kernel)
+static char *serve(struct kernel *kernel, const char *path)
 {
     kernel->wire = wire_new(kernel->loop, kernel->session.id);
     listing_init(kernel);
-    char *problem = open_ports(kernel);
+    char *problem = open_ports(kernel, path);
+    char *connection_file = realpath(path, NULL);
+    kernel->runner_options.connection_file = connection_file;
     if (problem == NULL && kernel->settings->linger > 0)
         problem = visitors_open(kernel);
     if (problem == NULL)
@@ -103,6 +106,7 @@ static char *serve(struct kernel *kernel)
     wire_destroy(kernel->wire);
     visitors_close(kernel);
     listing_free(kernel);
+    free(connection_file);
     return problem;
 }
 
@@ -130,12 +134,10 @@ static char *run_gateway(const struct kernel_options *options, int tether)
 {
     const char *python_name = options->python ? options->python : "python3";
     char *python = fs_find_program(python_name);
-    char *connection_file = realpath(options->connection_file, NULL);
     struct kernel kernel = {
         .loop = loop_new(),
         .settings = options->settings,
         .runner_options = {.python = python,
-                           .connection_file = connection_file,
                            .for_agent = text_is(options->settings->origin, "agent"),
                            .extra_arguments = options->extra_arguments},
         .session = {.settings = options->settings, .language = options->language},
@@ -145,13 +147,21 @@ static char *run_gateway(const struct kernel_options *options, int tether)
     if (tether >= 0)
         linger_take_tether(&kernel, tether);
 
-    char *problem = connection_load(&kernel.connection, options->connection_file);
+    /* As with ipykernel, a file that is not there yet is the kernel's to write, and to remove. */
+    bool owns_file = access(options->connection_file, F_OK) != 0 && errno == ENOENT;
+    char *problem = NULL;
+    if (owns_file)
+        connection_invent(&kernel.connection);
+    else
+        problem = connection_load(&kernel.connection, options->connection_file);
     if (problem == NULL)
         problem = check_interpreter(&kernel, python_name);
     if (problem == NULL)
         problem = workspace_find(&kernel.workspace, kernel.settings);
     if (problem == NULL)
-        problem = serve(&kernel);
+        problem = serve(&kernel, options->connection_file);
+    if (owns_file)
+        unlink(options->connection_file);
     linger_end(&kernel, problem);
     /* The tether says what went wrong, and exits accordingly. */
     if (tether >= 0)
@@ -162,7 +172,6 @@ static char *run_gateway(const struct kernel_options *options, int tether)
     loop_destroy(kernel.loop);
     workspace_free(&kernel.workspace);
     connection_free(&kernel.connection);
-    free(connection_file);
     free(python);
     return problem;
 }
@@ -172,6 +181,7 @@ char *kernel_run(const struct kernel_options *options)
     /* Both would end the gateway over a write that can simply fail. */
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
+    child_raise_own_descriptor_limit();
     if (options->settings->linger == 0)
         return run_gateway(options, -1);
 

@@ -27,17 +27,30 @@ struct child {
 };
 
 static _Thread_local struct child *children;
+static struct rlimit given_descriptor_limit; /* all 0 unless this process has raised its own */
+
+void child_raise_own_descriptor_limit(void)
+{
+    struct rlimit *given = &given_descriptor_limit;
+    if (getrlimit(RLIMIT_NOFILE, given) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){given->rlim_max, given->rlim_max});
+}
 
 /* From here to exec only async-signal-safe calls are made, since the parent has threads. */
+static int lift(int fd)
+{
+    return fd < 0 || fd >= LAUNCH_FD_COUNT ? fd : fcntl(fd, F_DUPFD_CLOEXEC, LAUNCH_FD_COUNT);
+}
+
 static bool arrange_descriptors(const struct launch *launch)
 {
     int lifted[LAUNCH_FD_COUNT];
-    /* A source may sit on another's target, so all move out of the way first. */
+    /* A source may sit on another's target, and must then move out of the way first. */
     for (int n = 0; n < LAUNCH_FD_COUNT; n++) {
         int source = launch->fds[n];
         if (source < 0 && n <= STDERR_FILENO)
             source = open("/dev/null", O_RDWR | O_CLOEXEC);
-        lifted[n] = source < 0 ? -1 : fcntl(source, F_DUPFD_CLOEXEC, LAUNCH_FD_COUNT);
+        lifted[n] = lift(source);
         if (source >= 0 && lifted[n] < 0)
             return false;
     }
@@ -48,6 +61,8 @@ static bool arrange_descriptors(const struct launch *launch)
             return false;
     }
     platform_close_on_exec_from(LAUNCH_FD_COUNT);
+    if (given_descriptor_limit.rlim_max != 0)
+        setrlimit(RLIMIT_NOFILE, &given_descriptor_limit);
     return true;
 }
 
@@ -69,7 +84,7 @@ static _Noreturn void become(const char *program, const struct launch *launch, c
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
-    report = fcntl(report, F_DUPFD_CLOEXEC, LAUNCH_FD_COUNT);
+    report = lift(report);
     if (arrange_descriptors(launch) && (launch->folder == NULL || chdir(launch->folder) == 0))
         execve(program, launch->argv.items, launch->env.items ? launch->env.items : no_variables);
     int cause = errno;

@@ -19,6 +19,8 @@ typedef void child_ended_fn(void *context, int status, const struct rusage *usag
  */
 struct child *child_start(struct loop *loop, const struct launch *launch, child_ended_fn *ended,
                           void *context);
+/* As far as is allowed. Children still get the limit that this process was given. */
+void child_raise_own_descriptor_limit(void);
 /* Gives the child another owner. */
 void child_adopt(struct child *child, child_ended_fn *ended, void *context);
 pid_t child_pid(const struct child *child);

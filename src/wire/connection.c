@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/fs.h"
+#include "base/ids.h"
 #include "base/json.h"
 #include "base/text.h"
 
@@ -12,15 +13,15 @@ enum { FILE_LIMIT = 1 << 20, HIGHEST_PORT = 65535, Z85_KEY_SIZE = 40 };
 
 const char *const channel_names[CHANNEL_COUNT] = {"shell", "control", "stdin", "iopub", "hb"};
 
-/* 0 when the value is no port. People and scripts also write 5555.0 and "5555". */
+/* -1 when the value is no port. People and scripts also write 5555.0 and "5555". */
 static int read_port(const json_t *value)
 {
-    double number = json_number_value(value);
+    double number = json_is_number(value) ? json_number_value(value) : -1;
     char *rest = NULL;
-    if (json_is_string(value))
+    if (json_string_length(value) > 0)
         number = strtod(json_string_value(value), &rest);
-    bool valid = (rest == NULL || *rest == '\0') && number >= 1 && number <= HIGHEST_PORT;
-    return valid && number == (int)number ? (int)number : 0;
+    bool valid = (rest == NULL || *rest == '\0') && number >= 0 && number <= HIGHEST_PORT;
+    return valid && number == (int)number ? (int)number : -1;
 }
 
 static char *read_ports(struct connection *connection, const json_t *file)
@@ -30,9 +31,10 @@ static char *read_ports(struct connection *connection, const json_t *file)
         const json_t *value = json_object_get(file, key);
         free(key);
         connection->ports[channel] = read_port(value);
-        if (connection->ports[channel] == 0)
+        if (connection->ports[channel] < 0)
             return xasprintf("%s_port %s", channel_names[channel],
-                             value ? "must be a number from 1 to 65535" : "is missing");
+                             value ? "must be a number from 1 to 65535, or 0 for any"
+                                   : "is missing");
     }
     return NULL;
 }
@@ -129,6 +131,42 @@ json_t *connection_to_json(const struct connection *connection)
     free(address);
     free(folder);
     return file;
+}
+
+void connection_invent(struct connection *connection)
+{
+    char key[UUID_SIZE];
+    id_uuid(key);
+    *connection = (struct connection){
+        .address = xstrdup("127.0.0.1"), .key = xstrdup(key), .scheme = xstrdup("hmac-sha256")};
+}
+
+bool connection_lacks_ports(const struct connection *connection)
+{
+    for (int channel = 0; channel < CHANNEL_COUNT; channel++)
+        if (connection->ports[channel] == 0)
+            return true;
+    return false;
+}
+
+char *connection_save(const struct connection *connection, const char *path)
+{
+    struct buf text = {0};
+    json_t *file = connection_to_json(connection);
+    json_t *given = fs_read_file(path, FILE_LIMIT, &text) ? json_parse_text(buf_text(&text)) : NULL;
+    json_object_update_missing(file, given);
+    buf_free(&text);
+    json_add_value(&text, file);
+    char *real = realpath(path, NULL);
+    char *problem = NULL;
+    if (!fs_make_parents(path, 0700) ||
+        !fs_replace_file(real ? real : path, text.data, text.size, 0600))
+        problem = xasprintf("cannot write the connection file %s: %s", path, strerror(errno));
+    free(real);
+    json_decref(given);
+    json_decref(file);
+    buf_free(&text);
+    return problem;
 }
 
 char *connection_endpoint(const struct connection *connection, enum channel channel)

@@ -1,9 +1,11 @@
 #include "wire/wire.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/array.h"
 #include "base/log.h"
@@ -71,18 +73,44 @@ static char *encrypt_socket(void *socket, const char *secret)
     return NULL;
 }
 
-static char *listen_on(struct wire *wire, const struct connection *connection, enum channel channel)
+/* The ports of ipc are only the ends of paths, and binding takes one over without a word. */
+static void pick_free_path(struct connection *connection, enum channel channel)
+{
+    for (bool is_taken = true; is_taken;) {
+        connection->ports[channel]++;
+        char *path = xasprintf("%s-%d", connection->address, connection->ports[channel]);
+        is_taken = access(path, F_OK) == 0;
+        free(path);
+        for (enum channel other = 0; other < CHANNEL_COUNT; other++)
+            is_taken |= other != channel && connection->ports[other] == connection->ports[channel];
+    }
+}
+
+static int bound_port(void *socket)
+{
+    char endpoint[PATH_MAX] = "";
+    size_t size = sizeof endpoint;
+    zmq_getsockopt(socket, ZMQ_LAST_ENDPOINT, endpoint, &size);
+    const char *colon = strrchr(endpoint, ':');
+    return colon ? (int)strtol(colon + 1, NULL, 10) : 0;
+}
+
+static char *listen_on(struct wire *wire, struct connection *connection, enum channel channel)
 {
     void *socket = wire->sockets[channel];
     socket_set(socket, ZMQ_IPV6, strchr(connection->address, ':') != NULL);
     char *problem = NULL;
     if (connection->curve_secret != NULL)
         problem = encrypt_socket(socket, connection->curve_secret);
+    if (connection->ipc && connection->ports[channel] == 0)
+        pick_free_path(connection, channel);
     char *endpoint = connection_endpoint(connection, channel);
     if (problem == NULL && zmq_bind(socket, endpoint) != 0)
         problem = xasprintf("cannot listen on %s (%s_port): %s", endpoint, channel_names[channel],
                             zmq_strerror(errno));
     free(endpoint);
+    if (problem == NULL && connection->ports[channel] == 0)
+        connection->ports[channel] = bound_port(socket);
     if (channel != CHANNEL_HEARTBEAT)
         wire_mute(wire, channel, false);
     return problem;
@@ -129,7 +157,7 @@ struct wire *wire_new(struct loop *loop, const char *session)
     return wire;
 }
 
-char *wire_open(struct wire *wire, const struct connection *connection)
+char *wire_open(struct wire *wire, struct connection *connection)
 {
     char *problem = NULL;
     for (int channel = 0; problem == NULL && channel < CHANNEL_COUNT; channel++)

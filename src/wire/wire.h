@@ -14,8 +14,9 @@ void wire_destroy(struct wire *wire);
 /*
  * Binds the sockets and starts the heartbeat. Input wakes the loop; the caller then takes it with
  * wire_receive before each sleep. Returns NULL, or else a sentence, and then has no ports.
+ * A port of 0 is picked, and entered in the connection.
  */
-char *wire_open(struct wire *wire, const struct connection *connection);
+char *wire_open(struct wire *wire, struct connection *connection);
 /* Frees the ports and forgets the key. Unless it `flushes`, queued messages are dropped. */
 void wire_close(struct wire *wire, bool flushes);
 

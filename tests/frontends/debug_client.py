@@ -13,7 +13,8 @@ class DebugClient:
         number = next(self._numbers)
         request = {"seq": number, "type": "request", "command": command, "arguments": arguments}
         response = self.kernel.request("debug_request", request, channel="control").reply
-        assert (response["request_seq"], response["command"]) == (number, command)
+        answered = "setExpression" if command == "copyToGlobals" else command
+        assert (response["request_seq"], response["command"]) == (number, answered)
         return response
 
     def ask(self, command, **arguments):

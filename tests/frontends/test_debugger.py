@@ -74,12 +74,18 @@ def test_variables_at_a_breakpoint_can_be_read_changed_and_kept(debug):
     assert not {"In", "Out", "_i1", "_oh", "host"} & debug.scope("Globals").keys()
     rich = debug.ask("richInspectVariables", variableName="badge", frameId=frame)
     assert rich["data"]["text/html"] == "<b>gold</b>"
-    debug.ask("copyToGlobals", srcVariableName="ranks", dstVariableName="kept", srcFrameId=frame)
+    names = {"srcVariableName": "ranks", "dstVariableName": "kept"}
+    copy = debug.ask("copyToGlobals", **names, srcFrameId=frame)
+    assert (copy["value"], copy["type"]) == ("{'first': [1, 2]}", "dict")
+    members = debug.ask("variables", variablesReference=copy["variablesReference"])["variables"]
+    assert [member["value"] for member in members] == ["[1, 2]"]
     assert debug.evaluate("points * 2") == "14"
     debug.evaluate("points = 9")
     debug.resume()
     assert debug.kernel.finish(request).value == "9"
     assert debug.kernel.run("kept").value == "{'first': [1, 2]}"
+    latest = debug.kernel.run("get_ipython().kernel.get_parent('control')['msg_type']")
+    assert latest.value == "'debug_request'"
 
 
 def test_what_was_changed_at_a_breakpoint_is_not_taken_for_the_cells_work(debug, shared_workspace):

@@ -45,6 +45,8 @@ def test_the_python_spec_is_what_frontends_need(workspace, python_only):
     # PATH gave a shim, and the spec is bound to the interpreter behind it.
     assert values_of("--python", spec) == [sys.executable]
     assert (spec.language, spec.interrupt_mode) == ("python", "message")
+    written = json.loads(Path(spec.resource_dir, "kernel.json").read_text())
+    assert written["kernel_protocol_version"] == workspace.start().info["protocol_version"]
     assert spec.metadata["interpreter"] == {"path": sys.executable}
     assert spec.metadata["supported_encryption"] == ["curve"]
     assert spec.metadata["debugger"] is True

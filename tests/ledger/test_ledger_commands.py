@@ -182,6 +182,13 @@ def test_export_is_the_notebook_as_it_looked(ws):
     assert len(exported(ws, "--session=all")) == 9
 
 
+def test_nbconvert_translates_the_magics_of_an_export(workspace, kernel):
+    kernel.run("%pwd").ok()
+    workspace.cli("export", "-o", "out.ipynb")
+    workspace.execute(workspace.python, "-m", "nbconvert", "--to", "script", "out.ipynb")
+    assert "run_line_magic('pwd'" in (workspace / "out.py").read_text()
+
+
 def test_a_notebook_gets_rich_answers_in_which_text_stays_text(ws, ran):
     def html(line):
         displays = ran.kernel.run(f"%cellgate {line}").ok().displays

@@ -29,6 +29,10 @@ def test_tail(history):
     assert history("tail", n=0) == []
 
 
+def test_a_runner_without_magics_has_nothing_to_translate(history):
+    assert history("tail", n=3, raw=False) == history("tail", n=3)
+
+
 def test_range(history):
     assert history("range", session=0, start=2) == [[3, 2, "b"]]
     assert history("range", session=1, start=1, stop=3) == [[1, 1, "a = 1"], [1, 2, "a + 1"]]

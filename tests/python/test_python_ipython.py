@@ -1,7 +1,10 @@
 """IPython's own features, which must all work as they do on ipykernel."""
 
+import contextlib
 import json
+import os
 import re
+import sqlite3
 from pathlib import Path
 
 import pytest
@@ -100,6 +103,52 @@ def test_history_reaches_the_next_session(kernel):
     kernel.run("last = 2").ok()
     kernel.restart()
     assert "last = 2" in kernel.run("%history ~1/1-9").stdout
+
+
+@pytest.mark.parametrize("is_open", [False, True])
+def test_history_goes_on_after_a_failed_write(workspace, is_open):
+    file = workspace.outside / "history.sqlite"
+    workspace.write(
+        workspace.home / ".ipython/profile_default/ipython_config.py",
+        f"c.HistoryManager.hist_file = {str(file)!r}\n"
+        "c.HistoryManager.connection_options = {'timeout': 0.01}",
+    )
+    kernel = workspace.start()
+    save = "get_ipython().history_manager.save()"
+    kernel.run(save).ok()
+    if not is_open:
+        kernel.restart()
+    with contextlib.closing(sqlite3.connect(file, isolation_level=None)) as other:
+        other.execute("BEGIN IMMEDIATE")
+        kernel.run(f"during = 1; {save}").ok()
+        other.execute("COMMIT")
+        kernel.run(f"after = 2; {save}").ok()
+        saved = other.execute("SELECT source_raw FROM history WHERE session > 0 ORDER BY session, line")
+        assert [code[:6] for (code,) in saved][-2:] == ["during", "after "]
+
+
+def test_history_that_is_not_raw_has_its_magics_translated(ipython):
+    ipython.run("%pwd").ok()
+    translated = "get_ipython().run_line_magic('pwd', '')"
+    for raw, code in (True, "%pwd"), (False, translated):
+        asked = {"hist_access_type": "tail", "n": 1, "raw": raw}
+        [entry] = ipython.request("history_request", {**asked, "output": False}).reply["history"]
+        [whole] = ipython.request("history_request", {**asked, "output": True}).reply["history"]
+        assert entry[2] == whole[2][0] == code and "project" in whole[2][1]
+
+
+def test_the_application_knows_its_connection(ipython):
+    ipython.run("from ipykernel.kernelapp import IPKernelApp; app = IPKernelApp.instance()").ok()
+    info = ipython.manager.get_connection_info()
+    assert eval(ipython.run("app.get_connection_info()").value) == info
+    for name in info.keys() - {"key", "signature_scheme"}:
+        assert ipython.run(f"app.{name}").value == repr(info[name])
+    folder = os.path.dirname(ipython.manager.connection_file)
+    assert ipython.run("app.connection_dir").value == repr(folder)
+    facts = (
+        "app.session is app.kernel.session, len(app.kernel.ident), app.kernel.get_parent('control')"
+    )
+    assert ipython.run(facts).value == "(True, 36, {})"
 
 
 def test_a_cell_run_from_a_cell_does_not_take_the_next_ones_place_in_history(ipython):

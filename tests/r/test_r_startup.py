@@ -5,6 +5,8 @@ import shutil
 
 import pytest
 
+from support import PROGRAM
+
 pytestmark = pytest.mark.r
 
 
@@ -94,3 +96,24 @@ def test_r_runs_without_the_ring(workspace):
     assert kernel.run("cat(readline('Name? '))", inputs=["Ada"]).stdout == "Ada"
     forks = "invisible(parallel::mclapply(1:2, \\(i) cat(strrep(i, 3e5)), mc.cores = 2))"
     assert sorted(kernel.run(forks).ok().stdout) == ["1"] * 300000 + ["2"] * 300000
+
+
+def test_the_arguments_and_what_stand_ins_raise_are_as_in_irkernel(workspace):
+    kernel = workspace.start(language="r")
+    arguments = kernel.run("cat(commandArgs(trailingOnly = TRUE))")
+    assert arguments.stdout == kernel.manager.connection_file
+    for call in 'system("exit 4", intern = TRUE)', 'system2("false", stdout = TRUE)':
+        warned = kernel.run(f"x <- {call}").ok().stderr
+        assert warned.startswith(f"Warning message in {call}:") and warned.count("Warning") == 1
+    for call in 'system("ls", intern = 3)', 'Sys.sleep("long")':
+        caught = kernel.run(f"cat(deparse(tryCatch({call}, condition = conditionCall)))")
+        assert caught.stdout == call
+        assert "sleep(time)" not in kernel.run(call).error["evalue"]
+
+
+@pytest.mark.needs("nm")
+def test_the_library_loads_without_what_r_has_taken_out_of_its_api(workspace):
+    library = PROGRAM.parent / ".libs/cellgate_r.so"
+    symbols = workspace.execute("nm", "--dynamic", "--undefined-only", library).stdout
+    kinds = {name: kind for kind, name in map(str.split, symbols.splitlines())}
+    assert kinds["Rf_findVarInFrame"] == kinds["PRVALUE"] == kinds["R_GetBindingType"] == "w"

@@ -5,8 +5,10 @@ import signal
 import socket
 import subprocess
 import sys
+import time
 
 import pytest
+from jupyter_client import BlockingKernelClient
 
 from support import TIMEOUT
 from support.processes import wait_until_gone
@@ -61,8 +63,48 @@ def test_a_broken_file_is_named(workspace, text, says):
     assert says in printed
 
 
-def test_a_missing_file_is_named(workspace):
-    assert "nowhere.json" in workspace.cli("kernel", "-f", "nowhere.json", status=1).stderr
+@pytest.mark.parametrize("transport", [None, "tcp", "ipc"])
+def test_ports_are_picked_and_the_file_is_written(workspace, transport):
+    path = workspace.runtime / "new" / "kernel.json"
+    if transport:
+        place = {"ip": "127.0.0.1"} if transport == "tcp" else {}
+        fields = connection(workspace, transport=transport, **place, **dict.fromkeys(PORTS, 0))
+        workspace.write(path, json.dumps({**fields, "kernel_name": "kept"}))
+    process = workspace.start(argv=[workspace.program, "kernel", "-f", path], ready=False).process
+    while not (path.exists() and json.loads(path.read_text())["hb_port"]):
+        assert process.poll() is None
+        time.sleep(0.01)
+    written = json.loads(path.read_text())
+    assert len({written[name] for name in PORTS}) == 5 and written["key"]
+    assert written.get("kernel_name") == (transport and "kept")
+    assert path.stat().st_mode & 0o777 == 0o600
+
+    client = BlockingKernelClient(connection_file=str(path))
+    client.load_connection_file()
+    client.start_channels()
+    try:
+        assert client.execute("1", reply=True, timeout=TIMEOUT)["content"]["status"] == "ok"
+        client.shutdown()
+        assert process.wait(TIMEOUT) == 0
+    finally:
+        client.stop_channels()
+        process.kill()
+    assert path.exists() == bool(transport)
+
+
+@pytest.mark.parametrize("option", ["-n", "-Sn"])
+def test_the_runner_starts_with_few_descriptors(workspace, option):
+    limited = ["sh", "-c", f'ulimit {option} 64; exec "$@"', "-"]
+    kernel = workspace.start(argv=[*limited, *workspace.kernel_argv()])
+    code = "import os, sys; sys.stdout.fileno(); os.sysconf('SC_OPEN_MAX')"
+    assert kernel.run(code).ok().value == "64"
+    if option == "-Sn":
+        kernel.run("%cellgate undo").ok()
+
+
+def test_a_file_that_cannot_be_had_is_named(workspace):
+    for path in "/dev/null/nowhere.json", "/proc/nowhere.json":
+        assert path in workspace.cli("kernel", "-f", path, status=1).stderr
     assert "-f FILE" in workspace.cli("kernel", status=2).stderr
 
 

@@ -30,6 +30,7 @@ python_compatdir = $(pythonmodulesdir)/compat
 dist_python_compat_DATA = \
 	src/runners/python/cellgate_runner/compat/__init__.py \
 	src/runners/python/cellgate_runner/compat/comms.py \
+	src/runners/python/cellgate_runner/compat/connection.py \
 	src/runners/python/cellgate_runner/compat/kernel.py \
 	src/runners/python/cellgate_runner/compat/standins.py
 

@@ -72,7 +72,25 @@ choose_mirror <- function() {
 watch_sleep <- function() {
   sleep <- base::Sys.sleep
   note <- function(interrupt) .Call(native$note_interrupt)
-  replace_binding("Sys.sleep", function(time) withCallingHandlers(sleep(time), interrupt = note))
+  replace_binding("Sys.sleep", function(time) {
+    in_place_of(quote(sleep(time)), sys.call(), withCallingHandlers(sleep(time), interrupt = note))
+  })
+}
+
+# What a stand-in's inner call raises is to name the call that the user wrote.
+in_place_of <- function(inner, written, code) {
+  force(written)
+  is_inner <- function(condition) identical(conditionCall(condition), inner)
+  renamed <- function(condition) replace(condition, "call", list(written))
+  withCallingHandlers(
+    code,
+    simpleError = function(error) if (is_inner(error)) stop(renamed(error)),
+    simpleWarning = function(raised) {
+      if (!is_inner(raised)) return()
+      warning(renamed(raised))
+      tryInvokeRestart("muffleWarning")
+    }
+  )
 }
 
 # The stand-in keeps the arguments, which completion offers and packages look for.
@@ -82,7 +100,8 @@ watch_command <- function(name) {
     matched <- match.call()
     given <- sapply(names(matched)[-1L], as.name, simplify = FALSE)
     assign(name, original)
-    as_command(eval(as.call(c(as.name(name), given))))
+    inner <- as.call(c(as.name(name), given))
+    in_place_of(inner, sys.call(), as_command(eval(inner)))
   }
   formals(stand_in) <- formals(original)
   replace_binding(name, stand_in)

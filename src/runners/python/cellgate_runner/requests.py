@@ -24,10 +24,19 @@ def answer(kernel: IPythonKernel, request: Request) -> dict[str, Any] | None:
         return kernel.do_inspect(content["code"], content.get("cursor_pos"), *options)
     if msg_type == "is_complete_request":
         return kernel.do_is_complete(content["code"])
+    if msg_type == "history_request":
+        return {**content, "history": [_translate(kernel, *entry) for entry in content["history"]]}
     if msg_type == "comm_info_request":
         return {"status": "ok", "comms": kernel.comm_manager.describe(content.get("target_name"))}
     kernel.shell_handlers[msg_type](None, [], request.message)
     return None
+
+
+def _translate(kernel: IPythonKernel, session: int, line: int, entry: Any) -> list[Any]:
+    """An entry of history is its code, or its code and its result."""
+    if isinstance(entry, str):
+        return [session, line, kernel.engine.translate(entry)]
+    return [session, line, [kernel.engine.translate(entry[0]), entry[1]]]
 
 
 class DebugRequests:
@@ -55,6 +64,7 @@ class DebugRequests:
     def _serve(self, queue: SimpleQueue[Request]) -> None:
         while True:
             request = queue.get()
+            self._kernel.control_parent = request.message
             content = request.message["content"]
             try:
                 reply = self._load().handle(content)

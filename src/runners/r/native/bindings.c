@@ -7,22 +7,59 @@ R_ENTRY SEXP cellgate_settled_value(SEXP name, SEXP environment);
 R_ENTRY SEXP cellgate_copy_bindings(SEXP names, SEXP from, SEXP to);
 R_ENTRY SEXP cellgate_replace_marked(SEXP environments, SEXP attribute, SEXP function);
 
-static SEXP held(SEXP environment, SEXP symbol)
+SEXP binding_identity(SEXP environment, SEXP symbol)
 {
-    return R_BindingIsActive(symbol, environment) ? R_UnboundValue
-                                                  : Rf_findVarInFrame(environment, symbol);
+    if (R_GetBindingType == NULL)
+        return R_BindingIsActive(symbol, environment) ? R_UnboundValue
+                                                      : Rf_findVarInFrame(environment, symbol);
+    switch (R_GetBindingType(symbol, environment)) {
+    case R_VALUE:
+        return R_getVar(symbol, environment, false);
+    case R_DELAYED:
+        return R_DelayedBindingExpression(symbol, environment);
+    case R_FORCED:
+        return R_ForcedBindingExpression(symbol, environment);
+    default:
+        return R_UnboundValue;
+    }
+}
+
+SEXP binding_plain_value(SEXP environment, SEXP symbol)
+{
+    if (R_GetBindingType != NULL && R_GetBindingType(symbol, environment) != R_VALUE)
+        return R_UnboundValue;
+    SEXP value = binding_identity(environment, symbol);
+    return TYPEOF(value) == PROMSXP ? R_UnboundValue : value;
 }
 
 SEXP binding_promised_value(SEXP environment, SEXP symbol)
 {
-    SEXP value = held(environment, symbol);
+    if (R_GetBindingType != NULL)
+        return R_GetBindingType(symbol, environment) == R_FORCED
+                   ? R_getVar(symbol, environment, false)
+                   : R_UnboundValue;
+    SEXP value = binding_identity(environment, symbol);
     return TYPEOF(value) == PROMSXP && PRVALUE != NULL ? PRVALUE(value) : R_UnboundValue;
 }
 
 static SEXP settled_value(SEXP environment, SEXP symbol)
 {
-    SEXP value = held(environment, symbol);
-    return TYPEOF(value) == PROMSXP ? binding_promised_value(environment, symbol) : value;
+    SEXP value = binding_plain_value(environment, symbol);
+    return value == R_UnboundValue ? binding_promised_value(environment, symbol) : value;
+}
+
+static void copy_binding(SEXP symbol, SEXP from, SEXP to)
+{
+    enum r_binding kind = R_GetBindingType ? R_GetBindingType(symbol, from) : R_VALUE;
+    SEXP held = binding_identity(from, symbol);
+    if (R_BindingIsActive(symbol, from))
+        R_MakeActiveBinding(symbol, R_ActiveBindingFunction(symbol, from), to);
+    else if (kind == R_DELAYED)
+        R_MakeDelayedBinding(symbol, held, R_DelayedBindingEnvironment(symbol, from), to);
+    else if (kind == R_FORCED)
+        R_MakeForcedBinding(symbol, held, binding_promised_value(from, symbol), to);
+    else
+        Rf_defineVar(symbol, kind == R_MISSING ? R_MissingArg : held, to);
 }
 
 /* Of an existing variable. NULL when reading it would run code. */
@@ -37,10 +74,7 @@ SEXP cellgate_copy_bindings(SEXP names, SEXP from, SEXP to)
 {
     for (ptrdiff_t i = 0; i < Rf_xlength(names); i++) {
         SEXP symbol = Rf_installTrChar(STRING_ELT(names, i));
-        if (R_BindingIsActive(symbol, from))
-            R_MakeActiveBinding(symbol, R_ActiveBindingFunction(symbol, from), to);
-        else
-            Rf_defineVar(symbol, Rf_findVarInFrame(from, symbol), to);
+        copy_binding(symbol, from, to);
         if (R_BindingIsLocked(symbol, from))
             R_LockBinding(symbol, to);
     }

@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "runners/r/native/rapi.h"
+#include "runners/r/native/bindings.h"
 
 R_ENTRY SEXP cellgate_address(SEXP value);
 R_ENTRY SEXP cellgate_global_addresses(void);
@@ -34,9 +34,7 @@ SEXP cellgate_address(SEXP value)
 /* R_UnboundValue when there is none, or when reading it would run code. */
 static SEXP binding(SEXP environment, SEXP name)
 {
-    SEXP symbol = Rf_installTrChar(name);
-    return R_BindingIsActive(symbol, environment) ? R_UnboundValue
-                                                  : Rf_findVarInFrame(environment, symbol);
+    return binding_plain_value(environment, Rf_installTrChar(name));
 }
 
 /* By name. A different address later proves that the name was bound anew. */
@@ -45,7 +43,8 @@ SEXP cellgate_global_addresses(void)
     SEXP names = Rf_protect(R_lsInternal3(R_GlobalEnv, true, false));
     SEXP addresses = Rf_protect(Rf_allocVector(REALSXP, Rf_xlength(names)));
     for (ptrdiff_t i = 0; i < Rf_xlength(names); i++)
-        REAL(addresses)[i] = address_of(binding(R_GlobalEnv, STRING_ELT(names, i)));
+        REAL(addresses)
+    [i] = address_of(binding_identity(R_GlobalEnv, Rf_installTrChar(STRING_ELT(names, i))));
     Rf_setAttrib(addresses, R_NamesSymbol, names);
     Rf_unprotect(2);
     return addresses;
@@ -125,7 +124,7 @@ static void visit(struct search *search, SEXP value, int depth)
 SEXP cellgate_global_contents(SEXP name)
 {
     SEXP value = binding(R_GlobalEnv, STRING_ELT(name, 0));
-    if (value == R_UnboundValue || TYPEOF(value) == PROMSXP)
+    if (value == R_UnboundValue)
         return R_NilValue;
     struct search search = {.found = Rf_protect(Rf_allocVector(VECSXP, MOST_FOUND)), .count = 1};
     SET_VECTOR_ELT(search.found, 0, Rf_getAttrib(value, R_ClassSymbol));

@@ -66,7 +66,6 @@ const char *Rf_translateCharUTF8(SEXP string);
 SEXP Rf_install(const char *name);
 SEXP Rf_installTrChar(SEXP string);
 SEXP R_lsInternal3(SEXP environment, int all, int sorted);
-SEXP Rf_findVarInFrame(SEXP environment, SEXP symbol);
 int R_BindingIsActive(SEXP symbol, SEXP environment);
 SEXP R_ActiveBindingFunction(SEXP symbol, SEXP environment);
 void R_MakeActiveBinding(SEXP symbol, SEXP function, SEXP environment);
@@ -75,10 +74,22 @@ void R_LockBinding(SEXP symbol, SEXP environment);
 void R_unLockBinding(SEXP symbol, SEXP environment);
 void Rf_defineVar(SEXP symbol, SEXP value, SEXP environment);
 SEXP PRINTNAME(SEXP symbol);
-/* Outside R's API, so null in an R that has withdrawn it. */
-SEXP PRVALUE(SEXP promise) __attribute__((weak));
 int R_IsNamespaceEnv(SEXP environment);
 int R_IsPackageEnv(SEXP environment);
+
+/* Outside R's API, so null in an R that has withdrawn them. Only bindings.c uses these. */
+#define R_OPTIONAL __attribute__((weak))
+R_OPTIONAL SEXP Rf_findVarInFrame(SEXP environment, SEXP symbol);
+R_OPTIONAL SEXP PRVALUE(SEXP promise);
+/* What takes their place, and is null before R 4.6. */
+enum r_binding { R_UNBOUND, R_VALUE, R_MISSING, R_DELAYED, R_FORCED, R_ACTIVE };
+R_OPTIONAL enum r_binding R_GetBindingType(SEXP symbol, SEXP environment);
+R_OPTIONAL SEXP R_getVar(SEXP symbol, SEXP environment, int inherits);
+R_OPTIONAL SEXP R_DelayedBindingExpression(SEXP symbol, SEXP environment);
+R_OPTIONAL SEXP R_DelayedBindingEnvironment(SEXP symbol, SEXP environment);
+R_OPTIONAL SEXP R_ForcedBindingExpression(SEXP symbol, SEXP environment);
+R_OPTIONAL void R_MakeDelayedBinding(SEXP symbol, SEXP expression, SEXP scope, SEXP environment);
+R_OPTIONAL void R_MakeForcedBinding(SEXP symbol, SEXP expression, SEXP value, SEXP environment);
 
 SEXP Rf_lang1(SEXP function);
 SEXP Rf_lang2(SEXP function, SEXP argument);

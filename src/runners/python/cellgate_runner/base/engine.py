@@ -60,6 +60,10 @@ class Engine:
         """The status, and the indent of the next line."""
         raise NotImplementedError
 
+    def translate(self, code: str) -> str:
+        """The code with its magics turned into Python."""
+        return code
+
     def save(self) -> None:
         """Writes out what was put off to keep cells quick."""
 

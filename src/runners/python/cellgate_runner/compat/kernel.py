@@ -72,6 +72,7 @@ class IPythonKernel:
         self.shell: Any = None
         self.parent: Any = None
         self.leaving = False
+        self.control_parent: dict[str, Any] = {}
         self.session = Session(link)
         self.comm_manager = CommManager(self)
         self.shell_handlers = {
@@ -112,8 +113,15 @@ class IPythonKernel:
     def io_loop(self) -> Any:
         return self.loop.as_tornado_loop()
 
+    @functools.cached_property
+    def ident(self) -> str:
+        import uuid
+
+        return str(uuid.uuid4())
+
     def get_parent(self, channel: str | None = None) -> dict[str, Any]:
-        return parents.current().message
+        """Of the requests on control, only the debugger's come this far."""
+        return self.control_parent if channel == "control" else parents.current().message
 
     _parent_header = property(get_parent)
 
@@ -122,7 +130,10 @@ class IPythonKernel:
         return {"shell": [parents.current().header.get("session", "").encode()]}
 
     def set_parent(self, ident: object, parent: dict[str, Any], channel: str = "shell") -> None:
-        parents.chosen.set(parents.request_for(parent))
+        if channel == "control":
+            self.control_parent = parent
+        else:
+            parents.chosen.set(parents.request_for(parent))
 
     def send_response(
         self, stream: object, msg_or_type: Any, content: Any = None, **rest: Any

@@ -133,7 +133,8 @@ class Debugger:
             "seq": next(self._numbers),
             "type": "response",
             "request_seq": request.get("seq"),
-            "command": command,
+            # As the messaging specification has it.
+            "command": "setExpression" if command == "copyToGlobals" else command,
             **outcome,
         }
 
@@ -333,5 +334,5 @@ class Debugger:
     def _copy_to_globals(self, arguments: Message) -> Message:
         name = _variable_name(arguments, "dstVariableName")
         source = _variable_name(arguments, "srcVariableName")
-        self._namespace[name] = self._value(source, arguments["srcFrameId"])
-        return {}
+        self._namespace[name] = value = self._value(source, arguments["srcFrameId"])
+        return self._tree.describe(name, name, value)

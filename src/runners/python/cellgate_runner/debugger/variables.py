@@ -71,7 +71,7 @@ class VariableTree:
         """The user's variables: not those that still have their value in `hidden`."""
         self.forget()
         return [
-            self._describe(name, name, value)
+            self.describe(name, name, value)
             for name, value in namespace.copy().items()
             if isinstance(name, str)
             and not is_shell_name(name)
@@ -84,7 +84,7 @@ class VariableTree:
         path, value = self._shown[reference]
         rest = itertools.islice(_children(value), start, None)
         page = [
-            self._describe(label, path + step if path and step else None, member)
+            self.describe(label, path + step if path and step else None, member)
             for label, step, member in list(itertools.islice(rest, count or CHILD_LIMIT))
         ]
         if not count and next(rest, None):
@@ -92,7 +92,7 @@ class VariableTree:
             page.append({"name": "...", "value": note, "type": "", "variablesReference": 0})
         return page
 
-    def _describe(self, label: str, path: str | None, value: object) -> Message:
+    def describe(self, label: str, path: str | None, value: object) -> Message:
         reference = 0
         if not isinstance(value, LEAVES):
             reference = next(self._references)

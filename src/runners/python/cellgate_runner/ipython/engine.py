@@ -20,6 +20,7 @@ from ..base.engine import Engine, Outcome
 from ..base.importhooks import own_imports, when_imported
 from ..base.parents import Request
 from ..compat import standins
+from ..compat.connection import ConnectionFacts
 from .display import ZMQDisplayPublisher, ZMQShellDisplayHook
 from .shell import ZMQInteractiveShell
 
@@ -27,7 +28,7 @@ if TYPE_CHECKING:
     from ..runner import Runner
 
 
-class IPKernelApp(BaseIPythonApplication, InteractiveShellApp):
+class IPKernelApp(ConnectionFacts, BaseIPythonApplication, InteractiveShellApp):
     """Named as ipykernel's is, so that it reads the same configuration."""
 
     name = "ipython-kernel"
@@ -42,7 +43,6 @@ class IPKernelApp(BaseIPythonApplication, InteractiveShellApp):
     def start_shell(self, runner: Runner) -> ZMQInteractiveShell:
         self.kernel = runner.kernel
         self.kernel.parent = self
-        self.connection_file = self.abs_connection_file = self.kernel.connection_file
         if options := sys.argv[3:]:
             self.take_options(options)
         with warnings.catch_warnings():
@@ -181,6 +181,11 @@ class IPythonEngine(Engine):
 
     def is_complete(self, code: str) -> tuple[str, int]:
         return self._shell.input_transformer_manager.check_complete(code)
+
+    def translate(self, code: str) -> str:
+        with contextlib.suppress(Exception):
+            return self._shell.input_transformer_manager.transform_cell(code).rstrip("\n")
+        return code
 
     def save(self) -> None:
         history_manager = self._shell.history_manager

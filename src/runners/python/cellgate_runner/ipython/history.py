@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,10 @@ from typing import Any
 from IPython.core import history
 
 from ..base.encoding import repair
+
+# What waits for a database that cannot be written, and how long each later try may hold a cell up.
+MOST_WAITING = 1000
+RETRY_MS = 50
 
 
 def _after_saving(name: str) -> Any:
@@ -36,7 +41,7 @@ class HistoryManager(history.HistoryManager):
     def __init__(self, shell: Any, forgotten_list: str | None) -> None:
         """ipython_history.h describes the list. A replay has "", an outside runner None."""
         self._forgotten_list = forgotten_list
-        self._wanted = False
+        self._wanted = self._lacks_session = False
         self.db_input_cache, self.input_hist_parsed, self.input_hist_raw = [], [""], [""]
         super().__init__(shell=shell, parent=shell, enabled=False)
         sections = (self.config[name] for name in ("HistoryManager", "HistoryAccessor"))
@@ -69,9 +74,12 @@ class HistoryManager(history.HistoryManager):
                     self.db.execute("BEGIN IMMEDIATE")
                     self._write_unless_forgotten()
         except Exception as error:
-            self.enabled = False
-            self.log.debug("IPython's history is no longer saved: %r", error)
-        self.db_input_cache, self.db_output_cache = [], []
+            self.log.debug("IPython's history could not be saved: %r", error)
+            del self.db_input_cache[:-MOST_WAITING], self.db_output_cache[:-MOST_WAITING]
+            with contextlib.suppress(Exception):
+                self.db.execute(f"PRAGMA busy_timeout = {RETRY_MS}")
+        else:
+            self.db_input_cache, self.db_output_cache = [], []
 
     def _write_unless_forgotten(self) -> None:
         forgotten = self._forgotten_lines()
@@ -99,9 +107,11 @@ class HistoryManager(history.HistoryManager):
         if self._wanted:
             self._wanted = False
             self.connection_options = {"check_same_thread": False, **self.connection_options}
-            self.enabled = True
+            self.enabled = self._lacks_session = True
             self.init_db()
+        if self._lacks_session:
             self.new_session()
+            self._lacks_session = False
 
     def new_session(self, conn: Any = None) -> None:
         super().new_session(conn)

@@ -7,6 +7,7 @@ import contextlib
 import fcntl
 import io
 import itertools
+import os
 import sys
 import threading
 from collections.abc import Callable, Iterator
@@ -135,7 +136,8 @@ class OutStream(Routed, io.TextIOBase):
         return self._copy
 
     def _copy_descriptor(self) -> int:
-        return fcntl.fcntl(self._descriptor, fcntl.F_DUPFD_CLOEXEC, LOWEST_COPY)
+        lowest = min(LOWEST_COPY, os.sysconf("SC_OPEN_MAX") // 2)
+        return fcntl.fcntl(self._descriptor, fcntl.F_DUPFD_CLOEXEC, lowest)
 
     def writable(self) -> bool:
         return True
