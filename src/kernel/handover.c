@@ -24,8 +24,6 @@ static json_t *take_requests(struct kernel *kernel)
 {
     json_t *requests = json_array();
     struct request_queue *queues[] = {&kernel->shell.queue, &kernel->control};
-    shell_receive(&kernel->shell);
-    shell_receive_control(&kernel->shell);
     for (size_t i = 0; i < COUNT_OF(queues); i++) {
         for (const struct request *each = queues[i]->first; each != NULL; each = each->next)
             json_array_append_new(requests, message_to_json(each->message));
@@ -56,12 +54,16 @@ static void hand_over(struct execution *execution, int tether)
     output_target_flush(&execution->target);
     if (is_answered_here)
         catchup_reply(request, metadata);
+    size_t subscribers = iopub_count_subscribers(wire_iopub(kernel->wire));
+    /* Nothing comes between the last look and the closing. */
+    shell_receive(&kernel->shell);
+    shell_receive_control(&kernel->shell);
+    wire_close(kernel->wire, true);
     json_t *letter = json_pack(
         "{so so so so sI}", "connection", connection_to_json(&kernel->connection), "attach",
         message_to_json(request->message), "reply_metadata",
         json_from_text(is_answered_here ? NULL : metadata->data), "requests", take_requests(kernel),
-        "subscribers", (json_int_t)iopub_count_subscribers(wire_iopub(kernel->wire)));
-    wire_close(kernel->wire, true);
+        "subscribers", (json_int_t)subscribers);
     if (!mailbox_send(&other, letter, tether))
         tether_release(&(struct mailbox){.fd = tether},
                        "the kernel that was being attached has ended; in a new kernel, %cellgate "

@@ -123,7 +123,8 @@ def test_history_goes_on_after_a_failed_write(workspace, is_open):
         kernel.run(f"during = 1; {save}").ok()
         other.execute("COMMIT")
         kernel.run(f"after = 2; {save}").ok()
-        saved = other.execute("SELECT source_raw FROM history WHERE session > 0 ORDER BY session, line")
+        query = "SELECT source_raw FROM history WHERE session > 0 ORDER BY session, line"
+        saved = other.execute(query)
         assert [code[:6] for (code,) in saved][-2:] == ["during", "after "]
 
 
@@ -145,10 +146,9 @@ def test_the_application_knows_its_connection(ipython):
         assert ipython.run(f"app.{name}").value == repr(info[name])
     folder = os.path.dirname(ipython.manager.connection_file)
     assert ipython.run("app.connection_dir").value == repr(folder)
-    facts = (
-        "app.session is app.kernel.session, len(app.kernel.ident), app.kernel.get_parent('control')"
-    )
-    assert ipython.run(facts).value == "(True, 36, {})"
+    assert ipython.run("app.session is app.kernel.session").value == "True"
+    assert ipython.run("len(app.kernel.ident)").value == "36"
+    assert ipython.run("app.kernel.get_parent('control')").value == "{}"
 
 
 def test_a_cell_run_from_a_cell_does_not_take_the_next_ones_place_in_history(ipython):
