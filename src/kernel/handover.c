@@ -59,11 +59,11 @@ static void hand_over(struct execution *execution, int tether)
     shell_receive(&kernel->shell);
     shell_receive_control(&kernel->shell);
     wire_close(kernel->wire, true);
-    json_t *letter = json_pack(
-        "{so so so so sI}", "connection", connection_to_json(&kernel->connection), "attach",
-        message_to_json(request->message), "reply_metadata",
-        json_from_text(is_answered_here ? NULL : metadata->data), "requests", take_requests(kernel),
-        "subscribers", (json_int_t)subscribers);
+    json_t *letter =
+        json_pack("{so so so so sI}", "connection", connection_to_json(&kernel->connection),
+                  "attach", message_to_json(request->message), "reply_metadata",
+                  json_from_text(is_answered_here ? NULL : metadata->data), "requests",
+                  take_requests(kernel), "subscribers", (json_int_t)subscribers);
     if (!mailbox_send(&other, letter, tether))
         tether_release(&(struct mailbox){.fd = tether},
                        "the kernel that was being attached has ended; in a new kernel, %cellgate "
