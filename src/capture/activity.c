@@ -5,6 +5,7 @@
 #include "base/fs.h"
 #include "base/text.h"
 #include "capture/touch.h"
+#include "store/promise.h"
 #include "versions/credential.h"
 
 /* Past ACTIVITY_FILE_LIMIT reads go unlisted, but old bytes are saved up to this many paths. */
@@ -33,6 +34,7 @@ static void start_stretch(struct activity *activity)
     map_free(&activity->outdated);
     map_free(&activity->baseline);
     looks_clear(&activity->looks);
+    capture_free(&activity->of_jobs);
     activity->reads = (struct touch_list){NULL, &activity->reads.first};
     activity->changes = (struct touch_list){NULL, &activity->changes.first};
     replace_string(&activity->doubt, NULL);
@@ -46,7 +48,7 @@ static void start_stretch(struct activity *activity)
 }
 
 struct activity *activity_new(const struct workspace *workspace, const struct settings *settings,
-                              struct upkeep *upkeep)
+                              struct upkeep *upkeep, struct connections *connections)
 {
     struct activity *activity = xcalloc(1, sizeof *activity);
     activity->workspace = workspace;
@@ -54,6 +56,7 @@ struct activity *activity_new(const struct workspace *workspace, const struct se
     activity->scope = scope_new(workspace, settings);
     activity->journal.fd = -1;
     activity->upkeep = upkeep;
+    activity->talks.all = connections;
     versioner_init(&activity->versioner, workspace, settings);
     start_stretch(activity);
     return activity;
@@ -93,6 +96,12 @@ void activity_own(struct activity *activity, const char *cell_id, bool pinned)
     activity->began = platform_now();
 }
 
+void activity_own_job(struct activity *activity)
+{
+    activity_own(activity, "", false);
+    activity->is_job = true;
+}
+
 void activity_look_through(struct activity *activity, pid_t runner)
 {
     activity->runner = runner;
@@ -108,7 +117,7 @@ void activity_go_blind(struct activity *activity, const char *reason)
 {
     activity_doubt(activity, reason);
     old_bytes_before_blindness(activity);
-    if (!activity->scanning)
+    if (!activity->scanning && !activity->is_job)
         scan_begin(activity);
 }
 
@@ -125,8 +134,14 @@ bool activity_has_news(const struct activity *activity)
 {
     return activity->touches.count > 0 || activity->doubt != NULL || activity->wrote_unlisted ||
            activity->credentials.count > 0 || activity->looks.count > 0 ||
-           activity->unkept.count > 0 ||
+           activity->unkept.count > 0 || capture_has_news(&activity->of_jobs) ||
            activity->talks.present.count + activity->talks.requests.count > 0;
+}
+
+bool activity_has_changed(const struct activity *activity, const char *path)
+{
+    const struct touch *touch = map_find(&activity->touches, scope_spell(activity->scope, path));
+    return touch != NULL && touch->nominated;
 }
 
 bool activity_has_mappings(const struct activity *activity)
@@ -238,6 +253,19 @@ static void note_as_read(struct activity *activity, struct touch *touch, struct 
         upkeep_add(activity->upkeep, path, &touch->before);
 }
 
+void touch_list_as_read(struct activity *activity, struct touch *touch, enum trace_kind kind)
+{
+    touch->met = true;
+    if (!touch->listed) {
+        touch->listed = true;
+        *activity->reads.end = touch;
+        activity->reads.end = &touch->next_read;
+    }
+    touch->linked |= kind == TRACE_LINKED_FROM;
+    touch->loaded |= kind == TRACE_LOADED;
+    touch->read |= kind == TRACE_READ || kind == TRACE_READ_BACK;
+}
+
 static void on_read(struct activity *activity, const char *path, const struct version *seen,
                     enum trace_kind kind)
 {
@@ -253,14 +281,7 @@ static void on_read(struct activity *activity, const char *path, const struct ve
         note_as_read(activity, touch, *seen);
     else if (!touch->nominated && !version_looks_same(&touch->before, seen))
         activity_doubt(activity, "something else changed a file between two reads of it");
-    touch->met = true;
-    if (!touch->read && !touch->linked && !touch->loaded) {
-        *activity->reads.end = touch;
-        activity->reads.end = &touch->next_read;
-    }
-    touch->linked |= kind == TRACE_LINKED_FROM;
-    touch->loaded |= kind == TRACE_LOADED;
-    touch->read |= kind == TRACE_READ || kind == TRACE_READ_BACK;
+    touch_list_as_read(activity, touch, kind);
 }
 
 /* Python reads a module's source only when its bytecode is stale. */
@@ -355,6 +376,9 @@ void activity_add(struct activity *activity, const struct event *event)
     case TRACE_NAMED:
         talks_add(&activity->talks, event);
         break;
+    case TRACE_JOB:
+        job_news_add(activity, event);
+        break;
     case TRACE_WILL_APPEND:
     case TRACE_WILL_PATCH:
     case TRACE_WILL_EDIT:
@@ -395,14 +419,13 @@ void activity_add_reported(struct activity *activity, const char *path, bool loc
     if (touch == NULL || touch->met)
         return;
     touch->before = (struct version){.mode = S_IFREG, .keeping = KEEPING_REPORTED};
-    touch->met = touch->read = true;
-    *activity->reads.end = touch;
-    activity->reads.end = &touch->next_read;
+    touch_list_as_read(activity, touch, TRACE_READ);
 }
 
 struct leftovers activity_finish(struct activity *activity, struct capture *capture,
                                  struct buf *warning)
 {
+    job_news_collect(activity);
     if (activity->scanning)
         scan_end(activity);
     /* A folder that the stretch filled may have turned out to be installed software. */
@@ -410,7 +433,27 @@ struct leftovers activity_finish(struct activity *activity, struct capture *capt
         scope_forget(activity->scope);
     struct leftovers leftovers = {.has_work = conclude(activity, capture, warning)};
     leftovers.has_journal = journal_close(&activity->journal);
-    upkeep_end_stretch(activity->upkeep);
+    if (!activity->is_job)
+        upkeep_end_stretch(activity->upkeep);
     start_stretch(activity);
     return leftovers;
+}
+
+/* A promise rests on the file as it is now, which no other host can count on. */
+void activity_rest(struct activity *activity, struct capture *capture)
+{
+    struct versioner *versioner = &activity->versioner;
+    const struct settings *settings = versioner->settings;
+    for (size_t i = 0; i < capture->change_count && activity->upkeep == NULL; i++) {
+        struct file_change *change = &capture->changes[i];
+        char name[STORE_NAME_SIZE];
+        enum keeping keeping;
+        if (change->before.keeping == KEEPING_PENDING &&
+            promise_exists(versioner->store, version_name(&change->before, name)) &&
+            backlog_copy(versioner->store, change->path, &change->before, NULL, &keeping) !=
+                STORE_OK)
+            change->before.keeping = KEEPING_MISSED;
+    }
+    versioner_free(versioner);
+    versioner_init(versioner, activity->workspace, settings);
 }

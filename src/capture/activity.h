@@ -15,10 +15,11 @@
 enum { ACTIVITY_FILE_LIMIT = 100000 };
 
 struct activity;
+struct connections;
 
 /* For one thread at a time. The arguments must outlive it. */
 struct activity *activity_new(const struct workspace *workspace, const struct settings *settings,
-                              struct upkeep *upkeep);
+                              struct upkeep *upkeep, struct connections *connections);
 void activity_destroy(struct activity *activity);
 struct store *activity_store(struct activity *activity);
 /* Where the tracer is told what it need not wait for. Comes before any event. */
@@ -28,6 +29,8 @@ bool activity_work_ahead(struct activity *activity);
 
 /* The stretch is this cell's; without the call it is background. */
 void activity_own(struct activity *activity, const char *cell_id, bool pinned);
+/* All its stretches are a job's. Others work beside a job, so the workspace is never scanned. */
+void activity_own_job(struct activity *activity);
 /* From now on, a sandbox's private files are looked at as this runner sees them. 0 is none. */
 void activity_look_through(struct activity *activity, pid_t runner);
 void activity_add(struct activity *activity, const struct event *event);
@@ -41,6 +44,8 @@ void activity_go_blind(struct activity *activity, const char *reason);
 void activity_stay_blind(struct activity *activity, enum trace_blindness reason);
 
 bool activity_has_news(const struct activity *activity);
+/* Whether the stretch may have changed what is at this absolute path. */
+bool activity_has_changed(const struct activity *activity, const char *path);
 /* Whether a file is mapped for writing, and must be looked at even when there is no news. */
 bool activity_has_mappings(const struct activity *activity);
 
@@ -53,5 +58,7 @@ struct leftovers {
 /* Ends the stretch and starts the next. Adds lines for the user to `warning`. */
 struct leftovers activity_finish(struct activity *activity, struct capture *capture,
                                  struct buf *warning);
+/* After that, for a job: closes the store. One that is the job's own is first made whole. */
+void activity_rest(struct activity *activity, struct capture *capture);
 
 #endif

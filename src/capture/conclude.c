@@ -161,7 +161,7 @@ static void add_inputs(struct activity *activity, struct capture *capture)
             is_out_of_reach(&reach, path, &input))
             input.keeping = KEEPING_REPORTED;
         enum input_kind unread = touch->loaded ? INPUT_LOADED : INPUT_MOVED;
-        if (!is_empty_database_log(path, &input))
+        if ((touch->read || touch->linked || touch->loaded) && !is_empty_database_log(path, &input))
             capture_add_input(capture, path, touch->read ? INPUT_READ : unread, &input);
     }
     free(reach.folder);
@@ -239,10 +239,11 @@ bool conclude(struct activity *activity, struct capture *capture, struct buf *wa
     losses_limit_inputs(activity, capture);
     digest_inputs(capture);
     looks_conclude(activity, capture);
-    char *from_outside = talks_conclude(&activity->talks, capture);
+    char *from_outside = talks_conclude(&activity->talks, capture, activity->is_job);
     if (from_outside != NULL)
         activity_doubt(activity, from_outside);
     free(from_outside);
+    job_news_conclude(activity, capture);
     capture->wrote_unlisted = activity->wrote_unlisted;
     strv_extend(&capture->credentials, &activity->credentials);
     bool has_work = versioner_end_round(&activity->versioner) || capture->figures.count > 0;

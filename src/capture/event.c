@@ -36,7 +36,7 @@ static bool makes_sense(struct event *event)
 {
     if (event->kind == TRACE_BLIND)
         return event->seen.mode > BLIND_NOT && event->seen.mode < BLIND_END;
-    if (event->kind == TRACE_NAMES || (event->kind >= TRACE_TALKED && event->kind <= TRACE_NAMED))
+    if (event->kind == TRACE_NAMES || (event->kind >= TRACE_TALKED && event->kind <= TRACE_JOB))
         return true;
     if (event->seen.fingerprint.size < 0 || !is_plain_absolute(event->path))
         return false;
@@ -60,6 +60,7 @@ size_t event_parse(const void *bytes, size_t size, struct event *event)
         .size = header.size,
         .kind = header.kind,
         .runner = header.runner,
+        .owner = header.owner & TRACE_CELL_MASK,
         .seen = {.fingerprint = {header.file_size, header.mtime_ns, header.ctime_ns, header.inode},
                  .mode = header.mode},
     };

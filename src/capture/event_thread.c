@@ -7,10 +7,13 @@
 #include "base/clock.h"
 #include "base/fs.h"
 #include "base/worker.h"
+#include "capture/jobs.h"
 #include "capture/preload.h"
+#include "capture/sources.h"
 #include "capture/trace_reader.h"
 #include "store/files.h"
 #include "store/platform.h"
+#include "versions/inbox.h"
 
 /* Events come in bursts, so after one the thread naps, and writers need not wake it. */
 #define NAP_SECONDS 0.01
@@ -53,7 +56,10 @@ struct event_thread {
     pthread_mutex_t turnstile;
     pthread_mutex_t lock;
     struct activity *activity;
+    struct jobs *jobs; /* NULL until a runner is attached */
+    struct connections connections;
     bool in_cell;
+    uint64_t cell;       /* as an owner; 0 between cells */
     bool may_be_flagged; /* something untraceable was started, and not yet seen to have ended */
     double background_wait;
     double background_due; /* 0 while there is none */
@@ -61,6 +67,7 @@ struct event_thread {
 
 struct background {
     struct recorder *recorder;
+    char cell_id[SHORT_ID_SIZE]; /* for a job's */
     struct capture capture;
 };
 
@@ -99,8 +106,11 @@ static void on_event(void *context, const struct event *event, uint64_t position
         const char *inside = fs_path_within(thread->workspace->root, event->path);
         waiting_begin(&thread->waiting, inside ? inside : event->path, position);
     }
-    if (position < runner->starting_from || changes_workspace(thread, event) ||
-        reads_profile(thread, event))
+    jobs_make_way(thread->jobs, event->owner, event);
+    if (event->owner != 0 && event->owner != thread->cell)
+        jobs_add(thread->jobs, event->owner, event);
+    else if (position < runner->starting_from || changes_workspace(thread, event) ||
+             reads_profile(thread, event))
         activity_add(thread->activity, event);
     else if (event->kind == TRACE_BLIND && !runner->always_traceable)
         runner->untraceable = true;
@@ -122,9 +132,34 @@ static void catch_up(struct event_thread *thread)
 static void record_background(void *context)
 {
     struct background *background = context;
-    recorder_background(background->recorder, "files", NULL, &background->capture);
+    if (background->cell_id[0] != '\0')
+        recorder_job(background->recorder, background->cell_id, &background->capture);
+    else
+        recorder_background(background->recorder, "files", NULL, &background->capture);
     capture_free(&background->capture);
     free(background);
+}
+
+static void deliver_job(void *context, struct job_stretch *stretch)
+{
+    struct event_thread *thread = context;
+    if (stretch->has_work)
+        upkeep_wake(thread->upkeep, UPKEEP_AFTER_BACKGROUND_SECONDS);
+    if (!capture_has_news(&stretch->capture))
+        return;
+    struct background *background = xmalloc(sizeof *background);
+    *background = (struct background){.recorder = thread->recorder, .capture = stretch->capture};
+    memcpy(background->cell_id, stretch->cell_id, sizeof background->cell_id);
+    stretch->capture = (struct capture){0};
+    loop_post(thread->loop, record_background, background);
+}
+
+/* Whoever reads what a job wrote is recorded after it. */
+static void finish_jobs(struct event_thread *thread)
+{
+    catch_up(thread);
+    if (thread->jobs != NULL)
+        jobs_finish(thread->jobs);
 }
 
 static void finish_background(struct event_thread *thread)
@@ -168,6 +203,9 @@ static double tend(struct event_thread *thread, struct trace_reader *reader)
     struct trace_area *area = trace_reader_area(reader);
     enum trace_reader_progress progress = trace_reader_read(reader, area->head, on_event, thread);
     double wait = tend_background(thread);
+    double wait_for_jobs = jobs_tend(thread->jobs);
+    if (wait < 0 || (wait_for_jobs >= 0 && wait_for_jobs < wait))
+        wait = wait_for_jobs;
     if (activity_work_ahead(thread->activity))
         return 0;
     if (progress != TRACE_READER_IDLE)
@@ -181,7 +219,8 @@ static void *watch(void *context)
     struct event_thread *thread = context;
     struct trace_area *area = trace_reader_area(thread->reader);
     /* An earlier kernel may have been killed with work left. */
-    if (version_on_disk(thread->workspace->ledger, STORE_FOLDER).mode != 0)
+    if (version_on_disk(thread->workspace->ledger, STORE_FOLDER).mode != 0 ||
+        inbox_has_reports(thread->workspace->root))
         upkeep_wake(thread->upkeep, UPKEEP_AFTER_BACKGROUND_SECONDS);
     while (!thread->stopping) {
         uint32_t doorbell = area->doorbell;
@@ -205,7 +244,7 @@ struct event_thread *event_thread_new(struct loop *loop, const struct workspace 
                                     .upkeep = upkeep_new(workspace, settings),
                                     .waiting = {.loop = loop},
                                     .background_wait = SHORTEST_BACKGROUND_SECONDS};
-    thread->activity = activity_new(workspace, settings, thread->upkeep);
+    thread->activity = activity_new(workspace, settings, thread->upkeep, &thread->connections);
     store_watch(activity_store(thread->activity), waiting_goes_on, &thread->waiting);
     pthread_mutex_init(&thread->turnstile, NULL);
     pthread_mutex_init(&thread->lock, NULL);
@@ -222,12 +261,15 @@ void event_thread_destroy(struct event_thread *thread)
         for (thread->stopping = true; !thread->stopped; usleep(100))
             trace_reader_ring(thread->reader);
         pthread_join(thread->thread, NULL);
+        finish_jobs(thread);
         if (!thread->in_cell)
             finish_background(thread);
+        jobs_destroy(thread->jobs);
         trace_reader_destroy(thread->reader);
         loop_run_posted(thread->loop);
     }
     activity_destroy(thread->activity);
+    connections_free(&thread->connections);
     upkeep_destroy(thread->upkeep);
     pthread_mutex_destroy(&thread->turnstile);
     pthread_mutex_destroy(&thread->lock);
@@ -242,7 +284,14 @@ static bool start(struct event_thread *thread)
     thread->reader = trace_reader_new(thread->loop, thread->address);
     if (thread->reader == NULL)
         return false;
-    activity_share(thread->activity, trace_reader_area(thread->reader));
+    struct trace_area *area = trace_reader_area(thread->reader);
+    activity_share(thread->activity, area);
+    /* A sandbox hides the inbox, and a job would be a way out of it. */
+    if (thread->settings->sandbox == SANDBOX_OFF)
+        trace_reader_allow_jobs(thread->reader, thread->settings);
+    thread->jobs = jobs_new(&(struct jobs_config){
+        thread->workspace, thread->settings, thread->upkeep, &thread->connections, area,
+        SHORTEST_BACKGROUND_SECONDS, deliver_job, thread});
     thread->thread = thread_start(watch, thread);
     return true;
 }
@@ -259,6 +308,7 @@ bool event_thread_attach(struct event_thread *thread, enum language language, bo
     struct runner_state *runner = &thread->runners[language];
     trace_reader_publish(thread->reader, thread->workspace->root, thread->library);
     area->runners[language].quiet = 0;
+    area->runners[language].cell = 0;
     if (runner->starting_from == NOT_STARTING) {
         runner->last_effects = atomic_exchange(&area->runners[language].effects, 0);
         runner->starting_from = area->head;
@@ -304,7 +354,8 @@ static bool lock_if_quiet(struct event_thread *thread)
         return false;
     struct trace_reader *reader = thread->reader;
     if ((reader == NULL || trace_reader_is_empty(reader)) && !activity_has_news(thread->activity) &&
-        !activity_has_mappings(thread->activity) && !thread->may_be_flagged) {
+        !activity_has_mappings(thread->activity) && !thread->may_be_flagged &&
+        (thread->jobs == NULL || !jobs_have_news(thread->jobs))) {
         if (reader != NULL)
             trace_reader_area(reader)->epoch++;
         return true;
@@ -319,8 +370,13 @@ static void enter_cell(struct event_thread *thread, const struct record *record)
     thread->background_wait = SHORTEST_BACKGROUND_SECONDS;
     thread->runners[record->language].starting_from = NOT_STARTING;
     activity_own(thread->activity, record->cell_id, record->pin);
+    thread->cell = owner_of_cell(record->cell_id);
     if (thread->reader != NULL) {
-        trace_reader_area(thread->reader)->runners[record->language].effects = 0;
+        struct trace_area *area = trace_reader_area(thread->reader);
+        struct trace_runner *runner = &area->runners[record->language];
+        runner->effects = 0;
+        runner->cell = runner->latest_cell = thread->cell;
+        area->epoch++;
         trace_reader_take_loss(thread->reader);
     }
 }
@@ -337,6 +393,7 @@ bool event_thread_begin_at_once(struct event_thread *thread, const struct record
 void event_thread_begin(struct event_thread *thread, const struct record *record)
 {
     lock(thread);
+    finish_jobs(thread);
     finish_background(thread);
     enter_cell(thread, record);
     if (thread->runners[record->language].untraceable)
@@ -353,6 +410,9 @@ static void leave_cell(struct event_thread *thread, struct record *record)
 {
     struct capture *capture = &record->capture;
     thread->in_cell = false;
+    thread->cell = 0;
+    if (thread->reader != NULL)
+        trace_reader_area(thread->reader)->runners[record->language].cell = 0;
     if (thread->reader == NULL || capture->evidence == EVIDENCE_NONE)
         return;
     const struct runner_state *runner = &thread->runners[record->language];
@@ -381,7 +441,7 @@ struct leftovers event_thread_end(struct event_thread *thread, struct record *re
                                   const struct strv *reported, bool is_local, struct buf *warning)
 {
     lock(thread);
-    catch_up(thread);
+    finish_jobs(thread);
     for (size_t i = 0; i < reported->count; i++)
         activity_add_reported(thread->activity, reported->items[i], is_local);
     leave_cell(thread, record);

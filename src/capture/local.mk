@@ -6,8 +6,11 @@ libgateway_a_SOURCES += \
 	src/capture/event.c src/capture/event.h \
 	src/capture/event_thread.c src/capture/event_thread.h \
 	src/capture/figure.c src/capture/figure.h \
+	src/capture/job_news.c \
+	src/capture/jobs.c src/capture/jobs.h \
 	src/capture/lookups.c src/capture/lookups.h \
 	src/capture/losses.c \
+	src/capture/monitor.c src/capture/monitor.h \
 	src/capture/observer.c src/capture/observer.h \
 	src/capture/old_bytes.c \
 	src/capture/preload.c src/capture/preload.h \

@@ -107,6 +107,7 @@ void preload_amend(struct launch *launch, const char *library, const char *addre
     amend_preload(launch, library);
     char *value = xasprintf("%u%s", runner, address);
     launch_setenv(launch, TRACE_VARIABLE, value);
+    launch_setenv(launch, TRACE_CELL_VARIABLE, NULL);
     const char *options = launch_getenv(launch, "ASAN_OPTIONS");
     if (options == NULL || strstr(options, TRACE_ASAN_OPTION) == NULL) {
         replace_string(&value, xasprintf(TRACE_ASAN_OPTION ":%s", options ? options : ""));

@@ -19,6 +19,7 @@ struct end {
 /* Its use in this stretch, under the same key. */
 struct talk {
     unsigned how; /* TRACE_SENT and TRACE_RECEIVED */
+    uint64_t owner;
     char *own;
     char *host; /* the peer's IP address or path, and "" when it has no name */
     int port;   /* the peer's; 0 for a Unix socket */
@@ -60,9 +61,11 @@ static void on_talk(struct talks *talks, const struct event *event)
     char *key = xasprintf("%s\n%s", own, peer);
     struct talk *talk = map_get(&talks->present, key, sizeof *talk);
     if (talk->own == NULL)
-        *talk = (struct talk){.own = xstrdup(own), .host = buf_take(&host), .port = port};
+        *talk = (struct talk){
+            .owner = event->owner, .own = xstrdup(own), .host = buf_take(&host), .port = port};
     talk->how |= event->seen.mode;
-    ((struct end *)map_get(&talks->ends, key, sizeof(struct end)))->stretch = talks->stretch;
+    ((struct end *)map_get(&talks->all->ends, key, sizeof(struct end)))->stretch =
+        talks->all->stretch;
     free(key);
     free(peer);
     free(own);
@@ -78,7 +81,7 @@ static void on_resolved(struct talks *talks, const struct event *event)
     text_add_one_line(&host, event->second, strlen(event->second));
     for (size_t i = 0; i < host.size; i++)
         host.data[i] = (char)tolower((unsigned char)host.data[i]);
-    struct strv *hosts = map_get(&talks->hosts, buf_text(&address), sizeof *hosts);
+    struct strv *hosts = map_get(&talks->all->hosts, buf_text(&address), sizeof *hosts);
     for (size_t i = hosts->count; i-- > 0;)
         if (text_is(host.data, hosts->items[i]) || (i == 0 && hosts->count == MOST_HOSTS))
             strv_remove(hosts, i);
@@ -95,7 +98,7 @@ static void list_servers(const struct talks *talks, const struct talk *talk, str
     if (text_is(talk->host, "127.0.0.1") || text_is(talk->host, "[::1]"))
         strv_push(servers, join("localhost", talk->port));
     strv_push(servers, join(talk->host[0] ? talk->host : talk->own, talk->port));
-    const struct strv *hosts = talk->port != 0 ? map_find(&talks->hosts, talk->host) : NULL;
+    const struct strv *hosts = talk->port != 0 ? map_find(&talks->all->hosts, talk->host) : NULL;
     for (size_t i = 0; hosts != NULL && i < hosts->count; i++)
         strv_push(servers, join(hosts->items[i], talk->port));
 }
@@ -111,7 +114,7 @@ static void name_database(struct talks *talks, const char *server, struct url *u
         found = talk->host[0] != '\0' && strv_contains(&servers, server);
         strv_free(&servers);
         if (found) {
-            struct end *end = map_find(&talks->ends, map_key(talk));
+            struct end *end = map_get(&talks->all->ends, map_key(talk), sizeof *end);
             url_free(&end->database);
             end->database = *url;
         }
@@ -151,7 +154,7 @@ void talks_add(struct talks *talks, const struct event *event)
 {
     if (event->kind == TRACE_TALKED && talks->present.count < MOST_ENDS)
         on_talk(talks, event);
-    else if (event->kind == TRACE_RESOLVED && talks->hosts.count < MOST_ENDS)
+    else if (event->kind == TRACE_RESOLVED && talks->all->hosts.count < MOST_ENDS)
         on_resolved(talks, event);
     else if (event->kind == TRACE_NAMED && talks->requests.count < MOST_ENDS)
         on_named(talks, event);
@@ -166,10 +169,10 @@ static bool is_among_own(const struct talks *talks, const struct talk *talk)
 {
     enum { RECENT_STRETCHES = 2 };
     char *key = xasprintf("%s\n%s", strchr(map_key(talk), '\n') + 1, talk->own);
-    const struct end *other = map_find(&talks->ends, key);
+    const struct end *other = map_find(&talks->all->ends, key);
     free(key);
     return other != NULL && (talk->port != 0 || !(talk->how & TRACE_RECEIVED) ||
-                             talks->stretch - other->stretch <= RECENT_STRETCHES);
+                             talks->all->stretch - other->stretch <= RECENT_STRETCHES);
 }
 
 /* `positions` has one more than each source's position, by its name. */
@@ -210,12 +213,14 @@ static const char *kind_of(const struct talk *talk)
 
 static void weigh(const struct talks *talks, const struct talk *talk, struct gathering *gathering)
 {
+    if (talk->owner != 0 && talk->owner == talks->all->excused)
+        return;
     if (talk->how == 0 || talk->port == DNS_PORT || scope_matches(system_sockets, talk->host) ||
         is_among_own(talks, talk))
         return;
-    const struct url *database = &((struct end *)map_find(&talks->ends, map_key(talk)))->database;
-    if (database->name != NULL) {
-        add_source(gathering, database->kind, database->name, talk->how);
+    const struct end *end = map_find(&talks->all->ends, map_key(talk));
+    if (end != NULL && end->database.name != NULL) {
+        add_source(gathering, end->database.kind, end->database.name, talk->how);
         return;
     }
     struct strv servers = {0};
@@ -232,7 +237,7 @@ static void weigh(const struct talks *talks, const struct talk *talk, struct gat
     strv_free(&servers);
 }
 
-static void forget_stretch(struct talks *talks)
+void talks_free(struct talks *talks)
 {
     for (size_t i = 0; i < talks->present.count; i++) {
         struct talk *talk = map_at(&talks->present, i);
@@ -249,18 +254,17 @@ static void forget_stretch(struct talks *talks)
     map_free(&talks->requests);
 }
 
-void talks_free(struct talks *talks)
+void connections_free(struct connections *connections)
 {
-    forget_stretch(talks);
-    for (size_t i = 0; i < talks->ends.count; i++)
-        url_free(&((struct end *)map_at(&talks->ends, i))->database);
-    map_free(&talks->ends);
-    for (size_t i = 0; i < talks->hosts.count; i++)
-        strv_free(map_at(&talks->hosts, i));
-    map_free(&talks->hosts);
+    for (size_t i = 0; i < connections->ends.count; i++)
+        url_free(&((struct end *)map_at(&connections->ends, i))->database);
+    map_free(&connections->ends);
+    for (size_t i = 0; i < connections->hosts.count; i++)
+        strv_free(map_at(&connections->hosts, i));
+    map_free(&connections->hosts);
 }
 
-char *talks_conclude(struct talks *talks, struct capture *capture)
+char *talks_conclude(struct talks *talks, struct capture *capture, bool is_job)
 {
     struct gathering gathering = {.capture = capture};
     for (size_t i = 0; i < talks->present.count; i++)
@@ -268,10 +272,10 @@ char *talks_conclude(struct talks *talks, struct capture *capture)
     map_free(&gathering.positions);
     char *doubt =
         talks->present.count >= MOST_ENDS ? xstrdup("it made too many connections") : NULL;
-    forget_stretch(talks);
-    if (talks->ends.count >= MOST_ENDS || talks->hosts.count >= MOST_ENDS)
-        talks_free(talks);
-    talks->stretch++;
+    talks_free(talks);
+    if (talks->all->ends.count >= MOST_ENDS || talks->all->hosts.count >= MOST_ENDS)
+        connections_free(talks->all);
+    talks->all->stretch += !is_job;
     for (size_t i = 0; i < capture->source_count; i++) {
         const struct source *source = &capture->sources[i];
         capture->sent_on_socket |= source->sent;

@@ -21,6 +21,7 @@ struct touch {
     struct touch *next_read;
     struct touch *next_changed;
     bool met;          /* `before` is set */
+    bool listed;       /* it is among the `reads` */
     bool read;         /* `before` was */
     bool read_back;    /* what the stretch itself put there was */
     bool moved;        /* `before` went to another name */
@@ -66,6 +67,8 @@ struct activity {
     struct touch_list changes;
     struct looks looks;
     struct talks talks;
+    struct capture of_jobs; /* its marks, and what their reports hold but for files */
+    bool is_job;
     char *doubt;
     bool scanning;
     struct map baseline; /* of struct sighting */
@@ -93,6 +96,7 @@ struct touch *touch_unannounced(struct activity *activity, const char *path,
 struct touch *touch_for(struct activity *activity, const char *path, const struct version *seen,
                         bool may_change);
 void touch_nominate(struct activity *activity, struct touch *touch);
+void touch_list_as_read(struct activity *activity, struct touch *touch, enum trace_kind kind);
 /* The best that can be said of a state that is no longer on the disk, or is not ours to copy. */
 struct version touch_from_memory(struct activity *activity, const char *path, struct version seen);
 
@@ -135,6 +139,11 @@ void second_look_at_empty(struct activity *activity, struct touch *touch,
                           const struct version *seen);
 /* Finds unannounced changes to the files that were touched, and follows unannounced renames. */
 void second_look_at_end(struct activity *activity);
+
+void job_news_add(struct activity *activity, const struct event *event);
+/* At the end of a cell, before all else. */
+void job_news_collect(struct activity *activity);
+void job_news_conclude(struct activity *activity, struct capture *capture);
 
 void scan_begin(struct activity *activity);
 /* If the path is no longer as the first scan found it, an unseen program has changed it. */

@@ -10,6 +10,7 @@
 #include "base/clock.h"
 #include "base/fs.h"
 #include "base/ids.h"
+#include "config/resources.h"
 #include "store/platform.h"
 
 /* After this long, the writer of an unfinished event is taken to have been killed. */
@@ -92,6 +93,21 @@ struct trace_reader *trace_reader_new(struct loop *loop, const char *address)
     }
     loop_watch(loop, reader->listener, POLLIN, on_caller, reader);
     return reader;
+}
+
+void trace_reader_allow_jobs(struct trace_reader *reader, const struct settings *settings)
+{
+    struct buf lines = {0};
+    buf_printf(&lines, "version_limit=%llu\ninput_limit=%llu\nstore_limit=%llu\nignore=",
+               (unsigned long long)settings->version_limit,
+               (unsigned long long)settings->input_limit,
+               (unsigned long long)settings->store_limit);
+    for (size_t i = 0; i < settings->ignore.count; i++)
+        if (lines.size + strlen(settings->ignore.items[i]) + 2 < sizeof reader->area->settings)
+            buf_printf(&lines, "%s%s", i > 0 ? "," : "", settings->ignore.items[i]);
+    snprintf(reader->area->settings, sizeof reader->area->settings, "%s", lines.data);
+    snprintf(reader->area->program, sizeof reader->area->program, "%s", resource_program());
+    buf_free(&lines);
 }
 
 void trace_reader_publish(struct trace_reader *reader, const char *workspace, const char *library)

@@ -4,13 +4,16 @@
 
 #include "base/loop.h"
 #include "capture/event.h"
+#include "config/settings.h"
 
 struct trace_reader;
 
-/* `address` is as in TRACE_VARIABLE. NULL leaves the cause in errno. These three are the loop's. */
+/* `address` is as in TRACE_VARIABLE. NULL leaves the cause in errno. These four are the loop's. */
 struct trace_reader *trace_reader_new(struct loop *loop, const char *address);
 /* Fills in what a tracer reads as it loads, whatever an earlier generation left there. */
 void trace_reader_publish(struct trace_reader *reader, const char *workspace, const char *library);
+/* Lets srun, sbatch and `cellgate run` report through the workspace, under these settings. */
+void trace_reader_allow_jobs(struct trace_reader *reader, const struct settings *settings);
 /* Traced processes that live on pass straight through afterwards. Accepts NULL. */
 void trace_reader_destroy(struct trace_reader *reader);
 

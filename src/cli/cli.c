@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "config/notebook.h"
 #include "versions/content.h"
+#include "versions/inbox.h"
 
 const char *cli_notebook_session(void)
 {
@@ -153,7 +154,10 @@ enum exit_status cli_begin(struct cli *cli, int argc, char **argv, const struct 
 
 bool cli_open_ledger(struct cli *cli)
 {
-    cli->ledger = ledger_open(&cli->workspace, LEDGER_EXISTING);
+    bool has_reports = inbox_has_reports(cli->workspace.root);
+    cli->ledger = ledger_open(&cli->workspace, has_reports ? LEDGER_CREATE : LEDGER_EXISTING);
+    if (has_reports)
+        inbox_collect(cli->ledger, &cli->settings);
     const char *problem = ledger_problem(cli->ledger);
     if (problem != NULL)
         log_error("%s", problem);

@@ -51,7 +51,10 @@ enum exit_status cli_end(struct cli *cli, enum exit_status status);
 enum exit_status cli_usage_error(const struct cli *cli, const char *format, ...) PRINTF_LIKE(2, 3);
 enum exit_status cli_fail(const char *format, ...) PRINTF_LIKE(1, 2);
 
-/* Creates nothing. When it fails for want of any ledger, cli_has_no_ledger is true. */
+/*
+ * Enters the reports of jobs, and creates a ledger only for those. When it fails for want of any
+ * ledger, cli_has_no_ledger is true.
+ */
 bool cli_open_ledger(struct cli *cli);
 bool cli_has_no_ledger(const struct cli *cli);
 

@@ -12,17 +12,19 @@ extern const struct command command_install, command_uninstall, command_doctor, 
     command_impact, command_status, command_reproduce, command_refresh, command_recover,
     command_undo, command_redo, command_variables, command_recall, command_receive, command_report;
 extern const struct command command_view, command_attach, command_kernels, command_stop,
-    command_far;
+    command_far, command_run_program;
 
 /* In the order of --help. */
 static const struct command *const commands[] = {
-    &command_install, &command_uninstall, &command_doctor,   &command_kernel,    &command_runner,
-    &command_log,     &command_show,      &command_sessions, &command_export,    &command_check,
-    &command_forget,  &command_versions,  &command_diff,     &command_restore,   &command_gc,
-    &command_why,     &command_impact,    &command_status,   &command_reproduce, &command_refresh,
-    &command_recover, &command_undo,      &command_redo,     &command_variables, &command_recall,
-    &command_receive, &command_report,    &command_view,     &command_attach,    &command_kernels,
-    &command_stop,    &command_far,
+    &command_install,     &command_uninstall, &command_doctor,    &command_kernel,
+    &command_runner,      &command_log,       &command_show,      &command_sessions,
+    &command_export,      &command_check,     &command_forget,    &command_versions,
+    &command_diff,        &command_restore,   &command_gc,        &command_why,
+    &command_impact,      &command_status,    &command_reproduce, &command_refresh,
+    &command_recover,     &command_undo,      &command_redo,      &command_variables,
+    &command_recall,      &command_receive,   &command_report,    &command_view,
+    &command_attach,      &command_kernels,   &command_stop,      &command_far,
+    &command_run_program,
 };
 
 static const char *invocation(void)

@@ -19,8 +19,8 @@
 
 enum { APPLICATION_ID = 0x43474C47 }; /* "CGLG" */
 
-const struct table_group *const table_groups[TABLE_GROUP_COUNT] = {&file_tables, &lookup_tables,
-                                                                   &name_tables, &snapshot_tables, &cache_tables};
+const struct table_group *const table_groups[TABLE_GROUP_COUNT] = {
+    &file_tables, &lookup_tables, &name_tables, &snapshot_tables, &cache_tables, &job_tables};
 
 static const char format_1[] =
     "CREATE TABLE ledger (id INTEGER PRIMARY KEY, ledger_id TEXT NOT NULL, checkpointed REAL);"

@@ -28,6 +28,8 @@ struct table_group {
     /* `capture` is empty when the activity had none. */
     void (*background)(struct ledger *ledger, int64_t session, int64_t activity,
                        const struct capture *capture);
+    /* Adds what a job did, up to `time`, to a cell that has ended. */
+    void (*extend)(struct ledger *ledger, int64_t cell, const struct capture *capture, double time);
     /* Fills in its members of a record that was read back. */
     void (*load)(struct ledger *ledger, int64_t cell, struct record *record);
     /* Adds a sentence for each broken invariant, inside one reading transaction. */
@@ -46,9 +48,10 @@ extern const struct table_group lookup_tables;
 extern const struct table_group name_tables;
 extern const struct table_group snapshot_tables;
 extern const struct table_group cache_tables;
+extern const struct table_group job_tables;
 
 /* In the order in which they run. */
-enum { TABLE_GROUP_COUNT = 5 };
+enum { TABLE_GROUP_COUNT = 6 };
 extern const struct table_group *const table_groups[TABLE_GROUP_COUNT];
 
 #endif

@@ -6,6 +6,7 @@
 
 #include "base/array.h"
 #include "base/text.h"
+#include "ledger/read/jobs.h"
 #include "ledger/read/lookups.h"
 #include "lineage/lookups.h"
 
@@ -233,6 +234,15 @@ static void link_variables(struct graph *graph, struct node *node)
         link_every_name(graph, node, last + 1, LINK_CALLBACK);
 }
 
+static void link_lenders(struct graph *graph, struct node *node)
+{
+    struct row_list lenders = {0};
+    ledger_list_lenders(graph->ledger, node->row, &lenders);
+    for (size_t i = 0; i < lenders.count; i++)
+        link_cell(graph, node, lenders.rows[i], LINK_NAMES, "<Dask tasks>");
+    row_list_free(&lenders);
+}
+
 static void list_doubts(struct node *node)
 {
     const struct capture *capture = &node->record->capture;
@@ -255,7 +265,9 @@ static void list_doubts(struct node *node)
         strv_push(doubts,
                   xasprintf("it may have taken data from %.*s",
                             (int)text_offset(unseen, strlen(unseen), REASON_CHARACTERS), unseen));
-    if (capture->evidence != EVIDENCE_COMPLETE && capture->source_count == 0)
+    if (text_is(capture->evidence_reason, MARKS_OPEN_REASON))
+        strv_add(doubts, MARKS_OPEN_REASON);
+    else if (capture->evidence != EVIDENCE_COMPLETE && capture->source_count == 0)
         strv_add(doubts, capture->evidence == EVIDENCE_NONE ? "its reads were not observed"
                                                             : "some reads may have gone unseen");
     if (capture->sent_on_socket || capture->source_count > 0)
@@ -394,6 +406,7 @@ static void expand(struct graph *graph, struct node *node)
                   NULL);
     } else if (may_have_run(node->record) && !node->record->is_command) {
         link_variables(graph, node);
+        link_lenders(graph, node);
         list_doubts(node);
     }
     link_inputs(graph, node);

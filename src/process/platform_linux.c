@@ -41,3 +41,8 @@ int platform_watch_process(int pid)
     return -1;
 #endif
 }
+
+void platform_die_with_parent(void)
+{
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+}

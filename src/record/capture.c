@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 
 #include "base/array.h"
@@ -74,6 +75,57 @@ void capture_add_source(struct capture *capture, const char *kind, const char *n
 {
     ARRAY_ADD(capture->sources, capture->source_count,
               (struct source){xstrdup(kind), xstrdup(name), sent, received});
+}
+
+void capture_swap_files(struct capture *one, struct capture *other)
+{
+    const struct capture old[] = {*other, *one};
+    struct capture *new[] = {one, other};
+    for (size_t i = 0; i < COUNT_OF(new); i++) {
+        new[i]->read = old[i].read;
+        new[i]->written = old[i].written;
+        new[i]->deleted = old[i].deleted;
+        new[i]->libraries = old[i].libraries;
+        new[i]->inputs = old[i].inputs;
+        new[i]->input_count = old[i].input_count;
+        new[i]->changes = old[i].changes;
+        new[i]->change_count = old[i].change_count;
+        new[i]->inputs_digest[0] = '\0';
+    }
+}
+
+static void merge_source(struct capture *capture, const struct source *source)
+{
+    size_t at = 0;
+    while (at < capture->source_count && strcmp(capture->sources[at].name, source->name) != 0)
+        at++;
+    if (at == capture->source_count)
+        capture_add_source(capture, source->kind, source->name, false, false);
+    capture->sources[at].sent |= source->sent;
+    capture->sources[at].received |= source->received;
+    capture->sent_on_socket |= source->sent;
+}
+
+void capture_add_but_files(struct capture *capture, const struct capture *job)
+{
+    lookups_merge(&capture->lookups, &job->lookups);
+    for (size_t i = 0; i < job->source_count; i++)
+        merge_source(capture, &job->sources[i]);
+    for (size_t i = 0; i < job->unkept.count; i++)
+        if (!strv_contains(&capture->unkept, job->unkept.items[i]))
+            strv_add(&capture->unkept, job->unkept.items[i]);
+    for (size_t i = 0; i < job->mark_count; i++)
+        ARRAY_ADD(capture->marks, capture->mark_count, job->marks[i]);
+    strv_extend(&capture->reports, &job->reports);
+    strv_extend(&capture->lenders, &job->lenders);
+}
+
+bool capture_has_news(const struct capture *capture)
+{
+    size_t items = capture->input_count + capture->change_count + capture->unkept.count +
+                   capture->mark_count + capture->lenders.count;
+    return items > 0 || capture_has_lookups_or_sources(capture) || capture->wrote_unlisted ||
+           capture->evidence_reason != NULL;
 }
 
 bool capture_touched_files(const struct capture *capture)
@@ -164,6 +216,9 @@ void capture_free(struct capture *capture)
     }
     free(capture->sources);
     capture_drop_receipts(capture);
+    free(capture->marks);
+    strv_free(&capture->reports);
+    strv_free(&capture->lenders);
     for (size_t i = 0; i < capture->input_count; i++)
         free(capture->inputs[i].path);
     free(capture->inputs);

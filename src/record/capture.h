@@ -8,6 +8,7 @@
 #include "base/buf.h"
 #include "base/strv.h"
 #include "record/lookups.h"
+#include "record/marks.h"
 
 enum { SHA256_TEXT_SIZE = 65, TICKET_BITS = 62 };
 
@@ -96,10 +97,16 @@ struct capture {
     size_t source_count;
     bool started_process;
     bool sent_on_socket;
-    bool wrote_unlisted; /* it may have changed a file that `ignore` or the like leaves out */
+    bool wrote_unlisted;  /* it may have changed a file that `ignore` or the like leaves out */
     bool edited_in_place; /* a file that was there, even an empty one; not recorded */
     struct receipt *receipts;
     size_t receipt_count;
+
+    /* These go into the ledger too, and ledger/read/jobs.h reads them. */
+    struct mark *marks;
+    size_t mark_count;
+    struct strv reports; /* the names of the jobs' reports that are in it */
+    struct strv lenders; /* the ids of cells whose results a scheduler gave it */
 
     /* The versions behind the lists. They go into the ledger, and ledger/read/files.h reads them.
      */
@@ -126,6 +133,13 @@ void capture_drop_receipts(struct capture *capture);
 void capture_add_source(struct capture *capture, const char *kind, const char *name, bool sent,
                         bool received);
 
+/* Exchanges the inputs and the changes, with their lists. */
+void capture_swap_files(struct capture *one, struct capture *other);
+/* Copies a job's lookups, sources, marks and the like. */
+void capture_add_but_files(struct capture *capture, const struct capture *job);
+
+/* Whether a job's capture has anything to add to its cell's. */
+bool capture_has_news(const struct capture *capture);
 /* Whether the cell read, wrote or deleted any file that counts. */
 bool capture_touched_files(const struct capture *capture);
 bool capture_has_lookups_or_sources(const struct capture *capture);

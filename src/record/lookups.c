@@ -131,6 +131,57 @@ void lookups_each(const struct lookups *lookups, lookup_visit_fn *visit, void *c
     buf_free(&path);
 }
 
+struct filter {
+    lookup_keep_fn *keeps;
+    void *context;
+    size_t folder_size;
+    struct buf packed;
+};
+
+static void pack_if_kept(void *context, const struct lookup *lookup)
+{
+    struct filter *filter = context;
+    struct lookup named = *lookup;
+    named.path += filter->folder_size;
+    named.path += *named.path == '/';
+    if (filter->keeps(filter->context, lookup))
+        lookups_pack(&filter->packed, &named);
+}
+
+void lookups_filter(struct lookups *lookups, lookup_keep_fn *keeps, void *context)
+{
+    struct lookups kept = {0};
+    for (size_t i = 0; i < lookups->folder_count; i++) {
+        struct lookup_folder *folder = &lookups->folders[i];
+        struct filter filter = {keeps, context, strlen(folder->path), {0}};
+        lookups_each(&(struct lookups){folder, 1}, pack_if_kept, &filter);
+        if (filter.packed.size > 0)
+            lookups_add_folder(&kept, folder->path)->packed = filter.packed;
+    }
+    lookups_free(lookups);
+    *lookups = kept;
+}
+
+static bool is_same_folder(const struct lookup_folder *one, const struct lookup_folder *other)
+{
+    return one->packed.size == other->packed.size && strcmp(one->path, other->path) == 0 &&
+           memcmp(buf_text(&one->packed), buf_text(&other->packed), one->packed.size) == 0;
+}
+
+void lookups_merge(struct lookups *lookups, const struct lookups *more)
+{
+    size_t count = lookups->folder_count;
+    for (size_t i = 0; i < more->folder_count; i++) {
+        const struct lookup_folder *folder = &more->folders[i];
+        size_t at = 0;
+        while (at < count && !is_same_folder(&lookups->folders[at], folder))
+            at++;
+        if (at == count)
+            buf_add(&lookups_add_folder(lookups, folder->path)->packed, buf_text(&folder->packed),
+                    folder->packed.size);
+    }
+}
+
 const char *lookup_type_name(uint32_t mode)
 {
     switch (mode & S_IFMT) {

@@ -69,6 +69,10 @@ void lookups_pack(struct buf *packed, const struct lookup *lookup);
 /* What the lookup points to lasts as long as `lookups`, but its `path` only during the call. */
 typedef void lookup_visit_fn(void *context, const struct lookup *lookup);
 void lookups_each(const struct lookups *lookups, lookup_visit_fn *visit, void *context);
+typedef bool lookup_keep_fn(void *context, const struct lookup *lookup);
+void lookups_filter(struct lookups *lookups, lookup_keep_fn *keeps, void *context);
+/* Copies the folders that it does not have in just that form. */
+void lookups_merge(struct lookups *lookups, const struct lookups *more);
 
 /* "nothing", "file", "folder", "link" or "other". */
 const char *lookup_type_name(uint32_t mode);

@@ -79,10 +79,13 @@ static bool report_use(int fd, enum trace_kind kind)
     int saved = errno;
     struct stat status;
     bool settled = raw_fstat(fd, &status) == 0;
+    enum use use = kind == TRACE_READ ? USE_READ : USE_WRITE;
     if (settled && S_ISREG(status.st_mode))
         report_file_use(fd, kind, &status);
-    else if (settled && S_ISSOCK(status.st_mode))
-        settled = report_talk(fd, kind == TRACE_READ ? USE_READ : USE_WRITE);
+    else if (settled)
+        note_channel(fd, &status, use);
+    if (settled && S_ISSOCK(status.st_mode))
+        settled = report_talk(fd, use);
     errno = saved;
     return settled;
 }

@@ -14,10 +14,11 @@
 
 #define PRELOAD "LD_PRELOAD="
 #define TRACE TRACE_VARIABLE "="
+#define CELL TRACE_CELL_VARIABLE "="
 /* Its value lists, by first letter, the variables that were added. */
 #define ADDED TRACE_VARIABLE "_ADDED="
 
-enum { MOST_ADDED = 3 };
+enum { MOST_ADDED = 4, CELL_DIGITS = 12, CELL_ENTRY_SIZE = sizeof CELL + CELL_DIGITS };
 
 static bool has_name(const char *entry, const char *name)
 {
@@ -47,7 +48,7 @@ void hide_added_variables(void)
     added += strlen(ADDED);
     char **kept = environ;
     for (char **entry = environ; *entry != NULL; entry++) {
-        bool ours = has_name(*entry, PRELOAD) || has_name(*entry, TRACE);
+        bool ours = has_name(*entry, PRELOAD) || has_name(*entry, TRACE) || has_name(*entry, CELL);
         if (!has_name(*entry, ADDED) && !(ours && strchr(added, **entry) != NULL))
             *kept++ = *entry;
     }
@@ -83,6 +84,24 @@ static const char *added_entry(bool had_preload, bool had_trace)
     return had_trace ? ADDED "L" : ADDED "L_";
 }
 
+static char *write_cell_entry(char entry[CELL_ENTRY_SIZE])
+{
+    uint64_t family = family_of_child();
+    char *digits = stpcpy(entry, CELL);
+    digits[CELL_DIGITS] = '\0';
+    for (int i = CELL_DIGITS; i-- > 0; family >>= 4)
+        digits[i] = "0123456789abcdef"[family & 0xF];
+    return entry;
+}
+
+/* Without the variable, a child is of the cell that runs as it loads. */
+static bool names_family(char *const *envp, uint64_t if_absent)
+{
+    char wanted[CELL_ENTRY_SIZE];
+    const char *entry = find_entry(envp, CELL);
+    return entry ? strcmp(entry, write_cell_entry(wanted)) == 0 : family_of_child() == if_absent;
+}
+
 static int launch_amended(char *const *envp, enum trace_blindness reason, launch_fn *launch,
                           const void *call)
 {
@@ -94,15 +113,18 @@ static int launch_amended(char *const *envp, enum trace_blindness reason, launch
     char **amended = alloca((count + MOST_ADDED + 1) * sizeof *amended);
     char **next = amended;
     for (size_t i = 0; i < count; i++)
-        if (!has_name(envp[i], PRELOAD) && !has_name(envp[i], ADDED))
+        if (!has_name(envp[i], PRELOAD) && !has_name(envp[i], ADDED) && !has_name(envp[i], CELL))
             *next++ = envp[i];
     char *entry = alloca(preload_size(preload));
     write_preload(entry, preload, !refuses_tracer(reason));
     *next++ = entry;
     if (trace == NULL)
         *next++ = gateway.variable;
+    char cell[CELL_ENTRY_SIZE];
+    if (!refuses_tracer(reason))
+        *next++ = write_cell_entry(cell);
     /* Go finds its way past the end of the environment, so that must not move. */
-    if (reason == BLIND_NOT)
+    if (reason == BLIND_NOT && (preload == NULL || trace == NULL))
         *next++ = (char *)added_entry(preload != NULL, trace != NULL);
     *next = NULL;
     return launch(call, amended);
@@ -123,6 +145,7 @@ int launch_traced(int folder, const char *program, char *const *envp, launch_fn 
 {
     if (gateway.stepped_aside && preloads_tracer(find_entry(envp, PRELOAD)))
         return launch_amended(envp, BLIND_CUT_OFF, launch, call);
+    note_unseen();
     if (!is_tracing())
         return launch(call, envp);
     report_effect(TRACE_STARTED_PROCESS);
@@ -134,7 +157,8 @@ int launch_traced(int folder, const char *program, char *const *envp, launch_fn 
     }
     enum trace_blindness reason = program ? inspect_program(folder, program, &flag) : BLIND_NOT;
     bool preloaded = preloads_tracer(find_entry(envp, PRELOAD));
-    bool fit = refuses_tracer(reason) ? !preloaded : preloaded && trace != NULL;
+    bool fit =
+        refuses_tracer(reason) ? !preloaded : preloaded && trace != NULL && names_family(envp, 0);
     return let_go_of(flag, fit || !is_tracing() ? launch(call, envp)
                                                 : launch_amended(envp, reason, launch, call));
 }
@@ -246,12 +270,13 @@ EXECS_LIST(execlp, traced_execvpe, false)
  */
 static size_t shell_wrapping_size(const char *command)
 {
-    enum { QUOTED_GROWTH = 4, FIXED_TEXT = 128, LONGEST_WRAPPING = 120 * 1024 };
+    enum { QUOTED_GROWTH = 4, FIXED_TEXT = 192, LONGEST_WRAPPING = 120 * 1024 };
     if (command == NULL || !is_tracing())
         return 0;
     report_effect(TRACE_STARTED_PROCESS);
     const char *preload = find_entry(environ, PRELOAD);
-    if (preloads_tracer(preload) && find_entry(environ, TRACE) != NULL)
+    if (preloads_tracer(preload) && find_entry(environ, TRACE) != NULL &&
+        names_family(environ, running_cell()))
         return 0;
     size_t text = strlen(command) + preload_size(preload) + strlen(gateway.variable);
     if (text * QUOTED_GROWTH < LONGEST_WRAPPING)
@@ -274,6 +299,8 @@ static const char *wrap_in_shell(char *wrapped, const char *command)
     char *entry = alloca(preload_size(preload));
     write_preload(entry, preload, true);
     char *end = add_quoted(add_quoted(stpcpy(wrapped, "export"), entry), gateway.variable);
+    char cell[CELL_ENTRY_SIZE];
+    end = add_quoted(end, write_cell_entry(cell));
     end = add_quoted(end, added_entry(preload != NULL, find_entry(environ, TRACE) != NULL));
     stpcpy(add_quoted(stpcpy(end, "; exec /bin/sh -c"), command), " sh");
     return wrapped;

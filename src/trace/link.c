@@ -79,18 +79,23 @@ static struct trace_area *fetch_area(void)
 }
 
 /* Not getenv, which a shell replaces with one that does not work yet. */
+const char *find_variable(const char *name)
+{
+    size_t size = strlen(name);
+    for (char **entry = environ; entry != NULL && *entry != NULL; entry++)
+        if (strncmp(*entry, name, size) == 0 && (*entry)[size] == '=')
+            return *entry + size + 1;
+    return NULL;
+}
+
 static bool read_variable(void)
 {
-    for (char **entry = environ; entry != NULL && *entry != NULL; entry++) {
-        size_t size = strlen(*entry);
-        if (strncmp(*entry, TRACE_VARIABLE "=", sizeof TRACE_VARIABLE) != 0 ||
-            size <= sizeof TRACE_VARIABLE || size >= sizeof gateway.variable)
-            continue;
-        memcpy(gateway.variable, *entry, size + 1);
-        gateway.runner = (unsigned)(gateway.variable[sizeof TRACE_VARIABLE] - '0');
-        return gateway.runner < TRACE_RUNNERS;
-    }
-    return false;
+    const char *value = find_variable(TRACE_VARIABLE);
+    if (value == NULL || sizeof TRACE_VARIABLE + strlen(value) >= sizeof gateway.variable)
+        return false;
+    stpcpy(stpcpy(gateway.variable, TRACE_VARIABLE "="), value);
+    gateway.runner = (unsigned)(value[0] - '0');
+    return gateway.runner < TRACE_RUNNERS;
 }
 
 static void before_fork(void)
@@ -110,6 +115,7 @@ static void join(struct trace_area *area)
     gateway.area = area;
     area->runners[gateway.runner].loaded = 1;
     pthread_atfork(before_fork, NULL, NULL);
+    owners_begin(find_variable(TRACE_CELL_VARIABLE));
     expect_standard_output();
     report_new_libraries();
     /* liburing makes its system calls itself. */
@@ -117,7 +123,7 @@ static void join(struct trace_area *area)
         report_own_blindness(BLIND_IO_URING, program_invocation_name);
 }
 
-__attribute__((constructor)) static void attach(void)
+__attribute__((constructor)) static void attach(int argc, char **argv)
 {
     int saved = errno;
     /* bubblewrap is on the way to a runner, and its paths are not the runner's. */
@@ -126,6 +132,10 @@ __attribute__((constructor)) static void attach(void)
         if (area != NULL)
             join(area);
         hide_added_variables();
+        if (gateway.area != NULL)
+            hand_over_job(argv);
+    } else {
+        enter_job(argv);
     }
     errno = saved;
 }
@@ -161,6 +171,7 @@ static bool wait_for_tail(struct trace_area *area, uint64_t position)
             /* Being out of descriptors says nothing of the gateway, and costs only this wait. */
             gateway.given_up = errno != EMFILE && errno != ENFILE;
             area->runners[gateway.runner].effects |= TRACE_LOST_EVENT;
+            note_unseen();
             return false;
         }
     }
@@ -206,7 +217,8 @@ static bool send_once(enum trace_kind kind, const struct stat *status, const cha
                                   status->st_size,
                                   trace_nanoseconds(status->st_mtim),
                                   trace_nanoseconds(status->st_ctim),
-                                  (int64_t)status->st_ino};
+                                  (int64_t)status->st_ino,
+                                  current_owner()};
     uint64_t start = 0;
     if (reserve(area, sizeof start + size, &start)) {
         uint64_t at = put(area, start + sizeof start, &header, sizeof header);
@@ -288,7 +300,8 @@ bool is_importing(void)
 
 void report_effect(uint32_t effect)
 {
-    if (is_tracing() && (effect == TRACE_LOST_EVENT || !is_importing()))
+    if (is_tracing() && (effect == TRACE_LOST_EVENT ||
+                         (!is_importing() && cellgate_trace_owner() == running_cell())))
         gateway.area->runners[gateway.runner].effects |= effect;
 }
 

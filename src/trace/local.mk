@@ -6,7 +6,8 @@ cellgate_trace_la_SOURCES = \
 	src/trace/protocol.h src/trace/questions.c src/trace/ranges.c src/trace/sockets.c \
 	src/trace/streams.c src/trace/syscall.c src/trace/tracer.h src/trace/walks.c
 cellgate_trace_la_SOURCES += \
-	src/trace/aio.c src/trace/seccomp.c src/trace/spawn.c src/trace/symbols.c
+	src/trace/aio.c src/trace/jobs.c src/trace/owners.c src/trace/seccomp.c \
+	src/trace/spawn.c src/trace/symbols.c
 cellgate_trace_la_CFLAGS = $(guest_compile_flags) -fvisibility=hidden
 # Bound at load: the lazy resolver needs more stack than a signal handler may have.
 cellgate_trace_la_LDFLAGS = $(guest_link_flags) -Wl,-z,now -Wl,--as-needed \

@@ -20,6 +20,7 @@ static bool names_no_content(int flags)
 struct opening before_open(int folder, const char *path, int flags)
 {
     struct opening opening = {folder, path, flags, true};
+    note_unseen();
     if (!is_tracing() || names_no_content(flags))
         return opening;
     /* What such a call does depends on whether the file is there. */

@@ -12,6 +12,8 @@
  * What cannot be traced may outlast its cell. So it carries a flag: a descriptor of TRACE_FLAG_FILE
  * with a lock on the byte `first_flag` + its trace_blindness, which lasts as long as it or a child.
  *
+ * An event names the cell whose work it is, by the 48 bits of its id; owners.c says how.
+ *
  * Every process of a cell can write the whole area, so the gateway trusts none of it.
  */
 #ifndef CELLGATE_TRACE_PROTOCOL_H
@@ -30,17 +32,22 @@
 #define TRACE_LIBRARY "cellgate_trace.so"
 /* One digit, which tells a kernel's runners apart, then the socket: a path, or @ and a name. */
 #define TRACE_VARIABLE "_CELLGATE_TRACE"
+/* The family of a process that a cell started, in hex. */
+#define TRACE_CELL_VARIABLE "_CELLGATE_CELL"
+#define TRACE_CELL_MASK UINT64_C(0xFFFFFFFFFFFF)
 #define TRACE_FLAG_FILE "/dev/null"
 /* gcc's AddressSanitizer refuses to start behind a preloaded library without it. */
 #define TRACE_ASAN_OPTION "verify_asan_link_order=0"
 
 enum {
-    TRACE_FORMAT = 2,
+    TRACE_FORMAT = 3,
     TRACE_RUNNERS = 2,
     TRACE_RING_SIZE = 1 << 20,
     TRACE_ALIGNMENT = 8,
     TRACE_FIRST_TYPE_LETTER = 'a', /* to which a dirent's type is added */
     TRACE_CLEARANCES = 1 << 14,
+    TRACE_CHANNELS = 1 << 13,
+    TRACE_HEIRS = 1 << 12,
     TRACE_SMALLEST_RANGED = 256 << 10,
     TRACE_RANGE_TEXT_SIZE = 33,
     TRACE_ADDRESS_TEXT_SIZE = 2 * sizeof(struct sockaddr_storage) + 1,
@@ -60,6 +67,7 @@ enum trace_kind {
     TRACE_TALKED,        /* the paths are the peer's and its own socket address, in hex */
     TRACE_RESOLVED,      /* a socket address, in hex, and the host that it was found for */
     TRACE_NAMED, /* a URL, and the host and port or the socket that it is asked of, if known */
+    TRACE_JOB,   /* `mode` is an enum trace_news, and the path its text */
     TRACE_WILL_APPEND,  /* it may grow, and change in no other way */
     TRACE_WILL_PATCH,   /* the second path is the offset and the size, as 16 hex digits each */
     TRACE_WILL_EDIT,    /* it may be changed in place */
@@ -91,6 +99,16 @@ enum trace_blindness {
     BLIND_END
 };
 
+/* The Python runner's dask/plugins.py has these numbers too. */
+enum trace_news {
+    NEWS_SUBMITTED, /* a ticket, under which a job will report */
+    NEWS_SETTLED,   /* all work under that ticket is done; held until it is reported */
+    NEWS_BORROWED,  /* the id of a cell whose results were used, though no variable leads there */
+    NEWS_UNSEEN,    /* why some of the work cannot be traced */
+    NEWS_SERVING,   /* this job is a worker, whose own connections only bring it tasks */
+    NEWS_END
+};
+
 /* Bits of a runner's `effects`. */
 enum { TRACE_STARTED_PROCESS = 1, TRACE_LOST_EVENT = 2 };
 /* Bits of the `mode` of TRACE_TALKED. With neither, it was a library that was being imported. */
@@ -109,6 +127,7 @@ struct trace_header {
     int64_t mtime_ns;
     int64_t ctime_ns;
     int64_t inode;
+    uint64_t owner; /* 0 for whichever cell runs */
 };
 
 enum { TRACE_LARGEST_EVENT = sizeof(struct trace_header) + (size_t)2 * PATH_MAX };
@@ -117,6 +136,19 @@ struct trace_runner {
     _Atomic uint32_t loaded;
     _Atomic uint32_t effects;
     _Atomic int32_t quiet; /* threads whose children's effects do not count */
+    _Atomic uint64_t cell; /* that it runs, or 0 */
+    _Atomic uint64_t latest_cell;
+};
+
+struct trace_channel {
+    _Atomic uint64_t key;
+    _Atomic uint64_t reader; /* a family */
+    _Atomic uint64_t writer; /* a cell */
+};
+
+struct trace_heir {
+    _Atomic uint64_t family;
+    _Atomic uint64_t cell;
 };
 
 /* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): a cache line for each side. */
@@ -125,6 +157,10 @@ struct trace_area {
     char workspace[PATH_MAX];
     char library[PATH_MAX];
     int32_t first_flag;
+    /* For config/job.h. Without a program, no job is followed. */
+    char program[PATH_MAX];
+    char settings[PATH_MAX];
+    bool is_job; /* the reader is `cellgate run` */
 
     /* A descriptor's use is reported once an epoch, and each cell has its own. */
     _Alignas(64) _Atomic uint32_t epoch;
@@ -142,6 +178,9 @@ struct trace_area {
     _Atomic uint64_t interrupted; /* a held event that ends at or before this was not acted on */
 
     _Alignas(64) _Atomic uint64_t clearances[TRACE_CLEARANCES];
+
+    struct trace_channel channels[TRACE_CHANNELS];
+    struct trace_heir heirs[TRACE_HEIRS];
 
     _Alignas(64) unsigned char ring[TRACE_RING_SIZE];
 };

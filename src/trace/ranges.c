@@ -73,9 +73,13 @@ static void report_write(int fd, uint64_t mark, int64_t offset, uint64_t size)
 void before_write(int fd, int64_t offset, uint64_t size)
 {
     uint64_t mark = missing_mark(fd, USE_WRITE);
-    if (mark == 0)
+    if (mark == 0 && !is_unseen())
         return;
     int saved = errno;
-    report_write(fd, mark, offset, size);
+    struct stat status;
+    if (mark != 0)
+        report_write(fd, mark, offset, size);
+    else if (raw_fstat(fd, &status) == 0 && S_ISREG(status.st_mode))
+        note_unseen();
     errno = saved;
 }

@@ -67,9 +67,10 @@ static SELDOM bool report_ends(int fd, enum use use, const struct address *given
     char texts[2][TRACE_ADDRESS_TEXT_SIZE];
     spell(&peer, texts[0]);
     spell(&local, texts[1]);
-    mode_t how = is_importing() ? 0 : use == USE_READ ? TRACE_RECEIVED : TRACE_SENT;
+    bool is_no_source = note_submission() || is_plumbing();
+    mode_t how = is_no_source || is_importing() ? 0 : use == USE_READ ? TRACE_RECEIVED : TRACE_SENT;
     send_event(TRACE_TALKED, &(struct stat){.st_mode = how}, texts[0], texts[1], false);
-    return how != 0;
+    return how != 0 || is_no_source;
 }
 
 bool report_talk(int fd, enum use use)

@@ -12,6 +12,7 @@
 #include <sys/syscall.h>
 #include <sys/types.h>
 
+#include "config/job.h"
 #include "trace/protocol.h"
 
 /* Newer than the oldest headers, and the same on every architecture. */
@@ -116,6 +117,7 @@
 struct link {
     struct trace_area *area; /* NULL while nothing is traced */
     _Atomic bool given_up;
+    _Atomic bool noted_unseen;
     _Atomic bool stepped_aside; /* no system call of the tracer's is safe any more */
     unsigned runner;
     uid_t user; /* the gateway admits no other */
@@ -144,6 +146,7 @@ static inline bool is_tracing(void)
     return !gateway.given_up;
 }
 
+const char *find_variable(const char *name);
 /* Sets errno. */
 bool gateway_answers(void);
 /* `second` may be NULL. With `hold`, returns only when the gateway has acted on the event. */
@@ -305,6 +308,41 @@ uint64_t descriptor_age(int fd);
 /* sockets.c: false when the next use must be looked at again. Sets errno. */
 
 bool report_talk(int fd, enum use use);
+
+/* owners.c. All but the exported ones need an area. */
+
+/* `given` is the value of TRACE_CELL_VARIABLE, or NULL. */
+void owners_begin(const char *given);
+uint64_t running_cell(void);
+uint64_t current_owner(void);
+uint64_t family_of_child(void);
+/* Before the first use of a descriptor in an epoch. Sets errno. */
+void note_channel(int fd, const struct stat *status, enum use use);
+/* Whether this thread's connections only carry tasks and their results. */
+bool is_plumbing(void);
+
+/* For a scheduler's plugins. The cell that this thread works for, or 0. */
+EXPORTED uint64_t cellgate_trace_owner(void);
+/* Until it is called with 0, this thread runs a task of that cell's. */
+EXPORTED void cellgate_trace_work_for(uint64_t cell);
+/* From now on this thread is plumbing. */
+EXPORTED void cellgate_trace_hush(void);
+/* `news` is an enum trace_news. */
+EXPORTED void cellgate_trace_tell(uint64_t cell, int news, const char *text);
+/* The address of whoever reads the events; "" when nobody does. */
+EXPORTED const char *cellgate_trace_gateway(void);
+EXPORTED const char *cellgate_trace_workspace(void);
+EXPORTED bool cellgate_trace_is_in_job(void);
+
+/* jobs.c. The first two are for the moment of loading, with a gateway and without one. */
+
+void hand_over_job(char **argv);
+void enter_job(char **argv);
+/* Before any talk. True in srun and sbatch, whose servers are no source. */
+bool note_submission(void);
+/* Whether a cell's process has outlived its gateway, and is yet to leave a note of that. */
+bool is_unseen(void);
+void note_unseen(void);
 
 /* programs.c and exec.c */
 

@@ -3,6 +3,7 @@ libgateway_a_SOURCES += \
 	src/versions/content.c src/versions/content.h \
 	src/versions/credential.c src/versions/credential.h \
 	src/versions/editing.c \
+	src/versions/inbox.c src/versions/inbox.h \
 	src/versions/journal.c src/versions/journal.h \
 	src/versions/known.h \
 	src/versions/lease.c src/versions/lease.h \

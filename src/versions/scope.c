@@ -46,7 +46,7 @@ static const char *const caches[] = {
 static const char *const temporary_folders[] = {
     "ipykernel_[0-9]*", "pymp-*", "pip-*-????????", "hsperfdata_*", NULL};
 static const char *const software_files[] = {
-    "*.py", "*.pyi", "*.pth", "*.so", "*.so.[0-9]*", "*.ttf", "*.otf", NULL};
+    "*.py", "*.pyi", "*.pth", "*.so", "*.so.[0-9]*", "*.ttf", "*.otf", "slurm_script", NULL};
 
 /* A folder that holds one of these is an installation, of which the usual parts are software. */
 static const char *const prefix_marks[] = {"pyvenv.cfg", "conda-meta", "bin/python3", "bin/Rscript",
@@ -218,7 +218,8 @@ static enum verdict judge_folder(struct scope *scope, const char *folder)
 static enum verdict judge_file(const struct scope *scope, const char *path, const char *parent)
 {
     const char *name = name_of(path);
-    if (scope_matches(scratch_files, name))
+    if (scope_matches(scratch_files, name) ||
+        (path[0] == '/' && strcmp(path, resource_program()) == 0))
         return SOFTWARE;
     bool stray = path[0] == '/' &&
                  (scope_matches(software_files, name) || is_hidden_in_home(scope, parent, name));

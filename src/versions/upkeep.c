@@ -13,6 +13,7 @@
 #include "config/resources.h"
 #include "store/platform.h"
 #include "versions/backlog.h"
+#include "versions/inbox.h"
 #include "versions/journal.h"
 #include "versions/sweep.h"
 
@@ -22,6 +23,7 @@
 /* Syncing the index holds its lock, so that waits for a pause. */
 #define REST_SECONDS 2.0
 #define SHUTDOWN_SECONDS 1.0
+#define INBOX_SECONDS 2.0
 #define NEVER INFINITY
 
 struct early_copy {
@@ -43,6 +45,7 @@ struct upkeep {
     double backlog_latest;
     double copies_due;
     double watch_due;
+    double inbox_due;
     struct early_copy *copies;
     size_t copy_count;
     size_t copies_done;
@@ -63,7 +66,7 @@ struct upkeep *upkeep_new(const struct workspace *workspace, const struct settin
     upkeep->settings = settings;
     upkeep->deadline = NEVER;
     upkeep->backlog_due = upkeep->backlog_latest = upkeep->copies_due = NEVER;
-    upkeep->watch_due = upkeep->rest_due = NEVER;
+    upkeep->watch_due = upkeep->inbox_due = upkeep->rest_due = NEVER;
     pthread_mutex_init(&upkeep->lock, NULL);
     return upkeep;
 }
@@ -115,6 +118,7 @@ static void work_off_backlog(struct upkeep *upkeep)
     struct ledger *ledger = open_ledger(upkeep);
     if (ledger_fault(ledger) == FAULT_NONE) {
         journal_replay(ledger);
+        inbox_collect(ledger, upkeep->settings);
         backlog_finish(upkeep->store, ledger);
         struct pending_rows left = {0};
         bool has_time = goes_on(upkeep, 0, 0);
@@ -123,6 +127,12 @@ static void work_off_backlog(struct upkeep *upkeep)
         if (has_time)
             sweep_if_full(upkeep);
     }
+}
+
+static void look_for_reports(struct upkeep *upkeep)
+{
+    if (inbox_has_reports(upkeep->workspace->root))
+        work_off_backlog(upkeep);
 }
 
 /* These are called with the lock, and let go of it while they work. */
@@ -164,6 +174,11 @@ static bool step(struct upkeep *upkeep, double now, bool is_ending)
         run_unlocked(upkeep, sweep_if_full);
         return true;
     }
+    if (upkeep->inbox_due <= now && !is_ending) {
+        run_unlocked(upkeep, look_for_reports);
+        upkeep->inbox_due = clock_monotonic() + INBOX_SECONDS;
+        return true;
+    }
     if (upkeep->backlog_due <= now || (is_ending && upkeep->backlog_due != NEVER)) {
         upkeep->backlog_due = upkeep->backlog_latest = NEVER;
         run_unlocked(upkeep, work_off_backlog);
@@ -197,7 +212,7 @@ static void *run(void *context)
         if (is_ending)
             break;
         double due = fmin(fmin(upkeep->backlog_due, upkeep->copies_due),
-                          fmin(upkeep->watch_due, upkeep->rest_due));
+                          fmin(fmin(upkeep->watch_due, upkeep->inbox_due), upkeep->rest_due));
         pthread_mutex_unlock(&upkeep->lock);
         platform_wait(&upkeep->doorbell, doorbell, due == NEVER ? -1 : due - now);
         pthread_mutex_lock(&upkeep->lock);
@@ -232,6 +247,8 @@ void upkeep_wake(struct upkeep *upkeep, double seconds)
 
 void upkeep_add(struct upkeep *upkeep, const char *path, const struct version *version)
 {
+    if (upkeep == NULL)
+        return;
     pthread_mutex_lock(&upkeep->lock);
     ARRAY_ADD(upkeep->copies, upkeep->copy_count, (struct early_copy){xstrdup(path), *version});
     if (upkeep->copies_due == NEVER)
@@ -244,6 +261,16 @@ void upkeep_watch_disk(struct upkeep *upkeep)
     pthread_mutex_lock(&upkeep->lock);
     if (upkeep->watch_due == NEVER)
         set_due(upkeep, &upkeep->watch_due, clock_monotonic() + DISK_WATCH_SECONDS);
+    pthread_mutex_unlock(&upkeep->lock);
+}
+
+void upkeep_expect_reports(struct upkeep *upkeep)
+{
+    if (upkeep == NULL)
+        return;
+    pthread_mutex_lock(&upkeep->lock);
+    if (upkeep->inbox_due == NEVER)
+        set_due(upkeep, &upkeep->inbox_due, clock_monotonic() + INBOX_SECONDS);
     pthread_mutex_unlock(&upkeep->lock);
 }
 

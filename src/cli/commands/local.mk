@@ -23,6 +23,7 @@ libgateway_a_SOURCES += \
 	src/cli/commands/reproduce.c \
 	src/cli/commands/restore.c src/cli/commands/restore.h \
 	src/cli/commands/restore_report.c \
+	src/cli/commands/run.c \
 	src/cli/commands/runner.c \
 	src/cli/commands/sessions.c \
 	src/cli/commands/show.c src/cli/commands/show.h \

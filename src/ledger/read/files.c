@@ -161,7 +161,7 @@ void pending_rows_free(struct pending_rows *page)
 
 #define LATEST_CHANGE(where)                                                                       \
     "SELECT id FROM changes JOIN captures ON id = capture WHERE kind != 'restore' AND " where      \
-    " ORDER BY time DESC, id DESC LIMIT 1"
+    " ORDER BY coalesce(late, time) DESC, id DESC LIMIT 1"
 
 int64_t ledger_latest_change(struct ledger *ledger, const char *path)
 {
@@ -184,16 +184,17 @@ void ledger_list_changes(struct ledger *ledger, int64_t capture, const char *pat
 
 /* 61440 and 16384 are S_IFMT and S_IFDIR. */
 #define SUMMARY(where)                                                                             \
-    "SELECT capture, kind, time, evidence_reason NOTNULL, max(effect),"                            \
+    "SELECT capture, kind, max(coalesce(late, time)) AS made, evidence_reason NOTNULL, "           \
+    "max(effect),"                                                                                 \
     " sum(is_file AND NOT was_file), sum(effect AND is_file AND was_file),"                        \
     " sum(was_file AND NOT is_file), min(path = ?1), max(old)"                                     \
-    " FROM (SELECT capture, old, changes.path AS path,"                                            \
+    " FROM (SELECT capture, old, late, changes.path AS path,"                                      \
     " coalesce(o.mode & 61440 != 16384, 0) AS was_file,"                                           \
     " coalesce(n.mode & 61440 != 16384, 0) AS is_file,"                                            \
     " NOT coalesce(o.mode = n.mode AND (o.sha256 = n.sha256 OR o.mode & 61440 = 16384), 0)"        \
     " AS effect FROM (SELECT * FROM changes WHERE " where ") AS changes"                           \
     " LEFT JOIN versions o ON o.id = old LEFT JOIN versions n ON n.id = new)"                      \
-    " JOIN captures ON id = capture GROUP BY capture ORDER BY time DESC, capture DESC"
+    " JOIN captures ON id = capture GROUP BY capture ORDER BY made DESC, capture DESC"
 
 struct change_summary *ledger_summarise_changes(struct ledger *ledger, const char *path,
                                                 size_t *count)
@@ -259,18 +260,19 @@ void ledger_capture_cell_id(struct ledger *ledger, int64_t capture, char cell_id
 void ledger_each_stored_use(struct ledger *ledger, stored_use_fn *visit, void *context)
 {
     struct query *rows = sql_query(
-        ledger, "WITH pinned AS (SELECT captures.id FROM captures JOIN cells ON cells.id = cell"
-                " WHERE pin), losses AS (SELECT old AS lost, max(time) AS time FROM changes"
-                " JOIN captures ON id = capture GROUP BY old)"
-                " SELECT " VERSION_COLUMNS ", path, max(seen, coalesce(time, 0)), id IN ("
-                "SELECT version FROM capture_inputs WHERE capture IN pinned"
-                " UNION SELECT old FROM changes WHERE capture IN pinned"
-                " UNION SELECT new FROM changes WHERE capture IN pinned),"
-                " writer NOTNULL AND EXISTS (SELECT 1 FROM versions o WHERE o.path = v.path"
-                " AND o.seen < v.seen) AND EXISTS (SELECT 1 FROM versions o WHERE o.path = v.path"
-                " AND o.seen > v.seen LIMIT 1 OFFSET 1)"
-                " FROM versions v LEFT JOIN losses ON lost = id"
-                " WHERE keeping IN ('stored', 'pending')");
+        ledger,
+        "WITH pinned AS (SELECT captures.id FROM captures JOIN cells ON cells.id = cell"
+        " WHERE pin), losses AS (SELECT old AS lost, max(coalesce(late, time)) AS time FROM changes"
+        " JOIN captures ON id = capture GROUP BY old)"
+        " SELECT " VERSION_COLUMNS ", path, max(seen, coalesce(time, 0)), id IN ("
+        "SELECT version FROM capture_inputs WHERE capture IN pinned"
+        " UNION SELECT old FROM changes WHERE capture IN pinned"
+        " UNION SELECT new FROM changes WHERE capture IN pinned),"
+        " writer NOTNULL AND EXISTS (SELECT 1 FROM versions o WHERE o.path = v.path"
+        " AND o.seen < v.seen) AND EXISTS (SELECT 1 FROM versions o WHERE o.path = v.path"
+        " AND o.seen > v.seen LIMIT 1 OFFSET 1)"
+        " FROM versions v LEFT JOIN losses ON lost = id"
+        " WHERE keeping IN ('stored', 'pending')");
     while (sql_next(rows)) {
         struct version version;
         read_version(rows, &version);

@@ -4,6 +4,7 @@ libgateway_a_SOURCES += \
 	src/ledger/read/check.c src/ledger/read/check.h \
 	src/ledger/read/files.c src/ledger/read/files.h \
 	src/ledger/read/history.c src/ledger/read/history.h \
+	src/ledger/read/jobs.h \
 	src/ledger/read/lineage.c src/ledger/read/lineage.h \
 	src/ledger/read/lookups.c src/ledger/read/lookups.h \
 	src/ledger/read/notebook_outputs.c \

@@ -12,6 +12,7 @@ enum entry_type {
     ENTRY_OUTPUT,
     ENTRY_GENERATION,
     ENTRY_ACTIVITY,
+    ENTRY_JOB,
     ENTRY_GAP
 };
 
@@ -39,6 +40,7 @@ struct entry {
     char *activity;
     char generation_id[UUID_SIZE];
     struct capture capture;
+    char cell_id[SHORT_ID_SIZE]; /* whose job made the capture */
 
     int64_t gap_from; /* the gap runs from here to `position`; 0 is activity between cells */
 };

@@ -6,6 +6,7 @@
  * - A capture has a row only if it has something to say, so a cell that touched nothing costs none.
  * - Captures that read the very same versions share an input set, so re-running a cell that reads
  *   10,000 files adds one row. What a cell reads back of its own writing is no input.
+ * - A job's work is added to its cell's capture, which then has an input set of its own.
  * - Edges are a view: every input of a capture leads to every version that it wrote.
  */
 #include <stdlib.h>
@@ -14,6 +15,7 @@
 #include "base/clock.h"
 #include "ledger/read/files.h"
 #include "ledger/table_group.h"
+#include "ledger/write/file_rows.h"
 
 const char *const capture_kind_names[CAPTURE_KIND_COUNT] = {"cell", "background", "restore",
                                                             "command"};
@@ -63,20 +65,12 @@ static const char schema[] =
 
 static const char schema_2[] =
     "ALTER TABLE versions ADD COLUMN ticket INTEGER;"
+    /* When a job made the change, which is after its capture's time. */
+    "ALTER TABLE changes ADD COLUMN late REAL;"
     "CREATE INDEX pending_versions ON versions (keeping) WHERE keeping = 'pending';"
     /* What a capture removed that does not count, and so cannot be restored. */
     "CREATE TABLE unkept (capture INTEGER NOT NULL REFERENCES captures, path TEXT NOT NULL,"
     " PRIMARY KEY (capture, path)) WITHOUT ROWID;";
-
-struct writing {
-    struct ledger *ledger;
-    const struct capture *capture;
-    double time;
-    int64_t row;
-    /* The rows that its inputs were just given. Changes come in the same order, where they meet. */
-    int64_t *input_rows;
-    size_t next_input;
-};
 
 static struct sql_value ticket_of(const struct version *version)
 {
@@ -129,9 +123,8 @@ static int64_t same_state(struct ledger *ledger, const char *path, const struct 
     return differs ? 0 : id;
 }
 
-/* The row of a state that the capture met and did not make. */
-static int64_t found_version(const struct writing *writing, const char *path,
-                             const struct version *version, bool is_lost)
+int64_t found_version(const struct writing *writing, const char *path,
+                      const struct version *version, bool is_lost)
 {
     struct ledger *ledger = writing->ledger;
     struct version recorded;
@@ -149,8 +142,8 @@ static int64_t found_version(const struct writing *writing, const char *path,
 }
 
 /* Another kernel may have read the file, and finished, while the cell that wrote it still ran. */
-static int64_t written_version(const struct writing *writing, const struct file_change *change,
-                               int64_t old)
+int64_t written_version(const struct writing *writing, const struct file_change *change,
+                        int64_t old)
 {
     struct version recorded;
     int64_t id = same_state(writing->ledger, change->path, &change->after, &recorded);
@@ -210,7 +203,7 @@ static void write_changes(struct writing *writing)
         const struct file_change *change = &writing->capture->changes[i];
         int64_t old = change->before.mode ? old_version(writing, change) : 0;
         int64_t new = change->after.mode ? written_version(writing, change, old) : 0;
-        sql_run(writing->ledger, "INSERT INTO changes VALUES (?, ?, ?, ?, ?, ?)",
+        sql_run(writing->ledger, "INSERT INTO changes VALUES (?, ?, ?, ?, ?, ?, NULL)",
                 SQL_INT(writing->row), SQL_INT(i), SQL_TEXT(change->path), sql_unless_zero(old),
                 sql_unless_zero(new), SQL_INT(change->read_back));
     }
@@ -426,6 +419,7 @@ const struct table_group file_tables = {.schema = schema,
                                         .schema_2 = schema_2,
                                         .finish = finish,
                                         .background = background,
+                                        .extend = file_tables_extend,
                                         .load = load,
                                         .check = check,
                                         .forget = forget};

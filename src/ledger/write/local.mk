@@ -3,9 +3,11 @@ libgateway_a_SOURCES += \
 	src/ledger/write/checkpointer.c src/ledger/write/checkpointer.h \
 	src/ledger/write/clearance.c src/ledger/write/clearance.h \
 	src/ledger/write/entry.c src/ledger/write/entry.h \
-	src/ledger/write/file_tables.c \
+	src/ledger/write/file_rows.h src/ledger/write/file_tables.c \
 	src/ledger/write/forget.c src/ledger/write/forget.h \
 	src/ledger/write/ipython_history.c src/ledger/write/ipython_history.h \
+	src/ledger/write/job_tables.c \
+	src/ledger/write/late_files.c \
 	src/ledger/write/lookup_tables.c \
 	src/ledger/write/name_tables.c \
 	src/ledger/write/output_quota.c src/ledger/write/output_quota.h \

@@ -11,6 +11,8 @@
 #include "ledger/read/lookups.h"
 #include "ledger/table_group.h"
 
+#define FORGOTTEN "(forgotten)"
+
 static const char schema[] =
     "CREATE TABLE lookup_folders (id INTEGER PRIMARY KEY, path TEXT NOT NULL,"
     " hash INTEGER NOT NULL, packed BLOB NOT NULL);"
@@ -107,6 +109,23 @@ static void background(struct ledger *ledger, int64_t session, int64_t activity,
         write_capture(ledger, sql_number(ledger, "SELECT max(id) FROM captures"), capture);
 }
 
+static void extend(struct ledger *ledger, int64_t cell, const struct capture *capture, double time)
+{
+    if (!capture_has_lookups_or_sources(capture))
+        return;
+    int64_t row = ledger_capture_of_cell(ledger, cell);
+    struct capture all = {0};
+    ledger_load_lookups(ledger, row, &all.lookups);
+    ledger_load_sources(ledger, row, &all);
+    capture_add_but_files(&all, capture);
+    for (size_t i = 0; i < all.source_count && ledger_cell_place(ledger, cell).forgotten != 0; i++)
+        replace_string(&all.sources[i].name, xstrdup(FORGOTTEN));
+    sql_run(ledger, "DELETE FROM capture_lookups WHERE capture = ?", SQL_INT(row));
+    sql_run(ledger, "DELETE FROM sources WHERE capture = ?", SQL_INT(row));
+    write_capture(ledger, row, &all);
+    capture_free(&all);
+}
+
 static void load(struct ledger *ledger, int64_t cell, struct record *record)
 {
     int64_t row = ledger_capture_of_cell(ledger, cell);
@@ -119,9 +138,13 @@ static void load(struct ledger *ledger, int64_t cell, struct record *record)
 /* A source's name was spelled out in the code, and a URL's path may be the secret. */
 static void forget(struct ledger *ledger, int64_t cell, struct strv *doomed)
 {
-    sql_run(ledger, "UPDATE sources SET name = '(forgotten)' WHERE capture = ?",
+    sql_run(ledger, "UPDATE sources SET name = '" FORGOTTEN "' WHERE capture = ?",
             SQL_INT(ledger_capture_of_cell(ledger, cell)));
 }
 
-const struct table_group lookup_tables = {
-    .schema_2 = schema, .finish = finish, .background = background, .load = load, .forget = forget};
+const struct table_group lookup_tables = {.schema_2 = schema,
+                                          .finish = finish,
+                                          .background = background,
+                                          .extend = extend,
+                                          .load = load,
+                                          .forget = forget};

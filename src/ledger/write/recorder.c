@@ -62,6 +62,7 @@ struct recorder {
 
     struct record *cell;     /* the running cell as it was allocated, or NULL */
     struct record *progress; /* what is newer than that and not yet queued, or NULL */
+    struct entries early;    /* of that cell's jobs, which must follow its ending */
     struct output_quota output;
     struct output_quota background;
 
@@ -261,6 +262,7 @@ void recorder_destroy(struct recorder *recorder)
 {
     recorder->closing = true;
     close_outputs(recorder);
+    entries_join(&recorder->queue, &recorder->early);
     if (recorder->queue.first != NULL || recorder->progress != NULL)
         flush(recorder);
     worker_destroy(recorder->worker);
@@ -284,6 +286,7 @@ static void commit(struct recorder *recorder, struct entry *entry, recorder_done
     entry->done = done;
     entry->context = context;
     entries_add(&recorder->queue, entry);
+    entries_join(&recorder->queue, &recorder->early);
     flush(recorder);
 }
 
@@ -412,6 +415,23 @@ void recorder_background(struct recorder *recorder, const char *kind, const char
         *capture = (struct capture){0};
     }
     add_activity(recorder, entry);
+}
+
+void recorder_job(struct recorder *recorder, const char *cell_id, struct capture *capture)
+{
+    struct entry *entry = entry_new(ENTRY_JOB, NULL, recorder->background.position);
+    entry->activity = xstrdup("files");
+    snprintf(entry->cell_id, sizeof entry->cell_id, "%s", cell_id);
+    entry->capture = *capture;
+    *capture = (struct capture){0};
+    if (recorder->cell != NULL && text_is(recorder->cell->cell_id, cell_id)) {
+        entries_add(&recorder->early, entry);
+        return;
+    }
+    add_activity(recorder, entry);
+    /* A %cellgate that is about to start must find it. */
+    if (!recorder->failing)
+        flush(recorder);
 }
 
 struct history_task {

@@ -68,6 +68,8 @@ void recorder_generation(struct recorder *recorder, const struct generation *gen
  */
 void recorder_background(struct recorder *recorder, const char *kind, const char *generation_id,
                          struct capture *capture);
+/* More of a cell's work, done after its own capture was. Takes the capture's contents. */
+void recorder_job(struct recorder *recorder, const char *cell_id, struct capture *capture);
 
 /* Answers a history_request's content. `history` is the reply's JSON array, "[]" on failure. */
 typedef void recorder_history_fn(void *context, const struct buf *history);

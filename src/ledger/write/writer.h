@@ -42,6 +42,11 @@ void writer_end_session(struct writer *writer, double patience);
 
 /* The statements for one entry, inside a transaction. */
 void writer_put(struct writer *writer, int64_t session, const struct entry *entry);
+/* Adds a cell that is running, and returns its row. */
+int64_t writer_put_cell(struct ledger *ledger, int64_t session, const struct record *record);
+/* Adds a job's work to a cell that no kernel is running. */
+void writer_extend_cell(struct ledger *ledger, int64_t cell, const struct capture *capture,
+                        double time);
 /* Adds the session's row, or takes it up again, and returns it. Inside a transaction. */
 int64_t writer_put_session(struct writer *writer);
 

@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "ledger/owner.h"
+#include "ledger/read/jobs.h"
 #include "ledger/table_group.h"
 #include "ledger/write/output_quota.h"
 #include "ledger/write/writer.h"
@@ -71,6 +72,13 @@ static void update_attempt(struct ledger *ledger, int64_t cell, const struct rec
             SQL_TEXT(evidence_names[record->capture.evidence]),
             SQL_INT(record->capture.started_process), SQL_INT(record->capture.sent_on_socket),
             SQL_INT(cell));
+}
+
+int64_t writer_put_cell(struct ledger *ledger, int64_t session, const struct record *record)
+{
+    int64_t cell = insert_cell(ledger, session, record);
+    update_attempt(ledger, cell, record);
+    return cell;
 }
 
 static void put_ending(struct writer *writer, int64_t session, const struct record *record)
@@ -161,6 +169,16 @@ static void put_activity(struct ledger *ledger, int64_t session, const struct en
             table_groups[i]->background(ledger, session, activity, &entry->capture);
 }
 
+/* The cell may be in a ledger that has since been replaced. */
+static void put_job(struct ledger *ledger, int64_t session, const struct entry *entry)
+{
+    int64_t cell = ledger_cell_by_id(ledger, entry->cell_id);
+    if (cell != 0 && !ledger_cell_is_in_kernel(ledger, cell))
+        writer_extend_cell(ledger, cell, &entry->capture, entry->time);
+    else
+        put_activity(ledger, session, entry);
+}
+
 static void put_gap(struct ledger *ledger, int64_t session, int64_t first, int64_t last,
                     const char *cause)
 {
@@ -189,6 +207,9 @@ void writer_put(struct writer *writer, int64_t session, const struct entry *entr
         break;
     case ENTRY_ACTIVITY:
         put_activity(ledger, session, entry);
+        break;
+    case ENTRY_JOB:
+        put_job(ledger, session, entry);
         break;
     case ENTRY_GAP:
         put_gap(ledger, session, entry->gap_from, entry->position, "backlog");

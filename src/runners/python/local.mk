@@ -34,6 +34,12 @@ dist_python_compat_DATA = \
 	src/runners/python/cellgate_runner/compat/kernel.py \
 	src/runners/python/cellgate_runner/compat/standins.py
 
+python_daskdir = $(pythonmodulesdir)/dask
+dist_python_dask_DATA = \
+	src/runners/python/cellgate_runner/dask/__init__.py \
+	src/runners/python/cellgate_runner/dask/clients.py \
+	src/runners/python/cellgate_runner/dask/plugins.py
+
 python_dataflowdir = $(pythonmodulesdir)/dataflow
 dist_python_dataflow_DATA = \
 	src/runners/python/cellgate_runner/dataflow/__init__.py \

@@ -13,6 +13,7 @@ from .base.importhooks import excuse_library_imports
 from .base.interrupts import interrupts
 from .base.parents import Request
 from .compat.kernel import IPythonKernel
+from .dask.clients import follow_clients, settle_workers
 from .environment import Environment
 from .flow import Flow
 from .host import Host, is_rebound
@@ -58,6 +59,7 @@ class Runner:
         if self.streams.native:
             excuse_library_imports(self.streams.native)
             name_sources(self.streams.native.name_source)
+            follow_clients()
         self._snapshots = Snapshots(self.link.native, self.engine, self.flow, self.kernel.shell)
         if is_caching:
             self._snapshots.serve_cache()
@@ -153,6 +155,7 @@ class Runner:
 
     def _evaluate(self, cell: Request, outcome: Outcome) -> dict[str, Any]:
         self.engine.run(cell, outcome)
+        settle_workers()
         expressions = cell.frame.get("user_expressions")
         if not expressions or outcome.error is not None or self.link.is_forked():
             return {}

@@ -1,0 +1,1 @@
+"""Dask's tasks belong to the cell that submitted them."""
