@@ -1,6 +1,7 @@
 #include "capture/jobs.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -9,6 +10,9 @@
 #include "versions/inbox.h"
 
 #define LONGEST_SECONDS 600.0
+/* A cut between a call's announcement and the call would lose the old bytes, so it is put off. */
+#define CALM_SECONDS 1.0
+#define LONGEST_DELAY 30.0
 
 /* Each has the ledger and the store open. */
 enum { MOST_AT_WORK = 32 };
@@ -18,6 +22,7 @@ struct stretch {
     struct workspace workspace;
     struct activity *activity;
     double due; /* 0 while it has nothing to tell */
+    double due_at_latest;
 };
 
 struct jobs {
@@ -122,6 +127,7 @@ static size_t stretch_for(struct jobs *jobs, uint64_t owner)
         for (int64_t cuts = *cuts_of(jobs, owner); cuts > 0 && wait < LONGEST_SECONDS; cuts--)
             wait *= 2;
         jobs->stretches[at]->due = clock_monotonic() + wait;
+        jobs->stretches[at]->due_at_latest = jobs->stretches[at]->due + LONGEST_DELAY;
     }
     return at;
 }
@@ -129,7 +135,11 @@ static size_t stretch_for(struct jobs *jobs, uint64_t owner)
 void jobs_add(struct jobs *jobs, uint64_t owner, const struct event *event)
 {
     size_t at = stretch_for(jobs, owner);
-    activity_add(jobs->stretches[at]->activity, event);
+    struct stretch *stretch = jobs->stretches[at];
+    activity_add(stretch->activity, event);
+    if (trace_is_held(event->kind))
+        stretch->due =
+            fmax(stretch->due, fmin(clock_monotonic() + CALM_SECONDS, stretch->due_at_latest));
     if (event->kind == TRACE_JOB && event->seen.mode == NEWS_SETTLED)
         finish(jobs, at);
 }

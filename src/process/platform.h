@@ -8,6 +8,8 @@
  */
 void platform_tie_group(const int tether[2], int signal_number);
 void platform_close_on_exec_from(int lowest_fd);
+/* Descendants whose parents end become this process's children. */
+void platform_adopt_orphans(void);
 /* In a new child: has it killed when the thread that made it ends. */
 void platform_die_with_parent(void);
 /* A descriptor that becomes readable when the process ends, or -1. */

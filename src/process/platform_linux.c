@@ -46,3 +46,8 @@ void platform_die_with_parent(void)
 {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
 }
+
+void platform_adopt_orphans(void)
+{
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+}

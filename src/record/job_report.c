@@ -156,6 +156,7 @@ static char *take_phrase(struct reader *reader, size_t longest)
     const char *text = take_text(reader, longest);
     struct buf phrase = {0};
     text_add_utf8(&phrase, text, strlen(text));
+    require(reader, phrase.size <= longest);
     return buf_take(&phrase);
 }
 

@@ -82,11 +82,14 @@ static char *add_bubblewrap(const struct sandbox *sandbox, const struct mounts *
     return NULL;
 }
 
-/* There is no --new-session: the process has no terminal, and must stay in its group. */
+/*
+ * There is no --new-session: the process has no terminal, and must stay in its group. Nor is there
+ * a cgroup namespace: the host's cgroups stay in view, and Java fails when the two disagree.
+ */
 static void add_isolation(const struct sandbox *sandbox, struct strv *command)
 {
     strv_add_each(command, "--die-with-parent", "--unshare-user-try", "--unshare-pid",
-                  "--unshare-ipc", "--unshare-uts", "--unshare-cgroup-try", NULL);
+                  "--unshare-ipc", "--unshare-uts", NULL);
     if (geteuid() == 0)
         strv_add_each(command, "--cap-drop", "ALL", NULL);
     if (sandbox_denies_network(sandbox))

@@ -275,8 +275,9 @@ static size_t shell_wrapping_size(const char *command)
         return 0;
     report_effect(TRACE_STARTED_PROCESS);
     const char *preload = find_entry(environ, PRELOAD);
+    /* A runner's cell lasts until its shell has loaded, while a job's may not. */
     if (preloads_tracer(preload) && find_entry(environ, TRACE) != NULL &&
-        names_family(environ, running_cell()))
+        names_family(environ, current_owner() == 0 ? running_cell() : 0))
         return 0;
     size_t text = strlen(command) + preload_size(preload) + strlen(gateway.variable);
     if (text * QUOTED_GROWTH < LONGEST_WRAPPING)

@@ -24,7 +24,10 @@ def pipes(workspace):
 def test_a_job_is_of_the_cell_that_started_it(workspace, kernel, start):
     starter = sees(kernel, STARTS[start])
     later = sees(
-        kernel, f"{RELEASE}; open('b.txt', 'w').write(open('out.txt').read())", ["out.txt"], ["b.txt"]
+        kernel,
+        f"{RELEASE}; open('b.txt', 'w').write(open('out.txt').read())",
+        ["out.txt"],
+        ["b.txt"],
     )
     assert not later.record["started_process"]
     assert files(now(workspace, starter)) == (["in.txt"], ["out.txt"], "complete")

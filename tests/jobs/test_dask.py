@@ -72,7 +72,9 @@ def test_workers_on_another_host(site):
     run(kernel, PRELUDE)
     sees(kernel, "client = Client('node:8786', timeout=60); client.wait_for_workers(2)")
     credits_each_task(workspace, kernel, workers="traced")
-    result = sees(kernel, "client.submit(load, 'c.txt', workers='untraced').result()", evidence="partial")
+    result = sees(
+        kernel, "client.submit(load, 'c.txt', workers='untraced').result()", evidence="partial"
+    )
     assert "start it under `cellgate run`" in result.record["evidence_reason"]
     sees(kernel, "client.run(load, 'c.txt')", evidence="partial")
     run(kernel, "client.shutdown()")

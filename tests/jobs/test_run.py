@@ -77,7 +77,11 @@ def test_a_damaged_report_costs_only_the_evidence(workspace):
     workspace.cli("run", "--", "sh", "-c", "echo > made")
     _, middle, _ = sorted((workspace / ".cellgate/jobs").glob("*.r-????????????"))
     middle.write_bytes(middle.read_bytes()[:-9])
-    assert files(workspace.json("log")[0]) == ([], [], "a job's report is damaged, or from another version")
+    assert files(workspace.json("log")[0]) == (
+        [],
+        [],
+        "a job's report is damaged, or from another version",
+    )
     workspace.cli("check")
 
 

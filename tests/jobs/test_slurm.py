@@ -58,7 +58,11 @@ def test_a_queued_job_is_of_the_cell_that_submitted_it(site):
     kernel.answer(prompt, "")
     assert files(kernel.finish(waiter).ok().record) == ([], [], "complete")
     record = now(workspace, submitter)
-    assert files(record) == (["in.txt", "queued.sh", "step.txt"], ["queued.txt", "step.txt"], "complete")
+    assert files(record) == (
+        ["in.txt", "queued.sh", "step.txt"],
+        ["queued.txt", "step.txt"],
+        "complete",
+    )
     assert inputs_of(workspace, "queued.txt") == ["in.txt", "queued.sh"]
     assert_sound(workspace)
 
@@ -105,7 +109,13 @@ def test_a_signal_for_the_batch_shell_reaches_it(site):
 def test_a_file_that_only_the_node_has_makes_nothing_stale(site):
     cluster, workspace, kernel = site
     (cluster.node / "/tmp/local.csv").write_text("1")
-    result = sees(kernel, "!srun cp /tmp/local.csv far.csv", ["/tmp/local.csv"], ["far.csv"], evidence="partial")
+    result = sees(
+        kernel,
+        "!srun cp /tmp/local.csv far.csv",
+        ["/tmp/local.csv"],
+        ["far.csv"],
+        evidence="partial",
+    )
     assert "only its own host has" in result.record["evidence_reason"]
     assert_sound(workspace)
 

@@ -6,6 +6,7 @@ from typing import Optional
 
 import cached_work
 import data_work as data
+import job_work
 import launched_work as launched
 import workloads as work
 from workloads import lines, on_ledger, on_new_kernels, on_one_kernel
@@ -136,6 +137,9 @@ ROWS = [
     Row("far-read", "launcher", "launcher: reading 10,000 files over that link",
         launched.read_files(0.010), ("launcher", "cellgate"),
         (Target("cellgate", 0.100, difference=True),)),
+
+    Row("dask", "jobs", "10,000 small Dask tasks", job_work.small_tasks,
+        TRACING, (Target("untraced", 1.05),)),
 
     Row("why", "ledger", "cellgate why", on_ledger("why", "result.csv"),
         LEDGERS, (Target("1,000 cells", 2.0),)),

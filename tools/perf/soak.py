@@ -13,6 +13,7 @@ from pathlib import Path
 
 import psutil
 
+from job_work import jobs
 from server import serve_many_kernels
 from sites import KERNELS, cellgate, scratch_site
 
@@ -157,7 +158,7 @@ def interrupts(site, scale):
     yield ledger_holds(site, count + 3)
 
 
-LOADS = {load.__name__: load for load in (cells, server, flood, stall, interrupts)}
+LOADS = {load.__name__: load for load in (cells, server, flood, stall, interrupts, jobs)}
 
 
 def main():

@@ -23,6 +23,8 @@
 #include "process/platform.h"
 
 #define PLAIN_IN_SHELL "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+./:,@%="
+/* For the processes that a program leaves behind, which are mostly about to end too. */
+#define GRACE_SECONDS 2.0
 
 enum { STATUS_NOT_RUNNABLE = 126, STATUS_NOT_FOUND = 127, STATUS_OF_SIGNAL = 128 };
 
@@ -34,6 +36,7 @@ struct run {
     bool is_step; /* Slurm signals each of a step's processes itself */
     struct monitor_job job;
     struct loop *loop;
+    struct timer grace;
     pid_t child;
     int status;
     struct rusage usage;
@@ -61,16 +64,29 @@ static _Noreturn void become_program(const struct run *run)
     _exit(cause == ENOENT ? STATUS_NOT_FOUND : STATUS_NOT_RUNNABLE);
 }
 
+static void stop_waiting(void *loop)
+{
+    loop_stop(loop);
+}
+
 static void on_child(void *context)
 {
     struct run *run = context;
-    siginfo_t ended = {0};
-    if (waitid(P_PID, (id_t)run->child, &ended, WEXITED | WNOHANG | WNOWAIT) != 0 ||
-        ended.si_pid == 0)
-        return;
-    signalled_child = 0;
-    wait4(run->child, &run->status, 0, &run->usage);
-    loop_stop(run->loop);
+    for (;;) {
+        siginfo_t ended = {0};
+        if (waitid(P_ALL, 0, &ended, WEXITED | WNOHANG | WNOWAIT) != 0)
+            loop_stop(run->loop);
+        if (ended.si_pid == 0)
+            return;
+        if (ended.si_pid != run->child) {
+            waitpid(ended.si_pid, NULL, 0);
+            continue;
+        }
+        signalled_child = 0;
+        wait4(run->child, &run->status, 0, &run->usage);
+        run->child = 0;
+        loop_timer_start(run->loop, &run->grace, GRACE_SECONDS, stop_waiting, run->loop);
+    }
 }
 
 static void run_program(struct run *run)
@@ -79,6 +95,7 @@ static void run_program(struct run *run)
     sigset_t mask;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &mask);
+    platform_adopt_orphans();
     run->child = fork();
     if (run->child == 0) {
         platform_die_with_parent();
@@ -98,6 +115,7 @@ static void run_program(struct run *run)
     sigdelset(&mask, SIGCHLD);
     pthread_sigmask(SIG_SETMASK, &mask, NULL);
     loop_run(run->loop);
+    loop_timer_stop(run->loop, &run->grace);
     loop_forget_signal(run->loop, SIGCHLD, run);
 }
 

@@ -109,21 +109,50 @@ static void background(struct ledger *ledger, int64_t session, int64_t activity,
         write_capture(ledger, sql_number(ledger, "SELECT max(id) FROM captures"), capture);
 }
 
+/* One whose `folders` is empty is never found again, so it can grow. */
+static int64_t own_set(struct ledger *ledger, int64_t row)
+{
+    int64_t set = ledger_lookup_set(ledger, row);
+    if (sql_number(ledger, "SELECT folders = '' FROM lookup_sets WHERE id = ?", SQL_INT(set)))
+        return set;
+    int64_t own = sql_insert(ledger, "INSERT INTO lookup_sets VALUES (NULL, 0, ?)", SQL_TEXT(""));
+    sql_run(ledger,
+            "INSERT INTO lookups SELECT ?, position, folder FROM lookups WHERE lookup_set = ?",
+            SQL_INT(own), SQL_INT(set));
+    sql_run(ledger, "INSERT OR REPLACE INTO capture_lookups VALUES (?, ?)", SQL_INT(row),
+            SQL_INT(own));
+    return own;
+}
+
+static void extend_sources(struct ledger *ledger, int64_t cell, int64_t row,
+                           const struct source *source)
+{
+    bool is_forgotten = ledger_cell_place(ledger, cell).forgotten != 0;
+    struct sql_value name = SQL_TEXT(is_forgotten ? FORGOTTEN : source->name);
+    if (sql_run(ledger,
+                "UPDATE sources SET sent = max(sent, ?), received = max(received, ?)"
+                " WHERE capture = ? AND name = ?",
+                SQL_INT(source->sent), SQL_INT(source->received), SQL_INT(row), name) == 0)
+        sql_run(ledger,
+                "INSERT INTO sources SELECT ?1, count(*), ?2, ?3, ?4, ?5 FROM sources WHERE "
+                "capture = ?1",
+                SQL_INT(row), SQL_TEXT(source->kind), name, SQL_INT(source->sent),
+                SQL_INT(source->received));
+}
+
 static void extend(struct ledger *ledger, int64_t cell, const struct capture *capture, double time)
 {
-    if (!capture_has_lookups_or_sources(capture))
-        return;
+    const struct lookups *lookups = &capture->lookups;
     int64_t row = ledger_capture_of_cell(ledger, cell);
-    struct capture all = {0};
-    ledger_load_lookups(ledger, row, &all.lookups);
-    ledger_load_sources(ledger, row, &all);
-    capture_add_but_files(&all, capture);
-    for (size_t i = 0; i < all.source_count && ledger_cell_place(ledger, cell).forgotten != 0; i++)
-        replace_string(&all.sources[i].name, xstrdup(FORGOTTEN));
-    sql_run(ledger, "DELETE FROM capture_lookups WHERE capture = ?", SQL_INT(row));
-    sql_run(ledger, "DELETE FROM sources WHERE capture = ?", SQL_INT(row));
-    write_capture(ledger, row, &all);
-    capture_free(&all);
+    int64_t set = lookups->folder_count > 0 ? own_set(ledger, row) : 0;
+    for (size_t i = 0; i < lookups->folder_count; i++)
+        sql_run(ledger,
+                "INSERT INTO lookups SELECT ?1, coalesce((SELECT max(position) + 1 FROM lookups"
+                " WHERE lookup_set = ?1), 0), ?2 WHERE NOT EXISTS (SELECT 1 FROM lookups"
+                " INDEXED BY lookups_of_folder WHERE folder = ?2 AND lookup_set = ?1)",
+                SQL_INT(set), SQL_INT(write_folder(ledger, &lookups->folders[i])));
+    for (size_t i = 0; i < capture->source_count; i++)
+        extend_sources(ledger, cell, row, &capture->sources[i]);
 }
 
 static void load(struct ledger *ledger, int64_t cell, struct record *record)

@@ -97,7 +97,11 @@ def _sending(send: Any) -> Any:
             if self not in _followed:
                 _doubt(self, "its Dask cluster did not take the plugins that follow tasks")
             elif cell := _plugins().tracer().owner():
-                send(self, {"op": _plugins().NAME, "key": next(iter(msg["keys"])), "tag": _tag(cell)})
+                send(
+                    self, {"op": _plugins().NAME, "key": next(iter(msg["keys"])), "tag": _tag(cell)}
+                )
+            else:
+                _doubt(self, "its Dask tasks could not be told which cell they are of")
         return send(self, msg)
 
     return _send_to_scheduler
