@@ -97,7 +97,7 @@ static void announce(struct cell *cell)
     buf_free(&content);
     bool unheard = iopub_has_only_stalled_clients(wire_iopub(execution->kernel->wire));
     cell_resume(cell, unheard
-                          ? "Every client has stopped reading iopub, and an agent's cell does not "
+                          ? "Every client has stopped reading iopub, and a watched cell does not "
                             "run unseen. Read that channel, then send the cell again."
                           : NULL);
 }

@@ -12,7 +12,7 @@ from rows import ROWS
 from sites import scratch_site
 from workloads import LostOutput
 
-MOST_ROUNDS = {"data": 3, "cache": 1}
+MOST_ROUNDS = {"data": 3, "variables": 3, "cache": 1}
 
 
 def measure(row, sites, repeats):
@@ -76,8 +76,8 @@ def main():
         parser.error(f"no row is called {', '.join(sorted(unknown))}; --help lists them")
     if options.repeats < 1 or options.scale < 1:
         parser.error("--repeats and --scale must be at least 1")
-    if options.write and (options.rows or options.scale > 1 or options.work != 60):
-        parser.error("--write needs every row at its own size, since the table is of one run")
+    if options.write and (options.scale > 1 or options.work != 60):
+        parser.error("--write takes rows at their own size; leave out --scale and --work")
     data_work.scale, cached_work.seconds = options.scale, options.work
 
     chosen = [row for row in ROWS if not options.rows or {row.key, row.group} & set(options.rows)]
@@ -87,8 +87,9 @@ def main():
         print(verdict.line(), flush=True)
         verdicts.append(verdict)
     if options.write:
-        report.write_page(verdicts, options.repeats)
-        report.write_plot(verdicts)
+        report.write_page(verdicts, options.repeats, [row.title for row in ROWS])
+        if all(row in chosen for row in ROWS if row.group in report.PEER_GROUPS):
+            report.write_plot(verdicts)
     lost = any(v.medians[v.row.contenders[0]] is None for v in verdicts)
     return int(lost or (options.check and any(verdict.missed for verdict in verdicts)))
 

@@ -1,9 +1,10 @@
 """A notebook of 30 cells and a minute of work, from the kernel's launch to its exit."""
 
+import functools
 import shutil
 import time
 
-from sites import KERNELS, cellgate
+from sites import KERNELS, cellgate, scratch_site
 
 # Of all the cells together. The work is counted in CPU time, so it is the same on any machine.
 seconds = 60.0
@@ -39,10 +40,19 @@ def run_notebook(site, argv, bins=20):
     return time.perf_counter() - started
 
 
+@functools.cache
+def uncached_seconds(name):
+    """A kernel without a cache does the same work for every row, so it is timed once."""
+    with scratch_site() as site:
+        return run_notebook(site, KERNELS[name])
+
+
 def notebook(*, is_filled, is_edited=False):
     def workload(site, name):
-        argv = cellgate("cache=true") if name == "cellgate" else KERNELS[name]
-        if is_filled and name == "cellgate":
+        while name != "cellgate":
+            yield uncached_seconds(name)
+        argv = cellgate("cache=true")
+        if is_filled:
             run_notebook(site, argv)
         for bins in range(21, 1000):
             if not is_filled:

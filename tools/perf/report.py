@@ -109,20 +109,24 @@ def conditions(repeats):
     )
 
 
-def table(headings, rows):
+def table(headings, measured, page, titles):
+    """A row compares only within itself, so those not measured now stay as `page` has them."""
+    lines = [line[2:-2].split(" | ") for line in page.splitlines() if line.startswith("| ")]
+    fresh = {row[0] for row in measured}
+    rows = measured + [row for row in lines if len(row) == len(headings) and row[0] not in fresh]
+    rows = [row for title in titles for row in rows if row[0] == title]
     return "\n".join(f"| {' | '.join(row)} |" for row in [headings, ["---"] * len(headings), *rows])
 
 
-def write_page(verdicts, repeats):
-    times = table(["Work", "Medians", "Ratio", "At most", "Target"], [v.fields() for v in verdicts])
-    costs = table(
-        ["Work", "Background CPU", "Store", "Gateway's peak memory"],
-        [[v.row.title, *v.cost_fields()] for v in verdicts if v.costs],
-    )
-    plot = f"![Each peer kernel beside cellgate]({PLOT.name})"
-    figures = "\n\n".join([plot, times, costs, conditions(repeats)])
+def write_page(verdicts, repeats, titles):
     before, _, rest = PAGE.read_text().partition("<!-- bench -->")
-    _, _, after = rest.partition("<!-- /bench -->")
+    old, _, after = rest.partition("<!-- /bench -->")
+    headings = ["Work", "Medians", "Ratio", "At most", "Target"]
+    times = table(headings, [v.fields() for v in verdicts], old, titles)
+    headings = ["Work", "Background CPU", "Store", "Gateway's peak memory"]
+    costs = [[v.row.title, *v.cost_fields()] for v in verdicts if v.costs]
+    plot = f"![Each peer kernel beside cellgate]({PLOT.name})"
+    figures = "\n\n".join([plot, times, table(headings, costs, old, titles), conditions(repeats)])
     PAGE.write_text(f"{before}<!-- bench -->\n{figures}\n<!-- /bench -->{after}")
 
 

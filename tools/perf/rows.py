@@ -6,6 +6,7 @@ from typing import Optional
 
 import cached_work
 import data_work as data
+import variable_work as variables
 import workloads as work
 from workloads import lines, on_ledger, on_new_kernels, on_one_kernel
 
@@ -40,6 +41,7 @@ FLOODS = ("cellgate", "ipykernel")
 R = ("cellgate-r", "IRkernel", "Ark")
 DATA = ("cellgate", "ipykernel")
 TRACING = ("cellgate", "untraced")
+SAVING = ("cellgate", "no snapshots")
 SANDBOX = ("sandboxed", "cellgate")
 LEDGERS = ("100,000 cells", "1,000 cells")
 FANS = ("20,000 files", "2,000 files")
@@ -109,6 +111,21 @@ ROWS = [
         ("appending", "no job"), (Target("no job", 0.002, difference=True),)),
     Row("mapping", "data", "CPU for one byte of a 200 MB memory map", data.change_mapped_byte,
         ("cellgate",), (Target(None, 0.175, difference=True),)),
+
+    Row("notebook", "variables", "a realistic notebook, straight through",
+        variables.realistic_notebook, SAVING, (Target("no snapshots", 1.05),)),
+    Row("arrays", "variables", "25 cells of 32 MB each, beside 256 MB", variables.growing_arrays,
+        SAVING, (Target("no snapshots", 1.05),)),
+    Row("after-large", "variables", "a cell right after one that made 1 GB",
+        variables.cell_after_a_gigabyte, SAVING, (Target("no snapshots", 0.050, difference=True),)),
+    Row("undo", "variables", "undo in a 10 MB table, beside 2 GB",
+        variables.undo_beside_two_gigabytes, ("cellgate",), (Target(None, 0.2, difference=True),)),
+    Row("recover", "variables", "recovering 1 GB of tables", variables.recover_a_gigabyte,
+        ("cellgate", "pickle.load"), (Target("pickle.load", 1.5),)),
+    Row("growth", "variables", "store for 20 changed columns of 20 MB", variables.store_growth,
+        ("cellgate",), (Target(None, 1.2 * 400 * variables.MEGABYTE),), unit="bytes"),
+    Row("saving-memory", "variables", "memory taken while 1 GB of tables is saved",
+        variables.memory_while_saving, ("cellgate",), (Target(None, None),), unit="bytes"),
 
     Row("cache-fill", "cache", "a minute's notebook: filling the cache",
         cached_work.notebook(is_filled=False), DATA, (Target("ipykernel", 1.05),)),

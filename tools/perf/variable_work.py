@@ -1,9 +1,11 @@
 """The workloads of snapshots. Each starts a new kernel for each measurement."""
 
+import contextlib
 import json
 import subprocess
 import sys
 
+import psutil
 from sites import KERNELS
 from workloads import LostOutput, on_new_kernels
 
@@ -83,6 +85,28 @@ def undo_beside_two_gigabytes(kernel):
     seconds = kernel.run("%cellgate undo").seconds
     kernel.run("assert small.c0.sum() == total")
     return seconds
+
+
+def proportional_memory(kernel):
+    """Pages that the runner shares with its copy count once."""
+    total = 0
+    for process in kernel.tree():
+        with contextlib.suppress(psutil.NoSuchProcess):
+            total += process.memory_full_info().pss
+    return total
+
+
+@on_new_kernels
+def memory_while_saving(kernel):
+    prepare(kernel)
+    kernel.run(f"tables = [{table(256)} for _ in range(4)]")
+    request = kernel.submit(SETTLE)
+    peak = 0
+    while not kernel.shell.poll(20):
+        peak = max(peak, proportional_memory(kernel))
+    list(kernel.published(request))
+    kernel.receive(kernel.shell)
+    return peak - proportional_memory(kernel)
 
 
 def recover_a_gigabyte(site, name):
