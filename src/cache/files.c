@@ -14,12 +14,14 @@
 #include "lineage/folder_calls.h"
 #include "lineage/replayable.h"
 #include "store/safe_path.h"
+#include "versions/scope.h"
 
 static const char *const time_words[] = {"mtime",     "ctime", "modification_time",
                                          "file.info", "stat(", NULL};
 
 struct inspection {
     const struct search *search;
+    const struct moment *run;
     const struct workspace *workspace;
     struct map read; /* paths */
     struct map written;
@@ -160,10 +162,22 @@ static bool has_same_status(const struct inspection *inspection, const struct lo
              (is_opened && !search_has_met(inspection->search, time_words))));
 }
 
+/* Pillow, and so savefig, asks whether its file is there only to know what to do after an error. */
+static bool is_test_before_saving(const struct inspection *inspection, const struct lookup *lookup)
+{
+    static const char *const images[] = {"*.png", "*.jpg", "*.jpeg", "*.tif", "*.tiff", NULL};
+    static const char *const test_words[] = {"exist", "isfile",   "is_file",
+                                             "stat(", "NotFound", NULL};
+    const struct moment *then = inspection->run;
+    return lookup->changed && lookup->mode == 0 && scope_matches(images, lookup->path) &&
+           then->record->language == LANGUAGE_PYTHON && !moment_uses(then, "<module ") &&
+           !search_has_met(inspection->search, test_words);
+}
+
 static void inspect_lookup(void *context, const struct lookup *lookup)
 {
     struct inspection *inspection = context;
-    if (inspection->phrase != NULL)
+    if (inspection->phrase != NULL || is_test_before_saving(inspection, lookup))
         return;
     char *full = full_path(inspection, lookup->path);
     if (lookup->kind == LOOKUP_LISTING && !has_same_names(full, lookup->names))
@@ -178,8 +192,8 @@ static void inspect_lookup(void *context, const struct lookup *lookup)
 
 char *files_compare(struct search *search, struct hit *hit)
 {
-    struct inspection inspection = {.search = search,
-                                    .workspace = ledger_workspace(search->ledger)};
+    struct inspection inspection = {
+        .search = search, .run = &hit->then, .workspace = ledger_workspace(search->ledger)};
     int64_t capture = ledger_capture_of_cell(search->ledger, hit->then.cell);
     inspect_inputs(&inspection, capture);
     inspect_changes(&inspection, capture, hit);

@@ -47,16 +47,6 @@ static void note_output(void *any, const struct output *output)
     *(bool *)any = true;
 }
 
-static bool uses_result(const struct moment *run)
-{
-    size_t i;
-    json_t *name;
-    json_array_foreach (json_object_get(run->names, "used"), i, name)
-        if (text_starts_with(json_string_value(name), "<Out "))
-            return true;
-    return false;
-}
-
 static bool only_imports(const struct moment *run)
 {
     size_t i;
@@ -100,7 +90,7 @@ char *hindrance_of_run(struct ledger *ledger, const struct moment *run)
         {json_flag(names, "buffered", false), "left a file open for writing", NULL},
         {json_flag(names, "clears", false) || moment_lists(run, "used", ANY_NAME),
          "may have used any variable", NULL},
-        {uses_result(run), "used a result that an earlier cell showed", NULL},
+        {moment_uses(run, "<Out "), "used a result that an earlier cell showed", NULL},
         {moment_lists(run, "varies", "clock"), "read the clock", NULL},
         {has_late_output, "was followed by background output", NULL},
         {ledger_cell_before_callback(ledger, record->generation_id, record->index + 1) != 0,

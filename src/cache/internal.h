@@ -33,7 +33,7 @@ struct search {
 /* What a hit on one earlier run would do. */
 struct hit {
     struct moment then;
-    struct map changed; /* the names to load or remove */
+    struct map changed;    /* the names to load or remove */
     struct row_list files; /* the versions to put in place */
 };
 
@@ -44,6 +44,8 @@ bool moment_load(struct ledger *ledger, int64_t cell, struct moment *moment);
 void moment_find_snapshot(struct ledger *ledger, struct moment *moment);
 void moment_free(struct moment *moment);
 bool moment_lists(const struct moment *moment, const char *member, const char *name);
+/* Whether it is reported to have used a name that starts so. */
+bool moment_uses(const struct moment *moment, const char *start);
 struct binding moment_binding(struct ledger *ledger, const struct moment *moment, const char *name);
 /* The group of a name as the cell began, and once it had ended. 0 for none. */
 int64_t moment_group(struct ledger *ledger, const struct moment *moment, const char *name);

@@ -39,6 +39,16 @@ bool moment_lists(const struct moment *moment, const char *member, const char *n
     return false;
 }
 
+bool moment_uses(const struct moment *moment, const char *start)
+{
+    size_t i;
+    json_t *name;
+    json_array_foreach (json_object_get(moment->names, "used"), i, name)
+        if (text_starts_with(json_string_value(name), start))
+            return true;
+    return false;
+}
+
 struct binding moment_binding(struct ledger *ledger, const struct moment *moment, const char *name)
 {
     return ledger_binding(ledger, moment->record->generation_id, name, moment->cell);

@@ -169,8 +169,18 @@ static void list_changed(struct search *search, struct hit *hit, const struct ma
     }
 }
 
+/* R loads a package's namespace wherever it is first needed, with no statement to report. */
+static bool has_imported(struct ledger *ledger, const struct moment *then)
+{
+    return json_object_get(then->names, "imported") != NULL ||
+           (then->record->language == LANGUAGE_R &&
+            moment_group(ledger, then, "<imports>") !=
+                moment_group_after(ledger, then, "<imports>"));
+}
+
 /* A snapshot has too little of a library's settings to stand for a cell that made one. */
-static bool can_bring_back_state(const struct moment *then, const char *name, bool is_saved)
+static bool can_bring_back_state(struct ledger *ledger, const struct moment *then, const char *name,
+                                 bool is_saved)
 {
     if (is_generator(name) || is_incidental(name))
         return is_saved;
@@ -179,8 +189,8 @@ static bool can_bring_back_state(const struct moment *then, const char *name, bo
     if (moment_lists(then, "mutated", name))
         return moment_lists(then, "imported", name);
     /* Importing does this too, and is repeated by the load. */
-    return is_saved && (then->snapshot == 0 || text_is(name, "<warnings>") ||
-                        json_object_get(then->names, "imported") != NULL);
+    return is_saved &&
+           (then->snapshot == 0 || text_is(name, "<warnings>") || has_imported(ledger, then));
 }
 
 /* Such a value may hold an object, and would go on holding it after a copy had taken its place. */
@@ -216,7 +226,7 @@ static char *check_changed(struct search *search, const struct hit *hit, const s
         int64_t group = moment_group_after(search->ledger, then, name);
         const json_t *manifest = search_manifest(search, group);
         bool is_variable = name_is_variable(name);
-        if (!is_variable && !can_bring_back_state(then, name, group != 0))
+        if (!is_variable && !can_bring_back_state(search->ledger, then, name, group != 0))
             return xasprintf("it changes %s, which is no variable",
                              text_is(name, ANY_NAME) ? "the state of the process" : name);
         bool is_gone = moment_group(search->ledger, then, name) != 0 &&

@@ -230,6 +230,12 @@ void looks_add(struct activity *activity, const struct event *event)
         on_test(activity, path, event);
 }
 
+/* A cell that makes a file only where it finds none does something else the next time. */
+static bool serves_cache(const struct activity *activity)
+{
+    return activity->versioner.settings->cache;
+}
+
 struct packing {
     struct activity *activity;
     const char *folder;
@@ -289,7 +295,7 @@ static void pack_folder(struct packing *packing, struct folder_looks *folder)
     for (size_t i = 0; i < folder->looks.count; i++) {
         const struct look *look = map_at(&folder->looks, i);
         const struct touch *touch = changed ? change_in_folder(packing, map_key(look)) : NULL;
-        if (touch == NULL || touch->before.mode != 0)
+        if (touch == NULL || touch->before.mode != 0 || serves_cache(packing->activity))
             lookups_pack(&packing->packed,
                          &(struct lookup){look->kind, map_key(look), look->mode, touch != NULL,
                                           look->size, look->mtime_ns, look->target, NULL});
@@ -321,7 +327,7 @@ void looks_conclude(struct activity *activity, struct capture *capture)
     }
     for (size_t i = 0; i < folders->count; i++) {
         packing.folder = map_key(map_at(folders, i));
-        if (!is_below_own_making(activity, packing.folder))
+        if (serves_cache(activity) || !is_below_own_making(activity, packing.folder))
             pack_folder(&packing, map_at(folders, i));
         if (packing.packed.size > 0)
             lookups_add_folder(&capture->lookups, packing.folder)->packed = packing.packed;

@@ -22,7 +22,7 @@ enum lookup_kind {
 /*
  * The path has no link on it but perhaps its last name: each link on the way is a lookup of its
  * own. It is relative to the workspace, which is "" itself, and absolute when outside. No lookup
- * tells of what the cell made, or had changed by then.
+ * tells of what the cell had changed by then, nor of what it went on to make, unless cache=true.
  */
 struct lookup {
     enum lookup_kind kind;

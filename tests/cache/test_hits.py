@@ -1,6 +1,7 @@
 """What comes back from the cache, and what a hit leaves for the cells after it."""
 
 import pytest
+
 from support.caching import SLOW, SLOW_R, hits, reason, run_all, shown
 from support.notebooks import code_outputs, nbconvert, write_notebook
 
@@ -122,7 +123,11 @@ def test_a_forgotten_run_serves_no_more(workspace):
 
 
 def cached_cells(workspace):
-    return [line["index"] for line in workspace.json("log", "--session", "latest") if line["cached_from"]]
+    return [
+        line["index"]
+        for line in workspace.json("log", "--session", "latest")
+        if line["cached_from"]
+    ]
 
 
 def test_nbconvert_writes_the_same_notebook(workspace):

@@ -3,6 +3,7 @@
 import os
 
 import pytest
+
 from support.caching import SLOW, hits, reason, run_all
 
 pytestmark = pytest.mark.debian
@@ -11,7 +12,13 @@ pytestmark = pytest.mark.debian
 EDITS = {
     "variable": ("k = 1", "k = 2", "y = k", "2", "k differs"),
     "function": ("def f(): return 1", "def f(): return 2", "y = f()", "2", "f differs"),
-    "read by a function": ("k = 1\nf = lambda: k", "k = 2\nf = lambda: k", "y = f()", "2", "differs"),
+    "read by a function": (
+        "k = 1\nf = lambda: k",
+        "k = 2\nf = lambda: k",
+        "y = f()",
+        "2",
+        "differs",
+    ),
     "built-in": ("pass", "max = min", "y = max(1, 2)", "1", "max differs"),
     "missing": ("pass", "y = 2", "try: y\nexcept NameError: y = 1", "2", "y differs"),
     "same value": ("y = 1", "y = 2", "if len('a'): y = 1", "1", "y differs"),
@@ -63,13 +70,13 @@ ALWAYS = {
     "started a process": "os.system('true')",
     "g cannot be saved": "g = (n for n in [1])",
     "any variable": "y = _",
-    "could not be followed": "exec('y = 1')",
     "a file in place": "with open('log', 'a') as log: log.write('x')",
     "made is new": "with open('made', 'a') as made: made.write('x')",
     "outside the workspace": "with open(os.environ['FAR'], 'w') as far: far.write('x')",
     "asked for input": "y = ask()",
     "did not complete": "1 / 0",
     "no variable": "os.chdir('..')",
+    "could not be followed": "exec('y = 1')",
 }
 
 
@@ -120,6 +127,21 @@ def test_files_listings_lookups_links_and_modules(workspace):
     assert hits(results) == [9]
     for why, result in zip(list(slow.values())[:-1], results[1:]):
         assert why in reason(workspace, result)
+
+
+@pytest.mark.parametrize("path", ["fit.png", "models/new/fit.txt"])
+def test_a_cell_that_makes_what_it_does_not_find(workspace, path):
+    cell = (
+        f"if os.path.exists({path!r}): print('kept')\n"
+        f"else: os.makedirs('models/new', exist_ok=True); open({path!r}, 'w').write('x')"
+    )
+    runs = [run_all(workspace, ["import os", SLOW + cell]) for _ in range(3)]
+    assert [(hits(run), run[1].stdout.strip()) for run in runs] == [
+        ([], ""),
+        ([], "kept"),
+        ([1], "kept"),
+    ]
+    workspace.cli("status", "--check")
 
 
 def test_the_environment_counts_however_it_is_read(workspace):

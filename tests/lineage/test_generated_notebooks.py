@@ -5,6 +5,7 @@ import random
 import sys
 
 import pytest
+
 from support.caching import SLOW, SLOW_R, hits, run_all, shown
 
 pytestmark = pytest.mark.debian
@@ -166,7 +167,11 @@ def check_cache(workspace, seed, language, grammar, slow):
             count += len(hits(cached))
             at = chance.randrange(setup, len(cells))
             edit = chance.choice(["replace", "insert", "remove", "move"])
-            new = [cells[chance.randrange(setup, len(cells))] if edit == "move" else others[at % len(others)]]
+            new = [
+                cells[chance.randrange(setup, len(cells))]
+                if edit == "move"
+                else others[at % len(others)]
+            ]
             cells[at : at + (edit in ("replace", "remove"))] = new * (edit != "remove")
             inputs[chance.choice(list(inputs))] += chance.choice(["", f"{chance.randrange(9)}\n"])
     assert count >= 4, "the cache is used"

@@ -6,6 +6,7 @@ import subprocess
 import sys
 
 import psutil
+
 from sites import KERNELS
 from workloads import LostOutput, on_new_kernels
 

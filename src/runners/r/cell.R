@@ -62,8 +62,10 @@ evaluate_source <- function(code, flow) {
 
 parse_cell <- function(code, name) {
   lines <- strsplit(code, "\r\n?|\n")[[1L]]
+  # Functions carry this along, and a time in it would make equal ones differ.
+  source <- srcfilecopy(name, lines, timestamp = .POSIXct(0))
   tryCatch(
-    parse(text = lines, srcfile = srcfilecopy(name, lines), keep.source = TRUE, encoding = "UTF-8"),
+    parse(text = lines, srcfile = source, keep.source = TRUE, encoding = "UTF-8"),
     error = function(error) {
       message <- conditionMessage(error)
       place <- regmatches(message, regexec("^<cell [0-9]+>:([0-9]+):", message))[[1L]]

@@ -1,4 +1,4 @@
-"""What the runner adds under cache=true, so that one runner's snapshots can be held to another's."""
+"""What the runner adds under cache=true, so that two runners' snapshots can be compared."""
 
 from __future__ import annotations
 
@@ -40,7 +40,13 @@ def _read_logging() -> object:
         return None
     loggers = [logging.root, *logging.root.manager.loggerDict.values()]
     return logging.root.manager.disable, {
-        logger.name: (logger.level, logger.disabled, logger.propagate, len(logger.filters), handlers)
+        logger.name: (
+            logger.level,
+            logger.disabled,
+            logger.propagate,
+            len(logger.filters),
+            handlers,
+        )
         for logger in loggers
         if isinstance(logger, logging.Logger)
         for handlers in [[(id(h), h.level, id(h.formatter)) for h in logger.handlers]]

@@ -150,7 +150,7 @@ class Pickler(_Base):
         return (threading.RLock if type(value).__name__ == "RLock" else threading.Lock), ()
 
     def random_source(self, value: Any) -> Any:
-        """A library's own generator, which `from random import choice` holds, stays the library's."""
+        """A library's generator, which `from random import choice` holds, stays the library's."""
         for module, name in (("random", "_inst"), ("numpy.random.mtrand", "_rand")):
             if getattr(sys.modules.get(module), name, None) is value:
                 return rebuilding.module_member, (module, name)
