@@ -14,10 +14,12 @@ from __future__ import annotations
 import marshal
 import os
 import types
+from collections import Counter
 from collections.abc import Iterable, Iterator
+from itertools import accumulate
 from typing import Any
 
-from .arguments import Handling
+from .arguments import UNREADABLE, Handling
 from .effects import MAYBE, Call, Effects
 from .libraries import Libraries, Report, configured_by, home_of, library_at, state_name
 from .loads import Load, Loads, members_of
@@ -26,6 +28,9 @@ from .outlines import Outline
 from .values import Survey, class_members, is_scalar, module_members, name_of, package_of, survey
 
 _MODULES_WATCHED = 50  # of one package
+_MODULES_PARSED = 100  # in one cell
+# Calls are followed by name alone, which in a whole library soon leads everywhere.
+_CHARACTERS_FOLLOWED = 400_000
 _LONGEST_PATH = 200  # bytes, so that a name is not too long to report
 _LONGEST_NAME = 50
 _GENERATORS = words("Generator Random RandomState")
@@ -61,6 +66,18 @@ def _is_current(held: object, now: object, *, is_automatic: bool) -> bool:
 def _value_at(source: str) -> object:
     module, _, name = source.rpartition(".")
     return members_of(module).get(name, _ABSENT) if module else _ABSENT
+
+
+def _can_follow(outlines: dict[str, Outline]) -> bool:
+    return sum(len(outline.text) for outline in outlines.values()) <= _CHARACTERS_FOLLOWED
+
+
+def _smallest_packages(loads: list[Load]) -> set[str]:
+    """Whole libraries on PYTHONPATH would take seconds to parse; a helper beside them must be."""
+    counts = Counter(load.module.partition(".")[0] for load in loads)
+    ordered = sorted(counts, key=counts.__getitem__)
+    totals = accumulate(counts[package] for package in ordered)
+    return {package for package, total in zip(ordered, totals) if total <= _MODULES_PARSED}
 
 
 class _Module:
@@ -137,7 +154,8 @@ class OwnModules:
         self._use(self.reached_from(p for p, at in reach.items() if at < reloading), report)
         loaded = {load.module.partition(".")[0] for load in self._news}
         earlier = set(self._packages)
-        replaced = [(load, old) for load in self._news if (old := self._add(load, report))]
+        small = _smallest_packages(self._news)
+        replaced = [(load, old) for load in self._news if (old := self._add(load, small, report))]
         for load, old in replaced:
             self._mark_outdated(load, old.names(), sources)
         for module in self._skimmed:
@@ -172,13 +190,13 @@ class OwnModules:
     def _text_names(package: _Package) -> set[str]:
         return {module.text_name for module in package.modules.values()}
 
-    def _add(self, load: Load, report: Report) -> _Module | None:
+    def _add(self, load: Load, small: set[str], report: Report) -> _Module | None:
         """Returns the loading that it replaces."""
         name = load.module.partition(".")[0]
         package = self._packages.setdefault(name, _Package(name))
         old = package.modules.get(load.module)
         is_watched = load.path.endswith(".py") and (
-            old is not None or len(package.modules) < _MODULES_WATCHED
+            old is not None or (name in small and len(package.modules) < _MODULES_WATCHED)
         )
         outline = Outline(load.path if load.path.endswith(".py") else "", is_parsed=is_watched)
         text_name = self._name_module(load.module, load.path, report) if is_watched else ""
@@ -260,22 +278,36 @@ class OwnModules:
     def everything(self) -> Iterable[str]:
         return self._packages
 
-    def _functions(
-        self, packages: Iterable[str], name: str
-    ) -> Iterator[tuple[str, Handling, Effects]]:
-        for package in packages:
-            for module, found in self._packages[package].modules.items():
-                yield from ((module, *function) for function in found.outline.functions(name))
+    def _homes(self, packages: Iterable[str], function: str) -> dict[str, Outline]:
+        return {
+            name: module.outline
+            for package in packages
+            for name, module in self._packages[package].modules.items()
+            if function in module.outline.function_names
+        }
 
     def handlings_of(self, packages: Iterable[str], function: str) -> list[Handling]:
-        return [handling for _, handling, _ in self._functions(packages, function)]
+        homes = self._homes(packages, function)
+        if not _can_follow(homes):
+            return [UNREADABLE]
+        return [handling for home in homes.values() for handling, _ in home.functions(function)]
 
     def note_call(self, packages: Iterable[str], name: str, call: Call, report: Report) -> None:
         """The state of libraries that calling a function by this name may use and change."""
         called = [name]
         configured: set[str] = set()
+        followed: dict[str, Outline] = {}
         for function in called:
-            for module, _, body in self._functions(packages, function):
+            homes = self._homes(packages, function)
+            followed.update(homes)
+            if not _can_follow(followed):
+                imports = set().union(*(self._packages[package].imports for package in packages))
+                self._libraries.note_uses(imports, report)
+                break
+            bodies = [
+                (m, body) for m, home in homes.items() for _, body in home.functions(function)
+            ]
+            for module, body in bodies:
                 members = members_of(module)
                 configured |= configured_by(body, members)
                 used = {library_at(variable, body, members) for variable in body.loaded}

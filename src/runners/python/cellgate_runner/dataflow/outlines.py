@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import functools
 import re
 from collections.abc import Iterator
 
@@ -37,6 +38,15 @@ def _parse(text: str) -> list[ast.stmt]:
         return []
 
 
+@functools.lru_cache(maxsize=16)
+def _definitions(text: str) -> dict[str, list[ast.FunctionDef | ast.AsyncFunctionDef]]:
+    found: dict[str, list[ast.FunctionDef | ast.AsyncFunctionDef]] = {}
+    for node in ast.walk(ast.Module(_parse(text), [])):
+        if isinstance(node, _FUNCTIONS):
+            found.setdefault(node.name, []).append(node)
+    return found
+
+
 def _is_main_guard(node: ast.AST) -> bool:
     tested = getattr(getattr(node, "test", None), "left", None)
     return getattr(tested, "id", "") == "__name__"
@@ -60,6 +70,7 @@ class Outline:
         self.text = _text_of(path)
         lines = re.findall(r"(?m)^[ \t]*(?:from|import) .*", self.text)
         self.imports = set(re.findall(r"\w+", " ".join(lines)))  # the words of those statements
+        self.function_names = set(re.findall(r"def (\w+)", self.text))
         self.computes = not is_parsed  # loading it may read data
         self.taken: list[tuple[str, str, str]] = []  # `from a.m import name as alias`: m and those
         self._functions: dict[str, list[tuple[Handling, Effects]]] = {}
@@ -76,12 +87,9 @@ class Outline:
     def functions(self, name: str) -> list[tuple[Handling, Effects]]:
         """Its functions and methods of that name."""
         if name not in self._functions:
-            statements = _parse(self.text if f"def {name}(" in self.text else "")
             self._functions[name] = [
                 (handling_of(node, body), body)
-                for statement in statements
-                for node in ast.walk(statement)
-                if isinstance(node, _FUNCTIONS) and node.name == name
+                for node in _definitions(self.text).get(name, ())
                 for body in [scan_function(node)]
             ]
         return self._functions[name]
