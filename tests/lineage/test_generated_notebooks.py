@@ -130,10 +130,8 @@ def check_notebook(workspace, seed, language, grammar, interpreter, most_outputs
     assert kernel.run(grammar["crash"]).state == "worker_died"
     report = json.loads(kernel.run("%cellgate recover --json").ok().stdout)
     assert {path: path.stat().st_mtime_ns for path in files} == files
-    assert report["cells"]
-    for name in report["names"]:
-        if name["name"] in values and name["state"] == "recovered":
-            assert kernel.run(grammar["show"].format(x=name["name"])).stdout == values[name["name"]]
+    assert {name["state"] for name in report["names"]} == {"recovered"}
+    assert {x: kernel.run(grammar["show"].format(x=x)).stdout for x in VARIABLES} == values
 
 
 @pytest.mark.parametrize("seed", range(8))

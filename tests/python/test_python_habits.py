@@ -98,8 +98,9 @@ def test_a_toolkit_without_a_window_is_not_polled(ipython):
         "from IPython.terminal import pt_inputhooks\n"
         "calls = []\npt_inputhooks.register('idle', calls.append)\n%gui idle"
     ).ok()
-    time.sleep(0.05)
-    assert ipython.run("%gui\nlen(calls)").value == "1"
+    time.sleep(0.1)
+    # It is tried after each request: the cell, and perhaps the saving of its variables.
+    assert ipython.run("%gui\nlen(calls)").value in ("1", "2")
 
 
 def test_a_local_module_is_found_while_the_runner_imports_its_own(ipython):

@@ -253,4 +253,4 @@ def test_a_read_only_install_compiles_the_runner_once(unprivileged_workspace):
         "(True, None)"
     )
     places = [workspace.home, Path(workspace.program).parents[1]]
-    assert [file for place in places for file in place.rglob("ipy_shell.*.pyc")]
+    assert [file for place in places for file in place.rglob("ipython/**/shell.*.pyc")]

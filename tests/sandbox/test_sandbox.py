@@ -10,6 +10,8 @@ import types
 
 import pytest
 
+from support.filing import settle, stored_files
+
 pytestmark = [pytest.mark.needs("bwrap", "git"), pytest.mark.debian]
 
 SECRET = "planted-secret"
@@ -235,9 +237,9 @@ def test_the_gateway_follows_no_link_to_a_secret(box):
         failure(box.run(f"open('{path}', 'w')"))
     box.workspace.write("plain", "kept before it goes")
     box.run("os.remove('key'); os.remove('plain')").ok()
-    kept = [
-        path.read_bytes() for path in box.workspace.path.glob(".cellgate/*/**/*") if path.is_file()
-    ]
+    settle(box.workspace)
+    # Neither text is long enough to be compressed.
+    kept = b"".join(path.read_bytes() for path in stored_files(box.workspace))
     assert b"kept before it goes" in kept
     assert SECRET.encode() not in kept
 

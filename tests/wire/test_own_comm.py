@@ -99,8 +99,8 @@ def test_a_flood_is_answered_or_refused_and_a_shutdown_does_not_wait(kernel):
 
 def test_a_widget_may_mention_it(kernel):
     kernel.run(
-        "from comm import create_comm\n"
-        "create_comm(comm_id='mine', target_name='t').on_msg(lambda m: print(m['content']['data']))"
+        "from ipykernel.comm import Comm\n"
+        "Comm(comm_id='mine', target_name='t').on_msg(lambda m: print(m['content']['data']))"
     ).ok()
     sent = kernel.send("comm_msg", {"comm_id": "mine", "data": {"comm_id": "cellgate"}})
     kernel.wait_for_text("cellgate", sent)
