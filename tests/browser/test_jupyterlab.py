@@ -172,7 +172,8 @@ def restart(notebook, expect):
     notebook.wait_until_idle()
     output = notebook.run("'kept' in globals()")
     expect(output).to_contain_text("False")
-    expect(output.locator(".jp-OutputPrompt")).to_have_text("[1]:")
+    expect(output).to_contain_text("%cellgate recover")
+    expect(output.locator(".jp-OutputPrompt").last).to_have_text("[1]:")
 
 
 @pytest.mark.r
