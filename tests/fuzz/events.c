@@ -17,11 +17,13 @@ static void try(const char *bytes, size_t size)
         return;
     assert(used <= size && event.runner < TRACE_RUNNERS);
     assert(event.second + strlen(event.second) < bytes + used);
+    bool is_of_no_file = event.kind == TRACE_NAMES || event.kind == TRACE_TALKED ||
+                         event.kind == TRACE_RESOLVED || event.kind == TRACE_NAMED;
     if (event.kind == TRACE_BLIND)
         assert(event.blindness > BLIND_NOT && event.blindness < BLIND_END);
-    else
+    else if (!is_of_no_file)
         assert_plain(event.path);
-    if (event.kind == TRACE_WILL_RENAME)
+    if (event.kind == TRACE_WILL_RENAME || event.kind == TRACE_LINK_FOLLOWED)
         assert_plain(event.second);
 }
 
