@@ -162,14 +162,15 @@ static bool has_same_status(const struct inspection *inspection, const struct lo
              (is_opened && !search_has_met(inspection->search, time_words))));
 }
 
-/* Pillow, and so savefig, asks whether its file is there only to know what to do after an error. */
+/* Pillow, behind savefig, and Arrow ask whether their file is there, and write it either way. */
 static bool is_test_before_saving(const struct inspection *inspection, const struct lookup *lookup)
 {
-    static const char *const images[] = {"*.png", "*.jpg", "*.jpeg", "*.tif", "*.tiff", NULL};
-    static const char *const test_words[] = {"exist", "isfile",   "is_file",
-                                             "stat(", "NotFound", NULL};
+    static const char *const saved[] = {"*.png",  "*.jpg",     "*.jpeg", "*.tif",
+                                        "*.tiff", "*.parquet", NULL};
+    static const char *const test_words[] = {"exists", "isfile",   "is_file",
+                                             "stat(",  "NotFound", NULL};
     const struct moment *then = inspection->run;
-    return lookup->changed && lookup->mode == 0 && scope_matches(images, lookup->path) &&
+    return lookup->changed && lookup->mode == 0 && scope_matches(saved, lookup->path) &&
            then->record->language == LANGUAGE_PYTHON && !moment_uses(then, "<module ") &&
            !search_has_met(inspection->search, test_words);
 }

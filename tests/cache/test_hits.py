@@ -58,6 +58,18 @@ def test_functions_classes_tables_and_figures_hit_on_the_second_run(workspace):
     assert second[5].record["figures"]
 
 
+def test_what_a_quick_cell_makes_of_a_loaded_value_is_the_same_value(workspace):
+    cells = [
+        "import numpy as np, pandas as pd",
+        SLOW + "df = pd.DataFrame({'name': ['xx', 'yy'] * 9, 'size': np.arange(18.0)})",
+        "part = {'name': df[df['size'] > 1], 'size': df.describe(), 'ones': np.ones(2)}",
+        SLOW + "print(len(part))",
+    ]
+    run_all(workspace, cells)
+    second = run_all(workspace, cells)
+    assert {1, 3} <= set(hits(second)), reason(workspace, second[3])
+
+
 @pytest.mark.r
 def test_r_cells_are_cached_too(workspace):
     cells = [

@@ -62,7 +62,7 @@ class Snapshots:
             with own_imports():
                 from .snapshot.saving import save
 
-            save(self._native, variables, early)
+            save(self._native, variables, early, for_cache=self.caching is not None)
         finally:
             self._native.finish_saver()
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import gc
+import io
 import mmap
 import os
 import pickle
@@ -24,6 +25,12 @@ def _allocate(size: int) -> Any:
     with contextlib.suppress(OSError):
         memory.madvise(mmap.MADV_HUGEPAGE)
     return memory
+
+
+class _Unpickler(pickle.Unpickler):
+    def persistent_load(self, value: object) -> object:
+        """`ComparablePickler` names a value by the value itself."""
+        return value
 
 
 def is_state(name: str) -> bool:
@@ -53,7 +60,8 @@ class Stage:
         was_collecting = gc.isenabled()
         gc.disable()
         try:
-            self._groups[frame["group"]] = pickle.loads(parts[0], buffers=parts[1:])
+            file: Any = parts[0] if isinstance(parts[0], mmap.mmap) else io.BytesIO(parts[0])
+            self._groups[frame["group"]] = _Unpickler(file, buffers=parts[1:]).load()
         except (Exception, SystemExit) as error:
             reason = safe_text(error)[:LONGEST_REASON]
             return {"error": f"loading it raises {type(error).__name__}: {reason}"}

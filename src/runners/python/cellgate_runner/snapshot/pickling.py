@@ -24,6 +24,7 @@ except ImportError:
     _Base = pickle.Pickler
 
 PROTOCOL = 5
+_LONGEST_WORD = 100
 _FUNCTION_ATTRIBUTES = words(
     """__name__ __qualname__ __module__ __doc__ __defaults__ __kwdefaults__ __annotations__
     __dict__"""
@@ -251,6 +252,22 @@ class Pickler(_Base):
 
     def running(self, value: Any) -> Any:
         raise Unsavable(f"it holds a {type(value).__name__}")
+
+
+class ComparablePickler(Pickler):
+    """For the cache. A pickle tells which equal texts are one object, and loading changes that."""
+
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self._firsts: dict[object, object] = {}
+        self._dtype: Any = getattr(sys.modules.get("numpy"), "dtype", ())
+
+    def persistent_id(self, value: Any) -> object:
+        if type(value) is str:
+            return self._firsts.setdefault(value, value) if len(value) < _LONGEST_WORD else None
+        if issubclass(type(value), self._dtype) and value.kind in "biufcmMO" and not value.metadata:
+            return None if value.names else self._firsts.setdefault((value.str, value.char), value)
+        return None
 
 
 _REDUCERS: dict[str, Callable[[Any, Any], Any]] = {

@@ -9,7 +9,7 @@ from typing import Any
 
 from ..base.encoding import encode, parse, safe_text
 from . import FORMAT, state
-from .pickling import Pickler, Unsavable, is_handle
+from .pickling import ComparablePickler, Pickler, Unsavable, is_handle
 from .sharing import Sharing
 
 # Smaller buffers stay inside the pickle, and the pickle goes out in runs of about this size.
@@ -58,8 +58,8 @@ class _Sink:
 
 
 class Saver:
-    def __init__(self, native: Any, values: dict[str, Any]) -> None:
-        self._native, self._values = native, values
+    def __init__(self, native: Any, values: dict[str, Any], pickler: type[Pickler]) -> None:
+        self._native, self._values, self._pickler = native, values, pickler
         self._sizes: dict[str, int] = {}
         self._seconds: dict[str, float] = {}
         self._limit = 0
@@ -104,7 +104,7 @@ class Saver:
         texts = [{"name": name, "is_text": isinstance(values[name], _TEXTS)} for name in names]
         self._tell("names", names=texts)
         sink = _Sink(self._native)
-        pickler = Pickler(sink, sink.add_buffer, list(values.values()), self._limit)
+        pickler = self._pickler(sink, sink.add_buffer, list(values.values()), self._limit)
         try:
             pickler.dump(values)
         except BaseException as error:
@@ -131,8 +131,11 @@ class Saver:
         self._tell("end")
 
 
-def save(native: Any, variables: dict[str, Any], early_state: dict[str, Any]) -> None:
+def save(
+    native: Any, variables: dict[str, Any], early_state: dict[str, Any], *, for_cache: bool
+) -> None:
     # A collection would touch every object, and each page that is touched has to be copied.
     gc.disable()
     parts = {**state.read(variables), **early_state}
-    Saver(native, {**{n: part for n, part in parts.items() if part is not None}, **variables}).run()
+    values = {**{n: part for n, part in parts.items() if part is not None}, **variables}
+    Saver(native, values, ComparablePickler if for_cache else Pickler).run()
