@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "cache/internal.h"
+#include "ledger/read/naming.h"
 #include "snapshot/receiver.h"
 #include "store/digest.h"
 
@@ -86,9 +87,12 @@ static char *try_runs(struct search *search, const char *key, FILE *out, bool *i
             is_found = phrase == NULL;
             phrase = is_found ? hit_deliver(search, &hit, out, is_whole) : phrase;
             if (i == 0 || is_found)
-                replace_string(&reason, phrase ? xasprintf("%s (its earlier run is %s)", phrase,
-                                                           hit.then.record->cell_id)
-                                               : NULL);
+                replace_string(
+                    &reason,
+                    phrase ? xasprintf("%s (its earlier run is %s, %s)", phrase,
+                                       name_place(search->ledger, hit.then.record->cell_id).text,
+                                       hit.then.record->cell_id)
+                           : NULL);
             free(phrase);
         }
         moment_free(&hit.then);
@@ -120,8 +124,8 @@ bool cache_serve(struct ledger *ledger, const struct settings *settings, int64_t
     /* The ledger learns of a cell's runner only once the cell has started. */
     snprintf(search.now.record->generation_id, UUID_SIZE, "%s", generation_id);
     moment_find_snapshot(ledger, &search.now);
-    restoration_init(&search.restoration, ledger, settings,
-                     ledger_cell_place(ledger, cell).session, true);
+    restoration_init(&search.restoration, ledger, settings, ledger_cell_place(ledger, cell).session,
+                     true);
     search.environment = surroundings_describe();
     char key[SHA256_TEXT_SIZE];
     make_key(search.now.record, key);
@@ -131,9 +135,9 @@ bool cache_serve(struct ledger *ledger, const struct settings *settings, int64_t
     bool may_serve = reason == NULL;
     reason = reason ? reason : try_runs(&search, key, out, &is_whole);
     if (reason != NULL) {
-        json_t *verdict = json_pack("{ss* s{so sO*}}", "key", may_serve ? key : NULL, "facts",
-                                    "reason", json_from_text(reason), "environment",
-                                    may_serve ? search.environment : NULL);
+        json_t *verdict =
+            json_pack("{ss* s{so sO*}}", "key", may_serve ? key : NULL, "facts", "reason",
+                      json_from_text(reason), "environment", may_serve ? search.environment : NULL);
         json_dumpf(verdict, out, JSON_COMPACT);
         fputc('\n', out);
         json_decref(verdict);

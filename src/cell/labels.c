@@ -126,9 +126,9 @@ static void read_code(struct cell *cell, const json_t *code, const json_t *label
     if (line.size > 0)
         record->language = line.language;
 
-    char *command = source_command(cell->source, cell->source_size);
-    record->is_command = command != NULL;
-    free(command);
+    struct strv commands = {0};
+    record->is_command = source_commands(cell->source, cell->source_size, &commands);
+    strv_free(&commands);
 }
 
 static void hide_if_completion_only(struct cell *cell)

@@ -1,5 +1,6 @@
 libgateway_a_SOURCES += \
 	src/cell/cell.h \
+	src/cell/command_line.c src/cell/command_line.h \
 	src/cell/hiding.c src/cell/hiding.h \
 	src/cell/labels.c \
 	src/cell/source.c src/cell/source.h \

@@ -60,14 +60,23 @@ struct language_line source_language_line(const char *code, size_t size)
     return (struct language_line){0};
 }
 
-char *source_command(const char *code, size_t size)
+bool source_commands(const char *code, size_t size, struct strv *commands)
 {
     static const char magic[] = "%cellgate";
+    static const char *const questions[] = {"%cellgate?", "%cellgate??", "?%cellgate"};
     const char *end = code + size;
-    struct line line = next_code_line(&code, end);
-    if (!starts_with_word(line, magic) || next_code_line(&code, end).size > 0)
-        return NULL;
-    return xmemdup(line.text + strlen(magic), line.size - strlen(magic));
+    for (struct line line; (line = next_code_line(&code, end)).size > 0;) {
+        bool asks = false;
+        for (size_t i = 0; i < COUNT_OF(questions); i++)
+            asks |= starts_with_word(line, questions[i]);
+        if (!asks && !starts_with_word(line, magic)) {
+            strv_free(commands);
+            break;
+        }
+        strv_push(commands,
+                  xmemdup(line.text + strlen(magic), asks ? 0 : line.size - strlen(magic)));
+    }
+    return commands->count > 0;
 }
 
 char *source_title(const char *code, size_t size, int64_t index)

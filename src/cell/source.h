@@ -2,6 +2,7 @@
 #ifndef CELLGATE_CELL_SOURCE_H
 #define CELLGATE_CELL_SOURCE_H
 
+#include "base/strv.h"
 #include "record/record.h"
 
 /* Where `%%r` or `%%py` stands alone on the cell's first line. */
@@ -12,8 +13,11 @@ struct language_line {
 };
 
 struct language_line source_language_line(const char *code, size_t size);
-/* What follows `%cellgate`, when that line is all the cell holds but for comments; else NULL. */
-char *source_command(const char *code, size_t size);
+/*
+ * Whether the cell holds only `%cellgate` lines and comments. If so, fills an empty list with what
+ * follows that word on each line.
+ */
+bool source_commands(const char *code, size_t size, struct strv *commands);
 /* The leading comment, cut at 90 characters, else "Cell N". */
 char *source_title(const char *code, size_t size, int64_t index);
 

@@ -17,6 +17,11 @@ const char *cli_notebook_session(void)
     return getenv(NOTEBOOK_SESSION_VARIABLE);
 }
 
+const char *cli_invocation(void)
+{
+    return cli_notebook_session() ? "%cellgate" : "cellgate";
+}
+
 bool cli_is_confined(void)
 {
     return getenv(NOTEBOOK_CONFINED_VARIABLE) != NULL;
@@ -42,8 +47,7 @@ enum exit_status cli_usage_error(const struct cli *cli, const char *format, ...)
     va_start(arguments, format);
     char *message = xvasprintf(format, arguments);
     va_end(arguments);
-    log_error("%s; see `%scellgate %s --help`", message, cli_notebook_session() ? "%" : "",
-              cli->name);
+    log_error("%s; see `%s %s --help`", message, cli_invocation(), cli->name);
     free(message);
     return EXIT_USAGE;
 }
@@ -54,8 +58,16 @@ enum exit_status cli_fail(const char *format, ...)
     va_start(arguments, format);
     char *message = xvasprintf(format, arguments);
     va_end(arguments);
+    struct buf line = {0};
+    bool is_for_notebook = cli_notebook_session() != NULL && strstr(message, "terminal") == NULL;
+    for (const char *at = message; *at != '\0'; at++) {
+        buf_putc(&line, *at);
+        if (is_for_notebook && text_starts_with(at, "`cellgate "))
+            buf_putc(&line, '%');
+    }
     fflush(stdout);
-    log_error("%s", message);
+    log_error("%s", buf_text(&line));
+    buf_free(&line);
     free(message);
     return EXIT_NO;
 }
@@ -144,7 +156,7 @@ enum exit_status cli_begin(struct cli *cli, int argc, char **argv, const struct 
     if (cli->operands.count > most)
         return cli_usage_error(cli, "unexpected argument '%s'", cli->operands.items[most]);
     if (cli->assignments.count > 0 && cli_is_confined())
-        return cli_fail("--set is not allowed for an agent or a sandboxed kernel");
+        return cli_fail("--set is not allowed for an agent or a sandboxed kernel; leave it out");
     status = report(settings_load(&cli->settings, &cli->assignments), EXIT_USAGE);
     if (status != EXIT_FINE)
         return status;

@@ -16,6 +16,7 @@
 
 #include "cli/command.h"
 #include "ledger/read/cells.h"
+#include "ledger/read/naming.h"
 
 /* One of `flag`, `value` and `values` is set. A list of options ends with {0}. */
 struct cli_option {
@@ -47,7 +48,11 @@ enum exit_status cli_begin(struct cli *cli, int argc, char **argv, const struct 
 /* Frees all. A ledger that failed or output that could not be written turns into EXIT_NO. */
 enum exit_status cli_end(struct cli *cli, enum exit_status status);
 
-/* Each prints a line on stderr, and returns EXIT_USAGE and EXIT_NO in turn. */
+/*
+ * Each prints a line on stderr, and returns EXIT_USAGE and EXIT_NO in turn. A refusal says what to
+ * type next. In a notebook `cellgate why` is shown as `%cellgate why`, unless the line sends its
+ * reader to a terminal.
+ */
 enum exit_status cli_usage_error(const struct cli *cli, const char *format, ...) PRINTF_LIKE(2, 3);
 enum exit_status cli_fail(const char *format, ...) PRINTF_LIKE(1, 2);
 
@@ -57,21 +62,31 @@ bool cli_has_no_ledger(const struct cli *cli);
 
 /* The kernel's session id under %cellgate, else NULL. */
 const char *cli_notebook_session(void);
+/* What starts a command where this one was typed: "cellgate" or "%cellgate". */
+const char *cli_invocation(void);
 /* Whether the command may do no more than a sandboxed cell could. */
 bool cli_is_confined(void);
 /* Whether the calling kernel keeps its cells from writing this path in the workspace. */
 bool cli_is_guarded(const struct workspace *workspace, const char *path);
 
 /*
- * CELL: a cell id, a unique start of one, an index in this notebook's session or else the latest,
- * SESSION:INDEX, or `last`. Returns its row, or 0.
+ * CELL: a prompt number as `[11]` or `analysis.ipynb [11]`, `last`, a cell id, a unique start of
+ * one, an index in this notebook's session or else the latest, or SESSION:INDEX. Returns its row,
+ * or 0.
  */
 int64_t cli_find_cell(struct cli *cli, const char *argument);
 #define CELL_HELP                                                                                  \
-    "  CELL  a cell id or the start of one, an index in the latest session\n"                      \
-    "        (in a notebook, its own), SESSION:INDEX, or last\n"
+    "  CELL  a prompt number, as '[11]' or 'analysis.ipynb [11]'; last; a cell id or\n"            \
+    "        the start of one; an index in the latest session (in a notebook, its\n"               \
+    "        own); or SESSION:INDEX\n"
+/* Whether an argument is a prompt number alone, as `[11]`. */
+bool cli_is_prompt(const char *argument);
 /* Whether an argument is spelled in any of the ways of CELL. */
 bool cli_may_be_cell(const char *argument);
+/* V, of a ledger's path: `v2`, a version's id, or the start of its hash. Returns its row, or 0. */
+int64_t cli_find_version(const struct cli *cli, const char *path, const char *argument);
+/* For a path that the record lacks. */
+#define LIST_FILES_HINT "`cellgate versions .` lists the files on record"
 /* SESSION: a session id, a unique start of one, `latest` or `this`. Returns its row, or 0. */
 int64_t cli_find_session(struct cli *cli, const char *argument);
 /*

@@ -120,7 +120,7 @@ bool destination_open(struct destination *destination, const struct cli *cli, co
         cli_fail("%s exists; remove it in a cell, which can be undone, or choose another name",
                  path);
     else if (destination->file == NULL)
-        cli_fail("cannot write %s: %s", path, strerror(errno));
+        cli_fail("cannot write %s: %s; name another file with -o", path, strerror(errno));
     free(spelled);
     if (destination->file == NULL)
         release(destination);
@@ -164,7 +164,7 @@ bool destination_close(struct destination *destination, bool keep)
     if (keep && written && destination->draft != NULL)
         problem = put_in_place(destination);
     if (keep && problem != NULL)
-        cli_fail("cannot write %s: %s", destination->path, problem);
+        cli_fail("cannot write %s: %s; name another file with -o", destination->path, problem);
     bool is_in_place = keep && problem == NULL;
     if (destination->draft != NULL && !is_in_place)
         unlinkat(destination->folder, destination->draft, 0);

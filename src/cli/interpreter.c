@@ -56,8 +56,9 @@ static char *ask(struct interpreter *interpreter, const char *program, struct la
         const char *why = result.start_error ? strerror(result.start_error)
                           : result.err.size  ? buf_text(&result.err)
                                              : "it gave no answer";
-        problem = xasprintf("%s does not work as an interpreter: %.*s", program,
-                            (int)strcspn(why, "\n"), why);
+        problem = xasprintf("%s does not work as an interpreter: %.*s. `cellgate doctor` checks "
+                            "the set-up, and --python PATH picks another Python.",
+                            program, (int)strcspn(why, "\n"), why);
     }
     strv_free(&fields);
     job_result_free(&result);

@@ -77,7 +77,8 @@ bool labextension_remove(const struct cli *cli, const char *kernels)
     bool is_there = access(folder, F_OK) == 0;
     bool fine = !is_there || fs_remove_tree(folder);
     if (!fine)
-        log_error("cannot remove %s: %s", folder, strerror(errno));
+        log_error("cannot remove %s: %s; run this again as the folder's owner", folder,
+                  strerror(errno));
     else if (is_there)
         announce(cli, "Removed", folder);
     free(folder);

@@ -19,14 +19,9 @@ static const struct command *const commands[] = {
     &command_log,     &command_show,      &command_sessions, &command_export,    &command_check,
     &command_forget,  &command_versions,  &command_diff,     &command_restore,   &command_gc,
     &command_why,     &command_impact,    &command_status,   &command_reproduce, &command_refresh,
-    &command_recover, &command_undo,      &command_redo,     &command_variables, &command_recall, &command_receive,
-    &command_report,  &command_view,
+    &command_recover, &command_undo,      &command_redo,     &command_variables, &command_recall,
+    &command_receive, &command_report,    &command_view,
 };
-
-static const char *invocation(void)
-{
-    return cli_notebook_session() ? "%cellgate" : "cellgate";
-}
 
 static bool is_allowed(const struct command *command)
 {
@@ -37,7 +32,7 @@ static bool is_allowed(const struct command *command)
 
 static void print_overview(FILE *out)
 {
-    fprintf(out, "Usage: %s COMMAND [ARGUMENT]...\n\n", invocation());
+    fprintf(out, "Usage: %s COMMAND [ARGUMENT]...\n\n", cli_invocation());
     fputs("A Jupyter kernel for Python and R that remembers.\n\nCommands:\n", out);
     for (size_t i = 0; i < COUNT_OF(commands); i++)
         if (commands[i]->summary != NULL && is_allowed(commands[i]))
@@ -46,13 +41,13 @@ static void print_overview(FILE *out)
             "\n`%s COMMAND --help` tells more, and `--version` gives the version.\n"
             "Queries take --json and then print JSON Lines.\n"
             "Exit status: 0 fine, 1 the answer is no or the work failed, 2 wrong usage.\n",
-            invocation());
+            cli_invocation());
 }
 
 static void print_help(const struct command *command)
 {
     const char *arguments = command->arguments ? command->arguments : "";
-    printf("Usage: %s %s%s%s\n", invocation(), command->name, *arguments ? " " : "", arguments);
+    printf("Usage: %s %s%s%s\n", cli_invocation(), command->name, *arguments ? " " : "", arguments);
     if (command->summary != NULL)
         printf("\n%s\n", command->summary);
     if (command->options != NULL)
@@ -64,7 +59,7 @@ static const struct command *find_command(const char *name)
     for (size_t i = 0; i < COUNT_OF(commands); i++)
         if (text_is(name, commands[i]->name))
             return commands[i];
-    log_error("unknown command '%s'; `%s --help` lists them", name, invocation());
+    log_error("unknown command '%s'; `%s --help` lists them", name, cli_invocation());
     return NULL;
 }
 
@@ -91,6 +86,23 @@ static enum exit_status refuse(const struct command *command)
                     command->name, command->name);
 }
 
+/* `analysis.ipynb [11]` is how a cell is shown, so it is one argument even without quotes. */
+static enum exit_status run_joined(const struct command *command, int argc, char **argv)
+{
+    struct strv words = {0};
+    for (int i = 0; i < argc; i++) {
+        if (i + 1 < argc && text_ends_with(argv[i], ".ipynb") && cli_is_prompt(argv[i + 1])) {
+            strv_push(&words, xasprintf("%s %s", argv[i], argv[i + 1]));
+            i++;
+        } else {
+            strv_add(&words, argv[i]);
+        }
+    }
+    enum exit_status status = command->run((int)words.count, words.items);
+    strv_free(&words);
+    return status;
+}
+
 int main(int argc, char **argv)
 {
     if (argc < 2 && cli_notebook_session() == NULL) {
@@ -113,5 +125,5 @@ int main(int argc, char **argv)
         print_help(command);
         return EXIT_FINE;
     }
-    return (int)(is_allowed(command) ? command->run(argc - 1, argv + 1) : refuse(command));
+    return (int)(is_allowed(command) ? run_joined(command, argc - 1, argv + 1) : refuse(command));
 }

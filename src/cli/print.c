@@ -173,6 +173,19 @@ void print_note(enum style style, const char *format, ...)
     free(text);
 }
 
+void print_progress(const char *line)
+{
+    fflush(stdout);
+    fprintf(cli_notebook_session() ? stdout : stderr, "%s\n", line);
+    fflush(stdout);
+}
+
+void print_progress_aside(const char *line)
+{
+    if (cli_notebook_session() == NULL)
+        print_progress(line);
+}
+
 void json_add_strings_member(struct buf *out, const char *key, const struct strv *strings)
 {
     json_add_key(out, key);

@@ -31,6 +31,10 @@ void print_line(struct buf *line);
 
 /* A remark beside the main output: a line, or in a notebook a display that keeps its place. */
 void print_note(enum style style, const char *format, ...) PRINTF_LIKE(2, 3);
+/* A line of progress: on stderr, but not in a notebook, which shows that stream as an error. */
+void print_progress(const char *line);
+/* The same where standard output is for JSON. */
+void print_progress_aside(const char *line);
 /* A member that holds a list of strings. */
 void json_add_strings_member(struct buf *out, const char *key, const struct strv *strings);
 

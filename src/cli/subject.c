@@ -3,20 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-static int64_t named_version(struct cli *cli, const char *path, const char *argument)
-{
-    char *end;
-    struct stored_version stored = {0};
-    int64_t id = strtoll(argument, &end, 10);
-    if (*end != '\0' || !ledger_load_version(cli->ledger, id, &stored) ||
-        strcmp(stored.path, path) != 0) {
-        cli_fail("%s has no version %s; `cellgate versions` lists them.", path, argument);
-        id = 0;
-    }
-    stored_version_free(&stored);
-    return id;
-}
-
 struct node *subject_find(struct cli *cli, struct graph *graph, const char *path,
                           const char *version)
 {
@@ -25,19 +11,19 @@ struct node *subject_find(struct cli *cli, struct graph *graph, const char *path
         return NULL;
     }
     if (ledger_latest_version(cli->ledger, path) == 0) {
-        cli_fail("No recorded cell has read or written %s.", path);
+        cli_fail("No recorded cell has read or written %s; " LIST_FILES_HINT ".", path);
         return NULL;
     }
-    int64_t id =
-        version ? named_version(cli, path, version) : ledger_latest_made_version(cli->ledger, path);
+    int64_t id = version ? cli_find_version(cli, path, version)
+                         : ledger_latest_made_version(cli->ledger, path);
     if (version != NULL && id == 0)
         return NULL;
     struct node *file = graph_add_file(graph, id);
     if (file != NULL && node_maker(file) != NULL)
         return file;
-    cli_fail("%s is an input: no recorded cell wrote %s. `cellgate impact` shows what was made "
+    cli_fail("%s is an input: no recorded cell wrote %s. `cellgate impact %s` shows what was made "
              "from it.",
-             path, version ? "that version" : "what it holds");
+             path, version ? "that version" : "what it holds", cli->operands.items[0]);
     return NULL;
 }
 

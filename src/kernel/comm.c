@@ -89,6 +89,8 @@ static void ask(struct kernel *kernel, struct message *message, const struct str
     /* A frontend cannot know where the cells have moved to, so paths start where the kernel did. */
     replace_string(&launch.folder, NULL);
     strv_extend(&launch.argv, words);
+    if (text_is(words->items[0], "view"))
+        unseen_note_extension(kernel, message);
     struct question *question = xmalloc(sizeof *question);
     *question = (struct question){kernel, message, NULL};
     ARRAY_ADD(kernel->questions, kernel->question_count, question);

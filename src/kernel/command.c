@@ -3,6 +3,8 @@
 #include <string.h>
 #include <sys/wait.h>
 
+#include "base/text.h"
+#include "cell/command_line.h"
 #include "cell/source.h"
 #include "config/notebook.h"
 #include "kernel/internal.h"
@@ -11,17 +13,23 @@
 enum { GRACE_SECONDS = 25 };
 
 struct command_run {
+    struct strv lines;
+    size_t next;
+    json_t *values; /* of the variables that the line names */
     struct job *job;
-    enum state state; /* these two once the job has ended */
+    enum state state; /* these two of the latest line */
     char *detail;
 };
 
-static void finish(void *context)
+static void run_next_line(void *context);
+
+static void finish(struct execution *execution)
 {
-    struct execution *execution = context;
     struct command_run run = *execution->command;
     free(execution->command);
     execution->command = NULL;
+    strv_free(&run.lines);
+    json_decref(run.values);
     cell_ran(&execution->cell, run.state, true, run.detail);
     free(run.detail);
 }
@@ -54,7 +62,8 @@ static char *explain_failure(const struct job_result *result)
         return NULL;
     return WIFEXITED(result->status)
                ? xasprintf("%%cellgate exited with status %d.", WEXITSTATUS(result->status))
-               : xasprintf("%%cellgate ended on signal %d.", WTERMSIG(result->status));
+               : xasprintf("%%cellgate ended on signal %d. `%%cellgate check` tests the ledger.",
+                           WTERMSIG(result->status));
 }
 
 static void on_job_done(void *context, struct job_result *result)
@@ -71,7 +80,7 @@ static void on_job_done(void *context, struct job_result *result)
         run->detail = explain_failure(result);
         run->state = run->detail ? STATE_FAILED : STATE_TIMED_OUT;
     }
-    orders_end(execution->orders, finish, execution);
+    orders_end(execution->orders, run_next_line, execution);
 }
 
 static void start_job(struct execution *execution, const struct strv *words)
@@ -91,23 +100,112 @@ static void start_job(struct execution *execution, const struct strv *words)
     job_allow_grace(job, GRACE_SECONDS);
 }
 
-void command_run(struct execution *execution)
+static bool split_line(const struct execution *execution, size_t number, struct strv *words,
+                       struct strv *wanted)
 {
+    const struct command_run *run = execution->command;
+    return command_line_split(run->lines.items[number], execution->cell.record->language,
+                              run->values, words, wanted);
+}
+
+static void start_line(struct execution *execution)
+{
+    struct command_run *run = execution->command;
     struct strv words = {0};
-    char *line = source_command(execution->cell.source, execution->cell.source_size);
-    bool quoted_well = strv_split_words(&words, line);
-    free(line);
-    cell_started(&execution->cell);
-    if (words.count == 0)
-        strv_add(&words, "--help");
-    if (quoted_well) {
-        execution->command = xcalloc(1, sizeof *execution->command);
-        start_job(execution, &words);
+    struct strv unknown = {0};
+    split_line(execution, run->next++, &words, &unknown);
+    json_decref(run->values);
+    run->values = NULL;
+    if (execution->cell.cancelled) {
+        run->state = STATE_INTERRUPTED;
+        finish(execution);
     } else {
-        cell_ran(&execution->cell, STATE_FAILED, true,
-                 "A quote in the %cellgate line is not closed.");
+        start_job(execution, &words);
     }
     strv_free(&words);
+    strv_free(&unknown);
+}
+
+static void on_values(void *context, const struct outcome *outcome)
+{
+    struct execution *execution = context;
+    const struct frame *frame = outcome->frame;
+    if (frame == NULL)
+        keep_notice_of_ending(execution_runner(execution), "values_request", outcome);
+    if (frame != NULL && frame->part_count > 0) {
+        json_t *reply = json_parse(frame->parts[0]->data, frame->parts[0]->size, NULL);
+        execution->command->values = json_incref(json_object_get(reply, "values"));
+        json_decref(reply);
+    }
+    start_line(execution);
+}
+
+static void ask_for_values(struct execution *execution, const struct strv *names)
+{
+    struct buf members = {0};
+    buf_puts(&members, "\"msg_type\":\"values_request\",\"names\":[");
+    for (size_t i = 0; i < names->count; i++) {
+        buf_puts(&members, i ? "," : "");
+        json_add_text(&members, names->items[i]);
+    }
+    buf_putc(&members, ']');
+    const struct task task = {.kind = TASK_REQUEST,
+                              .members = members.data,
+                              .timeout = execution->cell.timeout,
+                              .for_agent = execution->cell.record->origin == ORIGIN_AGENT};
+    supervisor_run(execution_runner(execution)->supervisor, &task, on_values, execution);
+    buf_free(&members);
+}
+
+/* Each line asks for its own variables, since the one before may have brought them back. */
+static void run_next_line(void *context)
+{
+    struct execution *execution = context;
+    struct command_run *run = execution->command;
+    if (run->state != STATE_COMPLETED || run->next == run->lines.count) {
+        finish(execution);
+        return;
+    }
+    struct strv words = {0};
+    struct strv names = {0};
+    split_line(execution, run->next, &words, &names);
+    if (names.count > 0 && supervisor_can(execution_runner(execution)->supervisor, "values"))
+        ask_for_values(execution, &names);
+    else
+        start_line(execution);
+    strv_free(&words);
+    strv_free(&names);
+}
+
+/* NULL, or why no line is run. The record has room for one change of the variables in a cell. */
+static const char *find_fault(const struct execution *execution)
+{
+    static const char *const changes[] = {"undo", "redo", "recover", "refresh"};
+    const char *fault = NULL;
+    for (size_t i = 0, count = 0; i < execution->command->lines.count && fault == NULL; i++) {
+        struct strv words = {0};
+        struct strv names = {0};
+        if (!split_line(execution, i, &words, &names))
+            fault = "A quote in the %cellgate line is not closed. Close it, or put \\ before it.";
+        else if (text_choice(words.items[0], changes, COUNT_OF(changes)) >= 0 &&
+                 !strv_contains(&words, "--dry-run") && !strv_contains(&words, "-n") &&
+                 !strv_contains(&words, "--help") && ++count > 1)
+            fault = "Nothing was run: a cell can hold only one undo, redo, recover or refresh. "
+                    "Put the second in a cell of its own.";
+        strv_free(&words);
+        strv_free(&names);
+    }
+    return fault;
+}
+
+void command_run(struct execution *execution)
+{
+    struct command_run *run = execution->command = xcalloc(1, sizeof *run);
+    source_commands(execution->cell.source, execution->cell.source_size, &run->lines);
+    cell_started(&execution->cell);
+    run->detail = xstrdup(find_fault(execution));
+    run->state = run->detail ? STATE_FAILED : STATE_COMPLETED;
+    run_next_line(execution);
 }
 
 void command_interrupt(struct execution *execution)

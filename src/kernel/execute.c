@@ -242,6 +242,7 @@ static void run(struct cell *cell)
     struct execution *execution = execution_of(cell);
     if (is_seen(execution))
         show_notices(execution->kernel, &execution->target, is_heard(execution));
+    unseen_tell(execution);
     if (cell->record->is_command)
         command_run(execution);
     else if (execution->kernel->settings->cache)

@@ -269,7 +269,8 @@ static void send_reply(struct execution *execution)
     struct blob *metadata =
         reply_metadata(went_well(cell) ? "ok" : "error", cell->admitted ? cell->record : NULL);
     output_target_flush(&execution->target);
-    request_reply(request, reply_content(execution), metadata);
+    if (!request_reply(request, reply_content(execution), metadata))
+        unseen_note_lost_reply(execution);
     request_end(request);
     blob_unref(metadata);
     execution_free(execution);

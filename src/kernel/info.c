@@ -74,6 +74,7 @@ void handle_kernel_info(struct request *request)
     json_add_flag_member(&content, "debugger", debugger);
     json_add_key(&content, "supported_features");
     buf_puts(&content, debugger ? "[\"debugger\"]}" : "[]}");
+    unseen_look(request->kernel);
     request_answer(request, &content);
     free(banner);
 }

@@ -110,6 +110,14 @@ struct shell {
     struct prompt prompt;
 };
 
+/* Output that a closed page missed. */
+struct unseen {
+    char *page;   /* the client from which a person last ran a cell */
+    char *news;   /* for the next other one */
+    double since; /* when the first cell began whose reply found its client gone; 0 for none */
+    struct strv pages_with_extension;
+};
+
 struct parent_watch {
     pid_t pid;
     int fd; /* -1 where the system has no such descriptor, and a timer serves */
@@ -144,6 +152,7 @@ struct kernel {
     struct strv notices; /* for the next cell that someone will see */
     char *greeting;      /* the same, if that is the first and a person runs it */
     bool has_greeted;
+    struct unseen unseen;
     bool warned_of_sandbox;
     int64_t last_callback_index;
     struct timer congestion;
@@ -168,7 +177,8 @@ void request_begin(struct request *request);
 void request_publish(struct request *request, const char *type, struct buf *content);
 /* Publishes once the work is under way, and at the latest before the loop sleeps. */
 void request_announce(struct request *request, const char *type, struct buf *content);
-void request_reply(struct request *request, struct blob *content, const struct blob *metadata);
+/* False when the client has gone. */
+bool request_reply(struct request *request, struct blob *content, const struct blob *metadata);
 /* Publishes idle and frees the request. */
 void request_end(struct request *request);
 /* Replies with the content, which it takes, and ends the request. */
@@ -178,6 +188,16 @@ void request_answer(struct request *request, struct buf *content);
 void own_program_launch(struct launch *launch, const struct kernel *kernel);
 /* For a command that someone asked for, which may do no more than their cells could. */
 void own_program_launch_command(struct launch *launch, const struct runner *runner, bool for_agent);
+
+/* unseen.c: word of output that a closed page missed. */
+/* A client has arrived. */
+void unseen_look(struct kernel *kernel);
+void unseen_note_lost_reply(const struct execution *execution);
+/* The extension brings output back by itself, so its page needs no word. */
+void unseen_note_extension(struct kernel *kernel, const struct message *question);
+/* At the start of a cell. */
+void unseen_tell(struct execution *execution);
+void unseen_free(struct unseen *unseen);
 
 /* comm.c: the gateway's own comm. */
 /* Takes the message, and answers it out of turn, if it is addressed to that comm. */

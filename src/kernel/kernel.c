@@ -59,6 +59,7 @@ static void take_apart(struct kernel *kernel)
     json_decref(kernel->hello);
     strv_free(&kernel->notices);
     free(kernel->greeting);
+    unseen_free(&kernel->unseen);
 }
 
 static char *serve(struct kernel *kernel)

@@ -22,4 +22,5 @@ libgateway_a_SOURCES += \
 	src/kernel/routing.c \
 	src/kernel/runners.c \
 	src/kernel/saving.c \
-	src/kernel/shell.c
+	src/kernel/shell.c \
+	src/kernel/unseen.c

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "kernel/internal.h"
+#include "ledger/read/snapshots.h"
 
 enum { KEPT_NOTICES = 16 };
 
@@ -36,9 +37,23 @@ void keep_notice_of_ending(const struct runner *runner, const char *type,
                           state_names[outcome->state], outcome->explanation, loss));
 }
 
-static void on_looked_back(void *context, size_t variables)
+struct look_back {
+    struct kernel *kernel;
+    size_t variables;
+};
+
+static void count_left_variables(void *context, struct ledger *ledger, int64_t session,
+                                 const char *notebook)
 {
-    struct kernel *kernel = context;
+    struct look_back *look = context;
+    look->variables = ledger_count_left_variables(ledger, session);
+}
+
+static void on_looked_back(void *context)
+{
+    struct kernel *kernel = ((struct look_back *)context)->kernel;
+    size_t variables = ((struct look_back *)context)->variables;
+    free(context);
     if (variables > 0 && !kernel->has_greeted)
         kernel->greeting =
             xasprintf("This notebook's last kernel left %zu variable%s. To get %s "
@@ -48,8 +63,11 @@ static void on_looked_back(void *context, size_t variables)
 
 void notices_look_back(struct kernel *kernel)
 {
-    if (settings_keep_snapshots(kernel->settings))
-        recorder_count_left_variables(kernel->recorder, on_looked_back, kernel);
+    if (!settings_keep_snapshots(kernel->settings))
+        return;
+    struct look_back *look = xmalloc(sizeof *look);
+    *look = (struct look_back){.kernel = kernel};
+    recorder_read(kernel->recorder, count_left_variables, on_looked_back, look);
 }
 
 void show_notices(struct kernel *kernel, struct output_target *target, bool is_heard)

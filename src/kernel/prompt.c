@@ -45,7 +45,8 @@ void prompt_ask(struct runner *runner, const struct frame *frame)
         execution->is_interactive = true;
     if (execution == NULL || execution->target.muted ||
         !json_flag(execution->request->message->content, "allow_stdin", false)) {
-        supervisor_answer(runner->supervisor, call, NULL, "This client cannot be asked for input.");
+        supervisor_answer(runner->supervisor, call, NULL,
+                          "This client cannot be asked for input. Put the value in the code.");
         return;
     }
     if (shell->prompt.runner != NULL)

@@ -88,9 +88,10 @@ void request_publish(struct request *request, const char *type, struct buf *cont
     publish(request->kernel, request->message->body[BODY_HEADER], type, content);
 }
 
-void request_reply(struct request *request, struct blob *content, const struct blob *metadata)
+bool request_reply(struct request *request, struct blob *content, const struct blob *metadata)
 {
     const struct message *message = request->message;
+    bool is_sent = true;
     if (text_ends_with(message->type, "_request")) {
         char *type = xstrdup(message->type);
         memcpy(type + strlen(type) - strlen("request"), "reply", sizeof "reply");
@@ -98,10 +99,11 @@ void request_reply(struct request *request, struct blob *content, const struct b
                                        .parent = message->body[BODY_HEADER],
                                        .metadata = metadata,
                                        .content = content};
-        wire_send(request->kernel->wire, message->channel, message, &reply);
+        is_sent = wire_send(request->kernel->wire, message->channel, message, &reply);
         free(type);
     }
     blob_unref(content);
+    return is_sent;
 }
 
 void request_end(struct request *request)

@@ -10,10 +10,16 @@ bool platform_is_network_folder(const char *path);
 /* Text that names one file through renames, and no copy of it; NULL when the file is missing. */
 char *platform_file_identity(const char *path);
 
+/* A descriptor that only stands for the file, or -1; and where that is now, without asking a disk.
+ */
+int platform_hold_file(const char *path);
+char *platform_path_of(int fd);
+
 /* These give NULL or 0 when the system will not say. */
 char *platform_machine_id(void);
 char *platform_boot_id(void);
 double platform_boot_time(void);
+double platform_birth_time(int fd);
 /* Names the set of process ids that this process sees. */
 int64_t platform_pid_space(void);
 /* When the process began, in the system's own unit; -1 when it is known to have ended. */

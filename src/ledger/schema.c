@@ -19,8 +19,8 @@
 
 enum { APPLICATION_ID = 0x43474C47 }; /* "CGLG" */
 
-const struct table_group *const table_groups[TABLE_GROUP_COUNT] = {&file_tables, &lookup_tables,
-                                                                   &name_tables, &snapshot_tables, &cache_tables};
+const struct table_group *const table_groups[TABLE_GROUP_COUNT] = {
+    &file_tables, &lookup_tables, &name_tables, &snapshot_tables, &cache_tables};
 
 static const char format_1[] =
     "CREATE TABLE ledger (id INTEGER PRIMARY KEY, ledger_id TEXT NOT NULL, checkpointed REAL);"
@@ -86,6 +86,8 @@ static void make_format_1(struct ledger *ledger)
 
 static void make_format_2(struct ledger *ledger)
 {
+    /* The name that the client gave, once the notebook has been renamed. */
+    sql_script(ledger, "ALTER TABLE sessions ADD COLUMN given_notebook TEXT");
     for (size_t i = 0; i < TABLE_GROUP_COUNT; i++)
         if (table_groups[i]->schema_2 != NULL)
             sql_script(ledger, table_groups[i]->schema_2);

@@ -7,45 +7,15 @@
 #include "base/array.h"
 #include "base/fs.h"
 #include "base/text.h"
-#include "ledger/read/sessions.h"
-#include "lineage/replayable.h"
 #include "lineage/summary.h"
 #include "process/job.h"
 
 enum { INPUTS_SHOWN = 12 }; /* for one cell, past which they are summed up by folder */
-enum { DEPTH_LIMIT = 20, NAMES_SHOWN = 4, LABEL_CHARACTERS = 44, SUMMARY_CHARACTERS = 90 };
+enum { DEPTH_LIMIT = 20, NAMES_SHOWN = 4, LABEL_CHARACTERS = 44 };
 
 static void add_line_of(struct buf *out, const char *text)
 {
     text_add_one_line(out, text, strlen(text));
-}
-
-void drawing_add_place(struct buf *out, const struct graph *graph, const struct node *cell)
-{
-    struct stored_session session = {0};
-    if (ledger_load_session(graph->ledger, cell->place.session, &session) && session.notebook) {
-        const char *slash = strrchr(session.notebook, '/');
-        add_line_of(out, slash ? slash + 1 : session.notebook);
-    } else {
-        buf_printf(out, "%.8s", cell->record->session_id);
-    }
-    buf_printf(out, ":%lld", (long long)cell->record->index);
-    stored_session_free(&session);
-}
-
-void drawing_add_summary(struct buf *out, const struct record *record)
-{
-    char numbered[32];
-    snprintf(numbered, sizeof numbered, "Cell %lld", (long long)record->index);
-    const char *line = replay_code(record);
-    line += strspn(line, " \t\r\n");
-    if (record->title != NULL && (!text_is(record->title, numbered) || *line == '\0')) {
-        add_line_of(out, record->title);
-        return;
-    }
-    size_t size = text_offset(line, strcspn(line, "\r\n"), SUMMARY_CHARACTERS);
-    text_add_one_line(out, line, size);
-    buf_puts(out, line[size + strspn(line + size, " \t\r\n")] != '\0' ? " …" : "");
 }
 
 static void add_lookup(struct buf *out, const struct lookup *lookup)
@@ -65,7 +35,7 @@ void drawing_add_label(struct buf *out, const struct graph *graph, const struct 
 {
     if (node->kind == NODE_FILE) {
         add_line_of(out, node->file.path);
-        buf_printf(out, " (version %lld)", (long long)node->row);
+        buf_printf(out, " (%s)", name_version(graph->ledger, node->row).text);
     } else if (node->kind == NODE_BACKGROUND) {
         buf_puts(out, "code that ran between cells");
     } else if (node->kind == NODE_LOOKUP) {
@@ -76,11 +46,8 @@ void drawing_add_label(struct buf *out, const struct graph *graph, const struct 
         add_line_of(out, node->source->kind);
         buf_putc(out, ')');
     } else {
-        add_line_of(out, node->record->cell_id);
-        buf_putc(out, ' ');
-        drawing_add_place(out, graph, node);
-        buf_puts(out, node->record->language == LANGUAGE_R ? " (R)  " : "  ");
-        drawing_add_summary(out, node->record);
+        buf_puts(out, name_cell(graph->ledger, node->record->cell_id).text);
+        buf_puts(out, node->record->language == LANGUAGE_R ? " (R)" : "");
     }
 }
 
@@ -322,16 +289,16 @@ static void add_dot_node(struct buf *out, const struct graph *graph, const struc
     buf_printf(out, "n%zu [id=\"n%zu\" class=\"%s\" label=\"", node->number, node->number,
                classes[node->kind]);
     if (node->kind == NODE_CELL) {
-        drawing_add_summary(&line, node->record);
+        buf_puts(&line, name_title(node->record).text);
         add_dot_text(out, &line);
         buf_puts(out, "\\n");
-        drawing_add_place(&line, graph, node);
+        buf_puts(&line, name_place(graph->ledger, node->record->cell_id).text);
         buf_puts(&line, node->record->language == LANGUAGE_R ? " (R)" : "");
         fill = node->record->state == STATE_COMPLETED ? "#e3edfb" : "#fbe3e3";
     } else if (node->kind == NODE_FILE) {
         add_line_of(&line, node->file.path);
         add_dot_text(out, &line);
-        buf_printf(out, "\\nversion %lld", (long long)node->row);
+        buf_printf(out, "\\n%s", name_version(graph->ledger, node->row).text);
         fill = node_maker(node) ? "#fdf3d8" : "#dff3e0";
     } else {
         drawing_add_label(&line, graph, node);

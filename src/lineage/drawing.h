@@ -2,13 +2,10 @@
 #ifndef CELLGATE_LINEAGE_DRAWING_H
 #define CELLGATE_LINEAGE_DRAWING_H
 
+#include "ledger/read/naming.h"
 #include "lineage/graph.h"
 
-/* Its notebook or session, and its index: plot.ipynb:7. */
-void drawing_add_place(struct buf *out, const struct graph *graph, const struct node *cell);
-/* On one line: the title, or the start of the code where that is only "Cell 7". */
-void drawing_add_summary(struct buf *out, const struct record *record);
-/* On one line: `data/raw.csv (version 3)`, or a cell's id, notebook, index and title. */
+/* On one line: `data/raw.csv (v3)`, or a cell's name. */
 void drawing_add_label(struct buf *out, const struct graph *graph, const struct node *node);
 /* What a tree puts before a source's label, as "read ", and after it, as "  [failed]". */
 void drawing_add_relation(struct buf *out, const struct link *link);

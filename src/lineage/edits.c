@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "base/text.h"
-#include "lineage/drawing.h"
+#include "ledger/read/naming.h"
 
 struct edits {
     const struct graph *graph;
@@ -78,7 +78,7 @@ char *edits_explain_staleness(struct edits *edits, const struct assessment *asse
         buf_printf(&why, "%s%s", i ? ", " : "", causes.items[i]);
     const struct node *edited = edits && causes.count == 0 ? edits_find(edits, assessment) : NULL;
     if (edited != NULL) {
-        drawing_add_place(&why, edits->graph, edited);
+        buf_puts(&why, name_place(edits->graph->ledger, edited->record->cell_id).text);
         buf_puts(&why, " " EDITED_PHRASE);
     }
     strv_free(&causes);

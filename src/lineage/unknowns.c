@@ -77,7 +77,7 @@ static void add_of_cell(struct unknowns *unknowns, const struct node *cell, cons
                         const char *phrase, const char *detail)
 {
     struct buf why = {0};
-    drawing_add_place(&why, unknowns->graph, cell);
+    buf_puts(&why, name_place(unknowns->graph->ledger, cell->record->cell_id).text);
     buf_printf(&why, " %s%.*s", phrase, (int)text_offset(detail, strlen(detail), REASON_CHARACTERS),
                detail);
     add(unknowns, cell, kind, cell->record->cell_id, buf_take(&why));

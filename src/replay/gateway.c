@@ -17,6 +17,11 @@ const char *recovery_original_id(const struct record *record)
     return record->replay_of[0] ? record->replay_of : record->cell_id;
 }
 
+struct name name_original(struct ledger *ledger, const struct record *record)
+{
+    return name_cell(ledger, recovery_original_id(record));
+}
+
 int64_t gateway_own_cell(struct ledger *ledger)
 {
     const char *cell_id = getenv(NOTEBOOK_CELL_VARIABLE);
@@ -65,7 +70,7 @@ char *gateway_connect(struct runner_link *link, enum language language)
     return problem;
 }
 
-char *gateway_replay(const struct record *record)
+char *gateway_replay(struct ledger *ledger, const struct record *record)
 {
     const char *original = recovery_original_id(record);
     json_t *answer = give(json_pack("{ss ss ss so}", "order", "replay", "cell_id", original,
@@ -75,8 +80,9 @@ char *gateway_replay(const struct record *record)
     char *problem = xstrdup(json_text(answer, "error"));
     const char *state = json_text(answer, "state");
     if (problem == NULL && !text_is(state, state_names[STATE_COMPLETED]))
-        problem = xasprintf("The replay of %s ended as %s; `%%cellgate show %s` has its output.",
-                            original, state, json_text(answer, "cell_id"));
+        problem =
+            xasprintf("The replay of %s ended as %s; `%%cellgate show %s` has its output.",
+                      name_original(ledger, record).text, state, json_text(answer, "cell_id"));
     json_decref(answer);
     return problem;
 }

@@ -3,6 +3,7 @@
 #define CELLGATE_REPLAY_GATEWAY_H
 
 #include "ledger/read/cells.h"
+#include "ledger/read/naming.h"
 #include "process/mailbox.h"
 
 /* The row of the cell that holds this command, or 0 when it runs in none and can give no orders. */
@@ -22,9 +23,11 @@ struct runner_link {
 char *gateway_connect(struct runner_link *link, enum language language);
 
 /* Runs a recorded cell again. Both of these return NULL, or a sentence. */
-char *gateway_replay(const struct record *record);
+char *gateway_replay(struct ledger *ledger, const struct record *record);
 
 /* The cell that a recovery cell repeats, or else the cell itself. */
 const char *recovery_original_id(const struct record *record);
+/* The name of that cell. */
+struct name name_original(struct ledger *ledger, const struct record *record);
 
 #endif

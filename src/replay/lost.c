@@ -107,9 +107,9 @@ static void tell_of_goal(struct recovery *recovery, struct restoration *restorat
 static char *explain_deletion(struct graph *graph, const struct variable *variable)
 {
     const struct node *cell = graph_add_cell(graph, variable->binding.since);
-    const char *id = cell ? recovery_original_id(cell->record) : "a cell";
-    return xasprintf("%s deleted it; `%%cellgate recover %s --before %s` brings it back", id,
-                     variable->name, id);
+    const char *id = cell ? recovery_original_id(cell->record) : "CELL";
+    return xasprintf("%s deleted it; `%%cellgate recover %s --before %s` brings it back",
+                     cell ? name_cell(graph->ledger, id).text : "a cell", variable->name, id);
 }
 
 /* Of a name that was asked for and is no goal. */

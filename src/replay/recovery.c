@@ -286,10 +286,10 @@ static void read_replays(struct planner *planner)
             ledger_cell_by_index(planner->ledger, planner->request->session, index));
         bool is_replay = record != NULL && record->replay_of[0] != '\0';
         if (is_replay && record->state != STATE_COMPLETED) {
-            recovery->failure =
-                xasprintf("The replay of %s ended as %s; `%%cellgate show %s` has "
-                          "its output.",
-                          record->replay_of, state_names[record->state], record->cell_id);
+            recovery->failure = xasprintf("The replay of %s ended as %s; `%%cellgate show %s` has "
+                                          "its output.",
+                                          name_original(planner->ledger, record).text,
+                                          state_names[record->state], record->cell_id);
         } else if (is_replay) {
             recovery->replayed++;
             if (is_still_alive(planner->ledger, record->generation_id))
@@ -311,16 +311,17 @@ static bool is_replayed(const struct planner *planner, const struct node *cell)
 static char *why_missing(const struct planner *planner, const struct variable *variable)
 {
     const struct node *culprit = verdict_of(planner, variable->cell)->culprit;
-    const char *cell_id = recovery_original_id(variable->cell->record);
+    const struct name cell = name_original(planner->ledger, variable->cell->record);
     if (culprit != NULL)
-        return xasprintf(
-            "%s%s %s", culprit == variable->cell ? "" : "it needs a cell that cannot replay: ",
-            recovery_original_id(culprit->record), verdict_of(planner, culprit)->obstacle);
+        return xasprintf("%s%s %s",
+                         culprit == variable->cell ? "" : "it needs a cell that cannot replay: ",
+                         name_original(planner->ledger, culprit->record).text,
+                         verdict_of(planner, culprit)->obstacle);
     if (variable->binding.kind == BINDING_DELETED)
-        return xasprintf("%s deleted it", cell_id);
+        return xasprintf("%s deleted it", cell.text);
     if (verdict_of(planner, variable->cell)->is_planned)
-        return xasprintf("the replay did not get through %s", cell_id);
-    return xasprintf("%s changed it later, and was not asked for", cell_id);
+        return xasprintf("the replay did not get through %s", cell.text);
+    return xasprintf("%s changed it later, and was not asked for", cell.text);
 }
 
 static char *why_it_may_differ(const struct planner *planner, const struct variable *variable)

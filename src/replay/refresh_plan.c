@@ -86,7 +86,8 @@ static bool is_chosen(const struct refresh_plan *plan, const char *path)
 static char *obstacle_of_output(struct refresh_plan *plan, const struct node *file)
 {
     if (node_maker(file)->kind != NODE_CELL)
-        return xstrdup("it was written between cells, by a thread, a child process or a widget");
+        return xstrdup("it was written between cells, by a thread, a child process or a widget; "
+                       "run the cell that started that");
     if (staleness_compare(plan->staleness, file) == CONTENT_CHANGED && !plan->options->force)
         return xstrdup("it has been changed since its cell wrote it; --force overwrites that");
     return NULL;
@@ -207,7 +208,7 @@ static void take_variable(struct refresh_plan *plan, struct refresh_task *task, 
 {
     const struct node *cell = task->cell;
     if (text_starts_with(name, "<Out ") && task->obstacle == NULL)
-        task->obstacle = xstrdup("used a result that an earlier cell showed");
+        task->obstacle = xstrdup("used a result that an earlier cell showed; run it yourself");
     struct binding binding =
         ledger_binding(plan->ledger, cell->record->generation_id, name, cell->row);
     const struct node *recorded = graph_add_cell(plan->graph, binding.cell);
@@ -320,9 +321,9 @@ static char *find_obstacle(const struct refresh_plan *plan, const struct node *c
     enum replay_policy policy = replay_labels_of(plan->ledger, record).policy;
     const char *call = json_text(cell->names, "unrepeatable");
     if (cell->place.forgotten != 0)
-        return xstrdup("was forgotten");
+        return xstrdup("was forgotten; run its code yourself");
     if (policy == REPLAY_NEVER)
-        return xstrdup("has the replay policy never");
+        return xstrdup("has the replay policy never; run it yourself");
     if (policy == REPLAY_SAFE)
         return NULL;
     if (record->capture.sent_on_socket && !plan->options->resends)

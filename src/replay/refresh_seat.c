@@ -178,7 +178,7 @@ static char *run(struct seat *seat, const struct record *record, int64_t *row)
         start(seat);
     char *problem = seat->leader ? side_kernel_run(seat->kernel, record->code, record->code_size,
                                                    labels_for(seat, record))
-                                 : gateway_replay(record);
+                                 : gateway_replay(seat->plan->ledger, record);
     int64_t latest = latest_cell(seat);
     *row = latest > earlier ? latest : 0;
     return problem;

@@ -3,16 +3,13 @@
 #include <stdlib.h>
 
 #include "base/text.h"
+#include "ledger/read/naming.h"
 #include "ledger/read/snapshots.h"
-#include "lineage/drawing.h"
 
 static char *blame(const struct refresh_plan *plan, const struct refresh_task *culprit)
 {
-    struct buf text = {0};
-    buf_printf(&text, "%s (", culprit->cell->record->cell_id);
-    drawing_add_place(&text, plan->graph, culprit->cell);
-    buf_printf(&text, ") %s", culprit->failure ? culprit->failure : culprit->obstacle);
-    return buf_take(&text);
+    return xasprintf("%s %s", name_cell(plan->ledger, culprit->cell->record->cell_id).text,
+                     culprit->failure ? culprit->failure : culprit->obstacle);
 }
 
 struct verdict verdict_foresee(const struct refresh_plan *plan, const struct target *target)

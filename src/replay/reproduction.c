@@ -77,18 +77,21 @@ static struct runner_spec spec_for(const struct run *run, const struct node *cel
 
 static char *refusal_of_cell(const struct run *run, const struct node *cell)
 {
-    const char *cell_id = cell->record->cell_id;
+    const struct name name = name_cell(run->graph->ledger, cell->record->cell_id);
     struct replay_labels labels = replay_labels_of(run->graph->ledger, cell->record);
     if (!spec_for(run, cell, NULL).traits.is_local)
-        return xstrdup("The runner is set to be remote, where it cannot be given recorded inputs.");
+        return xstrdup("The runner is set to be remote, where it cannot be given recorded inputs. "
+                       "To run the cells on this machine, add --set runner= --set remote=false.");
     if (cell->place.forgotten != 0)
-        return xasprintf("It needs %s, whose code was forgotten.", cell_id);
+        return xasprintf("It needs %s, whose code was forgotten. To make the file anew, run its "
+                         "cells in the notebook.",
+                         name.text);
     if (run->options->unconfined && labels.is_agents)
         return xasprintf("It needs %s, which an agent wrote, and --unconfined is for a person's "
-                         "cells only.",
-                         cell_id);
+                         "cells only. Leave that option out.",
+                         name.text);
     if (!run->options->unconfined && labels.policy == REPLAY_NEVER)
-        return xasprintf("It needs %s, whose replay policy is never.%s", cell_id,
+        return xasprintf("It needs %s, whose replay policy is never.%s", name.text,
                          labels.is_agents ? ""
                                           : " To run it anyway, outside the sandbox, add "
                                             "--unconfined.");
@@ -99,9 +102,11 @@ static char *refusal_of_slice(const struct run *run)
 {
     if (node_maker(run->target)->kind != NODE_CELL)
         return xstrdup("It was written between cells, by a thread, a child process or a widget's "
-                       "callback, and that cannot be replayed.");
+                       "callback, and that cannot be replayed. Have the cell wait for that work, "
+                       "and run it again.");
     if (run->target->file.path[0] == '/')
-        return xstrdup("It is outside the workspace, where a reproduction writes nothing.");
+        return xstrdup("It is outside the workspace, where a reproduction writes nothing. Have its "
+                       "cell write it inside, and run that again.");
     char *refusal = NULL;
     for (struct node **cell = run->cells; *cell && refusal == NULL; cell++)
         refusal = refusal_of_cell(run, *cell);
@@ -255,14 +260,15 @@ static bool ends_alike(const struct run *run, const struct record *record,
                        const struct played *played)
 {
     const char *detail = played->detail ? played->detail : "";
+    const struct name name = name_cell(run->graph->ledger, record->cell_id);
     char *difference = NULL;
     if (played->state != record->state)
-        difference = xasprintf("%s ended as %s, and is recorded as %s%s%s", record->cell_id,
+        difference = xasprintf("%s ended as %s, and is recorded as %s%s%s", name.text,
                                state_names[played->state], state_names[record->state],
                                *detail ? ": " : "", detail);
     else if (played->line != 0 && record->error.line != 0 && played->line != record->error.line)
         difference = xasprintf("%s failed at line %d, and is recorded as failing at line %d: %s",
-                               record->cell_id, played->line, record->error.line, detail);
+                               name.text, played->line, record->error.line, detail);
     if (difference != NULL)
         strv_push(&run->result->differences, difference);
     return difference == NULL;
@@ -411,15 +417,15 @@ static void list_suspects(const struct run *run)
                   xasprintf("a runner started without %s", run->lacking.items[i]));
     for (struct node **cell = run->cells; *cell; cell++) {
         struct strv reasons = {0};
-        const char *cell_id = (*cell)->record->cell_id;
+        const struct name name = name_cell(run->graph->ledger, (*cell)->record->cell_id);
         replay_list_variations(*cell, &reasons);
         for (size_t i = 0; i < reasons.count; i++)
             strv_push(&run->result->differences,
-                      xasprintf("%s depends on %s", cell_id, reasons.items[i]));
+                      xasprintf("%s depends on %s", name.text, reasons.items[i]));
         const struct capture *capture = &(*cell)->record->capture;
         if (capture->evidence != EVIDENCE_COMPLETE && capture->source_count == 0)
             strv_push(&run->result->differences,
-                      xasprintf("%s may have read files that are not in the record", cell_id));
+                      xasprintf("%s may have read files that are not in the record", name.text));
         strv_free(&reasons);
     }
 }

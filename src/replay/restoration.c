@@ -292,13 +292,6 @@ bool restoration_runs_code(const struct restoration *restoration)
     return false;
 }
 
-void restoration_add_cell_name(struct buf *out, const struct record *record)
-{
-    if (record->execution_count != 0)
-        buf_printf(out, "[%lld] ", (long long)record->execution_count);
-    buf_puts(out, recovery_original_id(record));
-}
-
 static void explain_absence(struct buf *out, struct restoration *restoration,
                             const struct goal *goal)
 {
@@ -311,11 +304,11 @@ static void explain_absence(struct buf *out, struct restoration *restoration,
     if (need->step != NULL && need->step->culprit != NULL) {
         const struct step *culprit = need->step->culprit;
         buf_puts(out, culprit == need->step ? "" : "it needs a cell that cannot replay: ");
-        restoration_add_cell_name(out, culprit->cell->record);
+        buf_puts(out, name_original(restoration->graph->ledger, culprit->cell->record).text);
         buf_printf(out, " %s", culprit->obstacle);
     } else if (maker != NULL) {
         buf_puts(out, "run ");
-        restoration_add_cell_name(out, maker->record);
+        buf_puts(out, name_original(restoration->graph->ledger, maker->record).text);
         buf_puts(out, " again");
     }
 }
@@ -346,7 +339,7 @@ static void explain_doubts(struct buf *out, struct restoration *restoration,
         if (step == NULL || step->is_planned)
             continue;
         begin_remark(out, "may differ: ");
-        restoration_add_cell_name(out, step->cell->record);
+        buf_puts(out, name_original(restoration->graph->ledger, step->cell->record).text);
         buf_puts(out, " may have changed it after it was saved");
         break;
     }

@@ -84,7 +84,5 @@ bool restoration_runs_code(const struct restoration *restoration);
 
 /* Why a goal is not met, or why its value may differ. May be NULL. */
 char *restoration_remark(struct restoration *restoration, const struct goal *goal);
-/* A cell as people know it. */
-void restoration_add_cell_name(struct buf *out, const struct record *record);
 
 #endif

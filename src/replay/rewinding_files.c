@@ -5,6 +5,7 @@
 
 #include "base/array.h"
 #include "base/text.h"
+#include "replay/gateway.h"
 #include "replay/rewinding.h"
 #include "store/safe_path.h"
 #include "versions/content.h"
@@ -118,7 +119,7 @@ void rewinding_add_files(struct undo *undo, int64_t session, int64_t target, int
     row_list_free(&captures);
 }
 
-static void list_lasting(const struct record *record, struct strv *left)
+static void list_lasting(struct ledger *ledger, const struct record *record, struct strv *left)
 {
     const struct capture *capture = &record->capture;
     const struct {
@@ -136,7 +137,7 @@ static void list_lasting(const struct record *record, struct strv *left)
         if (!deeds[i].applies)
             continue;
         if (text.size == 0)
-            restoration_add_cell_name(&text, record);
+            buf_puts(&text, name_original(ledger, record).text);
         else
             buf_puts(&text, " and");
         buf_printf(&text, " %s", deeds[i].phrase);
@@ -154,7 +155,7 @@ void rewinding_list_lasting(struct ledger *ledger, int64_t session, int64_t targ
     for (size_t i = 0; i < cells.count && i < MOST_CELLS_TOLD; i++) {
         struct record *record = ledger_load_cell(ledger, cells.rows[i]);
         if (record != NULL)
-            list_lasting(record, left);
+            list_lasting(ledger, record, left);
         record_unref(record);
     }
     if (cells.count > MOST_CELLS_TOLD)

@@ -14,6 +14,7 @@
 
 #include "base/fs.h"
 #include "base/log.h"
+#include "ledger/read/naming.h"
 #include "replay/surroundings.h"
 #include "versions/content.h"
 
@@ -148,8 +149,8 @@ void scratch_put(struct scratch *scratch, const struct stored_version *file, str
     char *problem =
         content_copy_out(workspace_of(scratch), file->path, &file->version, scratch->top);
     if (problem != NULL)
-        strv_push(missing,
-                  xasprintf("%s (version %lld): %s", file->path, (long long)file->id, problem));
+        strv_push(missing, xasprintf("%s (%s): %s", file->path,
+                                     name_version(scratch->graph->ledger, file->id).text, problem));
     free(problem);
     scratch_set_time(scratch, file->path, file->version.fingerprint.mtime_ns);
     set_present(scratch, file->path, file->id);

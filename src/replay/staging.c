@@ -248,7 +248,7 @@ static void replay(struct staging *staging, struct step *step)
     /* The runner opens its stage at the first connection. */
     if (problem == NULL && connect_to(staging, language) != NULL) {
         disconnect(staging);
-        char *failure = gateway_replay(step->cell->record);
+        char *failure = gateway_replay(staging->restoration->graph->ledger, step->cell->record);
         step->has_run = failure == NULL;
         staging->replayed += step->has_run;
         if (failure != NULL)

@@ -5,6 +5,7 @@
 #include "base/map.h"
 #include "base/text.h"
 #include "base/time_text.h"
+#include "ledger/read/naming.h"
 #include "ledger/read/sessions.h"
 #include "report/html.h"
 #include "report/page.h"
@@ -95,9 +96,12 @@ static void add_labels(struct buf *out, const struct record *record, json_int_t 
         buf_printf(out, "<span class=\"label\">run %lld</span>", (long long)run);
 }
 
-static void add_heading(struct buf *out, const struct record *record, json_int_t run)
+static void add_heading(struct buf *out, struct ledger *ledger, const struct record *record,
+                        json_int_t run)
 {
-    buf_printf(out, "<header><b>%lld</b><a href=\"#", (long long)record->index);
+    buf_puts(out, "<header>");
+    html_add_element(out, "b", "place", name_place(ledger, record->cell_id).text);
+    buf_puts(out, "<a href=\"#");
     html_add_text(out, record->cell_id);
     buf_puts(out, "\">");
     html_add_text(out, record->cell_id);
@@ -207,7 +211,7 @@ static void add_cell(struct timeline *timeline, int64_t cell, const struct recor
     buf_printf(out, "<article class=\"%s\" id=\"", tone_of_state(record->state));
     html_add_text(out, record->cell_id);
     buf_puts(out, "\">");
-    add_heading(out, record, count_run(timeline, record));
+    add_heading(out, timeline->page->ledger, record, count_run(timeline, record));
     if (place.forgotten > 0)
         html_add_note(out, "The source and output of this cell were erased with cellgate forget.");
     else

@@ -75,12 +75,9 @@ static size_t find_figures(const struct page *page, struct graph *graph, struct 
 
 static void add_figure_name(struct buf *out, const struct graph *graph, const struct node *cell)
 {
-    struct buf place = {0};
-    drawing_add_place(&place, graph, cell);
     buf_puts(out, "<i>figure of ");
-    html_add_text(out, place.data);
+    html_add_text(out, name_place(graph->ledger, cell->record->cell_id).text);
     buf_puts(out, "</i>");
-    buf_free(&place);
 }
 
 static void add_buttons(struct buf *out, const struct graph *graph, const struct row_list *results)

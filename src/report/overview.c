@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "base/time_text.h"
+#include "ledger/read/naming.h"
 #include "report/html.h"
 #include "report/page.h"
 
@@ -60,18 +61,22 @@ static void add_value(struct buf *out, const struct measure *measure, double val
         measure->format(out, value);
 }
 
-static void add_bar(struct buf *out, const struct measure *measure, const struct record *record,
-                    size_t slot, double most)
+static void add_bar(const struct page *page, const struct measure *measure, size_t slot,
+                    double most)
 {
+    struct buf *out = page->out;
+    const struct record *record = page->records[slot];
     double value = measure->of(record);
     double share = value > 0 ? value / most : 0;
     double height = fmax(LOWEST_BAR, CHART_HEIGHT * (measure->compressed ? sqrt(share) : share));
     buf_printf(out, "<a tabindex=\"-1\" class=\"%s\" href=\"#", tone_of_state(record->state));
     html_add_text(out, record->cell_id);
-    buf_printf(out, "\"><title>%lld: ", (long long)record->index);
+    buf_puts(out, "\"><title>");
+    html_add_text(out, name_place(page->ledger, record->cell_id).text);
+    buf_puts(out, ": ");
     add_value(out, measure, value);
     buf_printf(out, ", %s\n", state_names[record->state]);
-    html_add_text(out, record->title);
+    html_add_text(out, name_title(record).text);
     buf_printf(out, "</title><path d=\"M%zu.1 %dv-%dh.8V%dz\"/></a>", slot, CHART_HEIGHT,
                (int)height, CHART_HEIGHT);
 }
@@ -90,7 +95,7 @@ static void add_chart(struct page *page, const struct measure *measure)
                measure->compressed ? ", on a square-root scale" : "",
                count > FEWEST_SLOTS ? count : FEWEST_SLOTS, CHART_HEIGHT, measure->name);
     for (size_t i = 0; i < count; i++)
-        add_bar(out, measure, page->records[i], i, most);
+        add_bar(page, measure, i, most);
     buf_puts(out, "</svg></figure>\n");
 }
 

@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/fs.h"
 #include "ledger/read/cells.h"
+#include "ledger/read/naming.h"
 #include "store/platform.h"
 #include "store/safe_path.h"
 
@@ -85,9 +86,9 @@ static char *name_the_obstacle(struct ledger *ledger)
     for (size_t i = 0; i < running.count && sentence == NULL; i++) {
         struct record *record = ledger_load_cell(ledger, running.rows[i]);
         if (record != NULL && !record->is_command)
-            sentence = xasprintf("cell %s (%s) is running in this workspace; wait for it or "
+            sentence = xasprintf("%s is running in this workspace; wait for it or "
                                  "interrupt it, then try again",
-                                 record->cell_id, record->title ? record->title : "untitled");
+                                 name_cell(ledger, record->cell_id).text);
         record_unref(record);
     }
     row_list_free(&running);

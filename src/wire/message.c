@@ -39,6 +39,8 @@ static struct message *message_from_header(const struct iovec *part, size_t body
         message = xcalloc(1, sizeof *message);
         message->id = xstrdup(json_text(header, "msg_id"));
         message->type = xstrdup(json_text(header, "msg_type"));
+        const char *client = json_text(header, "session");
+        message->client = xstrdup(client ? client : "");
         message->body_count = body_count;
         message->body = xcalloc(body_count, sizeof(struct blob *));
         message->body[BODY_HEADER] = blob_from_buf(&strict);
@@ -130,5 +132,6 @@ void message_destroy(struct message *message)
     json_decref(message->content);
     free(message->id);
     free(message->type);
+    free(message->client);
     free(message);
 }

@@ -20,6 +20,7 @@ struct message {
     enum channel channel;
     char *id;
     char *type;
+    char *client; /* the header's `session`; "" when it has none */
     struct blob **identities;
     size_t identity_count;
     /* The header, metadata, content and buffers, as they arrived; indexed by `enum body_part`. */

@@ -29,7 +29,7 @@ def test_variables_files_and_output_come_back_and_the_record_says_so(workspace):
     [record] = workspace.json("show", copy)
     assert (record["cached_from"], record["executed"]) == (original, False)
     assert record["outputs"] == workspace.json("show", original)[0]["outputs"]
-    assert f"from {original}" in workspace.cli("show", copy).stdout
+    assert f"({original}), whose code" in workspace.cli("show", copy).stdout
     assert "no earlier run" in workspace.cli("show", original).stdout
     assert [each["path"] for each in workspace.json("why", "out/n.txt")[0]["inputs"]] == ["in.txt"]
     workspace.cli("check")

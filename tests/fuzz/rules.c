@@ -1,6 +1,7 @@
 /* The safety rules, and the rest that the gateway reads in a cell's text before a runner does. */
 #include "safety/rules.h"
 #include "base/text.h"
+#include "cell/command_line.h"
 #include "cell/source.h"
 #include "fuzz.h"
 
@@ -30,7 +31,16 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     struct language_line line = source_language_line(record->code, code.size);
     assert(line.start + line.size <= code.size);
-    free(source_command(record->code, code.size));
+    struct strv commands = {0};
+    source_commands(record->code, code.size, &commands);
+    for (size_t i = 0; i < commands.count; i++) {
+        struct strv words = {0};
+        struct strv names = {0};
+        command_line_split(commands.items[i], record->language, NULL, &words, &names);
+        strv_free(&words);
+        strv_free(&names);
+    }
+    strv_free(&commands);
     free(source_title(record->code, code.size, 1));
     record_unref(record);
     buf_free(&code);

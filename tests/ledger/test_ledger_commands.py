@@ -150,7 +150,7 @@ def test_show_tells_the_whole_story(ws, ran):
     shown = ws.cli("show", cell_id(ran.failing)).stdout
     for words in ("1 / 0", "ZeroDivisionError", "allocated", "finished", ws.python, "second.ipynb"):
         assert words in shown
-    assert "made.txt (version 1, 3 B)" in ws.cli("show", cell_id(ran.load)).stdout
+    assert "made.txt (v1, 3 B)" in ws.cli("show", cell_id(ran.load)).stdout
     [whole] = ws.json("show", cell_id(ran.failing))
     assert whole["outputs"][0]["ename"] == "ZeroDivisionError"
     assert "ipython" in map(str.lower, whole["generation"]["environment"]["packages"])

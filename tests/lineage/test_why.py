@@ -30,8 +30,12 @@ def test_why_joins_files_through_variables(workspace, pipeline):
     assert not answer["uncertain"]
 
     tree = workspace.cli("why", "total.txt").stdout
-    assert f"numbers from {pipeline['sort']['cell_id']}" in tree
-    assert "numbers.sort()" in tree
+    assert (
+        "numbers from cell [{execution_count}] “numbers.sort()” ({cell_id})".format(
+            **pipeline["sort"]
+        )
+        in tree
+    )
     assert tree.count("from pathlib import Path") == 1
     assert "read raw.txt" in tree and "other.txt" not in tree
 
@@ -269,7 +273,7 @@ def test_many_files_are_summed_up_by_folder(workspace, kernel):
         assert len(words.splitlines()) < 40 and "00 files)" in words and "--all" in words
     assert workspace.cli("why", "out/1", "--all").stdout.count("read in/") == count
     assert len(workspace.cli("impact", "in", "--all").stdout.splitlines()) == count + 1
-    assert len(workspace.cli("status", "--all").stdout.splitlines()) == count + 1
+    assert workspace.cli("status", "--all").stdout.count("\nout/") == count
 
     lines = workspace.json("status")
     assert len(lines) == count and lines[0]["same_as"] is None

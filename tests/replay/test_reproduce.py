@@ -203,7 +203,7 @@ def test_a_version_that_was_not_kept_is_named(workspace):
     assert workspace.json("reproduce", "out.txt")[0]["identical"], "both are still in place"
     workspace.write("big.txt", "y" * 5001)
     [result] = workspace.json("reproduce", "out.txt", status=1)
-    assert result["cells_run"] == 0 and result["missing"][0].startswith("big.txt (version ")
+    assert result["cells_run"] == 0 and result["missing"][0].startswith("big.txt (v1)")
 
 
 def test_refusals_and_what_overrides_them(workspace, kernel):

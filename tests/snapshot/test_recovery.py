@@ -3,6 +3,7 @@
 import contextlib
 import os
 import random
+import re
 import shlex
 import signal
 import sqlite3
@@ -106,7 +107,8 @@ def test_a_widget_is_not_called_recovered(kernel):
     [cell] = run_all(kernel, "import ipywidgets\nslider = ipywidgets.IntSlider(); n = 1; slider")
     crash(kernel)
     report = recover(kernel)
-    assert f"run [1] {cell} again" in missing(report)["slider"] and report["cells"] == []
+    assert re.search(rf"run cell \[1\] .*{cell}\) again", missing(report)["slider"])
+    assert report["cells"] == []
     holds(kernel, "n == 1 and 'slider' not in globals()")
 
 

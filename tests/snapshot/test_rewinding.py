@@ -1,5 +1,7 @@
 """%cellgate undo, redo and variables."""
 
+import re
+
 import pytest
 from saving import command, crash, holds, recover, run_all, undo, variables
 
@@ -22,7 +24,7 @@ def test_undo_takes_back_variables_and_files_and_redo_returns_them(workspace, ke
     holds(kernel, "(df, gone, marks) == (['a', 'b', 'c'], 2, [id(beside)])", "'fresh' not in dir()")
     assert (workspace / "data.csv").read_text() == "a\nb\nc\n" and not (workspace / "new").exists()
 
-    assert kernel.run("%cellgate redo").ok().stdout.startswith(f"Redid [2] {cells[1]}")
+    assert re.match(rf"Redid cell \[2\] .*{cells[1]}", kernel.run("%cellgate redo").ok().stdout)
     holds(kernel, "(df, fresh) == (['a'], 1) and 'gone' not in dir()")
     assert (workspace / "data.csv").read_text() == "a" and (workspace / "new").exists()
     assert "no undo to reverse" in kernel.run("%cellgate redo").stderr

@@ -248,15 +248,15 @@ def test_a_write_that_changed_nothing_is_skipped(shared_workspace, shared_kernel
 def test_older_versions_are_named_and_reached(workspace, kernel):
     path = workspace.write("f.csv", "found")
     cells = [write(kernel, "f.csv", text) for text in ("a", "a", "bb")]
-    assert workspace.cli("restore", "f.csv").stdout == (
-        f"Undoing what cell {cells[2]} did to f.csv:\n"
-        f"restored f.csv (version 3, 1 B, written by {cells[1]}) "
-        "in place of 2 B, kept as version 4\n"
+    assert re.sub(" “.*?”", "", workspace.cli("restore", "f.csv").stdout) == (
+        f"Undoing what cell [3] ({cells[2]}) did to f.csv:\n"
+        f"restored f.csv (v3, 1 B, written by cell [2] ({cells[1]})) "
+        "in place of 2 B, kept as v4\n"
         "Older states of f.csv:\n"
-        "  --back 2  version 1, 5 B\n"
+        "  --back 2  v1, 5 B\n"
     )
     again = workspace.cli("restore", "f.csv").stdout
-    assert "nothing changed: f.csv already holds version 3, 1 B" in again and "--back 2" in again
+    assert "nothing changed: f.csv already holds v3, 1 B" in again and "--back 2" in again
     assert path.read_text() == "a"
     workspace.cli("restore", "f.csv", "--back", 2, "--dry-run")
     assert path.read_text() == "a"
@@ -286,7 +286,7 @@ def test_a_folder_that_was_made_anew_goes_back_to_the_old_one(workspace, kernel)
     run(kernel, "os.mkdir('data/raw'); open('data/raw/new.csv', 'w').close()")
     printed = workspace.cli("restore", "data/raw").stdout
     assert "removed the folder data/raw" in printed
-    assert re.search(f"--back 2  as before cell {cell} at .*, which removed 2 files", printed)
+    assert re.search(f"--back 2  as before cell .*{cell}. at .*, which removed 2 files", printed)
     workspace.cli("restore", "data/raw", "--back", 2)
     assert tree(workspace / "data") == before
 

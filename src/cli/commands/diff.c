@@ -88,10 +88,11 @@ static enum exit_status load(struct cli *cli, struct comparison *comparison)
         return cli_fail("%s is a folder; `cellgate versions` lists its files", argument);
     if (ledger_latest_version(cli->ledger, comparison->path) == 0)
         return cli_fail("no cell has read or changed %s%s", argument,
-                        cli_may_be_cell(argument) ? "; to compare cells, name two" : "");
+                        cli_may_be_cell(argument) ? "; to compare cells, name two"
+                                                  : "; " LIST_FILES_HINT);
     int64_t ids[2] = {0};
     for (size_t i = 1; i < cli->operands.count; i++)
-        if ((ids[i - 1] = versions_find(cli, comparison->path, cli->operands.items[i])) == 0)
+        if ((ids[i - 1] = cli_find_version(cli, comparison->path, cli->operands.items[i])) == 0)
             return EXIT_NO;
     if (ids[NEW] == 0 && comparison->path[0] == '/' && cli_is_confined())
         return cli_fail("%s is outside the workspace; name two of its versions", argument);
@@ -206,7 +207,7 @@ static void print_json(const struct comparison *comparison)
     print_line(&line);
 }
 
-static char *label_of(const struct comparison *comparison, size_t side)
+static char *label_of(struct ledger *ledger, const struct comparison *comparison, size_t side)
 {
     const struct stored_version *stored = &comparison->stored[side];
     const struct version *version = &comparison->sides[side].version;
@@ -214,11 +215,11 @@ static char *label_of(const struct comparison *comparison, size_t side)
         return xstrdup("not on disk");
     struct buf label = {0};
     if (stored->id != 0)
-        buf_printf(&label, "version %lld, ", (long long)stored->id);
+        buf_printf(&label, "%s, ", name_version(ledger, stored->id).text);
     else
         buf_puts(&label, "on disk, ");
     if (stored->cell_id[0] != '\0')
-        buf_printf(&label, "by %s, ", stored->cell_id);
+        buf_printf(&label, "by %s, ", name_cell(ledger, stored->cell_id).text);
     text_add_size(&label, (uint64_t)version->fingerprint.size);
     if (version->sha256[0] != '\0')
         buf_printf(&label, ", sha256 %.12s", version->sha256);
@@ -255,10 +256,11 @@ static void print_verdict(struct page *page, const struct comparison *comparison
     free(phrase);
 }
 
-static void print_page(const struct comparison *comparison, bool all)
+static void print_page(const struct cli *cli, const struct comparison *comparison, bool all)
 {
     struct page page = page_new(all);
-    char *labels[2] = {label_of(comparison, OLD), label_of(comparison, NEW)};
+    char *labels[2] = {label_of(cli->ledger, comparison, OLD),
+                       label_of(cli->ledger, comparison, NEW)};
     page_line(&page, STYLE_BOLD, "--- %s\t%s", comparison->path, labels[OLD]);
     page_line(&page, STYLE_BOLD, "+++ %s\t%s", comparison->path, labels[NEW]);
     if (comparison->sheet != NULL)
@@ -283,7 +285,7 @@ static enum exit_status diff_file(struct cli *cli, const char *path, bool all)
         if (cli->json)
             print_json(&comparison);
         else
-            print_page(&comparison, all);
+            print_page(cli, &comparison, all);
     }
     for (size_t i = 0; i < 2; i++) {
         stored_version_free(&comparison.stored[i]);
@@ -323,7 +325,7 @@ const struct command command_diff = {
     .name = "diff",
     .arguments = "PATH [V1 [V2]] | CELL CELL",
     .summary = "Compare two versions of a file, or two runs of a cell",
-    .options = "  V1    a version's number or the start of its SHA-256; by default the latest\n"
+    .options = "  V1    a version: v2, its id, or the start of its SHA-256; by default the latest\n"
                "        that differs from the file on disk\n"
                "  V2    likewise; by default the file on disk\n" CELL_HELP "\n"
                "  -a, --all  leave no line out, as when the output is piped\n",

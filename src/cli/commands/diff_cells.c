@@ -269,15 +269,17 @@ static json_t *compare_runs(const struct run *runs)
                      "unknown", unknown);
 }
 
-static void add_value(struct buf *out, const json_t *value)
+static void add_value(struct buf *out, struct ledger *ledger, const json_t *value)
 {
     if (json_is_integer(value))
-        buf_printf(out, "version %lld", (long long)json_integer_value(value));
+        buf_puts(out, name_version(ledger, json_integer_value(value)).text);
+    else if (json_is_string(value) && text_starts_with(json_string_value(value), "c-"))
+        buf_puts(out, name_cell(ledger, json_string_value(value)).text);
     else
         buf_puts(out, json_is_string(value) ? json_string_value(value) : "none");
 }
 
-static void print_entries(struct page *page, const json_t *list)
+static void print_entries(struct page *page, struct ledger *ledger, const json_t *list)
 {
     for (size_t i = 0; i < json_array_size(list); i++) {
         if (i == MOST_LISTED && !page->is_whole) {
@@ -287,16 +289,16 @@ static void print_entries(struct page *page, const json_t *list)
         }
         const json_t *entry = json_array_get(list, i);
         struct buf change = {0};
-        add_value(&change, json_object_get(entry, "old"));
+        add_value(&change, ledger, json_object_get(entry, "old"));
         buf_puts(&change, " → ");
-        add_value(&change, json_object_get(entry, "new"));
+        add_value(&change, ledger, json_object_get(entry, "new"));
         page_line(page, STYLE_PLAIN, "  %s: %s", json_text(entry, "name"), change.data);
         buf_free(&change);
     }
 }
 
-static void print_part(struct page *page, const json_t *answer, const char *key,
-                       const char *heading)
+static void print_part(struct page *page, struct ledger *ledger, const json_t *answer,
+                       const char *key, const char *heading)
 {
     const json_t *part = json_object_get(answer, key);
     const char *gap = json_text(json_object_get(answer, "unknown"), key);
@@ -312,13 +314,15 @@ static void print_part(struct page *page, const json_t *answer, const char *key,
         add_text(&patch, part);
     page_patch(page, &patch);
     buf_free(&patch);
-    print_entries(page, part);
+    print_entries(page, ledger, part);
 }
 
-static void print_heading(struct page *page, const char *mark, const struct record *record)
+static void print_heading(struct page *page, struct ledger *ledger, const char *mark,
+                          const struct record *record)
 {
     struct buf line = {0};
-    buf_printf(&line, "%s %s\t%s, ", mark, record->cell_id, state_names[record->state]);
+    buf_printf(&line, "%s %s\t%s, ", mark, name_cell(ledger, record->cell_id).text,
+               state_names[record->state]);
     format_time(&line, record->milestones[MILESTONE_ALLOCATED]);
     if (record->capture.evidence != EVIDENCE_COMPLETE)
         buf_puts(&line, ", with files that may be unlisted");
@@ -346,19 +350,22 @@ static void print_time(struct page *page, const struct run *runs)
     buf_free(&line);
 }
 
-static void print_page(const json_t *answer, const struct run *runs, bool all)
+static void print_page(struct ledger *ledger, const json_t *answer, const struct run *runs,
+                       bool all)
 {
     struct page page = page_new(all);
-    print_heading(&page, "---", runs[OLD].record);
-    print_heading(&page, "+++", runs[NEW].record);
-    print_part(&page, answer, "code", "Code");
-    print_part(&page, answer, "inputs", "Files read");
-    print_part(&page, answer, "variables", "Variables, by the cell that set them");
-    print_part(&page, answer, "packages", "Packages");
-    print_part(&page, answer, "written", "Files written");
-    print_part(&page, answer, "output", "Output");
+    print_heading(&page, ledger, "---", runs[OLD].record);
+    print_heading(&page, ledger, "+++", runs[NEW].record);
+    print_part(&page, ledger, answer, "code", "Code");
+    print_part(&page, ledger, answer, "inputs", "Files read");
+    print_part(&page, ledger, answer, "variables", "Variables, by the cell that set them");
+    print_part(&page, ledger, answer, "packages", "Packages");
+    print_part(&page, ledger, answer, "written", "Files written");
+    print_part(&page, ledger, answer, "output", "Output");
     print_time(&page, runs);
-    const char *const labels[2] = {runs[OLD].record->cell_id, runs[NEW].record->cell_id};
+    const struct name names[2] = {name_cell(ledger, runs[OLD].record->cell_id),
+                                  name_cell(ledger, runs[NEW].record->cell_id)};
+    const char *const labels[2] = {names[OLD].text, names[NEW].text};
     for (size_t i = 0, shown = 0; shown < MOST_IMAGES || page.is_whole; i++) {
         const char *const urls[2] = {i < runs[OLD].images.count ? runs[OLD].images.items[i] : NULL,
                                      i < runs[NEW].images.count ? runs[NEW].images.items[i] : NULL};
@@ -383,7 +390,7 @@ enum exit_status diff_cells(struct cli *cli, bool all)
         json_add_value(&line, answer);
         print_line(&line);
     } else if (found) {
-        print_page(answer, runs, all);
+        print_page(cli->ledger, answer, runs, all);
     }
     json_decref(answer);
     run_free(&runs[OLD]);

@@ -33,7 +33,8 @@ static bool choose(struct cli *cli, const char *argument, struct chosen *chosen)
         if (record->error.request_id[0] != '\0')
             strv_add(&chosen->request_ids, record->error.request_id);
     } else if (record != NULL) {
-        cli_fail("cell %s is still running; forget it once it has ended", record->cell_id);
+        cli_fail("%s is still running; interrupt it or wait, then forget it",
+                 name_cell(cli->ledger, record->cell_id).text);
     }
     record_unref(record);
     return usable;
@@ -62,7 +63,9 @@ static bool erase_diagnostics(const char *path, const struct strv *request_ids)
     if (done && kept.size != text.size)
         done = fs_replace_file(path, buf_text(&kept), kept.size, 0600);
     if (!done)
-        cli_fail("cannot erase the cell's lines from %s: %s", path, strerror(errno));
+        cli_fail(
+            "cannot erase the cell's lines from %s: %s; run this command again once that is mended",
+            path, strerror(errno));
     buf_free(&text);
     buf_free(&kept);
     return done;
@@ -167,9 +170,9 @@ static void announce(const struct cli *cli, const char *cell_id)
 {
     if (!cli->json) {
         print_note(STYLE_PLAIN,
-                   "Erased the source and output of %s. Files that it wrote, and "
+                   "Erased the source and output of %s (%s). Files that it wrote, and "
                    "their versions, are kept.",
-                   cell_id);
+                   name_place(cli->ledger, cell_id).text, cell_id);
         return;
     }
     struct buf line = {0};

@@ -164,7 +164,7 @@ static enum exit_status show_impact(struct listing *listing, const char *path)
     listing->staleness = staleness_new(listing->graph);
     staleness_heed(listing->staleness, &listing->cli.settings);
     if (!list_made_from(listing, path))
-        status = cli_fail("No recorded cell has read or written %s.", path);
+        status = cli_fail("No recorded cell has read or written %s; " LIST_FILES_HINT ".", path);
     else if (listing->count == 0 && !listing->cli.json)
         print_note(STYLE_PLAIN, "The record shows no file made from %s.",
                    *path ? path : "the workspace");

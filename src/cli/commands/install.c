@@ -107,7 +107,7 @@ static bool copy_logos(const char *template, const char *folder)
         struct buf image = {0};
         copied = fs_read_file(source, LOGO_LIMIT, &image);
         if (!copied)
-            log_error("cannot read %s: %s", source, strerror(errno));
+            log_error("cannot read %s: %s; run `make install` again", source, strerror(errno));
         copied = copied && write_file(folder, logos[i], &image);
         buf_free(&image);
         free(source);

@@ -6,7 +6,6 @@
 #include "cli/filter.h"
 #include "cli/table.h"
 #include "ledger/read/sessions.h"
-#include "lineage/drawing.h"
 
 enum { DEFAULT_CELLS = 50 };
 
@@ -23,14 +22,6 @@ static void print_json(struct ledger *ledger, const struct row_list *cells)
         print_line(&line);
         record_unref(record);
     }
-}
-
-static void add_summary(struct table *table, const struct record *record)
-{
-    struct buf text = {0};
-    drawing_add_summary(&text, record);
-    table_add(table, STYLE_PLAIN, "%s", buf_text(&text));
-    buf_free(&text);
 }
 
 static void add_remarks(struct table *table, const struct record *record)
@@ -59,12 +50,14 @@ static void add_remarks(struct table *table, const struct record *record)
     buf_free(&text);
 }
 
-static void add_row(struct table *table, const struct record *record, enum language usual)
+static void add_row(struct table *table, struct ledger *ledger, const struct record *record,
+                    enum language usual)
 {
     const double *at = record->milestones;
     struct buf when = {0};
     format_time(&when, at[MILESTONE_ALLOCATED]);
-    table_add(table, STYLE_PLAIN, "%lld", (long long)record->index);
+    table_add(table, STYLE_BOLD, "%s", name_prompt(ledger, record->cell_id).text);
+    table_add(table, STYLE_FAINT, "%lld", (long long)record->index);
     table_add(table, STYLE_ID, "%s", record->cell_id);
     table_add(table, STYLE_FAINT, "%s", strchr(when.data, ' ') + 1);
     table_add(table, style_of_state(record->state), "%s", state_names[record->state]);
@@ -73,7 +66,7 @@ static void add_row(struct table *table, const struct record *record, enum langu
     table_add(table, STYLE_PLAIN, "%s",
               record->language == usual ? "" : language_names[record->language]);
     add_remarks(table, record);
-    add_summary(table, record);
+    table_add(table, STYLE_PLAIN, "%s", name_title(record).text);
     buf_free(&when);
 }
 
@@ -105,12 +98,13 @@ static void begin_run(struct ledger *ledger, struct run *run, int64_t session, c
     print_note(STYLE_BOLD, "%s  session %.8s  %s%s%s", day, stored.id,
                language_names[stored.language], stored.notebook ? "  " : "",
                stored.notebook ? stored.notebook : "");
-    *run = (struct run){table_new(">#", "Cell", "Time", "State", ">Took", "In", "Files", "Labels",
-                                  "Title or code", NULL),
+    *run = (struct run){table_new("Cell", ">#", "Id", "Time", "State", ">Took", "In", "Files",
+                                  "Labels", "Title or code", NULL),
                         session, day, stored.language};
     table_offer_column(run->table, "Files");
     table_offer_column(run->table, "Time");
     table_offer_column(run->table, "Took");
+    table_offer_column(run->table, "#");
     stored_session_free(&stored);
 }
 
@@ -130,7 +124,7 @@ static double print_tables(struct ledger *ledger, const int64_t *cells, size_t c
         if (run.table == NULL || run.session != session || !text_is(run.day, day.data))
             begin_run(ledger, &run, session, buf_take(&day));
         earliest = i == 0 ? record->milestones[MILESTONE_ALLOCATED] : earliest;
-        add_row(run.table, record, run.language);
+        add_row(run.table, ledger, record, run.language);
         buf_free(&day);
         record_unref(record);
     }

@@ -181,7 +181,7 @@ static enum exit_status replay(struct cli *cli, const struct request *request,
         wish.first_replay = own ? own->index + 1 : 0;
         record_unref(own);
         for (size_t i = 0; i < recovery.steps.count && failure == NULL; i++)
-            failure = gateway_replay(step_of(&recovery, i)->record);
+            failure = gateway_replay(cli->ledger, step_of(&recovery, i)->record);
         recovery_free(&recovery);
         recovery_plan(&recovery, cli->ledger, &wish);
         replace_string(&recovery.failure, failure);

@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "cli/subject.h"
 #include "cli/table.h"
+#include "ledger/read/sessions.h"
 #include "lineage/drawing.h"
 #include "lineage/summary.h"
 #include "replay/gateway.h"
@@ -24,18 +25,6 @@ struct request {
 
 static const char *const result_names[RESULT_COUNT] = {"planned", "refreshed", "unchanged",
                                                        "skipped", "failed"};
-
-static void show_progress(const char *line)
-{
-    fflush(stdout);
-    fprintf(cli_notebook_session() ? stdout : stderr, "%s\n", line);
-    fflush(stdout);
-}
-
-static void show_progress_aside(const char *line)
-{
-    fprintf(stderr, "%s\n", line);
-}
 
 static void add_verdict_json(struct buf *out, const struct verdict *verdict)
 {
@@ -55,10 +44,24 @@ static void add_verdict_json(struct buf *out, const struct verdict *verdict)
     buf_putc(out, '}');
 }
 
+/* The member `place`, as plot.ipynb:7. Programs get the index, which no other cell there has. */
+static void add_session_and_index(struct buf *out, struct ledger *ledger, const struct node *cell)
+{
+    struct stored_session session = {0};
+    if (ledger_load_session(ledger, cell->place.session, &session) && session.notebook) {
+        const char *slash = strrchr(session.notebook, '/');
+        text_add_path(out, slash ? slash + 1 : session.notebook);
+    } else {
+        buf_printf(out, "%.8s", cell->record->session_id);
+    }
+    buf_printf(out, ":%lld", (long long)cell->record->index);
+    stored_session_free(&session);
+}
+
 static void add_deed_json(struct buf *out, const struct refresh_plan *plan, const struct deed *deed)
 {
     struct buf place = {0};
-    drawing_add_place(&place, plan->graph, deed->cell);
+    add_session_and_index(&place, plan->ledger, deed->cell);
     buf_putc(out, '{');
     json_add_text_member(out, "cell_id", recovery_original_id(deed->cell->record));
     json_add_text_member(out, "place", buf_text(&place));
@@ -174,7 +177,7 @@ static void tell_of_old_code(struct refresh_plan *plan, const struct refresh *re
         if (edited == NULL)
             continue;
         struct buf text = {0};
-        drawing_add_place(&text, plan->graph, edited);
+        buf_puts(&text, name_cell(plan->ledger, edited->record->cell_id).text);
         buf_puts(&text, " " EDITED_PHRASE ". This goes by the old code; --strict takes the new.");
         strv_push(&plan->notices, buf_take(&text));
         return;
@@ -245,9 +248,12 @@ static enum exit_status check(struct cli *cli, const struct request *request)
     if (request->variables && (cli->operands.count > 0 || request->python != NULL))
         return cli_usage_error(cli, "--variables takes no PATH and no --python");
     if (cli_is_confined() && (request->options.force || request->python != NULL))
-        return cli_fail("--force and --python are not for this kernel's cells");
+        return cli_fail("--force and --python are not for this kernel's cells; leave them out, or "
+                        "have a person run `cellgate refresh` in a terminal");
     if (request->python != NULL && request->options.python == NULL)
-        return cli_fail("--python %s is not a program.", request->python);
+        return cli_fail(
+            "--python %s is not a program. Give the path of a Python, such as .venv/bin/python.",
+            request->python);
     if (!cli_open_ledger(cli))
         return EXIT_NO;
     if (request->variables && !request->dry_run && gateway_own_cell(cli->ledger) == 0)
@@ -274,7 +280,7 @@ static enum exit_status run(int argc, char **argv)
     enum exit_status status = cli_begin(&cli, argc, argv, options, 0, SIZE_MAX);
     char *python = request.python ? fs_find_program(request.python) : NULL;
     request.options.python = python;
-    request.options.progress = cli.json ? show_progress_aside : show_progress;
+    request.options.progress = cli.json ? print_progress_aside : print_progress;
     if (status == EXIT_FINE)
         status = check(&cli, &request);
     if (status == EXIT_FINE && !(request.variables ? choose_session(&cli, &request.options)

@@ -8,16 +8,38 @@
 #include "base/fs.h"
 #include "cli/print.h"
 #include "cli/subject.h"
+#include "lineage/staleness.h"
 #include "replay/reproduction.h"
 
-enum { PACKAGES_SHOWN = 20 };
+enum { PACKAGES_SHOWN = 20, CAUSES_SHOWN = 3 };
 
-static void show_progress(const char *line)
+/* With a graph of its own, since the reproduction's stops at downloads. */
+static void list_changed_inputs(const struct cli *cli, int64_t version, struct strv *phrases)
 {
-    fprintf(stderr, "%s\n", line);
+    struct graph *graph = graph_new(cli->ledger);
+    struct staleness *staleness = staleness_new(graph);
+    staleness_heed(staleness, &cli->settings);
+    const struct node *file = graph_add_file(graph, version);
+    if (file != NULL)
+        assessment_describe(staleness_assess(staleness, file), CAUSES_SHOWN, phrases);
+    staleness_destroy(staleness);
+    graph_destroy(graph);
 }
 
-static void print_json(const struct node *target, const struct reproduction *result, bool confined)
+static void print_staleness(const struct cli *cli, const struct strv *changes)
+{
+    if (changes->count == 0)
+        return;
+    print_styled(STYLE_WARNING, "That is from the old inputs, as they were recorded. Since then");
+    for (size_t i = 0; i < changes->count; i++)
+        print_styled(STYLE_WARNING, "%s %s", i ? "," : "", changes->items[i]);
+    print_styled(STYLE_WARNING, ". To make it from today's, run %s refresh %s", cli_invocation(),
+                 cli->operands.items[0]);
+    putchar('\n');
+}
+
+static void print_json(const struct node *target, const struct reproduction *result, bool confined,
+                       const struct strv *changes)
 {
     struct buf line = {0};
     buf_putc(&line, '{');
@@ -32,6 +54,7 @@ static void print_json(const struct node *target, const struct reproduction *res
     json_add_strings_member(&line, "missing", &result->missing);
     json_add_strings_member(&line, "differences", &result->differences);
     json_add_strings_member(&line, "servers", &result->servers);
+    json_add_strings_member(&line, "stale", changes);
     json_add_strings_member(&line, "kept", &result->kept);
     json_add_value_member(&line, "packages", result->packages);
     json_add_text_member(&line, "scratch", result->scratch);
@@ -104,7 +127,8 @@ static enum exit_status reproduce(struct cli *cli, const struct request *request
     char *path = cli_ledger_path(cli, cli->operands.items[0]);
     const struct node *target = subject_find(cli, graph, path, request->version);
     if (target != NULL && chdir(cli->workspace.root) != 0) {
-        cli_fail("%s cannot be entered: %s.", cli->workspace.root, strerror(errno));
+        cli_fail("%s cannot be entered: %s. `cellgate doctor` checks the workspace.",
+                 cli->workspace.root, strerror(errno));
         target = NULL;
     }
     struct reproduction result = {0};
@@ -116,10 +140,16 @@ static enum exit_status reproduce(struct cli *cli, const struct request *request
             result.packages = json_array();
         if (result.refusal != NULL)
             cli_fail("%s is not reproduced. %s", path, result.refusal);
+        struct strv changes = {0};
+        if (result.refusal == NULL)
+            list_changed_inputs(cli, target->row, &changes);
         if (cli->json)
-            print_json(target, &result, !request->options.unconfined);
+            print_json(target, &result, !request->options.unconfined, &changes);
         else if (result.refusal == NULL)
             print_verdict(target, &result);
+        if (!cli->json && result.sha256[0] != '\0')
+            print_staleness(cli, &changes);
+        strv_free(&changes);
     }
     bool passes = request->takes_equivalent ? result.equivalent : result.identical;
     enum exit_status status = passes ? EXIT_FINE : EXIT_NO;
@@ -132,7 +162,7 @@ static enum exit_status reproduce(struct cli *cli, const struct request *request
 static enum exit_status run(int argc, char **argv)
 {
     struct cli cli;
-    struct request request = {.options = {.settings = &cli.settings, .progress = show_progress}};
+    struct request request = {.options = {.settings = &cli.settings}};
     const struct cli_option options[] = {{"version", .value = &request.version},
                                          {"python", .value = &request.python},
                                          {"equivalent", .flag = &request.takes_equivalent},
@@ -143,8 +173,11 @@ static enum exit_status run(int argc, char **argv)
     enum exit_status status = cli_begin(&cli, argc, argv, options, 1, 1);
     char *python = request.python ? fs_find_program(request.python) : NULL;
     request.options.python = python;
+    request.options.progress = cli.json ? print_progress_aside : print_progress;
     if (status == EXIT_FINE && request.python != NULL && python == NULL)
-        status = cli_fail("--python %s is not a program.", request.python);
+        status = cli_fail(
+            "--python %s is not a program. Give the path of a Python, such as .venv/bin/python.",
+            request.python);
     if (status == EXIT_FINE)
         status = cli_open_ledger(&cli) ? reproduce(&cli, &request) : EXIT_NO;
     free(python);

@@ -59,13 +59,15 @@ static enum exit_status plan_turns(const struct cli *cli, struct undo *undo, str
         undo_add_unkept(undo, 0, INT64_MAX, past->path);
         return undo->count > 0 ? EXIT_FINE
                                : cli_fail("no cell has changed %s, so there is nothing to undo; "
-                                          "--version brings back one that a cell read",
-                                          argument);
+                                          "`cellgate versions %s` lists what cells read, and "
+                                          "--version brings one back",
+                                          argument, argument);
     }
     if (back > past->turn_count) {
         if (!cli->json)
             restore_list_states(cli, past, 0);
-        return cli_fail("%s goes no further than --back %zu", argument, past->turn_count);
+        return cli_fail("%s goes no further than --back %zu; give that number or a lower one",
+                        argument, past->turn_count);
     }
     past->back = back ? back : 1;
     size_t turn = past->turns[past->back - 1];
@@ -85,11 +87,11 @@ static enum exit_status plan(const struct cli *cli, struct undo *undo, struct pa
 {
     if (past->path[0] == '/')
         return cli_fail("%s leads outside the workspace, where no bytes are kept and nothing is "
-                        "restored",
+                        "restored; `cellgate versions` on it shows which cells changed it",
                         cli->operands.items[0]);
     if (request->version == NULL)
         return plan_turns(cli, undo, past, request->back);
-    int64_t id = versions_find(cli, past->path, request->version);
+    int64_t id = cli_find_version(cli, past->path, request->version);
     undo_add_version(undo, id);
     return id ? EXIT_FINE : EXIT_NO;
 }
@@ -99,7 +101,8 @@ static enum exit_status restore(struct cli *cli, struct undo *undo, const struct
     struct past past = {0};
     undo->is_guarded = cli_is_guarded;
     if (undo->force && cli_is_confined())
-        return cli_fail("--force loses bytes for good, so it is not for this kernel's cells");
+        return cli_fail("--force loses bytes for good, so it is not for this kernel's cells; leave "
+                        "it out, or have a person run `cellgate restore` in a terminal");
     if (!cli_open_ledger(cli))
         return EXIT_NO;
     undo->ledger = cli->ledger;
@@ -160,7 +163,7 @@ const struct command command_restore = {
     .arguments = "PATH [--back N | --version V]",
     .summary = "Undo the latest change that a cell made to a file or folder",
     .options = "  --back N       go back to before the latest N changes\n"
-               "  --version V    bring back this version: its number, or the start of its SHA-256\n"
+               "  --version V    bring back this version: v2, its id, or the start of its SHA-256\n"
                "  -n, --dry-run  say what would change, and change nothing\n"
                "  --force        replace even a file that cannot be saved first\n",
     .access = NOTEBOOK_AGENTS_TOO,

@@ -22,7 +22,7 @@ static void add_doer(struct buf *out, struct ledger *ledger, const struct change
     char cell_id[SHORT_ID_SIZE];
     ledger_capture_cell_id(ledger, change->capture, cell_id);
     if (cell_id[0] != '\0')
-        buf_printf(out, "cell %s", cell_id);
+        buf_puts(out, name_cell(ledger, cell_id).text);
     else
         buf_puts(out, change->kind == CAPTURE_COMMAND ? "a command's -o" : "background activity");
 }
@@ -43,18 +43,18 @@ void restore_announce(const struct cli *cli, const struct undo *undo, const stru
     buf_free(&doer);
 }
 
-/* As "version 3, 19 B, written by c-21826ed291ce". */
+/* As "v3, 19 B, written by" and the cell. */
 static void add_content(struct buf *out, struct ledger *ledger, int64_t id)
 {
     struct stored_version stored = {0};
     ledger_load_version(ledger, id, &stored);
-    buf_printf(out, "version %lld, ", (long long)id);
+    buf_printf(out, "%s, ", name_version(ledger, id).text);
     if (S_ISLNK(stored.version.mode))
         buf_puts(out, "a link");
     else
         text_add_size(out, (uint64_t)stored.version.fingerprint.size);
     if (ledger_load_version(ledger, ledger_made_version(ledger, id), &stored) && stored.cell_id[0])
-        buf_printf(out, ", written by %s", stored.cell_id);
+        buf_printf(out, ", written by %s", name_cell(ledger, stored.cell_id).text);
     stored_version_free(&stored);
 }
 
@@ -100,8 +100,8 @@ static void add_replaced(struct buf *line, const struct undo *undo, const struct
     if (undo->dry_run)
         return;
     if (id != 0 && (version_is_kept(&step->replaced) || step->survives))
-        buf_printf(line, step->survives ? " (version %lld)" : ", kept as version %lld",
-                   (long long)id);
+        buf_printf(line, step->survives ? " (%s)" : ", kept as %s",
+                   name_version(undo->ledger, id).text);
     else
         buf_puts(line, ", not kept");
 }
@@ -248,6 +248,9 @@ enum exit_status restore_report(const struct cli *cli, const struct undo *undo,
         if (cli->json && (!is_of_folder(step) || step->outcome == UNDO_FAILED))
             print_json(cli->ledger, step, past);
     }
+    if (status != EXIT_FINE)
+        cli_fail("`cellgate versions %s` shows which versions are kept, and --version picks one",
+                 cli->operands.items[0]);
     if (cli->json)
         return status;
     print_steps(undo);

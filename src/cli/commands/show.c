@@ -62,10 +62,10 @@ static void add_source(struct buf *source, struct ledger *ledger, int64_t cell,
         buf_putc(source, '\n');
 }
 
-static char *heading_of(const struct record *record)
+static char *heading_of(struct ledger *ledger, const struct record *record)
 {
-    return xasprintf("%s  #%lld  %s  %s", record->cell_id, (long long)record->index,
-                     language_names[record->language], record->title ? record->title : "");
+    return xasprintf("%s  #%lld  %s", name_cell(ledger, record->cell_id).text,
+                     (long long)record->index, language_names[record->language]);
 }
 
 /* A carriage return or a colour could hide from a reviewer code that ran. */
@@ -91,7 +91,7 @@ static void print_source(const struct buf *source)
 static void print_plain(struct ledger *ledger, int64_t cell, const struct record *record,
                         const struct buf *source, const struct strv *facts)
 {
-    char *heading = heading_of(record);
+    char *heading = heading_of(ledger, record);
     print_styled(STYLE_BOLD, "%s  ", heading);
     print_styled(style_of_state(record->state), "%s", state_names[record->state]);
     fputs("\n\n", stdout);
@@ -107,11 +107,12 @@ static void print_plain(struct ledger *ledger, int64_t cell, const struct record
     free(heading);
 }
 
-static void display_source(const struct record *record, const struct buf *source)
+static void display_source(struct ledger *ledger, const struct record *record,
+                           const struct buf *source)
 {
     struct buf html = {0};
     struct buf plain = {0};
-    char *heading = heading_of(record);
+    char *heading = heading_of(ledger, record);
     const char *state = state_names[record->state];
     buf_puts(&html, "<div class=\"" NO_MATH "\"><b>");
     text_add_html(&html, heading, strlen(heading));
@@ -159,7 +160,7 @@ static void note_later_output(void *any, const struct output *output)
 static void display(struct ledger *ledger, int64_t cell, const struct record *record,
                     const struct buf *source, const struct strv *facts)
 {
-    display_source(record, source);
+    display_source(ledger, record, source);
     show_display_output(ledger, cell, record);
     bool any = false;
     ledger_each_output(ledger, cell, OUTPUT_AFTER_CELL, note_later_output, &any);
@@ -182,6 +183,21 @@ static void describe(struct ledger *ledger, int64_t cell, const struct record *r
     buf_free(&source);
 }
 
+/* Someone who types 11 may well mean the cell that the notebook shows as [11]. */
+static void tell_of_namesake(struct cli *cli, int64_t cell)
+{
+    const char *argument = cli->operands.items[0];
+    char *end;
+    int64_t number = strtoll(argument, &end, 10);
+    int64_t session = ledger_cell_place(cli->ledger, cell).session;
+    int64_t other = *end ? 0 : ledger_cell_by_prompt(cli->ledger, session, NULL, number, 0);
+    if (other != 0 && other != cell)
+        print_note(STYLE_WARNING,
+                   "%s is an index, which counts hidden cells too. For the cell with that "
+                   "prompt, run %s show '[%s]'",
+                   argument, cli_invocation(), argument);
+}
+
 static enum exit_status show(struct cli *cli, bool raw, bool source)
 {
     if (raw + source + cli->json > 1)
@@ -196,8 +212,10 @@ static enum exit_status show(struct cli *cli, bool raw, bool source)
         show_print_output(cli->ledger, cell, OUTPUT_OF_CELL, NULL);
     else if (source)
         print_text(record->code, record->code_size);
-    else
+    else {
+        tell_of_namesake(cli, cell);
         describe(cli->ledger, cell, record);
+    }
     record_unref(record);
     return EXIT_FINE;
 }

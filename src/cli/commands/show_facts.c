@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "cli/commands/show.h"
 #include "ledger/read/files.h"
+#include "ledger/read/naming.h"
 #include "ledger/read/sessions.h"
 
 enum { MOST_FILES = 100 };
@@ -78,7 +79,7 @@ static void add_timeline(struct strv *facts, const struct record *record)
     add_fact(facts, "Used", &text);
 }
 
-static void add_labels(struct strv *facts, const struct record *record)
+static void add_labels(struct strv *facts, struct ledger *ledger, const struct record *record)
 {
     add_line(facts, "Labels", "origin %s, visibility %s, replay %s%s", origin_names[record->origin],
              visibility_names[record->visibility], replay_policy_names[record->replay_policy],
@@ -86,11 +87,11 @@ static void add_labels(struct strv *facts, const struct record *record)
     if (record->action_group_id != NULL)
         add_line(facts, "Group", "%s", record->action_group_id);
     if (record->replay_of[0] != '\0')
-        add_line(facts, "Replay of", "%s", record->replay_of);
+        add_line(facts, "Replay of", "%s", name_cell(ledger, record->replay_of).text);
     json_t *cache = json_parse_text(record->cache_facts);
     if (record->cached_from[0] != '\0')
         add_line(facts, "Cache", "from %s, whose code, variables, files and packages were the same",
-                 record->cached_from);
+                 name_cell(ledger, record->cached_from).text);
     else if (json_text(cache, "reason") != NULL)
         add_line(facts, "Cache", "not used: %s", json_text(cache, "reason"));
     json_decref(cache);
@@ -182,7 +183,7 @@ static void add_versions(struct strv *facts, const char *label, struct ledger *l
         if (!ledger_load_version(ledger, versions->rows[i], &stored))
             continue;
         struct buf text = {0};
-        buf_printf(&text, "%s (version %lld", stored.path, (long long)stored.id);
+        buf_printf(&text, "%s (%s", stored.path, name_version(ledger, stored.id).text);
         if (stored.version.keeping != KEEPING_REPORTED) {
             buf_puts(&text, ", ");
             text_add_size(&text, (uint64_t)stored.version.fingerprint.size);
@@ -233,7 +234,7 @@ void show_gather_facts(struct ledger *ledger, int64_t cell, const struct record 
     add_ending(facts, record);
     add_files(facts, ledger, cell, &record->capture);
     add_timeline(facts, record);
-    add_labels(facts, record);
+    add_labels(facts, ledger, record);
     add_runner(facts, ledger, record);
     add_session(facts, ledger, cell, record);
 }

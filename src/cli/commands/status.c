@@ -190,7 +190,7 @@ static bool print_table(const struct survey *survey, const char *heading,
         const struct finding *first = &findings[group->first];
         const char *maker = subject_maker_id(first->output);
         table_add(table, STYLE_WARNING, "%s", group->label);
-        table_add(table, STYLE_ID, "%s", maker ? maker : "");
+        table_add(table, STYLE_PLAIN, "%s", maker ? name_cell(survey->cli.ledger, maker).text : "");
         table_add(table, STYLE_PLAIN, "%s%s", is_mixed && group->count > 1 ? "the first: " : "",
                   first->verdict->why);
     }
@@ -218,6 +218,8 @@ static void print_words(const struct survey *survey)
     if (is_cut)
         print_note(STYLE_FAINT, "%zu of %zu outputs are stale. --all lists each.",
                    survey->stale_count, survey->outputs);
+    if (survey->stale_count > 0)
+        print_note(STYLE_FAINT, "To make what is stale again, run %s refresh", cli_invocation());
 }
 
 /* Returns how many outputs --check is to fail for. */

@@ -6,7 +6,6 @@
 #include "base/text.h"
 #include "cli/print.h"
 #include "cli/subject.h"
-#include "lineage/drawing.h"
 #include "replay/history.h"
 #include "replay/rewinding.h"
 #include "replay/staging.h"
@@ -127,14 +126,9 @@ static void print_warning(const char *subject, const char *text)
 static void print_words(struct work *work)
 {
     static const char *const verbs[2][2] = {{"Undid", "Redid"}, {"Would undo", "Would redo"}};
-    struct buf cell = {0};
-    restoration_add_cell_name(&cell, work->subject);
-    buf_puts(&cell, "  ");
-    drawing_add_summary(&cell, work->subject);
     print_styled(STYLE_PLAIN, "%s %s", verbs[work->dry_run][work->rewind.kind == REWIND_REDO],
-                 cell.data);
+                 name_original(work->cli.ledger, work->subject).text);
     putchar('\n');
-    buf_free(&cell);
     print_list(work, "restored");
     print_list(work, "removed");
     for (size_t i = 0; i < work->restoration.goal_count; i++) {

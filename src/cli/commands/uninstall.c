@@ -42,14 +42,19 @@ static enum exit_status remove_specs(const struct cli *cli, const struct spec_ch
         if (fs_remove_tree(folder))
             kernelspec_announce(cli, "Removed", folder);
         else
-            status = cli_fail("cannot remove %s: %s", folder, strerror(errno));
+            status = cli_fail("cannot remove %s: %s; run this again as the folder's owner", folder,
+                              strerror(errno));
     }
     strv_free(&folders);
     kernelspec_list(&folders, kernels);
     if (folders.count == 0 && !labextension_remove(cli, kernels))
         status = EXIT_NO;
     strv_free(&folders);
-    return found ? status : cli_fail("%s holds no such kernel of cellgate's", kernels);
+    return found
+               ? status
+               : cli_fail("%s holds no such kernel of cellgate's; `jupyter kernelspec list` shows "
+                          "where they are, and --user, --sys-prefix or --prefix picks the place",
+                          kernels);
 }
 
 static enum exit_status uninstall(const struct cli *cli, const struct spec_choice *choice)

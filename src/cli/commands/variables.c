@@ -58,15 +58,9 @@ static void print_json(const struct row *row)
     json_decref(object);
 }
 
-static void add_to_table(struct table *table, const struct row *row)
+static void add_to_table(struct table *table, struct ledger *ledger, const struct row *row)
 {
     const char *type = json_text(row->entry, "type");
-    struct buf cell = {0};
-    if (row->cell != NULL) {
-        restoration_add_cell_name(&cell, row->cell->record);
-        buf_puts(&cell, "  ");
-        drawing_add_summary(&cell, row->cell->record);
-    }
     table_add(table, STYLE_BOLD, "%s", row->variable->name);
     table_add(table, STYLE_PLAIN, "%s", type ? type : "");
     table_add_size(table, json_count(row->entry, "size", -1));
@@ -74,18 +68,18 @@ static void add_to_table(struct table *table, const struct row *row)
               row->problem ? "no: " : "yes", row->problem ? row->problem : "");
     table_add(table, STYLE_WARNING, "%s", row->stale ? row->stale : "");
     table_add(table, STYLE_WARNING, "%s", row->variable->is_alive ? "" : "lost");
-    table_add(table, STYLE_FAINT, "%s", buf_text(&cell));
-    buf_free(&cell);
+    table_add(table, STYLE_FAINT, "%s",
+              row->cell ? name_original(ledger, row->cell->record).text : "");
 }
 
-static void print_rows(const struct row *rows, size_t count)
+static void print_rows(struct ledger *ledger, const struct row *rows, size_t count)
 {
     struct table *table =
         table_new("Name", "Type", ">Size", "Saved", "Stale", "State", "Made by", NULL);
     bool has_lost = false;
     bool has_stale = false;
     for (size_t i = 0; i < count; i++) {
-        add_to_table(table, &rows[i]);
+        add_to_table(table, ledger, &rows[i]);
         has_lost |= !rows[i].variable->is_alive;
         has_stale |= rows[i].variable->is_alive && rows[i].stale != NULL;
     }
@@ -129,7 +123,7 @@ static enum exit_status list_variables(struct cli *cli, const char *name)
     for (size_t i = 0; cli->json && i < count; i++)
         print_json(&rows[i]);
     if (!cli->json)
-        print_rows(rows, count);
+        print_rows(cli->ledger, rows, count);
     for (size_t i = 0; i < count; i++)
         free(rows[i].stale);
     free(rows);

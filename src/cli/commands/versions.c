@@ -7,11 +7,12 @@
 
 #include "base/clock.h"
 #include "base/json.h"
+#include "base/map.h"
 #include "base/text.h"
 #include "cli/table.h"
 #include "versions/content.h"
 
-enum { HASH_DIGITS_SHOWN = 12, SHORTEST_HASH = 8 };
+enum { HASH_DIGITS_SHOWN = 12 };
 
 char *versions_path(const struct cli *cli, const char *argument)
 {
@@ -32,36 +33,11 @@ char *versions_path(const struct cli *cli, const char *argument)
     return resolved;
 }
 
-int64_t versions_find(const struct cli *cli, const char *path, const char *name)
-{
-    struct ledger *ledger = cli->ledger;
-    struct row_list rows = {0};
-    struct stored_version stored = {0};
-    int64_t found = 0;
-    ledger_list_versions(ledger, path, &rows);
-    for (size_t i = 0; i < rows.count; i++) {
-        char number[32];
-        snprintf(number, sizeof number, "%lld", (long long)rows.rows[i]);
-        if (strcmp(number, name) == 0) {
-            found = rows.rows[i];
-            break;
-        }
-        if (strlen(name) >= SHORTEST_HASH && ledger_load_version(ledger, rows.rows[i], &stored) &&
-            text_starts_with(stored.version.sha256, name))
-            found = rows.rows[i];
-    }
-    stored_version_free(&stored);
-    row_list_free(&rows);
-    if (found == 0)
-        cli_fail("%s has no version %s; `cellgate versions` lists them", cli->operands.items[0],
-                 name);
-    return found;
-}
-
 struct listed {
     struct stored_version stored;
     const char *absence;
     bool current;
+    size_t number; /* among the versions of its path */
 };
 
 static const char *maker_of(const struct stored_version *stored)
@@ -80,6 +56,7 @@ static void print_json(const struct listed *listed)
     buf_putc(&line, '{');
     json_add_value_member(&line, "path", path);
     json_add_count_member(&line, "version", stored->id);
+    json_add_count_member(&line, "number", (long long)listed->number);
     json_add_text_member(&line, "cell_id", stored->cell_id[0] ? stored->cell_id : NULL);
     json_add_text_member(&line, "made_by", maker_of(stored));
     json_add_text_member(&line, "time", time);
@@ -95,15 +72,17 @@ static void print_json(const struct listed *listed)
     json_decref(path);
 }
 
-static void add_row(struct table *table, const struct listed *listed, const char *asked)
+static void add_row(struct table *table, struct ledger *ledger, const struct listed *listed,
+                    const char *asked)
 {
     const struct stored_version *stored = &listed->stored;
     table_add(table, STYLE_PLAIN, "%s", strcmp(stored->path, asked) == 0 ? "" : stored->path);
-    table_add(table, STYLE_BOLD, "%lld", (long long)stored->id);
+    table_add(table, STYLE_BOLD, "v%zu", listed->number);
+    table_add(table, STYLE_FAINT, "%lld", (long long)stored->id);
     table_add_time(table, stored->seen);
     table_add_size(table, stored->version.fingerprint.size);
     if (stored->cell_id[0] != '\0')
-        table_add(table, STYLE_ID, "%s", stored->cell_id);
+        table_add(table, STYLE_PLAIN, "%s", name_cell(ledger, stored->cell_id).text);
     else
         table_add(table, STYLE_FAINT, "%s", maker_of(stored));
     table_add(table, STYLE_FAINT, "%.*s", HASH_DIGITS_SHOWN, stored->version.sha256);
@@ -117,13 +96,16 @@ static enum exit_status list(struct cli *cli, const char *path)
     ledger_list_versions_below(cli->ledger, path, &rows);
     struct table *table = cli->json || rows.count == 0
                               ? NULL
-                              : table_new("Path", ">Version", "Time", ">Size", "Made by", "SHA-256",
-                                          "On disk", "Not stored", NULL);
+                              : table_new("Path", "Version", ">Id", "Time", ">Size", "Made by",
+                                          "SHA-256", "On disk", "Not stored", NULL);
     struct listed listed = {0};
     const struct stored_version *stored = &listed.stored;
+    struct map counts = {0};
     for (size_t i = 0; i < rows.count; i++) {
-        if (!ledger_load_version(cli->ledger, rows.rows[i], &listed.stored) ||
-            S_ISDIR(stored->version.mode))
+        if (!ledger_load_version(cli->ledger, rows.rows[i], &listed.stored))
+            continue;
+        listed.number = (size_t)++ * map_number(&counts, stored->path);
+        if (S_ISDIR(stored->version.mode))
             continue;
         listed.absence = content_absence(&cli->workspace, &stored->version);
         listed.current =
@@ -131,16 +113,19 @@ static enum exit_status list(struct cli *cli, const char *path)
             !(stored->path[0] == '/' && cli_is_confined()) &&
             content_compare(&cli->workspace, stored->path, &stored->version) == CONTENT_SAME;
         if (table != NULL)
-            add_row(table, &listed, path);
+            add_row(table, cli->ledger, &listed, path);
         else
             print_json(&listed);
     }
     if (table != NULL)
         table_print(table);
     bool any = rows.count > 0;
+    map_free(&counts);
     stored_version_free(&listed.stored);
     row_list_free(&rows);
-    return any ? EXIT_FINE : cli_fail("no cell has read or changed %s", cli->operands.items[0]);
+    return any ? EXIT_FINE
+               : cli_fail("no cell has read or changed %s; " LIST_FILES_HINT,
+                          cli->operands.items[0]);
 }
 
 static enum exit_status versions(struct cli *cli)

@@ -9,7 +9,5 @@
  * later history, as after a cell put a link in a file's place.
  */
 char *versions_path(const struct cli *cli, const char *argument);
-/* By its number, or else the latest whose hash starts so. 0, having said so, when there is none. */
-int64_t versions_find(const struct cli *cli, const char *path, const char *name);
 
 #endif

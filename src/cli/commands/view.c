@@ -13,7 +13,6 @@
 #include "ledger/read/notebooks.h"
 #include "ledger/read/outputs.h"
 #include "ledger/read/sessions.h"
-#include "lineage/drawing.h"
 #include "lineage/staleness.h"
 
 enum {
@@ -60,20 +59,17 @@ static void add_run(struct buf *out, struct ledger *ledger, int64_t cell,
 {
     struct cell_place place = ledger_cell_place(ledger, cell);
     struct stored_session session;
-    struct buf summary = {0};
     ledger_load_session(ledger, place.session, &session);
-    drawing_add_summary(&summary, record);
     buf_putc(out, '{');
     record_add_json(out, record, PATHS_SHOWN);
     json_add_key(out, "code");
     json_add_string(out, record->code, record->code_size);
-    json_add_text_member(out, "summary", buf_text(&summary));
+    json_add_text_member(out, "summary", name_title(record).text);
     json_add_text_member(out, "notebook", session.notebook);
     json_add_flag_member(out, "has_outputs",
                          session.keeps_outputs && !record->is_command && place.forgotten == 0);
     if (record->capture.written.count + record->capture.deleted.count > 0)
         add_losses(out, ledger, cell);
-    buf_free(&summary);
     stored_session_free(&session);
 }
 

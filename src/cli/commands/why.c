@@ -286,7 +286,8 @@ static const struct node *find_variable(struct question *question)
     }
     const struct node *root = latest ? graph_add_cell(question->graph, latest->binding.cell) : NULL;
     if (root == NULL && request.session != 0)
-        cli_fail("no recorded cell made a variable %s that is still there; `variables` lists them",
+        cli_fail("no recorded cell made a variable %s that is still there; `cellgate variables` "
+                 "lists them",
                  question->subject);
     history_free(&history);
     strv_free(&names);
@@ -305,7 +306,7 @@ static const struct node *find_root(struct question *question)
     if (!is_file && cli_may_be_cell(subject) && access(subject, F_OK) != 0) {
         free(path);
         if (question->version != NULL) {
-            cli_fail("%s is a cell, and only a file has versions.", subject);
+            cli_fail("%s is a cell, and only a file has versions; leave out --version.", subject);
             return NULL;
         }
         return graph_add_cell(question->graph, cli_find_cell(cli, subject));

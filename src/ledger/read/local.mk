@@ -6,6 +6,7 @@ libgateway_a_SOURCES += \
 	src/ledger/read/history.c src/ledger/read/history.h \
 	src/ledger/read/lineage.c src/ledger/read/lineage.h \
 	src/ledger/read/lookups.c src/ledger/read/lookups.h \
+	src/ledger/read/naming.c src/ledger/read/naming.h \
 	src/ledger/read/notebook_outputs.c \
 	src/ledger/read/notebooks.c src/ledger/read/notebooks.h \
 	src/ledger/read/output_rows.h \

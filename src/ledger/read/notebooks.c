@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/map.h"
+#include "ledger/read/lineage.h"
 #include "ledger/sql.h"
 
 void ledger_list_notebook_sessions(struct ledger *ledger, int64_t session, bool with_orphans,
@@ -98,4 +99,30 @@ void ledger_list_recent_files(struct ledger *ledger, const char *text, size_t li
             strv_add(paths, sql_text(rows, 0));
     sql_end(rows);
     map_free(&seen);
+}
+
+void ledger_find_unseen_output(struct ledger *ledger, int64_t session, double since,
+                               double page_began, struct unseen_output *unseen)
+{
+    enum { CELLS_SEARCHED = 500 };
+    const int64_t sessions[] = {session, ledger_previous_session(ledger, session)};
+    for (size_t i = 0; i < COUNT_OF(sessions); i++) {
+        struct query *rows = sql_query(
+            ledger,
+            "SELECT cell_id, execution_count FROM cells WHERE session = ?1"
+            " AND position > (SELECT max(position) FROM cells WHERE session = ?1) - ?2"
+            " AND (?3 OR (SELECT started FROM sessions WHERE id = ?1) < ?4)"
+            " AND origin = 'user' AND execution_count IS NOT NULL AND (SELECT time FROM outputs"
+            "  WHERE cell = cells.id AND NOT background ORDER BY id DESC LIMIT 1) > ?5"
+            " ORDER BY position DESC",
+            SQL_INT(sessions[i]), SQL_INT(CELLS_SEARCHED), SQL_INT(i == 0), SQL_REAL(page_began),
+            SQL_REAL(since));
+        for (; sql_next(rows); unseen->count++) {
+            if (unseen->count >= UNSEEN_KEPT)
+                continue;
+            struct unseen_cell *cell = &unseen->cells[unseen->count];
+            *cell = (struct unseen_cell){.prompt = sql_int(rows, 1), .is_of_this_session = i == 0};
+            sql_copy(rows, 0, cell->cell_id, sizeof cell->cell_id);
+        }
+    }
 }

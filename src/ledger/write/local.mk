@@ -8,6 +8,7 @@ libgateway_a_SOURCES += \
 	src/ledger/write/ipython_history.c src/ledger/write/ipython_history.h \
 	src/ledger/write/lookup_tables.c \
 	src/ledger/write/name_tables.c \
+	src/ledger/write/notebook_name.c src/ledger/write/notebook_name.h \
 	src/ledger/write/output_quota.c src/ledger/write/output_quota.h \
 	src/ledger/write/recorder.c src/ledger/write/recorder.h \
 	src/ledger/write/snapshot_tables.c src/ledger/write/snapshots.h \

@@ -21,7 +21,6 @@
 #include "base/worker.h"
 #include "ledger/connection.h"
 #include "ledger/read/history.h"
-#include "ledger/read/snapshots.h"
 #include "ledger/write/checkpointer.h"
 #include "ledger/write/output_quota.h"
 #include "ledger/write/writer.h"
@@ -452,34 +451,33 @@ void recorder_history(struct recorder *recorder, const json_t *request, recorder
     worker_submit(recorder->worker, read_history, answer_history, task);
 }
 
-struct count_task {
+struct reading {
     struct writer *writer;
-    size_t count;
-    recorder_count_fn *done;
+    recorder_read_fn *read;
+    loop_fn *done;
     void *context;
 };
 
-static void count_left_variables(void *context)
+static void perform_reading(void *context)
 {
-    struct count_task *task = context;
-    struct ledger *ledger = task->writer->ledger;
-    if (ledger == NULL)
+    struct reading *reading = context;
+    struct writer *writer = reading->writer;
+    if (writer->ledger == NULL)
         return;
-    task->count = ledger_count_left_variables(ledger, task->writer->session);
-    ledger_clear_fault(ledger);
+    reading->read(reading->context, writer->ledger, writer->session, writer->notebook.now);
+    ledger_clear_fault(writer->ledger);
 }
 
-static void answer_count(void *context)
+static void end_reading(void *context)
 {
-    struct count_task *task = context;
-    task->done(task->context, task->count);
-    free(task);
+    struct reading *reading = context;
+    reading->done(reading->context);
+    free(reading);
 }
 
-void recorder_count_left_variables(struct recorder *recorder, recorder_count_fn *done,
-                                   void *context)
+void recorder_read(struct recorder *recorder, recorder_read_fn *read, loop_fn *done, void *context)
 {
-    struct count_task *task = xmalloc(sizeof *task);
-    *task = (struct count_task){&recorder->writer, 0, done, context};
-    worker_submit(recorder->worker, count_left_variables, answer_count, task);
+    struct reading *reading = xmalloc(sizeof *reading);
+    *reading = (struct reading){&recorder->writer, read, done, context};
+    worker_submit(recorder->worker, perform_reading, end_reading, reading);
 }

@@ -11,6 +11,7 @@
 #include "ledger/workspace.h"
 #include "record/generation.h"
 
+struct ledger;
 struct recorder;
 
 struct session {
@@ -73,9 +74,12 @@ typedef void recorder_history_fn(void *context, const struct buf *history);
 void recorder_history(struct recorder *recorder, const json_t *request, recorder_history_fn *done,
                       void *context);
 
-/* Answers with ledger_count_left_variables. */
-typedef void recorder_count_fn(void *context, size_t count);
-void recorder_count_left_variables(struct recorder *recorder, recorder_count_fn *done,
-                                   void *context);
+/*
+ * Has `read` look at the ledger off the loop, unless that is not open, and then calls `done`.
+ * `notebook` is its present path, or NULL.
+ */
+typedef void recorder_read_fn(void *context, struct ledger *ledger, int64_t session,
+                              const char *notebook);
+void recorder_read(struct recorder *recorder, recorder_read_fn *read, loop_fn *done, void *context);
 
 #endif

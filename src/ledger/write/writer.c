@@ -25,11 +25,11 @@ void writer_init(struct writer *writer, const struct workspace *workspace,
     const char *folder = here ? fs_path_within(workspace->root, here) : NULL;
     *writer = (struct writer){.workspace = workspace,
                               .settings = settings,
-                              .notebook = xstrdup(session->notebook),
                               .folder = xstrdup(folder ? folder : ""),
                               .language = session->language,
                               .started = clock_wall()};
     snprintf(writer->session_id, sizeof writer->session_id, "%s", session->id);
+    notebook_name_init(&writer->notebook, session->notebook);
     free(here);
 }
 
@@ -45,7 +45,7 @@ void writer_free(struct writer *writer)
     disconnect(writer);
     for (size_t i = 0; i < LANGUAGE_COUNT; i++)
         generation_destroy(writer->generations[i]);
-    free(writer->notebook);
+    notebook_name_free(&writer->notebook);
     free(writer->folder);
     free(writer->problem);
     free(writer->refused_file);
@@ -206,6 +206,7 @@ void writer_end_session(struct writer *writer, double patience)
     sql_begin(ledger);
     schema_confirm(ledger);
     owner_abandon_attempts(ledger, writer->session);
+    notebook_name_follow(&writer->notebook, ledger, writer->session);
     sql_run(ledger, "UPDATE sessions SET state = 'ended', ended = ? WHERE id = ?",
             SQL_REAL(clock_wall()), SQL_INT(writer->session));
     sql_commit(ledger);

@@ -3,12 +3,13 @@
 #define CELLGATE_LEDGER_WRITE_WRITER_H
 
 #include "ledger/write/entry.h"
+#include "ledger/write/notebook_name.h"
 
 struct writer {
     const struct workspace *workspace;
     const struct settings *settings;
     char session_id[UUID_SIZE];
-    char *notebook;
+    struct notebook_name notebook;
     char *folder;
     enum language language;
     double started;

@@ -173,6 +173,7 @@ void writer_put(struct writer *writer, int64_t session, const struct entry *entr
     struct ledger *ledger = writer->ledger;
     switch (entry->type) {
     case ENTRY_ALLOCATION:
+        notebook_name_follow(&writer->notebook, ledger, session);
         cell_of(ledger, session, entry->record);
         break;
     case ENTRY_PROGRESS:
@@ -199,13 +200,14 @@ void writer_put(struct writer *writer, int64_t session, const struct entry *entr
 int64_t writer_put_session(struct writer *writer)
 {
     struct ledger *ledger = writer->ledger;
+    notebook_name_recall(&writer->notebook, ledger);
     int64_t session = sql_number(
         ledger,
         "INSERT INTO sessions (session_id, language, notebook, workspace, folder, state, started,"
         " keeps_outputs, program, host) VALUES (?, ?, ?, ?, ?, 'running', ?, ?, ?, '')"
         " ON CONFLICT (session_id) DO UPDATE SET ended = NULL RETURNING id",
         SQL_TEXT(writer->session_id), SQL_TEXT(language_names[writer->language]),
-        SQL_TEXT(writer->notebook), SQL_TEXT(writer->workspace->root), SQL_TEXT(writer->folder),
+        SQL_TEXT(writer->notebook.now), SQL_TEXT(writer->workspace->root), SQL_TEXT(writer->folder),
         SQL_REAL(writer->started), SQL_INT(writer->settings->record_outputs),
         SQL_TEXT(PACKAGE_VERSION));
     owner_claim(ledger, session, writer->session_id);

@@ -4,7 +4,7 @@ serve <- function() {
   finish_session()
   jit$level <- compiler::enableJIT(0L)
   send(list(type = "ready", capabilities = list(
-    "execute", "complete", "inspect", "is_complete", "comms", "interrupt", "snapshots"
+    "execute", "complete", "inspect", "is_complete", "comms", "interrupt", "snapshots", "values"
   )))
   note_origin()
   suspendInterrupts(repeat {
@@ -75,6 +75,13 @@ unhandled_failure <- function() {
   list(error = simpleError(sub("^Error: ", "", message)))
 }
 
+# The variables that can be a word of a %cellgate line.
+words_of <- function(names) {
+  values <- mget(unique(names), globalenv(), ifnotfound = list(NULL))
+  is_word <- function(value) (is.character(value) || is.numeric(value)) && length(value) == 1L
+  lapply(Filter(is_word, values), function(value) format(unclass(value), scientific = FALSE))
+}
+
 answer_request <- function(request) {
   send(list(type = "started", id = request$id), urgent = FALSE)
   if (!endsWith(request$msg_type, "_request")) {
@@ -92,6 +99,7 @@ answer_request <- function(request) {
     inspect_request = inspect(content$code, content$cursor_pos, content$detail_level),
     is_complete_request = is_complete(content$code),
     comm_info_request = comm_info(content$target_name),
+    values_request = list(values = words_of(unlist(request[["names"]]))),
     stop("R does not answer ", request$msg_type)
   ))
   reply <- if (is.null(failure)) c(list(status = "ok"), reply) else error_reply(failure)

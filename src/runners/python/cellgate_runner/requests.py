@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from _queue import SimpleQueue
 from typing import Any
 
@@ -16,6 +17,8 @@ from .transport.link import start_thread
 def answer(kernel: IPythonKernel, request: Request) -> dict[str, Any] | None:
     """The content of the reply; None for a comm message."""
     interrupts.allow()
+    if request.frame["msg_type"] == "values_request":
+        return {"status": "ok", "values": _words(kernel.engine.namespace, request.frame["names"])}
     msg_type, content = request.frame["msg_type"], request.message["content"]
     if msg_type == "complete_request":
         return kernel.do_complete(content["code"], content.get("cursor_pos"))
@@ -28,6 +31,16 @@ def answer(kernel: IPythonKernel, request: Request) -> dict[str, Any] | None:
         return {"status": "ok", "comms": kernel.comm_manager.describe(content.get("target_name"))}
     kernel.shell_handlers[msg_type](None, [], request.message)
     return None
+
+
+def _words(namespace: dict[str, Any], names: list[str]) -> dict[str, str]:
+    """The variables that can be a word of a %cellgate line."""
+    values = {name: namespace.get(name) for name in names}
+    return {
+        name: os.fsdecode(value) if isinstance(value, os.PathLike) else str(value)
+        for name, value in values.items()
+        if isinstance(value, (str, int, os.PathLike))
+    }
 
 
 class DebugRequests:

@@ -25,7 +25,7 @@ from .transport.inbox import Inbox
 from .transport.link import Link
 from .transport.streams import Streams
 
-CAPABILITIES = ("execute", "complete", "inspect", "is_complete", "comms")
+CAPABILITIES = ("execute", "complete", "inspect", "is_complete", "comms", "values")
 # In characters, for the reply. The error output is not cut.
 LONGEST_ERROR = 1 << 20
 

@@ -16,7 +16,7 @@ from ..compat import standins
 class KernelMagics(Magics):
     @line_magic
     def cellgate(self, line: str) -> None:
-        """Runs a cellgate command, such as `%cellgate log`, in a cell of its own."""
+        """Runs a cellgate command in a cell of its own. `%cellgate` alone lists them."""
         raise UsageError(
             f"put `%cellgate {line}` in a cell of its own: cellgate answers it, not Python"
         )
