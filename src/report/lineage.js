@@ -10,6 +10,7 @@ const drawing = byId("drawing");
 const fileButtons = [...document.querySelectorAll("#files button")];
 const hint = byId("tree")?.firstChild;
 let chosenNode = null;
+let bringIntoView = () => {};
 
 function behind(start, follows) {
   const found = new Set([start]);
@@ -23,10 +24,6 @@ function behind(start, follows) {
 function ancestry(start) {
   const needed = [...behind(start, () => true)].filter((node) => nodes[node].cell);
   return new Set([...needed, ...behind(start, (source) => !source.import)]);
-}
-
-function element(tag, text = "") {
-  return Object.assign(document.createElement(tag), { textContent: text });
 }
 
 function describe(row, source, remark) {
@@ -74,13 +71,28 @@ function lightUp(lit) {
   if (!drawing) return;
   drawing.classList.toggle("narrowed", lit.size > 0);
   for (const shape of drawing.querySelectorAll(".node, .edge")) {
-    shape.classList.toggle("lit", nodesOf(shape).every((node) => lit.has(node)));
+    shape.classList.toggle(
+      "lit",
+      nodesOf(shape).every((node) => lit.has(node)),
+    );
   }
 }
 
-function centreOn(shape) {
-  if (!shape) return;
-  const [inner, outer] = [shape, drawing].map((box) => box.getBoundingClientRect());
+// The box around what is lit, or null.
+function litBox() {
+  const boxes = [...drawing.querySelectorAll(".node.lit")].map((lit) =>
+    lit.getBoundingClientRect(),
+  );
+  const [x, y] = ["left", "top"].map((side) => Math.min(...boxes.map((box) => box[side])));
+  const [right, bottom] = ["right", "bottom"].map((side) =>
+    Math.max(...boxes.map((box) => box[side])),
+  );
+  return boxes.length > 0 ? { x, y, width: right - x, height: bottom - y } : null;
+}
+
+function centreOnLit() {
+  const [inner, outer] = [litBox(), drawing.getBoundingClientRect()];
+  if (!inner) return;
   drawing.scrollLeft += inner.x + inner.width / 2 - outer.x - outer.width / 2;
   drawing.scrollTop += inner.y + inner.height / 2 - outer.y - outer.height / 2;
 }
@@ -90,6 +102,7 @@ function choose(node) {
   const lit = chosenNode === null ? new Set() : ancestry(node);
   for (const button of fileButtons) button.ariaPressed = Number(button.value) === chosenNode;
   lightUp(lit);
+  bringIntoView();
   byId("tree").replaceChildren(chosenNode === null ? hint : makeTree(node));
   if (drawing && chosenNode !== null && !byId(`n${node}`)) {
     byId("tree").prepend(element("small", "This one is not in the drawing."));
@@ -105,7 +118,13 @@ function makeZoomable(picture) {
   const setZoom = (wanted) => {
     zoom = Math.min(Math.max(wanted, fitting()), 3);
     Object.assign(picture.style, { width: `${width * zoom}px`, height: `${height * zoom}px` });
-    if (chosenNode !== null) centreOn(byId(`n${chosenNode}`));
+    centreOnLit();
+  };
+  bringIntoView = () => {
+    const lit = litBox();
+    if (!lit) return;
+    const fits = Math.min((drawing.clientWidth - 30) / lit.width, 440 / lit.height);
+    setZoom(Math.min(zoom * fits, READABLE_ZOOM));
   };
   setZoom(READABLE_ZOOM);
   byId("zoom").hidden = false;
@@ -115,10 +134,7 @@ function makeZoomable(picture) {
 }
 
 for (const button of fileButtons) {
-  button.addEventListener("click", () => {
-    choose(Number(button.value));
-    centreOn(byId(`n${button.value}`));
-  });
+  button.addEventListener("click", () => choose(Number(button.value)));
 }
 byId("chosen").addEventListener("click", () => chosenNode !== null && choose(null));
 if (drawing) {

@@ -10,4 +10,5 @@ libgateway_a_SOURCES += \
 
 reportdir = $(pkgdatadir)/report
 dist_report_DATA = \
-	src/report/frames.js src/report/lineage.js src/report/report.css src/report/search.js
+	src/report/frames.js src/report/lineage.js src/report/markdown.js src/report/report.css \
+	src/report/search.js src/report/sketch.js

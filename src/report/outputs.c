@@ -133,10 +133,38 @@ static const char *richest_form(const json_t *data)
     return json_object_get(data, "text/html") != NULL ? "text/html" : NULL;
 }
 
+/* The page's script sketches it. False when the output is no Plotly figure, or there is no room. */
+static bool add_plotly(struct page *page, const json_t *data)
+{
+    static const char mime[] = "application/vnd.plotly.v1+json";
+    const json_t *figure = json_object_get(data, mime);
+    struct buf text = {0};
+    if (figure != NULL)
+        json_add_value(&text, figure);
+    bool is_added = figure != NULL && claim_room(page, mime, text.size);
+    if (is_added) {
+        buf_puts(page->out, "<div class=\"plotly\" data-figure=\"");
+        text_add_html(page->out, text.data, text.size);
+        buf_puts(page->out, "\">");
+        html_add_note(
+            page->out,
+            "For the Plotly figure itself, open the notebook that cellgate export writes.");
+        buf_puts(page->out, "</div>");
+    }
+    buf_free(&text);
+    return is_added;
+}
+
 static void add_bundle(struct page *page, const json_t *output)
 {
     const json_t *data = json_object_get(output, "data");
     const char *mime = richest_form(data);
+    if ((mime == NULL || text_is(mime, "text/html")) && add_plotly(page, data))
+        return;
+    if (mime == NULL && json_object_get(data, "text/markdown") != NULL) {
+        add_text_value(page->out, "markdown", json_object_get(data, "text/markdown"), "");
+        return;
+    }
     struct buf content = {0};
     if (mime != NULL)
         join_text(&content, json_object_get(data, mime), "");

@@ -17,7 +17,8 @@
 enum { ASSET_LIMIT = 1 << 20, EMBEDDING_ROOM = 256 << 20 };
 
 static const char *const style_sheet = "src/report/report.css";
-static const char *const scripts[] = {"src/report/frames.js", "src/report/search.js",
+static const char *const scripts[] = {"src/report/frames.js", "src/report/markdown.js",
+                                      "src/report/sketch.js", "src/report/search.js",
                                       "src/report/lineage.js"};
 
 static char *read_asset(const char *source_path, struct buf *contents)
@@ -97,7 +98,10 @@ static void add_body(struct page *page, bool cut_short, const struct buf *script
 {
     buf_puts(page->out, "<body>");
     add_bar(page);
-    buf_puts(page->out, "<main>");
+    buf_puts(page->out, "<p id=\"inert\">Scripts are off here, so there is no search, clicks do "
+                        "nothing, and tables are plain text. "
+                        "In JupyterLab, press <b>Trust HTML</b> above; nothing that was recorded "
+                        "will run.</p><main>");
     add_omissions(page, cut_short);
     page_add_overview(page);
     page_add_lineage(page);

@@ -3,7 +3,6 @@
 const MARK_LIMIT = 500;
 const SEARCHED = ".source, .outputs, .paths, .state, .label";
 
-const byId = (id) => document.getElementById(id);
 const cells = [...document.querySelectorAll("article")];
 const charts = [...document.querySelectorAll(".chart svg")];
 const searchable = new Map();
@@ -13,7 +12,7 @@ function textOf(cell) {
   if (!searchable.has(cell)) {
     const texts = [...cell.querySelectorAll(SEARCHED)].map((part) => part.textContent);
     for (const holder of cell.querySelectorAll(".recorded")) {
-      texts.push(holder.dataset.html.replace(/<[^<>]*>/g, " "));
+      texts.push(visibleText(parseInertly(holder.dataset.html.replaceAll("<", " <"))));
     }
     searchable.set(cell, texts.join("\n").toLowerCase());
   }
@@ -64,12 +63,15 @@ function applyFilters() {
   const shown = cells.filter((cell) => !cell.hidden);
   const narrowed = shown.length < cells.length;
   byId("cells").classList.toggle("narrowed", narrowed);
+  document.body.classList.toggle("searching", words.length > 0 || problems);
   byId("count").textContent = narrowed ? `${shown.length} of ${cells.length} cells` : "";
   byId("nothing").hidden = shown.length > 0;
   markWords(shown, words);
 }
 
+// A chosen file and a search each lift the other, or one would hide what the other found.
 function showOnly(cellIds, reason) {
+  if (cellIds !== null) byId("search").value = "";
   onlyCells = cellIds;
   byId("chosen").hidden = cellIds === null;
   byId("chosen").textContent = reason;
@@ -77,8 +79,10 @@ function showOnly(cellIds, reason) {
 }
 
 function filterAndShow() {
+  if (byId("search").value.trim() !== "" && onlyCells !== null) byId("chosen").click();
   applyFilters();
-  byId("cells").scrollIntoView();
+  // In a narrow window the cells come right below the search box, which must stay in view.
+  if (byId("overview").offsetHeight > 0) byId("cells").scrollIntoView();
 }
 
 // A link to a cell must lead somewhere, so it lifts the filters that hide that cell.
@@ -90,6 +94,7 @@ function revealTarget(event) {
   byId("chosen").click();
 }
 
+byId("inert").remove();
 byId("controls").hidden = false;
 byId("search").addEventListener("input", filterAndShow);
 byId("problems").addEventListener("change", filterAndShow);

@@ -12,7 +12,7 @@ pytestmark = [pytest.mark.current, pytest.mark.browser, pytest.mark.needs("dot")
 
 ANALYSIS = {
     "imports": "import pandas as pd\nimport matplotlib.pyplot as plt",
-    "load": 'rain = pd.read_csv("data/rain.csv")\nrain.head(3)',
+    "load": 'rain = pd.read_csv("data/rain.csv")\nrain',
     "stations": 'stations = open("data/stations.txt").read().split()\nlen(stations)',
     "typo": "rain.millimetres.sum()",
     "clean": 'wet = rain[rain.mm > 50]\nwet.to_csv("wet.csv", index=False)',
@@ -72,7 +72,7 @@ def test_cells_come_with_their_outputs_figures_and_costs(window, expect, analysi
     expect(cell["load"].locator(".paths")).to_have_text("read data/rain.csv")
 
     cell["load"].scroll_into_view_if_needed()
-    expect(cell["load"].frame_locator("iframe").locator("tbody tr")).to_have_count(3)
+    expect(cell["load"].frame_locator("iframe").locator("tbody tr")).to_have_count(12)
     cell["plot"].scroll_into_view_if_needed()
     expect(cell["plot"].locator("img")).to_have_count(2)
     expect(cell["plot"].locator("figure img")).to_have_js_property("naturalWidth", 600)
@@ -119,12 +119,85 @@ def test_clicking_a_file_lights_up_what_made_it(window, expect, analysis, screen
     assert sorted(lit) == ["data/rain.csv", "wet.csv", "wet.png"]
     expect(page.locator("#drawing .cell.lit")).to_have_count(len(why["cells"]))
     expect(page.locator("#tree")).to_contain_text("read data/rain.csv")
+    frame = page.locator("#drawing").bounding_box()
+    for node in page.locator("#drawing .node.lit").all():
+        box = node.bounding_box()
+        for start, extent in ("x", "width"), ("y", "height"):
+            assert 0 <= box[start] - frame[start] <= frame[extent] - box[extent]
 
     choose(page, "stations.md")
     assert shown_cells(page) == [analysis.ids["stations"], analysis.ids["list"]]
     page.locator("#chosen").click()
     assert len(shown_cells(page)) == 10
     expect(page.locator("#drawing .lit")).to_have_count(0)
+
+
+def test_a_search_finds_what_is_shown_wherever_it_is(window, expect, analysis, screenshot):
+    page = open_report(window, analysis)
+    expect(page.locator("#inert")).to_have_count(0)
+    page.get_by_role("searchbox").fill("align")
+    assert shown_cells(page) == []
+    choose(page, "stations.md")
+    assert len(shown_cells(page)) == 2
+    page.set_viewport_size({"width": 420, "height": 700})
+    page.get_by_role("searchbox").press_sequentially("red alert")
+    assert shown_cells(page) == [analysis.ids["progress"]]
+    hit = page.locator(f"#{analysis.ids['progress']}")
+    expect(hit.locator(".place")).to_have_text("rainfall.ipynb [8]")
+    for part in hit, page.get_by_role("searchbox"):
+        expect(part).to_be_in_viewport(ratio=1)
+    screenshot(page, "narrow-search")
+
+
+def test_in_a_sandbox_as_jupyterlab_shows_it(window, expect, analysis, screenshot):
+    """Its viewer gives the page no origin, and scripts only after Trust HTML."""
+    report = analysis.cli("report", "-o", "-").stdout
+    page = window.new_page()
+    show = """([report, sandbox]) => document.body.replaceChildren(Object.assign(
+        document.createElement('iframe'), {sandbox, srcdoc: report, width: 1200, height: 800}))"""
+    page.evaluate(show, [report, ""])
+    viewer = page.frame_locator("iframe")
+    expect(viewer.get_by_text("Trust HTML")).to_be_in_viewport()
+    page.evaluate(show, [report, "allow-scripts"])
+    expect(viewer.get_by_role("searchbox")).to_be_visible()
+    cell = viewer.locator(f"#{analysis.ids['load']}")
+    cell.scroll_into_view_if_needed()
+    expect(cell.locator("iframe")).to_have_attribute("style", re.compile("height"))
+    table = cell.frame_locator("iframe").locator("table")
+    assert 250 < table.bounding_box()["height"] <= cell.locator("iframe").bounding_box()["height"]
+    screenshot(page, "sandboxed")
+
+
+RICH = """\
+import numpy as np, plotly.graph_objects as go
+from IPython.display import Markdown
+display(Markdown('''# Rain
+It was **wet** in `June`.
+
+- one
+  - <b>two</b>
+
+|a|b|
+|-|-|
+|1|2|'''))
+months = ["May", "June", "July"]
+traces = [go.Bar(x=months, y=np.array([60, 80, 87]), name="mm"), go.Scatter(x=months, y=[9, 50, 2])]
+go.Figure(traces, {"title": "By month"}).show()
+go.Figure(go.Pie(values=[1, 2]), {"title": "Shares"}).show()"""
+
+
+def test_markdown_is_set_and_plotly_is_sketched(window, expect, workspace, kernel, screenshot):
+    kernel.run(RICH).ok()
+    page = open_report(window, workspace)
+    page.locator("article").scroll_into_view_if_needed()
+    for selector, text in {"h4": "Rain", "strong": "wet", "li li": "<b>two</b>", "th": "a"}.items():
+        expect(page.locator(f".prose {selector}").first).to_have_text(text)
+    chart, pie = page.locator(".plotly").all()
+    expect(chart).to_contain_text(re.compile("By month.*MayJuneJuly020406080.*This is a sketch"))
+    assert chart.locator("g path").first.get_attribute("d").count("z") == 3
+    expect(chart.locator("polyline")).to_be_visible()
+    expect(pie).to_contain_text(re.compile("Shares.*pie.*cellgate export"))
+    screenshot(page, "rich")
 
 
 def test_without_graphviz_there_is_the_tree(window, expect, analysis):
