@@ -175,6 +175,7 @@ def test_a_crash_a_restart_and_a_restore_in_notebook_7(window, expect, screensho
         screen.dialog.locator(".jp-mod-accept").click()
         expect(screen.banner).to_contain_text("amount")
         recover_amount(screen, expect)
+        run_a_stale_cell_and_undo_it(screen, expect, project)
         screen.close()
 
         files = window.new_page()
@@ -189,6 +190,20 @@ def test_a_crash_a_restart_and_a_restore_in_notebook_7(window, expect, screensho
         files.locator(".jp-Dialog").get_by_role("button", name="Restore").click()
         expect(files.locator(".jp-toast-message")).to_contain_text(["Restored it's a log"])
         assert (project / "it's a log").read_text() == "old\n1\n"
+
+
+def run_a_stale_cell_and_undo_it(screen, expect, project):
+    project.write("in.txt", "last night")
+    screen.page.evaluate("dispatchEvent(new Event('focus'))")
+    expect(screen.line(3)).to_contain_text("stale: in.txt changed")
+    assert screen.notebook.locator(".cg-StaleMark").count() == 1, screen.notebook.inner_text()
+    screen.command("Run Stale Cells")
+    screen.accept("Last time they wrote out.txt", "Run")
+    expect(screen.line(3)).to_contain_text("overwrote out.txt")
+    button(screen.line(3), "Undo").click()
+    screen.accept("goes back to its earlier content", "Restore")
+    screen.expect_toast("Restored out.txt")
+    assert (project / "out.txt").read_text() == "yesterday"
 
 
 def recover_amount(screen, expect):

@@ -56,6 +56,44 @@ def test_a_closed_tab(window, expect, request, application, minor):
     assert [len(cell["outputs"]) for cell in cells] == [0, 2, 1]
     assert cells[1]["outputs"][0]["text"] == ["first\n", "second\n", "third\n"]
     assert "cellgate" not in json.dumps(cells) and all(not cell["metadata"] for cell in cells)
+    screen.run(0)
+    expect(screen.output(0)).to_have_text("unwanted")
+    screen.close()
+
+
+def test_words_stand_in_where_the_kernelspec_offers_no_comm(window, expect, lab, screenshot):
+    """As an older cellgate's does not. The notebook is renamed meanwhile."""
+    [spec] = lab.home.glob("**/kernels/cellgate-python/kernel.json")
+    lab.write(
+        spec.parent / "../older/kernel.json",
+        json.dumps(json.loads(spec.read_text()) | {"metadata": {}}),
+    )
+    code, signal = job(lab, "words")
+    save_notebook(lab, "words.ipynb", [code, "pass", "%cellgate show [1]"], kernel="older")
+    screen = Screen(window, expect, lab, "words.ipynb")
+    screen.start(0)
+    expect(screen.output(0)).to_have_text("first")
+    screen.save()
+    screen.close()
+    signal.write_text("")
+    while "second" not in lab.cli("show", "words.ipynb [1]", "--raw").stdout:
+        pass
+    signal.write_text("")
+
+    screen = Screen(window, expect, lab, "words.ipynb")
+    screen.run(1)
+    expect(screen.output(1)).to_contain_text("To see it, run %cellgate show [1]")
+    screen.page.locator(".lm-MenuBar-item", has_text="File").click()
+    screen.page.locator(".lm-Menu-item", has_text="Rename").click()
+    screen.dialog.locator("input").fill("renamed.ipynb")
+    screen.dialog.locator(".jp-mod-accept").click()
+    expect(screen.page.locator(".lm-TabBar-tab", has_text="renamed.ipynb")).to_be_visible()
+    screen.run(2)
+    expect(screen.output(2)).to_contain_text(
+        re.compile(r"renamed.ipynb \[1\].*second\sthird", re.S)
+    )
+    expect(screen.page.locator('[class*="cg-"]')).to_have_count(0)
+    screenshot(screen.page, "words")
     screen.close()
 
 

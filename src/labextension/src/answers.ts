@@ -44,7 +44,9 @@ export interface RunWithOutputs extends Run {
 
 export interface Version {
   path: string;
+  /** Its id, which counts across all files. */
   version: number;
+  number: number;
   cell_id: string | null;
   made_by: string;
   time: string;
@@ -100,6 +102,8 @@ export interface Reproduction {
   refused: string | null;
   missing: string[];
   differences: string[];
+  /** How the inputs have changed since. */
+  stale: string[];
 }
 
 /** `why` */

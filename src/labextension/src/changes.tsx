@@ -13,7 +13,8 @@ import type {
   Refresh,
   Reproduction,
   Rewind,
-  Run
+  Run,
+  Version
 } from './answers';
 import type { Host } from './host';
 import type { Link } from './link';
@@ -130,8 +131,8 @@ function nameRow({ name, state, remark }: NameChange): Row[] {
 }
 
 /** Without a version, each path goes back to before the latest cell that changed it. */
-export async function restore(link: Link, paths: string[], version?: number): Promise<void> {
-  const options = version === undefined ? [] : ['--version', String(version)];
+export async function restore(link: Link, paths: string[], version?: Version): Promise<void> {
+  const options = version === undefined ? [] : ['--version', String(version.version)];
   const each = (how: 'preview' | 'perform') => async (): Promise<Plan> => {
     const changes: FileChange[] = [];
     for (const path of paths) {
@@ -143,7 +144,7 @@ export async function restore(link: Link, paths: string[], version?: number): Pr
   };
   const names = listed(paths.map(path => PathExt.basename(path)));
   await carryOut(link, {
-    title: `Restore ${names}${version === undefined ? '' : ` to version ${version}`}`,
+    title: `Restore ${names}${version === undefined ? '' : ` to v${version.number}`}`,
     verb: 'Restore',
     plan: async () => {
       const { rows } = await each('preview')();
@@ -281,7 +282,7 @@ export function reproduce(link: Link, path: string): Promise<void> {
     },
     perform: async () => {
       const [result] = await link.perform<Reproduction>('reproduce', path);
-      const { refused, missing = [], differences = [] } = result ?? {};
+      const { refused, missing = [], differences = [], stale = [] } = result ?? {};
       const fates = [
         refused ?? 'came out different',
         ...missing.map(input => `${input} is missing`),
@@ -289,7 +290,8 @@ export function reproduce(link: Link, path: string): Promise<void> {
       ];
       const rows = fates.map((fate, i) => ({ subject: i ? '' : name, fate, isProblem: true }));
       const how = result?.identical ? 'identical' : 'equivalent';
-      return result?.equivalent ? { rows: [], done: `${name} came out ${how}` } : { rows };
+      const inputs = stale.length > 0 ? `, from the old inputs. Since then ${listed(stale)}` : '';
+      return result?.equivalent ? { rows: [], done: `${name} came out ${how}${inputs}` } : { rows };
     }
   });
 }

@@ -54,7 +54,7 @@ async function load(host: Host, words: string[]): Promise<{ nodes: Node[]; leftO
         await showVersions(host, path);
       }
     };
-    const detail = remark ?? `version ${version}`;
+    const detail = remark ?? (cell_id ? 'made by a cell' : 'input');
     return add({ kind: 'file', label: path, detail, isStale: Boolean(remark), sources, open });
   };
   const made =

@@ -73,8 +73,10 @@ export class Memory {
     return this.cells.find(cell => cell.model.id === id);
   }
 
+  /** What a crashed cell used is not known, and running it again would lose the variables. */
   staleReason(cell: Cell): string | undefined {
-    return this.staleRuns.get(this.latest.get(cell.model.id)?.cell_id ?? '');
+    const run = this.latest.get(cell.model.id);
+    return run && run.state !== 'worker_died' ? this.staleRuns.get(run.cell_id) : undefined;
   }
 
   /** Reads everything again soon: a cell has ended, or a file may have changed. */

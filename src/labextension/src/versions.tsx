@@ -47,14 +47,14 @@ function Sheet({ host, path, leave }: { host: Host; path: string; leave: Leave }
               const isFolder = versions.some(other => other.path !== version.path);
               const facts = [
                 isFolder && version.path,
-                `version ${version.version}`,
+                `v${version.number}`,
                 moment(version.time),
                 size(version.size),
                 !version.stored && `not kept: ${version.reason ?? ''}`
               ];
               const pair = [`${workspace}/${version.path}`, before?.version, version.version];
               const isCompared = compared === version.version;
-              const putBack = () => restore(host.link, [version.path], version.version);
+              const putBack = () => restore(host.link, [version.path], version);
               return (
                 <li key={version.version}>
                   <div>
