@@ -21,7 +21,6 @@ static struct library {
 } libraries[MOST_REMEMBERED];
 static size_t library_count;
 static uint64_t seen[SEEN_SLOTS];
-static unsigned long long unloadings;
 
 static uint64_t hash_of(const char *name)
 {
@@ -105,6 +104,7 @@ void on_library_init(void)
 /* A library that was unloaded and built anew may come back under the same name and address. */
 static void forget_unloaded(unsigned long long count)
 {
+    static unsigned long long unloadings;
     if (count == unloadings)
         return;
     unloadings = count;
