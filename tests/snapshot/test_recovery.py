@@ -463,3 +463,17 @@ def test_an_outside_runner_can_offer_snapshots(workspace):
     crash(kernel, "__import__('os').abort()")
     assert missing(recover(kernel)) == {}
     assert kernel.run("pass").contents("display_data") == shown.contents("display_data")
+
+
+@pytest.mark.debian
+def test_a_plot_with_older_libraries_does_not_end_saving(kernel):
+    """Matplotlib 3.6 closes its fonts in a copy of the process, and crashes if that fails."""
+    run_all(
+        kernel,
+        "import pandas as pd, matplotlib.pyplot as plt",
+        "df = pd.DataFrame({'x': [1.0, 2.0]}); axes = df.plot(); plt.savefig('x.png')",
+    )
+    crash(kernel)
+    names = recover(kernel)["names"]
+    assert names["df"]["loaded"] and names["axes"]["loaded"]
+    holds(kernel, "df.x.sum() == 3", "len(axes.lines) == 1")

@@ -1,4 +1,5 @@
 /* Making the copy of a runner, cutting it loose, and watching its workers. */
+#include <dirent.h>
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -27,8 +28,7 @@ enum {
     /* Without progress. A worker that gets little of a busy processor is in neither state. */
     MOST_LOOKS_ASLEEP = 12,
     MOST_CPU_SECONDS = 30,
-    NICENESS = 10,
-    CLOSE_RANGE_CALL = 436 /* the same on every architecture, and missing from older headers */
+    NICENESS = 10
 };
 
 struct shift *shift;
@@ -71,22 +71,30 @@ static pid_t copy_process(int flags)
     return (pid_t)syscall(SYS_clone, flags | SIGCHLD, 0, 0, 0, 0);
 }
 
-static void close_from(int lowest)
-{
-    if (syscall(CLOSE_RANGE_CALL, lowest, ~0U, 0) == 0)
-        return;
-    for (long fd = sysconf(_SC_OPEN_MAX) - 1; fd >= lowest; fd--)
-        close((int)fd);
-}
-
+/*
+ * Each descriptor gives way to one that can only be closed. Were it gone, a finaliser's close would
+ * fail, which Matplotlib 3.6 does not survive, or would hit whatever had taken its number.
+ */
 static void keep_only(int socket)
 {
     dup2(socket, SAVER_SOCKET);
-    close_from(SAVER_SOCKET + 1);
-    close(STDIN_FILENO);
     int nothing = open("/dev/null", O_RDWR);
-    for (int fd = STDOUT_FILENO; fd < SAVER_SOCKET; fd++)
+    for (int fd = STDIN_FILENO; fd < SAVER_SOCKET; fd++)
         dup2(nothing, fd);
+    int blank = open("/dev/null", O_PATH);
+    int listing = open("/proc/self/fd", O_RDONLY | O_DIRECTORY);
+    if (nothing < 0 || blank < 0 || listing < 0)
+        _exit(1);
+    /* opendir would allocate, and another thread may have held that lock. */
+    _Alignas(struct dirent64) char entries[4096];
+    for (long size; (size = syscall(SYS_getdents64, listing, entries, sizeof entries)) > 0;) {
+        for (long at = 0; at < size; at += ((struct dirent64 *)(entries + at))->d_reclen) {
+            int fd = (int)strtol(((struct dirent64 *)(entries + at))->d_name, NULL, 10);
+            if (fd > SAVER_SOCKET && fd != listing)
+                dup2(blank, fd);
+        }
+    }
+    close(listing);
 }
 
 static void reset_signals(void)
