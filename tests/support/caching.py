@@ -9,6 +9,8 @@ OUTPUTS = ("display_data", "update_display_data", "execute_result", "clear_outpu
 def run_all(workspace, cells, cache=True, **options):
     kernel = workspace.start(cache=cache, **options)
     results = [kernel.run(code, allow_stdin=False) for code in cells]
+    # This waits for the saves, which the next kernel does only as long as a cell took.
+    kernel.run("%cellgate variables")
     kernel.shutdown()
     return results
 
