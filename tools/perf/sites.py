@@ -6,7 +6,10 @@ import signal
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
+
+import psutil
 
 from client import Kernel
 
@@ -29,6 +32,14 @@ class Site:
     def start(self, argv):
         return Kernel(argv, self)
 
+    def await_stillness(self):
+        """Saving and storing go on after a kernel has ended, and would slow the next."""
+        while any(
+            each.info["cwd"] == str(self.folder) and each.info["name"].startswith("cellgate")
+            for each in psutil.process_iter(["cwd", "name"])
+        ):
+            time.sleep(0.02)
+
     def command(self, *arguments):
         """What `cellgate ARGUMENTS` prints here."""
         return subprocess.check_output(
@@ -41,7 +52,9 @@ def scratch_site():
     # A run that is told to stop still unwinds, since a site can hold gigabytes.
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
     with tempfile.TemporaryDirectory(prefix="cellgate-perf-") as root:
-        yield Site(Path(root))
+        site = Site(Path(root))
+        yield site
+        site.await_stillness()
 
 
 def cellgate(*settings, language="python"):

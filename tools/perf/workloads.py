@@ -39,6 +39,7 @@ def on_new_kernels(measure):
         while True:
             with site.start(KERNELS[name]) as kernel:
                 value = measure(kernel)
+            site.await_stillness()
             yield value
 
     return workload
