@@ -477,3 +477,15 @@ def test_a_plot_with_older_libraries_does_not_end_saving(kernel):
     names = recover(kernel)["names"]
     assert names["df"]["loaded"] and names["axes"]["loaded"]
     holds(kernel, "df.x.sum() == 3", "len(axes.lines) == 1")
+
+
+def test_a_module_that_was_edited_before_the_save_is_not_given_its_old_values(workspace):
+    workspace.write("helpers.py", "k = 2")
+    kernel = workspace.start()
+    kernel.run("import helpers").ok()
+    workspace.write("helpers.py", "k = 30")
+    kernel.run("old = helpers.k").ok()
+    kernel.run("%cellgate recover --dry-run").ok()  # which waits for a save
+    kernel.restart()
+    assert "helpers has been edited" in kernel.run("%cellgate recover").ok().stdout
+    assert kernel.run("old, helpers.k").value == "(2, 30)"

@@ -33,6 +33,18 @@ def _changed_at(path: str) -> float | None:
         return None
 
 
+def stamp_of(path: str) -> tuple[int, int] | None:
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    return status.st_size, status.st_mtime_ns
+
+
+# Of each watched module's file as it was loaded. By the time of a save it may have been edited.
+stamps: dict[str, tuple[int, int] | None] = {}
+
+
 class _Seen:
     def __init__(self, path: str, spec: object, time: float | None) -> None:
         self.path = path
@@ -63,6 +75,7 @@ class Loads:
             for module, path in self._new_files():
                 loads.append(Load(module, path, has_run=True, is_automatic=False))
                 if len(self._seen) < _WATCHED:
+                    stamps.setdefault(module, stamp_of(path))
                     time = _changed_at(path) if reloader else None
                     self._seen[module] = _Seen(path, members_of(module).get("__spec__"), time)
         return loads
@@ -91,6 +104,7 @@ class Loads:
             is_automatic = seen.time is not None and time != seen.time
             if (is_automatic or spec is not seen.spec) and failed.get(seen.path, ()) != time:
                 loads.append(Load(module, seen.path, spec is not seen.spec, is_automatic))
+                stamps[module] = stamp_of(seen.path)
             seen.spec, seen.time = spec, time
         return loads
 

@@ -21,6 +21,7 @@ from typing import Any
 
 from ..base.importhooks import own_imports
 from ..dataflow.libraries import is_installed
+from ..dataflow.loads import stamp_of, stamps
 from .origin import origin
 from .pickling import Pickler
 
@@ -153,11 +154,6 @@ results: list[Any] = []
 _NOT_THE_USERS = ("__main__", "__mp_main__", "cellgate_runner", "cloudpickle")
 
 
-def _stamp(module: Any) -> tuple[int, int]:
-    status = os.stat(module.__file__)
-    return status.st_size, status.st_mtime_ns
-
-
 def _read_own_modules() -> dict[str, Any]:
     """The variables in the user's own modules, by package and then by module."""
     found: dict[str, Any] = {}
@@ -172,7 +168,7 @@ def _read_own_modules() -> dict[str, Any]:
                 for member, value in vars(module).items()
                 if not (member.startswith("__") or isinstance(value, _CODE) or callable(value))
             }
-            stamp = _stamp(module)
+            stamp = stamps.get(name) or stamp_of(vars(module)["__file__"])
             found.setdefault(f"<{package}>", {})[name] = stamp, data
     return found
 
@@ -200,7 +196,7 @@ def _set_own_modules(saved: dict[str, Any]) -> list[str]:
     notices = []
     for name, (stamp, data) in saved.items():
         module = importlib.import_module(name)
-        if _stamp(module) != stamp:
+        if stamps.setdefault(name, stamp_of(vars(module)["__file__"])) != stamp:
             notices.append(f"The module {name} has been edited since, and is as its file is now.")
             continue
         for member, value in data.items():
