@@ -246,12 +246,12 @@ static void mark_dirty(struct runner *runner)
     loop_timer_start(runner->kernel->loop, &runner->unsaved.pause, pause_seconds, on_pause, runner);
 }
 
-static bool lists_any(const json_t *names, const char *member)
+static bool lists_start(const json_t *names, const char *member, const char *start)
 {
     size_t i;
     json_t *name;
     json_array_foreach (json_object_get(names, member), i, name)
-        if (text_is(json_string_value(name), "*"))
+        if (text_starts_with(json_string_value(name), start))
             return true;
     return false;
 }
@@ -269,12 +269,16 @@ static bool is_surely_replayable(const struct execution *execution, const json_t
     for (size_t i = 0; i < COUNT_OF(hindrances); i++)
         if (json_object_get(names, hindrances[i]) != NULL)
             return false;
-    return names != NULL && !lists_any(names, "used") && !lists_any(names, "mutated") &&
-           record->state == STATE_COMPLETED && record->replay_policy != REPLAY_NEVER &&
-           record->submission == NULL && !execution->opened_comm && is_seen_whole &&
-           capture->input_count == 0 && capture->change_count == 0 &&
-           !capture_touched_files(capture) && !capture_has_lookups_or_sources(capture) &&
-           !capture->wrote_unlisted && !capture->started_process && !capture->sent_on_socket;
+    /* A replay would get the module as its file is by then. */
+    if (lists_start(names, "used", "<module "))
+        return false;
+    return names != NULL && !lists_start(names, "used", "*") &&
+           !lists_start(names, "mutated", "*") && record->state == STATE_COMPLETED &&
+           record->replay_policy != REPLAY_NEVER && record->submission == NULL &&
+           !execution->opened_comm && is_seen_whole && capture->input_count == 0 &&
+           capture->change_count == 0 && !capture_touched_files(capture) &&
+           !capture_has_lookups_or_sources(capture) && !capture->wrote_unlisted &&
+           !capture->started_process && !capture->sent_on_socket;
 }
 
 static void note_credential(struct kernel *kernel, const char *spelling)

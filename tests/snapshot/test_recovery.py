@@ -489,3 +489,13 @@ def test_a_module_that_was_edited_before_the_save_is_not_given_its_old_values(wo
     kernel.restart()
     assert "helpers has been edited" in kernel.run("%cellgate recover").ok().stdout
     assert kernel.run("old, helpers.k").value == "(2, 30)"
+
+
+def test_a_quick_cell_on_a_module_that_has_been_edited(workspace, kernel):
+    workspace.write("helpers.py", "k = 1")
+    run_all(kernel, "import helpers")
+    workspace.write("helpers.py", "k = 22")
+    run_all(kernel, "old = helpers.k")
+    crash(kernel)
+    assert missing(recover(kernel)) == {}
+    holds(kernel, "old == 1", "helpers.k == 22")
