@@ -92,7 +92,7 @@ static void announce(struct cell *cell)
     buf_free(&content);
     bool unheard = iopub_has_only_stalled_clients(wire_iopub(execution->kernel->wire));
     cell_resume(cell, unheard
-                          ? "Every client has stopped reading iopub, and an agent's cell does not "
+                          ? "Every client has stopped reading iopub, and a watched cell does not "
                             "run unseen. Read that channel, then send the cell again."
                           : NULL);
 }
@@ -252,6 +252,7 @@ static void run(struct cell *cell)
         catchup_note_cell(execution);
         show_notices(execution->kernel, &execution->target, is_heard(execution));
     }
+    unseen_tell(execution);
     if (cell->record->is_command)
         command_run(execution);
     else if (execution->kernel->settings->cache)

@@ -273,7 +273,8 @@ static void send_reply(struct execution *execution)
     struct request *request = execution->request;
     struct blob *metadata = execution_reply_metadata(execution);
     output_target_flush(&execution->target);
-    request_reply(request, reply_content(execution), metadata);
+    if (!request_reply(request, reply_content(execution), metadata))
+        unseen_note_lost_reply(execution);
     request_end(request);
     blob_unref(metadata);
     execution_free(execution);

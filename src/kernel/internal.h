@@ -145,6 +145,14 @@ struct listing {
     loop_fn *on_visitor;
 };
 
+/* Output that a closed page missed. */
+struct unseen {
+    char *page;   /* the client from which a person last ran a cell */
+    char *news;   /* for the next other one */
+    double since; /* when the first cell began whose reply found its client gone; 0 for none */
+    struct strv pages_with_extension;
+};
+
 struct kernel {
     struct loop *loop;
     const struct settings *settings;
@@ -175,6 +183,7 @@ struct kernel {
     char *greeting;      /* the same, if that is the first and a person runs it */
     bool has_greeted;
     bool has_looked_for_kernels;
+    struct unseen unseen;
     bool warned_of_sandbox;
     int64_t last_callback_index;
     struct timer congestion;
@@ -221,6 +230,16 @@ void request_answer(struct request *request, struct buf *content);
 void own_program_launch(struct launch *launch, const struct kernel *kernel);
 /* For a command that someone asked for, which may do no more than their cells could. */
 void own_program_launch_command(struct launch *launch, const struct runner *runner, bool for_agent);
+
+/* unseen.c: word of output that a closed page missed. */
+/* A client has arrived. */
+void unseen_look(struct kernel *kernel);
+void unseen_note_lost_reply(const struct execution *execution);
+/* The extension brings output back by itself, so its page needs no word. */
+void unseen_note_extension(struct kernel *kernel, const struct message *question);
+/* At the start of a cell. */
+void unseen_tell(struct execution *execution);
+void unseen_free(struct unseen *unseen);
 
 /* comm.c: the gateway's own comm. */
 /* Takes the message, and answers it out of turn, if it is addressed to that comm. */

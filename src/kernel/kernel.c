@@ -63,6 +63,7 @@ static void take_apart(struct kernel *kernel)
     json_decref(kernel->hello);
     strv_free(&kernel->notices);
     free(kernel->greeting);
+    unseen_free(&kernel->unseen);
 }
 
 /* Under linger, the kernel before this one may be giving up these very ports. */

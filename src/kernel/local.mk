@@ -28,4 +28,5 @@ libgateway_a_SOURCES += \
 	src/kernel/runners.c \
 	src/kernel/saving.c \
 	src/kernel/shell.c \
+	src/kernel/unseen.c \
 	src/kernel/visitors.c

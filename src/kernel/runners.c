@@ -26,7 +26,7 @@ static void on_confined(void *context, const struct posture *posture)
     runner->network_blocked = posture->network_blocked;
     if (posture->problem != NULL && kernel->settings->sandbox == SANDBOX_ENFORCE) {
         confinement.unavailable = refusal = xasprintf(
-            "This kernel has sandbox=enforce, and the sandbox does not hold. %s", posture->problem);
+            "This kernel has sandbox=enforce, and the sandbox does not hold. %s Run " "cellgate doctor.", posture->problem);
     } else {
         warn_of_sandbox(kernel, posture->problem);
     }

@@ -86,6 +86,8 @@ static void make_format_1(struct ledger *ledger)
 
 static void make_format_2(struct ledger *ledger)
 {
+    /* The name that the client gave, once the notebook has been renamed. */
+    sql_script(ledger, "ALTER TABLE sessions ADD COLUMN given_notebook TEXT");
     for (size_t i = 0; i < TABLE_GROUP_COUNT; i++)
         if (table_groups[i]->schema_2 != NULL)
             sql_script(ledger, table_groups[i]->schema_2);

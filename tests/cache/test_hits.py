@@ -1,6 +1,7 @@
 """What comes back from the cache, and what a hit leaves for the cells after it."""
 
 import pytest
+
 from support.caching import SLOW, SLOW_R, hits, reason, run_all, shown
 from support.notebooks import code_outputs, nbconvert, write_notebook
 
@@ -28,7 +29,7 @@ def test_variables_files_and_output_come_back_and_the_record_says_so(workspace):
     [record] = workspace.json("show", copy)
     assert (record["cached_from"], record["executed"]) == (original, False)
     assert record["outputs"] == workspace.json("show", original)[0]["outputs"]
-    assert f"from {original}" in workspace.cli("show", copy).stdout
+    assert f"({original}), whose code" in workspace.cli("show", copy).stdout
     assert "no earlier run" in workspace.cli("show", original).stdout
     assert [each["path"] for each in workspace.json("why", "out/n.txt")[0]["inputs"]] == ["in.txt"]
     workspace.cli("check")
@@ -55,6 +56,18 @@ def test_functions_classes_tables_and_figures_hit_on_the_second_run(workspace):
     assert {2, 3, 5, 6} <= set(hits(second)), [reason(workspace, each) for each in second]
     assert shown(second) == shown(first)
     assert second[5].record["figures"]
+
+
+def test_what_a_quick_cell_makes_of_a_loaded_value_is_the_same_value(workspace):
+    cells = [
+        "import numpy as np, pandas as pd",
+        SLOW + "df = pd.DataFrame({'name': ['xx', 'yy'] * 9, 'size': np.arange(18.0)})",
+        "part = {'name': df[df['size'] > 1], 'size': df.describe(), 'ones': np.ones(2)}",
+        SLOW + "print(len(part))",
+    ]
+    run_all(workspace, cells)
+    second = run_all(workspace, cells)
+    assert {1, 3} <= set(hits(second)), reason(workspace, second[3])
 
 
 @pytest.mark.r
@@ -122,7 +135,11 @@ def test_a_forgotten_run_serves_no_more(workspace):
 
 
 def cached_cells(workspace):
-    return [line["index"] for line in workspace.json("log", "--session", "latest") if line["cached_from"]]
+    return [
+        line["index"]
+        for line in workspace.json("log", "--session", "latest")
+        if line["cached_from"]
+    ]
 
 
 def test_nbconvert_writes_the_same_notebook(workspace):

@@ -5,6 +5,7 @@ import random
 import sys
 
 import pytest
+
 from support.caching import SLOW, SLOW_R, hits, run_all, shown
 
 pytestmark = pytest.mark.debian
@@ -129,10 +130,8 @@ def check_notebook(workspace, seed, language, grammar, interpreter, most_outputs
     assert kernel.run(grammar["crash"]).state == "worker_died"
     report = json.loads(kernel.run("%cellgate recover --json").ok().stdout)
     assert {path: path.stat().st_mtime_ns for path in files} == files
-    assert report["cells"]
-    for name in report["names"]:
-        if name["name"] in values and name["state"] == "recovered":
-            assert kernel.run(grammar["show"].format(x=name["name"])).stdout == values[name["name"]]
+    assert {name["state"] for name in report["names"]} == {"recovered"}
+    assert {x: kernel.run(grammar["show"].format(x=x)).stdout for x in VARIABLES} == values
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -166,7 +165,11 @@ def check_cache(workspace, seed, language, grammar, slow):
             count += len(hits(cached))
             at = chance.randrange(setup, len(cells))
             edit = chance.choice(["replace", "insert", "remove", "move"])
-            new = [cells[chance.randrange(setup, len(cells))] if edit == "move" else others[at % len(others)]]
+            new = [
+                cells[chance.randrange(setup, len(cells))]
+                if edit == "move"
+                else others[at % len(others)]
+            ]
             cells[at : at + (edit in ("replace", "remove"))] = new * (edit != "remove")
             inputs[chance.choice(list(inputs))] += chance.choice(["", f"{chance.randrange(9)}\n"])
     assert count >= 4, "the cache is used"

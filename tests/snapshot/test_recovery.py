@@ -3,6 +3,7 @@
 import contextlib
 import os
 import random
+import re
 import shlex
 import signal
 import sqlite3
@@ -106,7 +107,8 @@ def test_a_widget_is_not_called_recovered(kernel):
     [cell] = run_all(kernel, "import ipywidgets\nslider = ipywidgets.IntSlider(); n = 1; slider")
     crash(kernel)
     report = recover(kernel)
-    assert f"run [1] {cell} again" in missing(report)["slider"] and report["cells"] == []
+    assert re.search(rf"run cell \[1\] .*{cell}\) again", missing(report)["slider"])
+    assert report["cells"] == []
     holds(kernel, "n == 1 and 'slider' not in globals()")
 
 
@@ -461,3 +463,39 @@ def test_an_outside_runner_can_offer_snapshots(workspace):
     crash(kernel, "__import__('os').abort()")
     assert missing(recover(kernel)) == {}
     assert kernel.run("pass").contents("display_data") == shown.contents("display_data")
+
+
+@pytest.mark.debian
+def test_a_plot_with_older_libraries_does_not_end_saving(kernel):
+    """Matplotlib 3.6 closes its fonts in a copy of the process, and crashes if that fails."""
+    run_all(
+        kernel,
+        "import pandas as pd, matplotlib.pyplot as plt",
+        "df = pd.DataFrame({'x': [1.0, 2.0]}); axes = df.plot(); plt.savefig('x.png')",
+    )
+    crash(kernel)
+    names = recover(kernel)["names"]
+    assert names["df"]["loaded"] and names["axes"]["loaded"]
+    holds(kernel, "df.x.sum() == 3", "len(axes.lines) == 1")
+
+
+def test_a_module_that_was_edited_before_the_save_is_not_given_its_old_values(workspace):
+    workspace.write("helpers.py", "k = 2")
+    kernel = workspace.start()
+    kernel.run("import helpers").ok()
+    workspace.write("helpers.py", "k = 30")
+    kernel.run("old = helpers.k").ok()
+    kernel.run("%cellgate recover --dry-run").ok()  # which waits for a save
+    kernel.restart()
+    assert "helpers has been edited" in kernel.run("%cellgate recover").ok().stdout
+    assert kernel.run("old, helpers.k").value == "(2, 30)"
+
+
+def test_a_quick_cell_on_a_module_that_has_been_edited(workspace, kernel):
+    workspace.write("helpers.py", "k = 1")
+    run_all(kernel, "import helpers")
+    workspace.write("helpers.py", "k = 22")
+    run_all(kernel, "old = helpers.k")
+    crash(kernel)
+    assert missing(recover(kernel)) == {}
+    holds(kernel, "old == 1", "helpers.k == 22")

@@ -10,6 +10,7 @@ libgateway_a_SOURCES += \
 	src/ledger/write/late_files.c \
 	src/ledger/write/lookup_tables.c \
 	src/ledger/write/name_tables.c \
+	src/ledger/write/notebook_name.c src/ledger/write/notebook_name.h \
 	src/ledger/write/output_quota.c src/ledger/write/output_quota.h \
 	src/ledger/write/recorder.c src/ledger/write/recorder.h \
 	src/ledger/write/snapshot_tables.c src/ledger/write/snapshots.h \

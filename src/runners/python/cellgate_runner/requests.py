@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from _queue import SimpleQueue
 from typing import Any
 
@@ -16,6 +17,8 @@ from .transport.link import start_thread
 def answer(kernel: IPythonKernel, request: Request) -> dict[str, Any] | None:
     """The content of the reply; None for a comm message."""
     interrupts.allow()
+    if request.frame["msg_type"] == "values_request":
+        return {"status": "ok", "values": _words(kernel.engine.namespace, request.frame["names"])}
     msg_type, content = request.frame["msg_type"], request.message["content"]
     if msg_type == "complete_request":
         return kernel.do_complete(content["code"], content.get("cursor_pos"))
@@ -37,6 +40,16 @@ def _translate(kernel: IPythonKernel, session: int, line: int, entry: Any) -> li
     if isinstance(entry, str):
         return [session, line, kernel.engine.translate(entry)]
     return [session, line, [kernel.engine.translate(entry[0]), entry[1]]]
+
+
+def _words(namespace: dict[str, Any], names: list[str]) -> dict[str, str]:
+    """The variables that can be a word of a %cellgate line."""
+    values = {name: namespace.get(name) for name in names}
+    return {
+        name: os.fsdecode(value) if isinstance(value, os.PathLike) else str(value)
+        for name, value in values.items()
+        if isinstance(value, (str, int, os.PathLike))
+    }
 
 
 class DebugRequests:

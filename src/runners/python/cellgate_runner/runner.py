@@ -26,7 +26,7 @@ from .transport.inbox import Inbox
 from .transport.link import Link
 from .transport.streams import Streams
 
-CAPABILITIES = ("execute", "complete", "inspect", "is_complete", "comms", "history")
+CAPABILITIES = ("execute", "complete", "inspect", "is_complete", "comms", "history", "values")
 # In characters, for the reply. The error output is not cut.
 LONGEST_ERROR = 1 << 20
 

@@ -24,6 +24,7 @@ except ImportError:
     _Base = pickle.Pickler
 
 PROTOCOL = 5
+_LONGEST_WORD = 100
 _FUNCTION_ATTRIBUTES = words(
     """__name__ __qualname__ __module__ __doc__ __defaults__ __kwdefaults__ __annotations__
     __dict__"""
@@ -150,7 +151,7 @@ class Pickler(_Base):
         return (threading.RLock if type(value).__name__ == "RLock" else threading.Lock), ()
 
     def random_source(self, value: Any) -> Any:
-        """A library's own generator, which `from random import choice` holds, stays the library's."""
+        """A library's generator, which `from random import choice` holds, stays the library's."""
         for module, name in (("random", "_inst"), ("numpy.random.mtrand", "_rand")):
             if getattr(sys.modules.get(module), name, None) is value:
                 return rebuilding.module_member, (module, name)
@@ -209,9 +210,13 @@ class Pickler(_Base):
     def table(self, value: Any) -> Any:
         pandas = sys.modules["pandas"]
         major = int(pandas.__version__.partition(".")[0])
+        reduced = value.__reduce_ex__(PROTOCOL)
+        if isinstance(reduced, str) or len(reduced) < 3 or "_metadata" not in (reduced[2] or ()):
+            return reduced
+        # The list is the class's in a new table and its own in a loaded one, which must not show.
+        make, arguments, state = *reduced[:2], {**reduced[2], "_metadata": [*value._metadata]}
         if major < 2 or (major == 2 and pandas.get_option("mode.copy_on_write") is not True):
-            return NotImplemented
-        make, arguments, state = value.__reduce_ex__(PROTOCOL)[:3]
+            return make, arguments, state
         return make, arguments, state, None, None, rebuilding.fill_table
 
     def tensor(self, value: Any) -> Any:
@@ -251,6 +256,22 @@ class Pickler(_Base):
 
     def running(self, value: Any) -> Any:
         raise Unsavable(f"it holds a {type(value).__name__}")
+
+
+class ComparablePickler(Pickler):
+    """For the cache. A pickle tells which equal texts are one object, and loading changes that."""
+
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self._firsts: dict[object, object] = {}
+        self._dtype: Any = getattr(sys.modules.get("numpy"), "dtype", ())
+
+    def persistent_id(self, value: Any) -> object:
+        if type(value) is str:
+            return self._firsts.setdefault(value, value) if len(value) < _LONGEST_WORD else None
+        if issubclass(type(value), self._dtype) and value.kind in "biufcmMO" and not value.metadata:
+            return None if value.names else self._firsts.setdefault((value.str, value.char), value)
+        return None
 
 
 _REDUCERS: dict[str, Callable[[Any, Any], Any]] = {
