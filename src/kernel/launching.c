@@ -12,7 +12,7 @@ static const double warned_cell_seconds = 2;
 struct launching {
     struct launcher *launcher;
     struct launch *waiting[LANGUAGE_COUNT]; /* their supervisors' */
-    char told[SHORT_ID_SIZE]; /* the latest cell that was told of a wait */
+    char told[SHORT_ID_SIZE];               /* the latest cell that was told of a wait */
     struct timer warning;
 };
 

@@ -25,8 +25,10 @@ static void on_confined(void *context, const struct posture *posture)
     runner->confined = confinement.confined;
     runner->network_blocked = posture->network_blocked;
     if (posture->problem != NULL && kernel->settings->sandbox == SANDBOX_ENFORCE) {
-        confinement.unavailable = refusal = xasprintf(
-            "This kernel has sandbox=enforce, and the sandbox does not hold. %s Run " "cellgate doctor.", posture->problem);
+        confinement.unavailable = refusal =
+            xasprintf("This kernel has sandbox=enforce, and the sandbox does not hold. %s Run "
+                      "cellgate doctor.",
+                      posture->problem);
     } else {
         warn_of_sandbox(kernel, posture->problem);
     }
