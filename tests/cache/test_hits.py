@@ -5,8 +5,6 @@ import pytest
 from support.caching import SLOW, SLOW_R, hits, reason, run_all, shown
 from support.notebooks import code_outputs, nbconvert, write_notebook
 
-pytestmark = pytest.mark.debian
-
 
 def test_variables_files_and_output_come_back_and_the_record_says_so(workspace):
     workspace.write("in.txt", "1 2 3")
