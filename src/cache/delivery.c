@@ -109,8 +109,8 @@ static char *place_files(struct search *search, const struct hit *hit, int64_t *
     char *phrase = NULL;
     for (size_t i = 0; i < undo.count && phrase == NULL; i++)
         if (undo.steps[i].outcome == UNDO_FAILED)
-            phrase = xasprintf("%s cannot be put back: %s", undo.steps[i].path,
-                               undo.steps[i].problem);
+            phrase =
+                xasprintf("%s cannot be put back: %s", undo.steps[i].path, undo.steps[i].problem);
     undo_free(&undo);
     return phrase;
 }

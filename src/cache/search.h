@@ -11,10 +11,11 @@
 
 /*
  * Writes a line with the verdict: `cached_from` for a hit, and otherwise the `key` and `facts`
- * for the cell's record. A hit is announced before any variable changes for good, and is followed by its
- * outputs: for each a line with `kind` and `size`, and then the bytes. False when a hit that was
- * announced could not be completed.
+ * for the cell's record. A hit is announced before any variable changes for good, and is followed
+ * by its outputs: for each a line with `kind` and `size`, and then the bytes. False when a hit that
+ * was announced could not be completed.
  */
-bool cache_serve(struct ledger *ledger, const struct settings *settings, int64_t cell, const char *generation_id, FILE *out);
+bool cache_serve(struct ledger *ledger, const struct settings *settings, int64_t cell,
+                 const char *generation_id, FILE *out);
 
 #endif

@@ -155,8 +155,8 @@ static char *compare_packages(struct ledger *ledger, const struct moment *then,
     if (!json_equal(json_object_get(old, "interpreter"), json_object_get(new, "interpreter")))
         phrase = xstrdup("the interpreter differs");
     else if (json_array_size(differences) > 0)
-        phrase = xasprintf("the package %s differs",
-                           json_text(json_array_get(differences, 0), "name"));
+        phrase =
+            xasprintf("the package %s differs", json_text(json_array_get(differences, 0), "name"));
     else
         phrase = find_new_install(ledger, old, then);
     json_decref(differences);

@@ -96,7 +96,7 @@ struct capture {
     size_t source_count;
     bool started_process;
     bool sent_on_socket;
-    bool wrote_unlisted; /* it may have changed a file that `ignore` or the like leaves out */
+    bool wrote_unlisted;  /* it may have changed a file that `ignore` or the like leaves out */
     bool edited_in_place; /* a file that was there, even an empty one; not recorded */
     struct receipt *receipts;
     size_t receipt_count;

@@ -14,8 +14,8 @@ struct staging {
     bool is_connected[LANGUAGE_COUNT];
     struct map staged[LANGUAGE_COUNT]; /* by name, where the value that it has now came from */
     size_t replayed;
-    char *failure; /* NULL, or a sentence on the first thing that went wrong */
-    bool is_lost;  /* a runner ended or refused, so nothing can be kept */
+    char *failure;      /* NULL, or a sentence on the first thing that went wrong */
+    bool is_lost;       /* a runner ended or refused, so nothing can be kept */
     json_t *stands_for; /* NULL, or the `cell` of the close frame; it stays the caller's */
 };
 

@@ -9,9 +9,9 @@ static enum exit_status run(int argc, char **argv)
     enum exit_status status = cli_begin(&cli, argc, argv, NULL, 1, 1);
     cli.needs_no_hashes = true;
     if (status == EXIT_FINE &&
-        !(cli_open_ledger(&cli) && cache_serve(cli.ledger, &cli.settings,
-                                               gateway_own_cell(cli.ledger),
-                                               cli.operands.items[0], stdout)))
+        !(cli_open_ledger(&cli) &&
+          cache_serve(cli.ledger, &cli.settings, gateway_own_cell(cli.ledger),
+                      cli.operands.items[0], stdout)))
         status = EXIT_NO;
     return cli_end(&cli, status);
 }
