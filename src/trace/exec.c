@@ -8,6 +8,7 @@
 #include <fcntl.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "trace/tracer.h"
@@ -102,6 +103,14 @@ static bool names_family(char *const *envp, uint64_t if_absent)
     return entry ? strcmp(entry, write_cell_entry(wanted)) == 0 : family_of_child() == if_absent;
 }
 
+/* The shell that wrap_in_shell starts is told its child's family only once it has loaded. */
+static bool was_told_family(char *const *envp)
+{
+    const char *entry = find_entry(envp, CELL);
+    return entry != NULL && strtoull(entry + strlen(CELL), NULL, 16) != gateway.given_family &&
+           strcmp(program_invocation_short_name, "sh") == 0;
+}
+
 static int launch_amended(char *const *envp, enum trace_blindness reason, launch_fn *launch,
                           const void *call)
 {
@@ -148,7 +157,8 @@ int launch_traced(int folder, const char *program, char *const *envp, launch_fn 
     note_unseen();
     if (!is_tracing())
         return launch(call, envp);
-    report_effect(TRACE_STARTED_PROCESS);
+    if (!was_told_family(envp))
+        report_effect(TRACE_STARTED_PROCESS);
     const char *trace = find_entry(envp, TRACE);
     int flag = -1;
     if (trace != NULL && strcmp(trace, gateway.variable) != 0) {
@@ -157,8 +167,9 @@ int launch_traced(int folder, const char *program, char *const *envp, launch_fn 
     }
     enum trace_blindness reason = program ? inspect_program(folder, program, &flag) : BLIND_NOT;
     bool preloaded = preloads_tracer(find_entry(envp, PRELOAD));
-    bool fit =
-        refuses_tracer(reason) ? !preloaded : preloaded && trace != NULL && names_family(envp, 0);
+    bool fit = refuses_tracer(reason)
+                   ? !preloaded
+                   : preloaded && trace != NULL && (was_told_family(envp) || names_family(envp, 0));
     return let_go_of(flag, fit || !is_tracing() ? launch(call, envp)
                                                 : launch_amended(envp, reason, launch, call));
 }

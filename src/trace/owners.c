@@ -135,7 +135,8 @@ static void in_child(void)
 
 void owners_begin(const char *given)
 {
-    family = given != NULL ? strtoull(given, NULL, 16) : running_cell();
+    gateway.given_family = given != NULL ? strtoull(given, NULL, 16) : 0;
+    family = given != NULL ? gateway.given_family : running_cell();
     pthread_atfork(before_fork, NULL, in_child);
     /* libc reads standard input without calling a wrapper. */
     struct stat status;

@@ -120,7 +120,8 @@ struct link {
     _Atomic bool noted_unseen;
     _Atomic bool stepped_aside; /* no system call of the tracer's is safe any more */
     unsigned runner;
-    uid_t user; /* the gateway admits no other */
+    uint64_t given_family; /* by TRACE_CELL_VARIABLE, as it loaded */
+    uid_t user;            /* the gateway admits no other */
     char variable[sizeof TRACE_VARIABLE + sizeof(struct sockaddr_un)]; /* NAME=value */
     char workspace[PATH_MAX];
     char library[PATH_MAX];

@@ -1,16 +1,18 @@
 """A process works for the cell that started it, or for the latest that gave it something to do."""
 
 import pytest
+
 from support.filing import run, sees
 from support.jobs import assert_sound, files, inputs_of, now, when_complete
 
-JOB = "read x < go; cat in.txt > out.txt; echo > done"
+WORK = "cat in.txt > out.txt; echo > done"
+JOB = f"read x < go; {WORK}"
 RELEASE = "open('go', 'w').close(); open('done').read()"
 STARTS = {
     "popen": f"import subprocess; job = subprocess.Popen({JOB!r}, shell=True)",
     "system": f"import os; os.system({f'({JOB}) &'!r})",
     "no environment": f"import subprocess; job = subprocess.Popen({JOB!r}, shell=True, env={{}})",
-    "fork": f"import os\nif not os.fork(): os.system({JOB!r}); os._exit(0)",
+    "fork": f"import os\nif not os.fork(): open('go').read(); os.system({WORK!r}); os._exit(0)",
 }
 
 

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import pytest
+
 from support import Workspace, needs, places
 from support.cluster import Cluster
 from support.filing import run, sees
@@ -86,7 +87,8 @@ def test_jobqueue(site):
     run(kernel, PRELUDE)
     start = """
         from dask_jobqueue import SLURMCluster
-        jobs = SLURMCluster(cores=2, processes=1, memory='2GB', scheduler_options={'dashboard': False})
+        options = {'dashboard': False}
+        jobs = SLURMCluster(cores=2, processes=1, memory='2GB', scheduler_options=options)
         client = Client(jobs)
         jobs.scale(1)
         client.wait_for_workers(1)

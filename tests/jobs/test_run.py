@@ -4,6 +4,7 @@ import signal
 import subprocess
 
 import pytest
+
 from support.jobs import assert_sound, files, inputs_of
 
 

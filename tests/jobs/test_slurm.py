@@ -4,6 +4,7 @@ import os
 import signal
 
 import pytest
+
 from support.cluster import wait_until
 from support.filing import run, sees
 from support.jobs import OPEN, assert_sound, files, inputs_of, now, when_complete

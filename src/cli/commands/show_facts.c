@@ -113,7 +113,8 @@ static void add_session(struct strv *facts, struct ledger *ledger, int64_t cell,
         if (session.notebook != NULL)
             add_line(facts, "Notebook", "%s", session.notebook);
         if (!session.keeps_outputs)
-            add_line(facts, "Output", "not kept, since record_outputs was false");
+            add_line(facts, "Output",
+                     "not kept: record_outputs was false, or it ran under cellgate run");
     }
     if (record->frontend_cell_id != NULL)
         add_line(facts, "Notebook", "its cell %s", record->frontend_cell_id);

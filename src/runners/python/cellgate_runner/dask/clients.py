@@ -83,7 +83,7 @@ def _starting(start: Any) -> Any:
 def _reconnecting(reconnect: Any) -> Any:
     @functools.wraps(reconnect)
     def _reconnect(self: Any) -> Any:
-        # It may find a new scheduler, which would drop a client for a message that it does not know.
+        # It may find a new scheduler, which drops a client for a message that it does not know.
         _followed.discard(self)
         return reconnect(self)
 

@@ -1,4 +1,4 @@
-"""The plugins for Dask's scheduler and workers. They travel as this file's text, so it stands alone.
+"""The plugins for Dask's scheduler and workers. This file's text is sent there, and stands alone.
 
 A tag is the cell, its kernel and its workspace. The scheduler puts it on each task. A worker has
 the tracer credit the task's thread to that cell, or tells the kernel that it cannot.
@@ -26,7 +26,7 @@ IDLE_SECONDS = 0.5
 @functools.cache
 def tracer() -> Any:
     """None in a process that is not traced."""
-    library = ctypes.CDLL(None)
+    library: Any = ctypes.CDLL(None)
     if not hasattr(library, "cellgate_trace_work_for"):
         return None
     library.cellgate_trace_gateway.restype = ctypes.c_char_p
