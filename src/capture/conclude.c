@@ -158,8 +158,10 @@ static void add_inputs(struct activity *activity, struct capture *capture)
             touch->nominated ? map_find(&activity->outdated, path) : NULL;
         struct version input = outdated ? *outdated : touch->before;
         if (is_far && is_outside(path) && !touch->nominated &&
-            is_out_of_reach(&reach, path, &input))
+            is_out_of_reach(&reach, path, &input)) {
             input.keeping = KEEPING_REPORTED;
+            activity_doubt(activity, "it read a file that only the runner's machine has");
+        }
         enum input_kind unread = touch->loaded ? INPUT_LOADED : INPUT_MOVED;
         if ((touch->read || touch->linked || touch->loaded) && !is_empty_database_log(path, &input))
             capture_add_input(capture, path, touch->read ? INPUT_READ : unread, &input);

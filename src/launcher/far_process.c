@@ -149,7 +149,10 @@ static void on_ended(void *context, int status, const struct rusage *usage)
     struct far_process *process = context;
     const struct meter *meter = process->meter;
     link_drain(process->link);
-    trace_sender_end_cell(process->far->trace, process->language);
+    if (process->watched != NULL)
+        trace_sender_end_cell(process->far->trace, process->language);
+    else
+        trace_sender_catch_up(process->far->trace);
     double cpu_seconds = seconds_of(usage->ru_utime) + seconds_of(usage->ru_stime) -
                          (meter ? meter_cpu_at_start(meter) : 0);
     process->end = json_pack(

@@ -10,12 +10,12 @@
  *   far end   joined   problem, if it cannot work there
  *
  *   gateway   start    runner, language, its traits; the arguments, and the variables to change
- *             write    runner, control, epoch; bytes for one of the runner's inputs
+ *             write    runner, control, epoch, cells; bytes for one of the runner's inputs
  *             watch    runner, id: that task is to be measured from now on
  *             signal   runner, number
  *             interrupt  runner, may_echo
  *             socket   runner, tunnel: a socket for the next save or load
- *             release  see trace_relay.h
+ *             release, jobs   see trace_relay.h
  *   far end   (any)    from: a frame of that runner's own
  *             text     runner, stderr; the bytes
  *             sample   runner, kb: the memory of its process tree

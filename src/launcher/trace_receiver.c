@@ -171,8 +171,15 @@ bool trace_receiver_owes_release(const struct trace_receiver *receiver)
 
 json_t *trace_receiver_stamp(const struct trace_receiver *receiver, json_t *members)
 {
-    if (receiver != NULL)
-        json_object_set_new(members, "epoch", json_integer(receiver->area->epoch));
+    if (receiver == NULL)
+        return members;
+    const struct trace_area *area = receiver->area;
+    json_t *cells = json_array();
+    for (size_t i = 0; i < TRACE_RUNNERS; i++)
+        json_array_append_new(cells, json_pack("{sI sI}", "cell", (json_int_t)area->runners[i].cell,
+                                               "latest", (json_int_t)area->runners[i].latest_cell));
+    json_object_set_new(members, "cells", cells);
+    json_object_set_new(members, "epoch", json_integer(area->epoch));
     return members;
 }
 
@@ -192,6 +199,9 @@ struct trace_receiver *trace_receiver_new(struct duplex *duplex, unsigned hold_r
     receiver->writer = worker_new(duplex->loop);
     receiver->waiter = worker_new(duplex->loop);
     receiver->flag_fd = -1;
+    if (area->program[0] != '\0')
+        duplex_send_bytes(duplex, json_pack("{ss}", "type", "jobs"), area->settings,
+                          strnlen(area->settings, sizeof area->settings));
     return receiver;
 }
 

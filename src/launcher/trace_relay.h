@@ -9,6 +9,7 @@
  *
  *   events   end, asks (for a release), loaded and effects for each runner, flag; the events
  *   release  end, interrupted, epoch; the clearances that are new
+ *   jobs     the settings under which they may report
  */
 #ifndef CELLGATE_LAUNCHER_TRACE_RELAY_H
 #define CELLGATE_LAUNCHER_TRACE_RELAY_H
@@ -30,7 +31,7 @@ void trace_sender_catch_up(struct trace_sender *sender);
 /* Around a task of that runner's. The second catches up too. */
 void trace_sender_begin_task(struct trace_sender *sender, unsigned runner);
 void trace_sender_end_cell(struct trace_sender *sender, unsigned runner);
-/* Takes the `epoch` of any frame of the gateway's, and the rest of a release. */
+/* Takes what concerns it from any frame of the gateway's. */
 void trace_sender_take(struct trace_sender *sender, const struct frame *frame);
 
 /* The gateway's side. */
@@ -43,7 +44,7 @@ struct trace_receiver *trace_receiver_new(struct duplex *duplex, unsigned hold_r
 void trace_receiver_destroy(struct trace_receiver *receiver);
 void trace_receiver_take(struct trace_receiver *receiver, const struct frame *frame);
 bool trace_receiver_owes_release(const struct trace_receiver *receiver);
-/* Adds `epoch`, and returns the members. */
+/* Adds `epoch` and the runners' `cells`, and returns the members. */
 json_t *trace_receiver_stamp(const struct trace_receiver *receiver, json_t *members);
 /* The link ended before that runner was heard out. */
 void trace_receiver_note_loss(struct trace_receiver *receiver, unsigned runner);

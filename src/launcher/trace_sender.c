@@ -1,4 +1,5 @@
 /* The far end's side of trace_relay.h. */
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -10,6 +11,7 @@
 #include "base/worker.h"
 #include "capture/preload.h"
 #include "capture/trace_reader.h"
+#include "config/resources.h"
 #include "launcher/trace_relay.h"
 #include "store/platform.h"
 
@@ -32,7 +34,7 @@ struct trace_sender {
     struct timer nap;
     struct buf events;
     const char *workspace;
-    struct map written; /* outside it, since the latest cell ended */
+    struct map written; /* outside it, since the latest cell ended; each with its owner */
     uint64_t asked;     /* the position for which a release was last asked */
     bool may_be_held;   /* an event since then */
     bool may_be_flagged;
@@ -44,17 +46,18 @@ static void collect(void *context, const struct event *event, uint64_t position)
 {
     struct trace_sender *sender = context;
     sender->may_be_flagged |= event->kind == TRACE_BLIND;
-    sender->may_be_held |= trace_is_held(event->kind);
+    sender->may_be_held |= trace_is_held(event->kind) || event->kind == TRACE_JOB;
     buf_add(&sender->events, event->bytes, event->size);
     const char *path = event->kind == TRACE_WILL_RENAME ? event->second : event->path;
     if (event->kind >= TRACE_WILL_APPEND && event->kind != TRACE_BLIND &&
         fs_path_within(sender->workspace, path) == NULL && sender->written.count < MOST_WRITTEN)
-        map_add(&sender->written, path);
+        *map_number(&sender->written, path) = (int64_t)event->owner;
 }
 
 /* The gateway may not see the file, and then goes by the state that the last event gave it. */
-static void add_last_look(struct buf *events, unsigned runner, const char *path)
+static void add_last_look(struct buf *events, unsigned runner, const int64_t *owner)
 {
+    const char *path = map_key(owner);
     static const char zeros[TRACE_ALIGNMENT + 2];
     struct stat status;
     if (lstat(path, &status) != 0 || !S_ISREG(status.st_mode))
@@ -68,7 +71,8 @@ static void add_last_look(struct buf *events, unsigned runner, const char *path)
                                         .file_size = status.st_size,
                                         .mtime_ns = trace_nanoseconds(status.st_mtim),
                                         .ctime_ns = trace_nanoseconds(status.st_ctim),
-                                        .inode = (int64_t)status.st_ino};
+                                        .inode = (int64_t)status.st_ino,
+                                        .owner = (uint64_t)*owner};
     buf_add(events, &header, sizeof header);
     buf_puts(events, path);
     buf_add(events, zeros, size - used);
@@ -193,6 +197,7 @@ void trace_sender_attach(struct trace_sender *sender, unsigned runner, struct la
     trace_reader_publish(sender->reader, sender->workspace, sender->library);
     sender->area->runners[runner].loaded = 0;
     sender->area->runners[runner].quiet = 0;
+    sender->area->runners[runner].cell = 0;
     sender->told_loaded[runner] = false;
     preload_amend(launch, sender->library, sender->address, runner);
 }
@@ -218,12 +223,13 @@ void trace_sender_end_cell(struct trace_sender *sender, unsigned runner)
         return;
     trace_sender_catch_up(sender);
     for (size_t i = 0; i < sender->written.count; i++)
-        add_last_look(&sender->events, runner, map_key(map_at(&sender->written, i)));
+        add_last_look(&sender->events, runner, map_at(&sender->written, i));
     map_free(&sender->written);
     if (sender->events.size > 0)
         trace_sender_catch_up(sender);
     /* The gateway will do the same, but until it said so, this cell's clearances would hold. */
     sender->area->epoch++;
+    sender->area->runners[runner].cell = 0;
 }
 
 static void release(struct trace_sender *sender, const struct frame *frame)
@@ -243,10 +249,30 @@ static void release(struct trace_sender *sender, const struct frame *frame)
     loop_timer_start(sender->duplex->loop, &sender->nap, nap_seconds, pump, sender);
 }
 
+/* Only from a frame to a runner. One that crossed a cell's end would bring that cell back. */
+static void take_cells(struct trace_area *area, const json_t *cells)
+{
+    for (size_t i = 0; i < TRACE_RUNNERS; i++) {
+        const json_t *runner = json_array_get(cells, i);
+        area->runners[i].cell = (uint64_t)json_count(runner, "cell", 0);
+        area->runners[i].latest_cell = (uint64_t)json_count(runner, "latest", 0);
+    }
+}
+
+static void allow_jobs(struct trace_area *area, const char *settings)
+{
+    snprintf(area->settings, sizeof area->settings, "%s", settings);
+    snprintf(area->program, sizeof area->program, "%s", resource_program());
+}
+
 void trace_sender_take(struct trace_sender *sender, const struct frame *frame)
 {
     if (sender == NULL)
         return;
+    if (text_is(frame->type, "write"))
+        take_cells(sender->area, json_object_get(frame->members, "cells"));
+    else if (text_is(frame->type, "jobs"))
+        allow_jobs(sender->area, frame_part(frame, 0)->data);
     uint32_t own = sender->area->epoch;
     uint32_t epoch = (uint32_t)json_count(frame->members, "epoch", own);
     if ((int32_t)(epoch - own) > 0)

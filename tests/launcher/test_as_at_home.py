@@ -5,6 +5,7 @@ import os
 import pytest
 
 from support.cluster import wait_until
+from support.jobs import files, now, when_complete
 
 SLEEP = "import time; print('asleep', flush=True); time.sleep(600)"
 
@@ -61,10 +62,12 @@ def test_a_removed_folder_and_a_patched_file_come_back(far):
 
 
 def test_the_nodes_own_files_make_nothing_stale(far, shared_cluster):
-    far.run("open('/tmp/scratch', 'w').write('on the node')").ok()
+    writer = far.run("open('/tmp/scratch', 'w').write('on the node')").ok()
     (shared_cluster.node / "/tmp/staged").write_text("by an administrator")
     code = "open('kept.txt', 'w').write(open('/tmp/scratch').read() + open('/tmp/staged').read())"
-    assert "/tmp/staged" in far.run(code).ok().record["files_read"]
+    record = far.run(code).ok().record
+    assert "/tmp/staged" in record["files_read"] and record["evidence"] == "partial"
+    assert writer.record["cell_id"] in far.workspace.cli("why", "kept.txt").stdout
     assert "kept.txt" not in str(far.workspace.json("status"))
 
 
@@ -80,6 +83,18 @@ def test_what_cannot_be_traced_is_said_while_it_runs(far):
     assert far.run("1").record["evidence"] == "partial"
     far.run("blind.kill(); blind.wait()").ok()
     wait_until(lambda: far.run("1").record["evidence"] == "complete", "the flag to drop")
+
+
+def test_work_belongs_to_the_cell_that_started_it(far):
+    workspace = far.workspace
+    workspace.write("seed.txt", "1")
+    workspace.execute("mkfifo", "go", "done")
+    starter = far.run("os.system('(read x < go; cp seed.txt late.txt; echo > done) &')").ok()
+    later = far.run("open('go', 'w').close(); open('done').read()").ok()
+    assert files(later.record) == ([], [], "complete")
+    assert files(now(workspace, starter)) == (["seed.txt"], ["late.txt"], "complete")
+    batch = far.run("!sbatch --wrap 'cp seed.txt batch.txt'").ok()
+    assert files(when_complete(workspace, batch)) == (["seed.txt"], ["batch.txt"], "complete")
 
 
 def test_variables_go_back_and_a_crash_keeps_the_job(far, shared_cluster):
