@@ -61,15 +61,18 @@ install_debian() {
 }
 
 # Makes or updates $envs/NAME from tools/packages/NAME.conda.
-install_conda() {
+install_conda() (
     local list=$top/tools/packages/$1.conda prefix=$envs/$1 verb=create specs
+    mkdir -p "$envs"
+    exec 9>"$prefix.lock"
+    flock 9
     cmp -s "$list" "$prefix/packages.done" && return
     [[ -d $prefix/conda-meta ]] && verb=install
     mapfile -t specs <"$list"
     say "Installing from conda-forge into $prefix: ${specs[*]}"
     quietly micromamba "$verb" -y -p "$prefix" --override-channels -c conda-forge "${specs[@]}" &&
         cp "$list" "$prefix/packages.done"
-}
+)
 
 # configure_in FOLDER [OPTION]... leaves a folder that is already configured as it is.
 configure_in() {
