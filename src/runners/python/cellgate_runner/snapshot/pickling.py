@@ -214,7 +214,8 @@ class Pickler(_Base):
         if isinstance(reduced, str) or len(reduced) < 3 or "_metadata" not in (reduced[2] or ()):
             return reduced
         # The list is the class's in a new table and its own in a loaded one, which must not show.
-        make, arguments, state = *reduced[:2], {**reduced[2], "_metadata": [*value._metadata]}
+        make, arguments = reduced[:2]
+        state = {**reduced[2], "_metadata": [*value._metadata]}
         if major < 2 or (major == 2 and pandas.get_option("mode.copy_on_write") is not True):
             return make, arguments, state
         return make, arguments, state, None, None, rebuilding.fill_table
