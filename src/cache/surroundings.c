@@ -24,7 +24,8 @@ static const double report_seconds = 0.5;
 /* clang-format off */
 static const char *const passing_variables[] = {
     "_", "SHLVL", "OLDPWD", "JPY_PARENT_PID", "JPY_INTERRUPT_EVENT", "SSH_AUTH_SOCK", "SSH_CLIENT",
-    "SSH_CONNECTION", "SSH_TTY", "TMUX_PANE", "WINDOWID", "XDG_SESSION_ID", "CELLGATE_*", NULL};
+    "SSH_CONNECTION", "SSH_TTY", "TMUX_PANE", "WINDOWID", "XDG_SESSION_ID", "CELLGATE_*",
+    "QUARTO_EXECUTE_INFO", NULL};
 /* clang-format on */
 
 static int by_text(const void *one, const void *other)

@@ -2,6 +2,7 @@
 
 import pytest
 
+from support import needs
 from support.caching import SLOW, SLOW_R, hits, reason, run_all, shown
 from support.notebooks import code_outputs, nbconvert, write_notebook
 
@@ -167,3 +168,23 @@ def test_papermill_runs_only_what_a_parameter_reaches(workspace):
         workspace.execute(workspace.python, *command, env={"CELLGATE_CACHE": "true"})
     assert cached_cells(workspace) == [3, 5]
     assert [each[0].text for each in code_outputs(workspace / "out.ipynb")[-2:]] == ["50\n", "80\n"]
+
+
+@pytest.mark.current
+def test_quarto_renders_the_same_page(workspace):
+    quarto = needs.conda_prefix("quarto")
+    workspace.cli("install", "--user")
+    cells = ["k = 2", SLOW + "x = k * 21", SLOW + "print('found', x)", "print('title {}')"]
+    text = "---\njupyter: cellgate-python\n---\n" + "".join(
+        f"\n```{{python}}\n{c}\n```\n" for c in cells
+    )
+    render = ["quarto", "render", "r.qmd", "--to", "gfm", "--no-execute-daemon"]
+    env = {"CELLGATE_CACHE": "true", "QUARTO_PYTHON": workspace.python}
+    pages = []
+    for title in ("one", "two"):
+        workspace.write("r.qmd", text.replace("title {}", f"title {title}"))
+        workspace.execute("micromamba", "run", "-p", quarto, *render, env=env)
+        pages.append((workspace / "r.md").read_text())
+    assert "found 42" in pages[0] and pages[1] == pages[0].replace("title one", "title two")
+    log = workspace.json("log", "--session", "latest")
+    assert sum(bool(line["cached_from"]) for line in log) >= 2, workspace.cli("show", "[3]").stdout

@@ -18,10 +18,14 @@ def require(present, what):
     pytest.skip(f"needs {what}")
 
 
+def conda_prefix(name):
+    prefix = places.conda_python(name).parents[1]
+    require((prefix / "packages.done").exists(), f"the conda environment {name}")
+    return prefix
+
+
 def conda_python(name):
-    python = places.conda_python(name)
-    require(python.exists(), f"the conda environment {name}")
-    return str(python)
+    return str(conda_prefix(name) / "bin" / "python")
 
 
 def extension():
