@@ -7,6 +7,7 @@ import secrets
 import subprocess
 import sys
 import threading
+from http.client import HTTPConnection
 
 from support import TIMEOUT
 
@@ -34,6 +35,7 @@ def serve(workspace, application="jupyterlab"):
     command = [sys.executable, "-m", application, "--no-browser", "--allow-root", *OFFLINE]
     command += ["--ip=127.0.0.1", "--port=0", "--ServerApp.log_level=INFO"]
     environment = workspace.environment({"JUPYTER_TOKEN": token})
+    address = None
     with subprocess.Popen(
         command, cwd=workspace.path, env=environment, stderr=subprocess.PIPE, text=True
     ) as server:
@@ -43,8 +45,18 @@ def serve(workspace, application="jupyterlab"):
             threading.Thread(target=list, args=[lines], daemon=True).start()
             yield f"{address[0]}/{'lab' if application == 'jupyterlab' else 'tree'}?token={token}"
         finally:
-            server.terminate()
-            server.wait(TIMEOUT)
+            stop(server, address, token)
+
+
+def stop(server, address, token):
+    """Not by SIGTERM: its handler logs, and dies unfinished if it strikes during another line."""
+    try:
+        if address and server.poll() is None:
+            with contextlib.closing(HTTPConnection(address[0].removeprefix("http://"))) as link:
+                link.request("POST", "/api/shutdown", headers={"Authorization": f"token {token}"})
+                server.wait(TIMEOUT)
+    finally:
+        server.kill()
 
 
 class Notebook:

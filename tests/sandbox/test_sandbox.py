@@ -68,6 +68,13 @@ def test_the_workspace_is_writable(box):
     assert (box.workspace / "d/b/c").read_text() == "x"
 
 
+def test_no_report_of_a_job_can_be_left_though_the_ledger_is_elsewhere(workspace):
+    kernel = workspace.start(ledger=str(workspace.outside / "ledger"), **CONFINED)
+    kernel.run("!mkdir -p .cellgate/jobs; touch .cellgate/jobs/report; touch beside")
+    assert (workspace / "beside").exists()
+    assert not (workspace / ".cellgate/jobs").exists()
+
+
 def test_the_rest_is_readable_and_read_only(box):
     notes = box.workspace.home / "notes.txt"
     assert box.run(f"open('{notes}').read()").value == "'mine'"

@@ -125,7 +125,7 @@ def test_what_cannot_be_saved_is_replayed_or_named_and_holds_up_nothing(workspac
     assert "safe, but for halves, " in crash(kernel).error["evalue"]
     gone = missing(recover(kernel))
     assert set(gone) == {"log", "lines"}
-    assert "generator" in gone["lines"] and f"{cells[3]} wrote log" in gone["lines"]
+    assert "generator" in gone["lines"] and f"({cells[3]}) wrote log" in gone["lines"]
     holds(kernel, "list(halves) == [first] == [-n / 2]", "pool.submit(int).result() + kept == 3")
     assert (workspace / "log").read_text() == "once"
 
