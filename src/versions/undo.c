@@ -26,6 +26,7 @@ void undo_free(struct undo *undo)
         free(undo->steps[i].path);
         free(undo->steps[i].problem);
         free(undo->steps[i].source);
+        free(undo->steps[i].spare);
         free(undo->steps[i].draft);
     }
     free(undo->steps);
@@ -154,6 +155,9 @@ static void write_draft(const struct workspace *workspace, struct undo_step *ste
         problem = link_source(workspace->root, step->source, &place);
     else if (problem == NULL)
         problem = content_draft(workspace, step->path, &step->wanted, place.folder, name);
+    if (problem != NULL && step->spare != NULL &&
+        link_source(workspace->root, step->spare, &place) == NULL)
+        problem = NULL;
     if (problem != NULL)
         fail(step, xstrdup(problem));
     else if (step->source == NULL && step->wanted.sha256[0] == '\0')

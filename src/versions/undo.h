@@ -17,6 +17,7 @@ struct undo_step {
     enum undo_outcome outcome;
     char *problem; /* why it failed */
     char *source;  /* where the file went, when it was renamed and its bytes are not stored */
+    char *spare;   /* the same where they are, for a kernel may evict them at any moment */
     bool survives; /* what is replaced here is another step's source */
     char *draft;
     bool held;

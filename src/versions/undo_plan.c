@@ -4,6 +4,7 @@
 
 #include "base/array.h"
 #include "base/map.h"
+#include "base/text.h"
 #include "store/safe_path.h"
 #include "versions/content.h"
 #include "versions/undo.h"
@@ -158,7 +159,11 @@ static void follow_renames(struct undo *undo, const struct changes *all, const s
             continue;
         struct undo_step *step = &undo->steps[*position];
         struct version now = version_on_disk(workspace->root, made.path);
-        if (version_looks_same(&now, &made.version)) {
+        bool is_there = version_looks_same(&now, &made.version);
+        if (content_absence(workspace, &step->wanted) == NULL) {
+            if (is_there && !text_is(made.path, step->path) && find_step(undo, planned, made.path))
+                replace_string(&step->spare, xstrdup(made.path));
+        } else if (is_there) {
             replace_string(&step->source, xstrdup(made.path));
             if (find_step(undo, planned, made.path) == NULL)
                 add_reversal(undo, all->before.rows[i], all->after.rows[i]);
@@ -182,16 +187,16 @@ void undo_add_captures(struct undo *undo, const struct row_list *captures, const
         qsort(undo->steps, undo->count, sizeof *undo->steps, by_path);
         return_arrivals(undo, &asked, &all);
     }
-    struct map unstored = {0};
+    struct map files = {0};
     for (size_t i = 0; i < undo->count; i++) {
         const struct version *wanted = &undo->steps[i].wanted;
         char look[VERSION_LOOK_SIZE];
-        if (S_ISREG(wanted->mode) && content_absence(ledger_workspace(undo->ledger), wanted))
-            *(size_t *)map_get(&unstored, version_look(wanted, look), sizeof i) = i;
+        if (S_ISREG(wanted->mode))
+            *(size_t *)map_get(&files, version_look(wanted, look), sizeof i) = i;
     }
-    if (unstored.count > 0)
-        follow_renames(undo, &all, &unstored);
-    map_free(&unstored);
+    if (files.count > 0)
+        follow_renames(undo, &all, &files);
+    map_free(&files);
     changes_free(&asked);
     changes_free(&all);
 }
