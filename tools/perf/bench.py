@@ -12,7 +12,7 @@ from rows import ROWS
 from sites import scratch_site
 from workloads import LostOutput
 
-MOST_ROUNDS = {"data": 3, "variables": 3, "cache": 1}
+MOST_ROUNDS = {"data": 3, "variables": 3, "cache": 1, "jobs": 3}
 
 
 def measure(row, sites, repeats):
