@@ -13,9 +13,7 @@
 #include "base/fs.h"
 #include "base/text.h"
 #include "config/credentials.h"
-#include "config/job.h"
 #include "config/resources.h"
-#include "ledger/workspace.h"
 #include "sandbox/environment.h"
 #include "sandbox/host.h"
 #include "sandbox/libraries.h"
@@ -177,11 +175,6 @@ static void add_workspace(const struct view *view, const struct launch *launch)
     show_each(view, MOUNT_WRITABLE, &launch->writable);
     if (stand_in != NULL)
         return;
-    /* Even with the ledger elsewhere: a cell that made this folder could report as a job. */
-    struct workspace inbox = {(char *)view->root, xasprintf("%s/" JOB_INBOX_PARENT, view->root)};
-    if (access(inbox.ledger, F_OK) != 0)
-        workspace_make_ledger(&inbox);
-    free(inbox.ledger);
     for (size_t i = 0; i < COUNT_OF(guarded); i++) {
         char *path = xasprintf("%s/%s", view->root, guarded[i].name);
         guard_in_workspace(view, guarded[i].kind, path);
