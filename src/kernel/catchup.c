@@ -106,10 +106,7 @@ void catchup_begin(struct kernel *kernel, struct message *message, struct blob *
     request->is_attach = true;
     request->reply_metadata = reply_metadata;
     queue_add(&shell->queue, request);
-    json_t *header = json_parse_text(message->body[BODY_HEADER]->data);
-    const char *client = json_text(header, "session");
-    replace_string(&catchup->client, xstrdup(client ? client : ""));
-    json_decref(header);
+    replace_string(&catchup->client, xstrdup(message->client));
     catchup->request = request;
     catchup->is_keeping = false;
     catchup->reconnect_by = clock_monotonic() + RECONNECT_SECONDS;

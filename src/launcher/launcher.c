@@ -262,7 +262,7 @@ void launcher_open_job(struct launcher *launcher, int input, int output)
     struct launched *job = &launcher->job;
     *job = (struct launched){.phase = JOB_WAITING,
                              .started = clock_monotonic(),
-                             .tunnels = {&job->duplex, on_saves_in, launcher},
+                             .tunnels = {&job->duplex, on_saves_in, launcher, NULL},
                              .stderr_fd = -1};
     duplex_open(&job->duplex, launcher->loop, input, output, &events, launcher);
 }

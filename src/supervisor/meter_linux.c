@@ -112,6 +112,10 @@ int64_t meter_tree_kb(pid_t leader)
         char text[PROC_FILE_SIZE];
         int64_t share =
             alone ? -1 : number_after(read_proc(all[i].pid, "smaps_rollup", text), "\nPss:");
+        /* One that has exited since the listing has no shares either, and no size by now. */
+        if (share < 0 && !alone)
+            share = stat_number(read_proc(all[i].pid, "stat", text), STAT_RSS) *
+                    (sysconf(_SC_PAGESIZE) / 1024);
         total += share >= 0 ? share : all[i].resident_kb;
     }
     free(all);

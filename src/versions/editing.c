@@ -7,8 +7,8 @@
 #include "store/promise.h"
 #include "versions/known.h"
 
-/* An append that was under way as its promise was closed has landed by then. */
-#define LANDING_SECONDS 0.05
+/* An append that was under way as its promise was closed has landed, on a busy machine too. */
+#define LANDING_SECONDS 0.5
 
 static enum store_result save_promised(struct versioner *versioner, int fd, const char *name,
                                        const struct version *state)

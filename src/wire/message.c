@@ -172,6 +172,10 @@ struct message *message_from_json(const json_t *value)
     message->identities =
         parts_from_json(json_object_get(value, "identities"), &message->identity_count);
     message->body = parts_from_json(body, &message->body_count);
+    json_t *header = json_parse_text(message->body[BODY_HEADER]->data);
+    const char *client = json_text(header, "session");
+    message->client = xstrdup(client ? client : "");
+    json_decref(header);
     return message;
 }
 
