@@ -6,6 +6,8 @@ import pytest
 
 from support.caching import SLOW, hits, reason, run_all
 
+pytestmark = pytest.mark.debian
+
 # The first cell before and after an edit, the slow cell, what is then printed, and the reason.
 EDITS = {
     "variable": ("k = 1", "k = 2", "y = k", "2", "k differs"),

@@ -1,4 +1,4 @@
-"""The tarball and a clone each install without root or Node.js, and outlive their source."""
+"""The tarball installs without root or Node.js, and outlives its source. A clone needs neither."""
 
 import os
 import shutil
@@ -40,25 +40,33 @@ def clone(workspace, user):
     return user.outside / "clone"
 
 
-@pytest.mark.parametrize("fetch", [unpack_tarball, clone])
-def test_install_then_delete_the_source(workspace, user, fetch):
-    source = fetch(workspace, user)
-    prefix = user.home / ".local"
-    options = [f"--prefix={prefix}", "--disable-dependency-tracking", "CFLAGS=-O0"]
+def make_without_node(user, source, *targets):
+    options = [f"--prefix={user.home / '.local'}", "--disable-dependency-tracking", "CFLAGS=-O0"]
     user.execute("./configure", *options, cwd=source)
     user.write("../outside/bin/node", "#!/bin/sh\nexit 127\n").chmod(0o755)
     no_node = {"PATH": f"{user.outside / 'bin'}:{user.env['PATH']}"}
-    make = ["make", f"-j{os.cpu_count()}", "install"]
-    made = user.execute(*make, cwd=source, env=no_node, timeout=BUILD_SECONDS)
-    assert ("extension is left out" in made.stderr) == (fetch is clone)
+    make = ["make", f"-j{os.cpu_count()}", *targets]
+    return user.execute(*make, cwd=source, env=no_node, timeout=BUILD_SECONDS)
+
+
+def test_a_clone_leaves_the_extension_out_and_says_so(workspace, user):
+    """Its C is built as the tarball's is."""
+    made = make_without_node(user, clone(workspace, user), "all-local", "install-data-local")
+    assert "extension is left out" in made.stderr
+    assert not (user.home / ".local/share/cellgate/labextension").exists()
+
+
+def test_install_then_delete_the_source(workspace, user):
+    source = unpack_tarball(workspace, user)
+    prefix = user.home / ".local"
+    assert "extension is left out" not in make_without_node(user, source, "install").stderr
     shutil.copytree(source / "docs/examples/rainfall", user.path, dirs_exist_ok=True)
     user.hand_over(user.path)
     shutil.rmtree(user.outside)
 
     user.program = str(prefix / "bin/cellgate")
-    assert ("without its extension" in user.cli("install").stdout) == (fetch is clone)
-    extension = prefix / "share/jupyter/labextensions/cellgate/package.json"
-    assert extension.exists() == (fetch is unpack_tarball)
+    assert "without its extension" not in user.cli("install").stdout
+    assert (prefix / "share/jupyter/labextensions/cellgate/package.json").exists()
     nbconvert(user, "rainfall.ipynb")
     outputs = [output for cell in code_outputs(user / "rainfall.ipynb") for output in cell]
     assert any("image/png" in output.get("data", {}) for output in outputs)

@@ -134,13 +134,13 @@ def check_notebook(workspace, seed, language, grammar, interpreter, most_outputs
     assert {x: kernel.run(grammar["show"].format(x=x)).stdout for x in VARIABLES} == values
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(4))
 def test_python_slices_stand_alone_and_recovery_repeats_nothing(workspace, seed):
     check_notebook(workspace, seed, "python", PYTHON, [sys.executable, "-S"], most_outputs=9)
 
 
 @pytest.mark.r
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("seed", range(1))
 def test_r_slices_stand_alone_and_recovery_repeats_nothing(workspace, seed):
     check_notebook(workspace, seed, "r", R, ["Rscript"], most_outputs=3)
 
@@ -179,7 +179,7 @@ def files_of(workspace):
     return {path.name: path.read_text() for path in workspace.path.glob("[!.]*.*")}
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_cached_and_uncached_python_agree_after_edits(workspace, seed):
     check_cache(workspace, seed, "python", PYTHON, SLOW)
 

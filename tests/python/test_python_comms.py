@@ -1,5 +1,6 @@
 """Comms, widgets, and the ways in which libraries find out that they are in a notebook."""
 
+import os
 from pathlib import Path
 
 import pytest
@@ -111,15 +112,18 @@ def test_pandas_and_matplotlib_show_richly(notebook):
     assert "image/png" in notebook.run("%matplotlib inline\nplt.plot([3]);").displays[0]
 
 
-def test_completion_from_a_thread_updates_a_display_after_idle(notebook):
+def test_completion_from_a_thread_updates_a_display_after_idle(shared_workspace, notebook):
+    os.mkfifo(shared_workspace / "idle")
     request = notebook.submit(
         "%config Completer.use_jedi = False\n"
         "import threading\nhandle = display({'a/b': ''}, raw=True, display_id=True)\n"
         "complete = get_ipython().kernel.do_complete\n"
         "work = lambda: handle.update({'a/b': complete('zi', 2)}, raw=True)\n"
-        "threading.Timer(0.05, work).start()",
+        "threading.Thread(target=lambda: (open('idle').read(), work())).start()",
         store_history=False,
     )
+    notebook.finish(request).ok()
+    (shared_workspace / "idle").write_text("")
     update = notebook.wait_for("update_display_data", request)
     assert "zip" in update["content"]["data"]["a/b"]["matches"]
 

@@ -38,6 +38,8 @@ def test_a_late_gateway_does_not_cut_the_clean_up_short(workspace, language, lau
 
     kernel.signal(signal.SIGSTOP)
     try:
+        # A gateway that ran on could hear of its signal before the runner had counted its own.
+        os.waitid(os.P_PID, kernel.process.pid, os.WSTOPPED | os.WNOWAIT)
         os.kill(runner, signal.SIGINT)
         kernel.signal(signal.SIGINT)
         (workspace / "cleaning").read_text()
