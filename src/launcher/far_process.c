@@ -239,9 +239,9 @@ static void watch(struct far_process *process, const struct frame *frame)
     trace_sender_begin_task(process->far->trace, process->language);
 }
 
-static void interrupt(struct far_process *process, bool may_echo)
+static void interrupt(struct far_process *process, bool may_echo, bool by_frame)
 {
-    if (!link_take_echo(process->link, may_echo, &process->interrupts))
+    if (!link_interrupt(process->link, may_echo, by_frame, &process->interrupts))
         far_process_signal(process, SIGINT);
 }
 
@@ -269,7 +269,8 @@ void far_process_take(struct far_end *far, const struct frame *frame)
     else if (text_is(frame->type, "signal"))
         far_process_signal(process, (int)json_count(frame->members, "number", 0));
     else if (process != NULL && text_is(frame->type, "interrupt"))
-        interrupt(process, json_flag(frame->members, "may_echo", false));
+        interrupt(process, json_flag(frame->members, "may_echo", false),
+                  json_flag(frame->members, "by_frame", false));
     else if (process != NULL && text_is(frame->type, "watch"))
         watch(process, frame);
     else if (process != NULL && text_is(frame->type, "write"))

@@ -13,7 +13,7 @@
  *             write    runner, control, epoch, cells; bytes for one of the runner's inputs
  *             watch    runner, id: that task is to be measured from now on
  *             signal   runner, number
- *             interrupt  runner, may_echo
+ *             interrupt  runner, may_echo, by_frame
  *             socket   runner, tunnel: a socket for the next save or load
  *             release, jobs   see trace_relay.h
  *   far end   (any)    from: a frame of that runner's own

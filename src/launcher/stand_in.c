@@ -87,11 +87,12 @@ static void watch(struct far_runner *runner, unsigned long id)
                 members_for(stand_in, "watch", "id", json_sprintf("%lu", id)), NULL, 0);
 }
 
-static void interrupt(struct far_runner *runner, bool may_echo)
+static void interrupt(struct far_runner *runner, bool may_echo, bool by_frame)
 {
     const struct stand_in *stand_in = (struct stand_in *)runner;
-    duplex_send(&job_of(stand_in)->duplex,
-                members_for(stand_in, "interrupt", "may_echo", json_boolean(may_echo)), NULL, 0);
+    json_t *members = members_for(stand_in, "interrupt", "may_echo", json_boolean(may_echo));
+    json_object_set_new(members, "by_frame", json_boolean(by_frame));
+    duplex_send(&job_of(stand_in)->duplex, members, NULL, 0);
 }
 
 static void add_string(struct buf *list, const char *text, size_t size)

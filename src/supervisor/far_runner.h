@@ -19,7 +19,7 @@ struct far_runner_kind {
     /* Has that task measured and sampled, until its last frame. */
     void (*watch)(struct far_runner *runner, unsigned long id);
     /* As reach_interrupt. */
-    void (*interrupt)(struct far_runner *runner, bool may_echo);
+    void (*interrupt)(struct far_runner *runner, bool may_echo, bool by_frame);
 };
 
 struct far_runner {

@@ -96,8 +96,8 @@ void supervisor_continue_retiring(struct supervisor *supervisor);
 /* Takes `line`, a frame without its closing brace, so that the sizes of the parts can be added. */
 void reach_send(struct process *process, bool on_control, struct buf *line,
                 struct blob *const *parts, size_t part_count);
-/* Sends SIGINT, unless the runner has had this one. */
-void reach_interrupt(struct process *process, struct pending *task);
+/* Sends SIGINT or the frame, unless the runner has had this interrupt. */
+void reach_interrupt(struct process *process, struct pending *task, bool by_frame);
 /* The rest are as their namesakes in link.h, meter.h and far_runner.h. */
 bool reach_pass_socket(struct process *process, int socket);
 void reach_hold(struct process *process, bool held);

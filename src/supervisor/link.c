@@ -268,12 +268,15 @@ void link_drain(struct link *link)
         read_once(link);
 }
 
-bool link_take_echo(const struct link *link, bool may_echo, uint32_t *given)
+bool link_interrupt(struct link *link, bool may_echo, bool by_frame, uint32_t *given)
 {
     uint32_t taken = link->ring ? ring_reader_interrupts(link->ring) : 0;
     bool is_echo = may_echo && taken > *given;
     *given = taken > *given ? taken : *given + 1;
-    return is_echo;
+    static const char frame[] = "{\"type\":\"interrupt\"}\n";
+    if (by_frame && !is_echo)
+        link_write(link, true, frame, sizeof frame - 1);
+    return by_frame || is_echo;
 }
 
 int64_t link_children_peak_kb(const struct link *link)

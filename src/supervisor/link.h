@@ -36,10 +36,10 @@ void link_drain(struct link *link);
 int64_t link_children_peak_kb(const struct link *link);
 /*
  * VS Code and pkill signal the runner as well as the gateway. Passing that on would be a second
- * interrupt, in the middle of the code that cleans up after the first. True when the runner has had
- * this one. `given` counts those of its current task, from 0.
+ * interrupt, in the middle of the code that cleans up after the first. `given` counts those of its
+ * current task, from 0. False when it is left to the caller to send SIGINT.
  */
-bool link_take_echo(const struct link *link, bool may_echo, uint32_t *given);
+bool link_interrupt(struct link *link, bool may_echo, bool by_frame, uint32_t *given);
 /* What the runner wrote as a fatal signal struck it; "" for nothing. */
 const char *link_last_words(struct link *link);
 

@@ -49,11 +49,11 @@ int64_t reach_children_peak_kb(const struct process *process)
     return process->far ? process->far->children_peak_kb : link_children_peak_kb(process->link);
 }
 
-void reach_interrupt(struct process *process, struct pending *task)
+void reach_interrupt(struct process *process, struct pending *task, bool by_frame)
 {
     if (process->far != NULL)
-        process->far->kind->interrupt(process->far, task->may_echo);
-    else if (!link_take_echo(process->link, task->may_echo, &task->interrupts))
+        process->far->kind->interrupt(process->far, task->may_echo, by_frame);
+    else if (!link_interrupt(process->link, task->may_echo, by_frame, &task->interrupts))
         handle_signal(process->handle, SIGINT);
 }
 

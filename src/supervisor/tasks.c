@@ -22,13 +22,7 @@ static void send_interrupt(void *context)
     task->interrupt_waits = !task->started;
     if (task->interrupt_waits)
         return;
-    if (supervisor_can(supervisor, "interrupt")) {
-        struct buf line = {0};
-        buf_puts(&line, "{\"type\":\"interrupt\"");
-        reach_send(&supervisor->process, true, &line, NULL, 0);
-    } else {
-        reach_interrupt(&supervisor->process, task);
-    }
+    reach_interrupt(&supervisor->process, task, supervisor_can(supervisor, "interrupt"));
     task->may_echo = false;
 }
 

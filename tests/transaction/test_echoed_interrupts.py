@@ -28,7 +28,11 @@ tryCatch({ cat(Sys.getpid(), "works"); repeat {} }, interrupt = function(i) {
 
 @pytest.mark.parametrize(
     ("language", "launcher"),
-    [("python", ""), ("python", "env"), pytest.param("r", "", marks=pytest.mark.r)],
+    [
+        ("python", ""),
+        ("python", "env"),
+        *(pytest.param("r", how, marks=pytest.mark.r) for how in ("", "env")),
+    ],
 )
 def test_a_late_gateway_does_not_cut_the_clean_up_short(workspace, language, launcher):
     os.mkfifo(workspace / "cleaning")
