@@ -1,7 +1,6 @@
 """A notebook of 30 cells and a minute of work, from the kernel's launch to its exit."""
 
 import functools
-import shutil
 import time
 
 from sites import KERNELS, cellgate, scratch_site
@@ -41,22 +40,17 @@ def run_notebook(site, argv, bins=20):
 
 
 @functools.cache
-def uncached_seconds(name):
-    """A kernel without a cache does the same work for every row, so it is timed once."""
+def seconds_of_runs(name):
+    """Filling the cache, unchanged, and with the plot edited. Without a cache they are alike."""
     with scratch_site() as site:
-        return run_notebook(site, KERNELS[name])
+        if name != "cellgate":
+            return [run_notebook(site, KERNELS[name])] * 3
+        return [run_notebook(site, cellgate("cache=true"), bins) for bins in (20, 20, 21)]
 
 
-def notebook(*, is_filled, is_edited=False):
+def notebook(run):
     def workload(site, name):
-        while name != "cellgate":
-            yield uncached_seconds(name)
-        argv = cellgate("cache=true")
-        if is_filled:
-            run_notebook(site, argv)
-        for bins in range(21, 1000):
-            if not is_filled:
-                shutil.rmtree(site.folder / ".cellgate", ignore_errors=True)
-            yield run_notebook(site, argv, bins if is_edited else 20)
+        while True:
+            yield seconds_of_runs(name)[run]
 
     return workload

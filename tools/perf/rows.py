@@ -131,11 +131,11 @@ ROWS = [
         variables.memory_while_saving, ("cellgate",), (Target(None, None),), unit="bytes"),
 
     Row("cache-fill", "cache", "a minute's notebook: filling the cache",
-        cached_work.notebook(is_filled=False), DATA, (Target("ipykernel", 1.05),)),
+        cached_work.notebook(0), DATA, (Target("ipykernel", 1.05),)),
     Row("cache-same", "cache", "a minute's notebook: unchanged, from the cache",
-        cached_work.notebook(is_filled=True), DATA, (Target("ipykernel", 0.1),)),
+        cached_work.notebook(1), DATA, (Target("ipykernel", 0.1),)),
     Row("cache-plot", "cache", "a minute's notebook: only the last plot edited",
-        cached_work.notebook(is_filled=True, is_edited=True), DATA, (Target("ipykernel", 0.1),)),
+        cached_work.notebook(2), DATA, (Target("ipykernel", 0.1),)),
 
     Row("sandbox-launch", "sandbox", "sandbox: launch to first result", launch,
         SANDBOX, (Target("cellgate", 0.040, difference=True),)),
