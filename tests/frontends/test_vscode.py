@@ -12,6 +12,7 @@ import socket
 import subprocess
 import textwrap
 import time
+import uuid
 
 import pytest
 from debug_client import DebugClient
@@ -82,7 +83,8 @@ class Editor(Client):
         spec_file = workspace.home / ".local/share/jupyter/kernels/cellgate-python/kernel.json"
         self.spec = json.loads(spec_file.read_text())
         self.workspace = workspace
-        connection_file = str(workspace.runtime / "kernel v3.json")
+        # Each has its own, since a manager removes its file whenever it is collected.
+        connection_file = str(workspace.runtime / f"kernel v3{uuid.uuid4().hex}.json")
         manager = KernelManager(connection_file=connection_file, ip="127.0.0.1")
         manager.write_connection_file()
         # A stand-in for the extension host, which a signal to the kernel's group would hit.
