@@ -454,6 +454,13 @@ void activity_rest(struct activity *activity, struct capture *capture)
                 STORE_OK)
             change->before.keeping = KEEPING_MISSED;
     }
+    /* In the gateway the store stays the same, and so what is known of its files holds. */
+    struct map known = {0};
+    if (activity->upkeep != NULL) {
+        known = versioner->known;
+        versioner->known = (struct map){0};
+    }
     versioner_free(versioner);
     versioner_init(versioner, activity->workspace, settings);
+    versioner->known = known;
 }

@@ -7,6 +7,7 @@
 
 #include "base/array.h"
 #include "base/clock.h"
+#include "store/promise.h"
 #include "versions/inbox.h"
 
 #define LONGEST_SECONDS 600.0
@@ -23,6 +24,7 @@ struct stretch {
     struct activity *activity;
     double due; /* 0 while it has nothing to tell */
     double due_at_latest;
+    double logging_until;
 };
 
 struct jobs {
@@ -69,7 +71,22 @@ void jobs_destroy(struct jobs *jobs)
     free(jobs);
 }
 
-/* Returns whether the stretch is still in the list, for a file that stays mapped. */
+static bool has_grown_a_file(const struct capture *capture)
+{
+    for (size_t i = 0; i < capture->change_count; i++) {
+        const struct fingerprint *before = &capture->changes[i].before.fingerprint;
+        const struct fingerprint *after = &capture->changes[i].after.fingerprint;
+        if (before->size >= PROMISE_SMALLEST && before->inode == after->inode &&
+            before->size < after->size)
+            return true;
+    }
+    return false;
+}
+
+/*
+ * Returns whether the stretch is still in the list: for a file that stays mapped, or for a log,
+ * whose old states would be lost with an append that was under way at the cut.
+ */
 static bool finish(struct jobs *jobs, size_t at)
 {
     struct stretch *stretch = jobs->stretches[at];
@@ -81,11 +98,14 @@ static bool finish(struct jobs *jobs, size_t at)
     jobs->config.area->epoch++;
     done.has_work = activity_finish(stretch->activity, &done.capture, &unheard).has_work;
     activity_rest(stretch->activity, &done.capture);
+    if (jobs->config.upkeep != NULL && has_grown_a_file(&done.capture))
+        stretch->logging_until = clock_monotonic() + LONGEST_DELAY;
     jobs->config.deliver(jobs->config.context, &done);
     capture_free(&done.capture);
     buf_free(&unheard);
     stretch->due = 0;
-    bool stays = activity_has_mappings(stretch->activity);
+    bool stays =
+        clock_monotonic() < stretch->logging_until || activity_has_mappings(stretch->activity);
     if (!stays)
         drop(jobs, at);
     return stays;
