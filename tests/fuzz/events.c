@@ -18,7 +18,8 @@ static void try(const char *bytes, size_t size)
     assert(used <= size && event.runner < TRACE_RUNNERS);
     assert(event.second + strlen(event.second) < bytes + used);
     bool is_of_no_file = event.kind == TRACE_NAMES || event.kind == TRACE_TALKED ||
-                         event.kind == TRACE_RESOLVED || event.kind == TRACE_NAMED;
+                         event.kind == TRACE_RESOLVED || event.kind == TRACE_NAMED ||
+                         event.kind == TRACE_JOB;
     if (event.kind == TRACE_BLIND)
         assert(event.blindness > BLIND_NOT && event.blindness < BLIND_END);
     else if (!is_of_no_file)
