@@ -12,7 +12,7 @@ guest_link_flags = -module -shared -avoid-version
 AM_CFLAGS = $(guest_compile_flags) $(SANITIZER_CFLAGS)
 
 LDADD = libgateway.a $(ZMQ_LIBS) $(CRYPTO_LIBS) $(JANSSON_LIBS) $(UUID_LIBS) $(SQLITE_LIBS) \
-	$(ZSTD_LIBS) $(XXHASH_LIBS) $(ZLIB_LIBS) $(ZIP_LIBS) $(CSV_LIBS) -lm
+	$(ZSTD_LIBS) $(XXHASH_LIBS) $(ZLIB_LIBS) $(ZIP_LIBS) -lm
 unit_test_libraries = $(LDADD) $(CMOCKA_LIBS)
 
 bin_PROGRAMS =

@@ -5,6 +5,8 @@ AC_CONFIG_AUX_DIR([build-aux])
 AC_CONFIG_MACRO_DIRS([m4])
 AM_INIT_AUTOMAKE([1.14 foreign subdir-objects tar-ustar -Wall -Wno-portability])
 AM_SILENT_RULES([yes])
+# Packages turn it off, since not every tool that unpacks a release keeps the times of its files.
+AM_MAINTAINER_MODE([enable])
 
 AC_PROG_CC
 AM_PROG_AR
@@ -24,8 +26,7 @@ CELLGATE_LIBRARY([ZSTD], [libzstd >= 1.4], [libzstd-dev], [libzstd-devel])
 CELLGATE_LIBRARY([XXHASH], [libxxhash >= 0.8], [libxxhash-dev], [xxhash-devel])
 CELLGATE_LIBRARY([ZLIB], [zlib], [zlib1g-dev], [zlib-devel])
 CELLGATE_LIBRARY([ZIP], [libzip >= 1.5], [libzip-dev], [libzip-devel])
-AC_CHECK_LIB([csv], [csv_parse], [AC_SUBST([CSV_LIBS], [-lcsv])],
-  [AC_MSG_ERROR([libcsv is missing: install libcsv-dev (Debian, Ubuntu) or libcsv-devel (Fedora, RHEL)])])
+CELLGATE_NAME_MISSING_LIBRARIES
 AC_PATH_PROGS([DIFF], [gdiff diff])
 AC_DEFINE_UNQUOTED([DIFF_PROGRAM], ["$DIFF"])
 

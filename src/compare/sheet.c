@@ -1,12 +1,10 @@
 #include "compare/sheet.h"
 
-#include <csv.h>
 #include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/array.h"
-#include "base/log.h"
 #include "base/text.h"
 
 #define BYTE_ORDER_MARK "\xEF\xBB\xBF"
@@ -14,8 +12,9 @@
 enum { SAMPLE_ROWS = 40 };
 
 struct reading {
-    struct sheet *sheet;
-    struct sheet_row row; /* the one that is being read */
+    const char *at;
+    uint32_t line;
+    char separator;
 };
 
 static bool is_tsv(const char *path)
@@ -28,58 +27,67 @@ bool sheet_has_name(const char *path)
     return fnmatch("*.csv", path, FNM_CASEFOLD) == 0 || is_tsv(path);
 }
 
-static void end_field(void *text, size_t size, void *context)
+static bool ends_field(const struct reading *reading, const char *at)
 {
-    struct reading *reading = context;
-    struct sheet *sheet = reading->sheet;
-    ARRAY_ADD(sheet->fields, sheet->field_count, (uint32_t)sheet->text.size);
-    buf_add(&sheet->text, text ? text : "", size);
-    buf_putc(&sheet->text, '\0');
-    reading->row.field_count++;
+    return *at == reading->separator || *at == '\r' || *at == '\n' || *at == '\0';
 }
 
-static void end_row(int ending, void *context)
+static bool ends_line(const char *at)
 {
-    struct reading *reading = context;
-    if (reading->row.field_count > 0)
-        ARRAY_ADD(reading->sheet->rows, reading->sheet->row_count, reading->row);
-    reading->row = (struct sheet_row){.first_field = (uint32_t)reading->sheet->field_count};
+    return *at == '\n' || (*at == '\r' && at[1] != '\n');
 }
 
-/* Blanks around a field are part of it, and a change to them is a change. */
-static int is_never_blank(unsigned char byte)
+/*
+ * Blanks around a field are part of it, and a change to them is a change. A quote that neither
+ * opens nor closes the field, nor is doubled, stands for itself. False if the quotes never close.
+ */
+static bool read_field(struct reading *reading, struct buf *text)
 {
-    return 0;
+    bool is_quoted = *reading->at == '"';
+    const char *at = reading->at + is_quoted;
+    for (; is_quoted ? *at != '\0' : !ends_field(reading, at); at++) {
+        if (is_quoted && *at == '"' && ends_field(reading, at + 1)) {
+            is_quoted = false;
+            continue;
+        }
+        at += is_quoted && at[0] == '"' && at[1] == '"';
+        reading->line += ends_line(at);
+        buf_putc(text, *at);
+    }
+    buf_putc(text, '\0');
+    reading->at = at;
+    return !is_quoted;
 }
 
-/* The parser is fed a line at a time, since it does not count them. */
+static bool read_row(struct reading *reading, struct sheet *sheet, const char *start)
+{
+    struct sheet_row row = {.first_field = (uint32_t)sheet->field_count,
+                            .line = reading->line,
+                            .offset = (uint32_t)(reading->at - start)};
+    for (;; reading->at++) {
+        ARRAY_ADD(sheet->fields, sheet->field_count, (uint32_t)sheet->text.size);
+        row.field_count++;
+        if (!read_field(reading, &sheet->text))
+            return false;
+        if (*reading->at != reading->separator)
+            break;
+    }
+    ARRAY_ADD(sheet->rows, sheet->row_count, row);
+    return true;
+}
+
 static bool parse(struct sheet *sheet, const struct buf *file, char separator, size_t most_rows)
 {
-    struct csv_parser parser;
-    struct reading reading = {.sheet = sheet};
-    if (csv_init(&parser, CSV_STRICT_FINI | CSV_REPALL_NL) != 0)
-        fatal("out of memory");
-    csv_set_delim(&parser, (unsigned char)separator);
-    csv_set_space_func(&parser, is_never_blank);
-    csv_set_blk_size(&parser, 1 << 16);
     const char *text = buf_text(file);
-    size_t at = text_starts_with(text, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
-    for (uint32_t line = 1; at < file->size && sheet->row_count < most_rows; line++) {
-        size_t size = strcspn(text + at, "\r\n");
-        size += text[at + size] == '\r';
-        size += text[at + size] == '\n';
-        if (reading.row.line == 0) {
-            reading.row.line = line;
-            reading.row.offset = (uint32_t)at;
-        }
-        if (csv_parse(&parser, text + at, size, end_field, end_row, &reading) != size)
-            fatal("out of memory");
-        at += size;
+    size_t mark = text_starts_with(text, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
+    struct reading reading = {.at = text + mark, .line = 1, .separator = separator};
+    while (*reading.at != '\0' && sheet->row_count < most_rows) {
+        if (*reading.at == '\r' || *reading.at == '\n')
+            reading.line += ends_line(reading.at++);
+        else if (!read_row(&reading, sheet, text))
+            return false;
     }
-    csv_set_opts(&parser, CSV_STRICT | CSV_STRICT_FINI);
-    bool is_sound = csv_fini(&parser, end_field, end_row, &reading) == 0;
-    csv_free(&parser);
-    return is_sound && sheet->row_count > 0;
+    return sheet->row_count > 0;
 }
 
 /* The number of fields that most of the first rows have, and how many have it. */
