@@ -119,15 +119,20 @@ void store_note_hash(struct store *store, const char *name, const char *sha256)
     entry_clear(&entry);
 }
 
+/* Hashing takes no lock, so the content may have been evicted meanwhile. */
 enum store_result entry_give_hash(struct store *store, const char *name, const char *sha256)
 {
+    struct entry entry;
     store_begin(store);
     sql_run(store->index,
             "REPLACE INTO contents SELECT ?, size, time, NULL, NULL, file, runs FROM contents"
             " WHERE name = ? AND (file NOTNULL OR runs NOTNULL)",
             SQL_TEXT(sha256), SQL_TEXT(name));
     entry_put_alias(store, name, sha256);
-    return store_commit(store);
+    enum store_result presence = entry_find(store, name, &entry);
+    enum store_result result = store_commit(store);
+    entry_clear(&entry);
+    return result == STORE_OK ? presence : result;
 }
 
 static bool has_damaged_chunk(struct store *store, const struct entry *entry)

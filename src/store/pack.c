@@ -145,10 +145,12 @@ enum store_result pack_follow(struct store *store, struct chunk *chunk)
     bool is_unopened = store->reading.fd < 0 && errno != ENOENT;
     if (is_unopened || !index_ready(store))
         return STORE_FAILED;
-    struct query *row = sql_query(
-        store->index, "SELECT pack, offset, length FROM chunks WHERE id = ?", SQL_INT(chunk->id));
+    struct query *row = sql_query(store->index,
+                                  "SELECT pack, offset, length FROM chunks"
+                                  " WHERE id = ? AND pack IN (SELECT id FROM packs)",
+                                  SQL_INT(chunk->id));
     if (!sql_next(row))
-        return STORE_EVICTED;
+        return index_is_good(store) ? STORE_EVICTED : STORE_FAILED;
     struct chunk old = *chunk;
     chunk->pack = sql_int(row, 0);
     chunk->offset = (uint32_t)sql_int(row, 1);

@@ -314,5 +314,8 @@ enum store_result store_hash(struct store *store, const char *name, char sha256[
     else if (result == STORE_OK && (result = hasher_run(store, &entry, sha256)) == STORE_OK)
         result = entry_give_hash(store, name, sha256);
     entry_clear(&entry);
+    /* An eviction between two of the queries looks like damage. */
+    if (result == STORE_DAMAGED && store_look_up(store, name, sha256) == STORE_EVICTED)
+        return STORE_EVICTED;
     return result;
 }

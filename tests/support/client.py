@@ -60,8 +60,18 @@ class Result:
     def state(self):
         return self.record["state"] if self.record else None
 
+    @property
+    def printed(self):
+        """All that a user would read below the cell, in order."""
+        parts = []
+        for content in (message["content"] for message in self.outputs):
+            shown = content.get("data", {}).get("text/plain")
+            lines = [shown] if shown else content.get("traceback", [])
+            parts += [content.get("text", ""), *(f"{line}\n" for line in lines)]
+        return "".join(parts)
+
     def ok(self):
-        assert self.status == "ok", self
+        assert self.status == "ok", f"{self}\nThe cell printed:\n{self.printed}"
         return self
 
     def __repr__(self):

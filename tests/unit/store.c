@@ -8,6 +8,7 @@
 #include "base/fs.h"
 #include "store/digest.h"
 #include "store/evict.h"
+#include "store/index.h"
 #include "unit.h"
 
 #define KB ((size_t)1024)
@@ -203,6 +204,53 @@ static void eviction_spares_what_is_being_written_and_read(void **state)
     free(bytes);
 }
 
+static bool evict_all(void *context, int64_t done, int64_t total)
+{
+    struct bench *bench = context;
+    struct store *other = store_new(&bench->workspace, NULL);
+    if (done > 0)
+        evict_to(bench, other, 0);
+    store_destroy(other);
+    return true;
+}
+
+/* The reader has the one pack open, so it comes to the end of the bytes all the same. */
+static void what_is_evicted_while_it_is_hashed_is_not_called_stored(void **state)
+{
+    struct bench *bench = *state;
+    char *bytes = noise(1, 3 * MB);
+    char *path = xasprintf("%s/model", bench->workspace.root);
+    char sha256[SHA256_TEXT_SIZE];
+    char expected[SHA256_TEXT_SIZE];
+    assert_true(fs_replace_file(path, bytes, 3 * MB, S_IRUSR));
+    struct version version = version_on_disk(bench->workspace.root, "model");
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    struct save_options saving = {.name = "t1", .follows = "t0"};
+    assert_int_equal(store_save(bench->store, fd, &version, &saving, sha256), STORE_OK);
+    bench->wants[bench->count++] = (struct want){.name = "t1", .worth = WORTH_ON_DISK};
+
+    store_watch(bench->store, evict_all, bench);
+    assert_int_equal(store_hash(bench->store, "t1", sha256), STORE_EVICTED);
+    digest_bytes(bytes, 3 * MB, expected);
+    assert_string_equal(sha256, expected);
+    close(fd);
+    free(path);
+    free(bytes);
+}
+
+/* A full disk can leave the rows of a pack's chunks for later, when the pack has gone. */
+static void what_is_evicted_while_it_is_read_is_not_called_damaged(void **state)
+{
+    struct bench *bench = *state;
+    const void *bytes = NULL;
+    struct store_reader *reader =
+        store_reader_new(bench->store, put_noise(bench, MB, WORTH_ON_DISK));
+    sql_script(bench->store->index, "DELETE FROM contents; DELETE FROM packs");
+    index_remove_file(bench->store, STORE_PACKS "/1");
+    assert_int_equal(store_reader_next(reader, &bytes), -1);
+    assert_int_equal(store_reader_close(reader), STORE_EVICTED);
+}
+
 int main(void)
 {
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
@@ -212,6 +260,8 @@ int main(void)
         TEST(damage_is_never_read_and_is_mended_by_the_same_bytes),
         TEST(the_least_worth_goes_first),
         TEST(eviction_spares_what_is_being_written_and_read),
+        TEST(what_is_evicted_while_it_is_hashed_is_not_called_stored),
+        TEST(what_is_evicted_while_it_is_read_is_not_called_damaged),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
