@@ -94,10 +94,11 @@ static bool add_as_sent(struct buf *json, struct ledger *ledger, const struct bu
 {
     const size_t strictly = JSON_ALLOW_NUL | JSON_DECODE_INT_AS_REAL | JSON_REJECT_DUPLICATES;
     json_t *whole = json_loadb(content->data, content->size, strictly, NULL);
-    char *member = whole == NULL
-                       ? NULL
-                       : sql_string(ledger, "SELECT iif(json_valid(?1), ?1 -> ?2, NULL)",
-                                    SQL_SIZED_TEXT(content->data, content->size), SQL_TEXT(key));
+    char *member =
+        whole == NULL
+            ? NULL
+            : sql_string(ledger, "SELECT iif(json_valid(?1), json_extract(?1, '$.' || ?2), NULL)",
+                         SQL_SIZED_TEXT(content->data, content->size), SQL_TEXT(key));
     bool found = member != NULL && member[0] == '{';
     if (found)
         buf_puts(json, member);
@@ -201,7 +202,8 @@ static int64_t last_clearing(struct ledger *ledger, int64_t cell)
                       "SELECT id FROM outputs WHERE cell = ? AND NOT background"
                       " AND kind = 'clear_output' AND NOT continues AND (id < ?"
                       " OR iif(json_valid(CAST(content AS TEXT)),"
-                      " CAST(content AS TEXT) ->> 'wait', 0) IS NOT 1) ORDER BY id DESC",
+                      " json_extract(CAST(content AS TEXT), '$.wait'), 0) IS NOT 1)"
+                      " ORDER BY id DESC",
                       SQL_INT(cell), SQL_INT(last_shown));
 }
 
