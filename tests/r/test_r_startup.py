@@ -63,7 +63,8 @@ def test_base_r_alone_runs_cells_and_names_what_is_missing(workspace):
     assert "Arithmetic Mean" in kernel.run("?mean").reply["payload"][0]["data"]["text/plain"]
     asked = {"code": "mean", "cursor_pos": 4, "detail_level": 0}
     assert "Arithmetic Mean" in kernel.request("inspect_request", asked).reply["data"]["text/plain"]
-    assert 'install.packages("jsonlite")' in kernel.run("plot(1)").reply["evalue"]
+    assert "image/png" in kernel.run("plot(1)").ok().displays[0]
+    assert 'install.packages("jsonlite")' in kernel.run("host$submit_output(1)").reply["evalue"]
 
 
 @pytest.mark.parametrize(

@@ -139,7 +139,7 @@ static void check_r(struct doctor *doctor)
         tell(doctor, "r", HEALTH_NOTE, "%s", problem);
     } else {
         tell(doctor, "r", HEALTH_OK, "%s at %s", r.version, r.path);
-        check_package(doctor, "r", &r, "jsonlite", HEALTH_NOTE, "any R cell to run");
+        check_package(doctor, "r", &r, "jsonlite", HEALTH_NOTE, "JSON output and host");
         check_package(doctor, "r", &r, "repr", HEALTH_NOTE, "tables and other rich output");
         check_package(doctor, "r", &r, "IRdisplay", HEALTH_NOTE, "the display_ functions");
     }

@@ -178,7 +178,7 @@ static bool r_is_usable(const struct installation *job, bool demanded)
     if (!usable && demanded)
         log_error("%s", problem);
     if (usable && !strv_contains(&r.packages, "jsonlite"))
-        log_error("R cells need one more package: run install.packages(\"jsonlite\") in R");
+        log_error("for JSON output and host in R, run install.packages(\"jsonlite\") there");
     interpreter_free(&r);
     free(problem);
     return usable;

@@ -71,7 +71,14 @@ as_json <- function(value) {
   jsonlite::toJSON(value, auto_unbox = TRUE, digits = NA, null = "null", na = "null", force = TRUE)
 }
 
+# In base R, since plots must show on a new R before packages have been built for it.
 as_base64 <- function(bytes) {
-  need_jsonlite()
-  gsub("\n", "", jsonlite::base64_enc(bytes), fixed = TRUE)
+  alphabet <- charToRaw(paste(c(LETTERS, letters, 0:9, "+", "/"), collapse = ""))
+  padding <- -length(bytes) %% 3L
+  triples <- matrix(as.integer(c(bytes, raw(padding))), nrow = 3L)
+  bits <- triples[1L, ] * 65536L + triples[2L, ] * 256L + triples[3L, ]
+  digits <- bitwAnd(bitwShiftR(rep(bits, each = 4L), c(18L, 12L, 6L, 0L)), 63L)
+  text <- alphabet[digits + 1L]
+  text[length(text) + 1L - seq_len(padding)] <- charToRaw("=")
+  rawToChar(text)
 }

@@ -115,12 +115,12 @@ send_plot <- function() {
   settings <- plots$settings
   types <- getOption("jupyter.plot_mimetypes")
   scale <- settings$res / getOption("jupyter.plot_scale", 2)
-  size <- list(width = settings$width * scale, height = settings$height * scale)
+  size <- list(width = round(settings$width * scale), height = round(settings$height * scale))
   describe <- function(type) c(size, if (type == "image/svg+xml") list(isolated = TRUE))
-  display_data(
-    sapply(types, render_plot, page, settings, simplify = FALSE),
-    sapply(setdiff(types, "text/plain"), describe, simplify = FALSE)
-  )
+  forms <- sapply(types, render_plot, page, settings, simplify = FALSE)
+  content <- encode_bundle(list(data = forms))
+  content$metadata <- sapply(setdiff(types, "text/plain"), describe, simplify = FALSE)
+  publish("display_data", content, figure = any(startsWith(types, "image/")))
 }
 
 is_recording <- function() isTRUE(recording_device() == grDevices::dev.cur())
