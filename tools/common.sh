@@ -60,7 +60,8 @@ install_debian() {
     install_packages "${packages[@]}"
 }
 
-# Makes or updates $envs/NAME from tools/packages/NAME.conda.
+# Makes or updates $envs/NAME from tools/packages/NAME.conda. A line !PATTERN leaves out packages
+# that the others depend on, such as the compilers of R.
 install_conda() (
     local list=$top/tools/packages/$1.conda prefix=$envs/$1 verb=create specs
     mkdir -p "$envs"
@@ -68,8 +69,20 @@ install_conda() (
     flock 9
     cmp -s "$list" "$prefix/packages.done" && return
     [[ -d $prefix/conda-meta ]] && verb=install
-    mapfile -t specs <"$list"
+    mapfile -t specs < <(grep -v '^!' "$list")
     say "Installing from conda-forge into $prefix: ${specs[*]}"
+    if grep -q '^!' "$list"; then
+        rm -rf "$prefix"
+        verb=create
+        mapfile -t specs < <(
+            micromamba create --dry-run --json -y -p "$prefix" --override-channels -c conda-forge \
+                "${specs[@]}" | sed -n '/"LINK"/,$s/^ *"url": "\([^"]*\)".*/\1/p' |
+                grep -vEf <(sed -n 's/^!//p' "$list")
+        )
+        ((${#specs[@]})) || die "conda-forge has no solution for $list"
+        printf '%s\n' @EXPLICIT "${specs[@]}" >"$prefix.txt"
+        specs=(--file "$prefix.txt")
+    fi
     quietly micromamba "$verb" -y -p "$prefix" --override-channels -c conda-forge "${specs[@]}" &&
         cp "$list" "$prefix/packages.done"
 )

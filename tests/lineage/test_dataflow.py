@@ -213,7 +213,7 @@ LIBRARIES = {
     "no sign in the text": ["+a = np.ones(SIZE)", "+np.multiply(a, 2, a)", "print(a)"],
     "at": ["+a = np.ones(SIZE)", "+np.add.at(a, [1], 2)", "print(a)"],
     "a view": ["+a = np.zeros(SIZE)", "+v = a[:2]", "+v[0] = 1", "a.mean()", "print(a)"],
-    "resize": ["+a = np.zeros(SIZE)", "+a.resize(2)", "print(a)"],
+    "resize": ["+a = np.zeros(SIZE)", "+a.resize(2, refcheck=False)", "print(a)"],
     "out": ["+a = np.zeros(SIZE)", "+np.add(a, 1, out=a)", "np.sort(a)", "print(a)"],
     "fit": [
         "+class Model:\n def fit(self, a): self.m = a.mean()\n def guess(self): return self.m",
