@@ -10,6 +10,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "config/notebook.h"
+#include "ledger/read/sessions.h"
 #include "versions/content.h"
 #include "versions/inbox.h"
 
@@ -164,12 +165,27 @@ enum exit_status cli_begin(struct cli *cli, int argc, char **argv, const struct 
     return report(workspace_find(&cli->workspace, &cli->settings), EXIT_NO);
 }
 
+/* A kernel of another version may mean something else by an order, so it is given none. */
+static void check_kernel_version(struct ledger *ledger)
+{
+    const char *session_id = cli_notebook_session();
+    char *version = session_id ? ledger_session_version(ledger, session_id) : NULL;
+    if (version != NULL && !text_is(version, PACKAGE_VERSION)) {
+        log_error("this kernel is cellgate %s, and " PACKAGE_VERSION " has been installed since. "
+                  "Restart the kernel: until then, no command can change its variables.",
+                  version);
+        unsetenv(NOTEBOOK_CELL_VARIABLE);
+    }
+    free(version);
+}
+
 bool cli_open_ledger(struct cli *cli)
 {
     bool has_reports = inbox_has_reports(cli->workspace.root);
     cli->ledger = ledger_open(&cli->workspace, has_reports ? LEDGER_CREATE : LEDGER_EXISTING);
     if (has_reports)
         inbox_collect(cli->ledger, &cli->settings);
+    check_kernel_version(cli->ledger);
     const char *problem = ledger_problem(cli->ledger);
     if (problem != NULL)
         log_error("%s", problem);

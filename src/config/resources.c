@@ -1,20 +1,25 @@
 #include "config/resources.h"
 
+#include <errno.h>
 #include <limits.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/fs.h"
 #include "base/text.h"
 #include "config/platform.h"
 
+#define RESTART "restart the kernel. %cellgate recover then brings variables back."
+
 static struct {
     char *program;
     char *data;
     char *libraries;
     bool in_build_tree;
+    struct stat status; /* of the program */
 } found;
 
 /* `relative` from the program's folder if it exists, since a prefix may have been moved. */
@@ -31,6 +36,7 @@ static void locate(void)
     found.program = platform_own_path();
     if (found.program == NULL)
         found.program = xstrdup(BINDIR "/cellgate");
+    stat(found.program, &found.status);
     char *bin = xmemdup(found.program, (size_t)(strrchr(found.program, '/') - found.program));
     char *marker = xasprintf("%s/cellgate.srcdir", bin);
     struct buf source = {0};
@@ -57,6 +63,21 @@ const char *resource_program(void)
 {
     locate_once();
     return found.program;
+}
+
+/* Not by its inode, which an overlay changes for a mere chmod. */
+const char *resource_change(void)
+{
+    locate_once();
+    struct stat now;
+    if (found.in_build_tree)
+        return NULL;
+    if (stat(found.program, &now) != 0)
+        return errno == ENOENT ? "This kernel's cellgate has been removed or moved. Install it "
+                                 "again and " RESTART
+                               : NULL;
+    bool is_same = now.st_size == found.status.st_size && now.st_mtime == found.status.st_mtime;
+    return is_same ? NULL : "This kernel's cellgate has been upgraded or reinstalled, so " RESTART;
 }
 
 char *resource_data(const char *source_path)

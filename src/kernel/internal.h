@@ -179,8 +179,9 @@ struct kernel {
     json_t *hello; /* the first runner's own account of itself */
     struct timer hello_patience;
     struct output_target background;
-    struct strv notices; /* for the next cell that someone will see */
-    char *greeting;      /* the same, if that is the first and a person runs it */
+    struct strv notices;     /* for the next cell that someone will see */
+    char *greeting;          /* the same, if that is the first and a person runs it */
+    bool has_told_of_change; /* to the installed files */
     bool has_greeted;
     bool has_looked_for_kernels;
     struct unseen unseen;

@@ -1,7 +1,9 @@
 /* News that no running cell can carry, kept for the next cell that someone will see. */
 #include <stdlib.h>
 
+#include "config/resources.h"
 #include "kernel/internal.h"
+#include "ledger/read/sessions.h"
 #include "ledger/read/snapshots.h"
 
 enum { KEPT_NOTICES = 16 };
@@ -39,21 +41,30 @@ void keep_notice_of_ending(const struct runner *runner, const char *type,
 
 struct look_back {
     struct kernel *kernel;
+    bool counts_variables;
     size_t variables;
+    struct strv cut_off;
 };
 
-static void count_left_variables(void *context, struct ledger *ledger, int64_t session,
-                                 const char *notebook)
+static void look_back(void *context, struct ledger *ledger, int64_t session, const char *notebook)
 {
     struct look_back *look = context;
-    look->variables = ledger_count_left_variables(ledger, session);
+    if (look->counts_variables)
+        look->variables = ledger_count_left_variables(ledger, session);
+    ledger_list_cut_off(ledger, &look->cut_off);
 }
 
 static void on_looked_back(void *context)
 {
-    struct kernel *kernel = ((struct look_back *)context)->kernel;
-    size_t variables = ((struct look_back *)context)->variables;
-    free(context);
+    struct look_back *look = context;
+    struct kernel *kernel = look->kernel;
+    size_t variables = look->variables;
+    for (size_t i = 0; i < look->cut_off.count; i++)
+        keep_notice(kernel, xasprintf("The kernel of %s is an older cellgate, which cannot record "
+                                      "in this ledger any more. Restart it.",
+                                      look->cut_off.items[i]));
+    strv_free(&look->cut_off);
+    free(look);
     if (variables > 0 && !kernel->has_greeted)
         kernel->greeting =
             xasprintf("This notebook's last kernel left %zu variable%s. To get %s "
@@ -63,11 +74,10 @@ static void on_looked_back(void *context)
 
 void notices_look_back(struct kernel *kernel)
 {
-    if (!settings_keep_snapshots(kernel->settings))
-        return;
     struct look_back *look = xmalloc(sizeof *look);
-    *look = (struct look_back){.kernel = kernel};
-    recorder_read(kernel->recorder, count_left_variables, on_looked_back, look);
+    *look = (struct look_back){.kernel = kernel,
+                               .counts_variables = settings_keep_snapshots(kernel->settings)};
+    recorder_read(kernel->recorder, look_back, on_looked_back, look);
 }
 
 void show_notices(struct kernel *kernel, struct output_target *target, bool is_heard)
@@ -82,6 +92,11 @@ void show_notices(struct kernel *kernel, struct output_target *target, bool is_h
         output_notice(target, kernel->greeting);
     replace_string(&kernel->greeting, NULL);
     kernel->has_greeted = true;
+    const char *change = kernel->has_told_of_change ? NULL : resource_change();
+    if (change != NULL) {
+        output_notice(target, change);
+        kernel->has_told_of_change = true;
+    }
     for (size_t i = 0; i < kernel->notices.count; i++)
         output_notice(target, kernel->notices.items[i]);
     strv_free(&kernel->notices);

@@ -1,5 +1,7 @@
 #include "supervisor/runner_spec.h"
 
+#include "config/resources.h"
+
 struct runner_spec runner_spec_built_in(enum language language,
                                         const struct runner_options *options)
 {
@@ -38,6 +40,10 @@ char *runner_spec_launch(const struct runner_spec *spec, struct launch *launch)
         strv_extend(&launch->argv, spec->command);
         return NULL;
     }
+    const char *change = resource_change();
+    if (change != NULL)
+        return xstrdup(change);
+    launch_setenv(launch, "_CELLGATE_VERSION", PACKAGE_VERSION);
     return spec->language == LANGUAGE_R ? runner_spec_launch_r(&spec->options, launch)
                                         : runner_spec_launch_python(&spec->options, launch);
 }

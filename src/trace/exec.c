@@ -318,18 +318,32 @@ static const char *wrap_in_shell(char *wrapped, const char *command)
     return wrapped;
 }
 
+/* An upgrade may have taken the library away. Returns the flag for the shell, or -1. */
+static int inspect_shell(void)
+{
+    int saved = errno;
+    bool is_cut_off = is_tracing() && RAW(SYS_faccessat, AT_FDCWD, gateway.library, R_OK) != 0;
+    int flag = is_cut_off ? report_blind_program(BLIND_CUT_OFF, "/bin/sh") : -1;
+    errno = saved;
+    return flag;
+}
+
 INTERPOSE(int, system, (const char *command))
 {
     size_t size = shell_wrapping_size(command);
     char *room = alloca(size + 1);
-    return NEXT(system)(size > 0 ? wrap_in_shell(room, command) : command);
+    int flag = inspect_shell();
+    return let_go_of(flag, NEXT(system)(size > 0 ? wrap_in_shell(room, command) : command));
 }
 
 INTERPOSE(FILE *, popen, (const char *command, const char *mode))
 {
     size_t size = shell_wrapping_size(command);
     char *room = alloca(size + 1);
-    return NEXT(popen)(size > 0 ? wrap_in_shell(room, command) : command, mode);
+    int flag = inspect_shell();
+    FILE *stream = NEXT(popen)(size > 0 ? wrap_in_shell(room, command) : command, mode);
+    let_go_of(flag, 0);
+    return stream;
 }
 
 /* A fork that runs no handlers. */

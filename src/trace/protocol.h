@@ -29,7 +29,11 @@
 #include <sys/un.h>
 #include <time.h>
 
-#define TRACE_LIBRARY "cellgate_trace.so"
+/*
+ * Its name holds TRACE_FORMAT. After an upgrade, the children of a running kernel then load their
+ * own tracer or are known to lack it, and never one that would report nothing.
+ */
+#define TRACE_LIBRARY "cellgate_trace3.so"
 /* One digit, which tells a kernel's runners apart, then the socket: a path, or @ and a name. */
 #define TRACE_VARIABLE "_CELLGATE_TRACE"
 /* The family of a process that a cell started, in hex. */

@@ -56,7 +56,7 @@ def test_a_tracer_that_does_not_load(workspace, installed_program):
     prefix = shutil.copytree(installed_program.parents[1], workspace.outside / "moved prefix")
     workspace.program = prefix / "bin/cellgate"
     assert ("tracer", "ok") in findings(workspace)
-    library = next(prefix.glob("lib*/cellgate/*trace.so"))
+    library = next(prefix.glob("lib*/cellgate/*trace?.so"))
     library.write_bytes(b"not a library")
     assert "does not load" in findings(workspace, status=1)["tracer", "problem"]["detail"]
     library.unlink()

@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from ledgers import codes, database, sql
+from ledgers import codes, database, eventually, sql
 
 pytestmark = pytest.mark.debian
 
@@ -81,7 +81,8 @@ def test_an_older_kernel_that_is_cut_off_leaves_a_gap(workspace, start):
     unpack(workspace)
     owned = "UPDATE sessions SET state = 'running', host = 'far', boot = 'b', holds_lock = ?"
     sql(workspace, owned + " WHERE id = 1", 0)
-    assert start().run("1").ok().stderr == ""
+    kernel = start()
+    eventually(lambda: "analysis.ipynb is an older cellgate" in kernel.run("1").ok().stderr)
     sql(workspace, owned + " WHERE id = 1", 1)  # which nobody holds, so it has ended
     workspace.cli("check")
     assert sql(workspace, "SELECT session, cause FROM gaps") == [(1, "unwritten")]

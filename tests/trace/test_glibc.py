@@ -56,7 +56,7 @@ def symbols(library, defined=True):
 
 @pytest.fixture(scope="module")
 def tracer():
-    return next(PROGRAM.parent.glob(".libs/cellgate_trace.so"))
+    return next(PROGRAM.parent.glob(".libs/cellgate_trace?.so"))
 
 
 @pytest.fixture(scope="module")

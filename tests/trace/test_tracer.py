@@ -224,7 +224,7 @@ def test_a_prefix_with_a_space(moved_prefix):
 
 @pytest.mark.parametrize("damage", [os.remove, lambda path: path.write_text("not a library" * 99)])
 def test_a_tracer_that_cannot_load(moved_prefix, damage):
-    damage(next(moved_prefix.rglob("cellgate_trace.so")))
+    damage(next(moved_prefix.rglob("cellgate_trace?.so")))
     with Workspace(program=moved_prefix / "bin/cellgate") as workspace:
         kernel = workspace.start()
         result = sees(kernel, "open('a', 'w').close(); 6 * 7", evidence="none")

@@ -58,6 +58,23 @@ int64_t ledger_count_cells(struct ledger *ledger, int64_t session)
     return sql_number(ledger, "SELECT count(*) FROM cells WHERE session = ?", SQL_INT(session));
 }
 
+char *ledger_session_version(struct ledger *ledger, const char *session_id)
+{
+    return sql_string(ledger, "SELECT program FROM sessions WHERE session_id = ?",
+                      SQL_TEXT(session_id));
+}
+
+void ledger_list_cut_off(struct ledger *ledger, struct strv *names)
+{
+    struct query *rows = sql_query(
+        ledger, "SELECT coalesce(notebook, 'session ' || substr(session_id, 1, 8))"
+                " FROM sessions, (SELECT * FROM migrations ORDER BY version DESC LIMIT 1) AS last"
+                " WHERE state = 'running' AND started < applied"
+                " AND sessions.program != last.program");
+    while (sql_next(rows))
+        strv_push(names, never_null(rows, 0));
+}
+
 void ledger_match_sessions(struct ledger *ledger, const char *prefix, struct row_list *sessions)
 {
     struct query *rows = sql_query(

@@ -22,6 +22,10 @@ struct stored_session {
 bool ledger_load_session(struct ledger *ledger, int64_t session, struct stored_session *stored);
 void stored_session_free(struct stored_session *stored);
 int64_t ledger_count_cells(struct ledger *ledger, int64_t session);
+/* The version of the cellgate that runs a session, or NULL when there is no such session. */
+char *ledger_session_version(struct ledger *ledger, const char *session_id);
+/* Appends a name for each running kernel that a migration has cut off from the ledger. */
+void ledger_list_cut_off(struct ledger *ledger, struct strv *names);
 
 /* Appends the sessions whose id starts with `prefix`, oldest first; "" gives all. */
 void ledger_match_sessions(struct ledger *ledger, const char *prefix, struct row_list *sessions);

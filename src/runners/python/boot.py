@@ -14,6 +14,9 @@ if sys.hexversion < 0x03090000:
         "cellgate needs Python 3.9 or later, and this is " + sys.version.split()[0] + ". "
         "Name another with cellgate install --python PATH."
     )
+# A kernel of 0.1.0 sets none. Later ones notice an upgrade themselves.
+if not os.environ.pop("_CELLGATE_VERSION", ""):
+    sys.exit("This kernel's cellgate has been upgraded. Restart the kernel.")
 
 
 class CachingLoader(SourceFileLoader):
