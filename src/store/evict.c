@@ -285,12 +285,19 @@ enum store_result store_evict(struct store *store, struct eviction *eviction)
     if (!index_ready(store) && store->index == NULL)
         return STORE_OK;
     eviction->bytes_before = eviction->bytes_after = store_usage(store);
+    /*
+     * A content that is given its hash meanwhile would seem unwanted and new, and a dearer one
+     * would go in its place. In a large store that is the lesser harm, beside holding up cells.
+     */
+    if (!eviction->dry_run && store_is_small(store))
+        index_lock(store);
     list_contents(&survey);
     safe_path_walk(store->workspace->ledger, FIGURES_FOLDER, note_figure, &survey);
     bool is_whole =
         index_is_good(store) && eviction->list(eviction->list_context, note_want, &survey);
     want_promised(&survey);
     enum store_result result = is_whole && index_is_good(store) ? evict(&survey) : STORE_FAILED;
+    index_unlock(store);
     for (size_t i = 0; i < survey.items.count; i++)
         free(((struct item *)map_at(&survey.items, i))->runs);
     map_free(&survey.items);

@@ -161,7 +161,7 @@ bool index_require(struct store *store, bool condition, enum store_result failur
 }
 
 /* Where there are no locks at all, SQLite could not have opened the ledger either. */
-static void take_lock(struct store *store)
+void index_lock(struct store *store)
 {
     for (int tries = 0; !platform_try_lock(store->lock, F_WRLCK, 0, 1); tries++) {
         if ((errno != EAGAIN && errno != EACCES) ||
@@ -173,7 +173,7 @@ static void take_lock(struct store *store)
     }
 }
 
-static void release_lock(struct store *store)
+void index_unlock(struct store *store)
 {
     platform_try_lock(store->lock, F_UNLCK, 0, 1);
 }
@@ -226,9 +226,9 @@ static void attach_to_write(struct store *store)
         sqlite3_file_control(index->db, "main", SQLITE_FCNTL_PERSIST_WAL, &(int){1});
     }
     if (sql_number(index, "PRAGMA user_version") == 0 || import_is_due(store)) {
-        take_lock(store);
+        index_lock(store);
         prepare_index(store);
-        release_lock(store);
+        index_unlock(store);
     }
     sql_script(index, "PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 262144;"
                       "PRAGMA cache_size = -8192");
@@ -303,7 +303,7 @@ static void begin(struct store *store, bool synced)
                    synced ? "PRAGMA synchronous = FULL" : "PRAGMA synchronous = NORMAL");
     store->syncing = synced;
     if (index_is_good(store))
-        take_lock(store);
+        index_lock(store);
     sql_begin(store->index);
     store->next_chunk = sql_number(store->index, "SELECT next_chunk FROM state");
     store->written = -1;
@@ -350,7 +350,7 @@ enum store_result store_commit(struct store *store)
     enum store_result result = outcome(store);
     if (is_locked && (index->wal_frames > LONGEST_WAL_FRAMES || result == STORE_NO_ROOM))
         checkpoint(index);
-    release_lock(store);
+    index_unlock(store);
     /* An open pack would keep its space after another process has removed it. */
     fs_close(&store->writing.fd);
     return result;
@@ -378,10 +378,10 @@ void store_rest(struct store *store, bool syncs)
     buf_free(&store->unwritten);
     if (!syncs || !index_ready(store))
         return;
-    take_lock(store);
+    index_lock(store);
     if (index_is_good(store))
         checkpoint(store->index);
-    release_lock(store);
+    index_unlock(store);
 }
 
 bool store_has_room(const struct store *store, int64_t size)

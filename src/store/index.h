@@ -63,6 +63,9 @@ struct store {
 bool index_ready(struct store *store);
 /* As store_begin, and what is committed is on the disk before the commit returns. */
 void index_begin_synced(struct store *store);
+/* Keeps other writers out, until index_unlock or the end of this handle's next transaction. */
+void index_lock(struct store *store);
+void index_unlock(struct store *store);
 /* Fails the transaction, unless it has failed already. Returns whether it is still good. */
 bool index_require(struct store *store, bool condition, enum store_result failure);
 bool index_is_good(const struct store *store);

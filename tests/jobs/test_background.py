@@ -20,6 +20,11 @@ STARTS = {
 def pipes(workspace):
     workspace.write("in.txt", "new")
     workspace.execute("mkfifo", "go", "done")
+    yield
+    # A test that fails halfway leaves its job waiting at a pipe, where no kernel's end reaches it.
+    for pipe in workspace / "go", workspace / "done":
+        with pipe.open("r+b", buffering=0):
+            pipe.unlink()
 
 
 @pytest.mark.parametrize("start", STARTS)

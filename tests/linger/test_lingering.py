@@ -93,7 +93,7 @@ def test_jupyter_restarts_on_the_same_ports_and_attaches_nothing_unasked(workspa
 
 def test_the_time_limit_ends_a_running_cell_and_keeps_the_variables(workspace):
     kernel, session, family = start(workspace, linger=0.5)
-    code = "import time\nepochs = [os.urandom(4).hex()]; print(epochs, 'go'); time.sleep(999)"
+    code = "import time\nepochs = [os.urandom(4).hex()]; print(f'{epochs} go'); time.sleep(999)"
     running = kernel.submit(code, stop_on_error=False)
     kernel.submit("open('never', 'w')")
     printed = kernel.wait_for_text("go", running)["content"]["text"]

@@ -204,6 +204,20 @@ static void eviction_spares_what_is_being_written_and_read(void **state)
     free(bytes);
 }
 
+static void put_unhashed(struct bench *bench, const char *name, const char *bytes, size_t size)
+{
+    char *path = xasprintf("%s/%s", bench->workspace.root, name);
+    char sha256[SHA256_TEXT_SIZE];
+    assert_true(fs_replace_file(path, bytes, size, S_IRUSR));
+    struct version version = version_on_disk(bench->workspace.root, name);
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    struct save_options saving = {.name = name, .follows = "none"};
+    assert_int_equal(store_save(bench->store, fd, &version, &saving, sha256), STORE_OK);
+    bench->wants[bench->count++] = (struct want){.name = name, .worth = WORTH_ON_DISK};
+    close(fd);
+    free(path);
+}
+
 static bool evict_all(void *context, int64_t done, int64_t total)
 {
     struct bench *bench = context;
@@ -219,22 +233,45 @@ static void what_is_evicted_while_it_is_hashed_is_not_called_stored(void **state
 {
     struct bench *bench = *state;
     char *bytes = noise(1, 3 * MB);
-    char *path = xasprintf("%s/model", bench->workspace.root);
     char sha256[SHA256_TEXT_SIZE];
     char expected[SHA256_TEXT_SIZE];
-    assert_true(fs_replace_file(path, bytes, 3 * MB, S_IRUSR));
-    struct version version = version_on_disk(bench->workspace.root, "model");
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    struct save_options saving = {.name = "t1", .follows = "t0"};
-    assert_int_equal(store_save(bench->store, fd, &version, &saving, sha256), STORE_OK);
-    bench->wants[bench->count++] = (struct want){.name = "t1", .worth = WORTH_ON_DISK};
-
+    put_unhashed(bench, "t1", bytes, 3 * MB);
     store_watch(bench->store, evict_all, bench);
     assert_int_equal(store_hash(bench->store, "t1", sha256), STORE_EVICTED);
     digest_bytes(bytes, 3 * MB, expected);
     assert_string_equal(sha256, expected);
-    close(fd);
-    free(path);
+    free(bytes);
+}
+
+static bool give_up(void *context, int64_t done, int64_t total)
+{
+    return false;
+}
+
+/* As the upkeep would, but it does not wait for the store. */
+static bool hash_and_list_wants(void *list, want_fn *visit, void *context)
+{
+    struct bench *bench = list;
+    struct store *other = store_new(&bench->workspace, NULL);
+    store_watch(other, give_up, NULL);
+    if (store_hash(other, "t1", bench->names[0]) == STORE_OK)
+        bench->wants[0].name = bench->names[0];
+    store_destroy(other);
+    return list_wants(list, visit, context);
+}
+
+static void nothing_dearer_goes_for_what_is_hashed_during_an_eviction(void **state)
+{
+    struct bench *bench = *state;
+    char *bytes = noise(9, 100 * KB);
+    put_unhashed(bench, "t1", bytes, 100 * KB);
+    const char *sole = put_noise(bench, 100 * KB, WORTH_SOLE_COPY);
+    struct eviction eviction = {
+        .list = hash_and_list_wants, .list_context = bench, .limit = 150 * KB, .target = 150 * KB};
+    assert_int_equal(store_evict(bench->store, &eviction), STORE_OK);
+    assert_int_equal(read_back(bench->store, sole), STORE_OK);
+    assert_int_equal(store_presence_of(bench->store, "t1"), STORE_EVICTED);
+    eviction_free(&eviction);
     free(bytes);
 }
 
@@ -261,6 +298,7 @@ int main(void)
         TEST(the_least_worth_goes_first),
         TEST(eviction_spares_what_is_being_written_and_read),
         TEST(what_is_evicted_while_it_is_hashed_is_not_called_stored),
+        TEST(nothing_dearer_goes_for_what_is_hashed_during_an_eviction),
         TEST(what_is_evicted_while_it_is_read_is_not_called_damaged),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -145,6 +145,7 @@ def test_eviction_takes_what_still_exists_first_and_never_a_pin(workspace):
     run(kernel, "import os; os.remove('pinned')", cellgate={"pin": True})
     for code in ("os.remove('deleted')", "open('present').close()", "os.remove('later')"):
         assert run(kernel, code).stderr == ""
+        settle(workspace)
 
     def kept():
         return {v["path"] for v in workspace.json("versions", ".") if v["stored"]}
@@ -217,6 +218,7 @@ def test_a_sole_copy_is_as_old_as_its_loss(workspace):
     run(kernel, "import os; open('raw').close()")
     for name in ("scrap", "raw", "later"):
         run(kernel, f"os.remove({name!r})")
+        settle(workspace)
     assert [stored(workspace, name) for name in ("scrap", "raw")] == [[False], [True]]
 
 
@@ -226,6 +228,7 @@ def test_another_kernel_does_not_evict_what_a_running_cell_destroyed(workspace):
         workspace.write(name, noise(name, 100 * KB))
     run(one, "open('raw').close()")
     run(other, "import os; os.remove('scrap')")
+    settle(workspace)
     waiting = one.submit("open('raw', 'w').close(); input()", allow_stdin=True)
     prompt = one.wait_for("input_request", waiting)
     run(other, "os.remove('later')")
@@ -237,8 +240,9 @@ def test_another_kernel_does_not_evict_what_a_running_cell_destroyed(workspace):
 
 def test_a_cell_is_told_when_another_kernel_evicted_its_old_bytes(workspace):
     one, other = workspace.start(), workspace.start(store_limit="150K")
-    for name in ("raw", "later"):
-        workspace.write(name, noise(name, 100 * KB))
+    # Both are lost by running cells, so only their sizes say which goes first.
+    workspace.write("raw", noise(1, 100 * KB))
+    workspace.write("later", noise(2, 60 * KB))
     waiting = one.submit("open('raw', 'w').close(); input()", allow_stdin=True)
     prompt = one.wait_for("input_request", waiting)
     run(other, "import os; os.remove('later')")
@@ -295,8 +299,11 @@ def test_the_store_gives_way_as_the_disk_fills(workspace):
     code = """
         import shutil, time
         with open('filler', 'wb', 0) as f: f.write(bytes(shutil.disk_usage('.').free))
+        def size(pack):
+            try: return pack.stat().st_size
+            except FileNotFoundError: return 0
         deadline = time.time() + 30
-        while sum(e.stat().st_size for e in os.scandir('.cellgate/store/packs')) > 12 << 20:
+        while sum(map(size, os.scandir('.cellgate/store/packs'))) > 12 << 20:
             assert time.time() < deadline
             time.sleep(0.01)
         os.truncate('filler', 0)

@@ -9,7 +9,7 @@ from contextlib import closing
 
 import pytest
 
-from support.filing import compile_c, noise, run, settle, store_size
+from support.filing import compile_c, noise, run, settle, store_held, store_size
 from support.places import SOURCE
 
 KB = 1024
@@ -93,14 +93,12 @@ def test_storing(workspace, shim, kills):
     workspace.write("removed", noise(1, 100 * KB))
     workspace.write("patched", noise(2, 300 * KB))
     workspace.write("read", noise(3, 2500 * KB))
-    code = (
-        "import os; os.remove('removed'); open('read').close(); f = os.open('patched', os.O_RDWR)"
-    )
-    waiting = kernel.submit(code + "; os.pwrite(f, b'new', 9); input()", allow_stdin=True)
-    prompt = kernel.wait_for("input_request", waiting)
-    kernel.answer(prompt, "")
-    kernel.finish(waiting)
-    kernel.kill()
+    code = "import os; os.remove('removed'); os.pwrite(os.open('patched', os.O_RDWR), b'new', 9)"
+    run(kernel, code)
+    # So that work is left, however late the kill comes.
+    with store_held(workspace):
+        run(kernel, "open('read').close()")
+        kernel.kill()
     contents = [noise(2, 300 * KB), (workspace / "patched").read_bytes()]
     contents += [noise(3, 2500 * KB), noise(1, 100 * KB)]
     hashes = [hashlib.sha256(content).hexdigest() for content in contents]
