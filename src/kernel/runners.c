@@ -50,9 +50,6 @@ static void confine(void *context, struct launch *launch)
     } else if (traits->is_far || !traits->is_local) {
         on_confined(runner, &unconfined);
     } else {
-        /* Where IRkernel has it, for scripts that tell a notebook by that. */
-        if (runner->spec.language == LANGUAGE_R && runner->spec.traits.has_own_channels)
-            strv_add_each(&launch->argv, "--args", kernel->runner_options.connection_file, NULL);
         runner->reopenings = recorder_reopenings(kernel->recorder);
         observer_attach(kernel->observer, runner->spec.language, runner->spec.traits.is_traceable,
                         launch);

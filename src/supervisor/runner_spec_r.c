@@ -69,6 +69,9 @@ char *runner_spec_launch_r(const struct runner_options *options, struct launch *
 
     strv_add_each(&launch->argv, program, "--no-echo", "--no-save", "--no-restore", "--no-readline",
                   "-e", "getOption('cellgate.serve')()", NULL);
+    /* Where IRkernel has it, for scripts that tell a notebook by that. */
+    if (options->connection_file != NULL)
+        strv_add_each(&launch->argv, "--args", options->connection_file, NULL);
     /* R sources this file before its profiles and default packages, so `hello` need not wait. */
     launch_setenv(launch, "R_TESTS", start);
     launch_setenv(launch, "_CELLGATE_R_LIBRARY", library);

@@ -135,6 +135,7 @@ def test_r_runs_in_the_same_job(far, shared_cluster):
     result = far.run("%%r\ndrawn <- runif(1); writeLines(Sys.info()[['nodename']], 'r.txt')").ok()
     assert (result.record["files_written"], result.record["evidence"]) == (["r.txt"], "complete")
     assert (far.workspace / "r.txt").read_text() == "node\n"
+    assert far.run("%%r\ncat(commandArgs(TRUE))").stdout == far.manager.connection_file
     drawn = far.run("%%r\ncat(drawn)").stdout
     far.run("%%r\ndrawn <- 0; writeLines('', 'r.txt')").ok()
     far.run("%cellgate undo").ok()
