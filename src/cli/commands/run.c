@@ -96,8 +96,11 @@ static void run_program(struct run *run)
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &mask);
     platform_adopt_orphans();
+    /* Were it left ignored, a quick program would end unheard, and be waited for without end. */
+    void (*inherited)(int) = signal(SIGCHLD, SIG_DFL);
     run->child = fork();
     if (run->child == 0) {
+        signal(SIGCHLD, inherited);
         platform_die_with_parent();
         pthread_sigmask(SIG_SETMASK, &mask, NULL);
         become_program(run);
