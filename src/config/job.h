@@ -16,5 +16,8 @@
 /* Where jobs leave their reports. It is in the workspace, since the ledger may not be shared. */
 #define JOB_INBOX_PARENT ".cellgate"
 #define JOB_INBOX JOB_INBOX_PARENT "/jobs"
+/* Version control checks out no file read-only, so a report that came with a clone is told apart.
+ */
+#define JOB_REPORT_MODE 0400
 
 #endif

@@ -7,7 +7,6 @@
 #include "base/fs.h"
 #include "base/log.h"
 #include "base/worker.h"
-#include "config/job.h"
 #include "gate/admission.h"
 #include "gate/hook.h"
 #include "safety/rules.h"
@@ -358,15 +357,6 @@ static void on_runner_measured(void *context, const struct measurement *measurem
     errand_free(errand);
 }
 
-/* The sandbox hides only what exists, and a cell that made this folder could report as a job. */
-static void make_inbox_parent(const struct workspace *workspace)
-{
-    struct workspace parent = {workspace->root, xasprintf("%s/" JOB_INBOX_PARENT, workspace->root)};
-    if (access(parent.ledger, F_OK) != 0)
-        workspace_make_ledger(&parent);
-    free(parent.ledger);
-}
-
 void gate_confine(struct gate *gate, enum language language, const struct launch *launch,
                   gate_confine_fn *done, void *context)
 {
@@ -375,7 +365,8 @@ void gate_confine(struct gate *gate, enum language language, const struct launch
         done(context, &(struct posture){0});
         return;
     }
-    make_inbox_parent(gate->sandbox.workspace);
+    /* The sandbox hides only what exists, and a cell that made the inbox could report as a job. */
+    workspace_make_own_folder(gate->sandbox.workspace->root);
     struct errand *errand = errand_new(gate, context);
     errand->confined = done;
     errand_await(errand, selftest_start_ahead(gate->loop, &gate->sandbox, launch,

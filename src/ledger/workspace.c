@@ -159,3 +159,11 @@ bool workspace_make_ledger(const struct workspace *workspace)
         ignore_in_git(workspace->ledger);
     return true;
 }
+
+bool workspace_make_own_folder(const char *root)
+{
+    struct workspace usual = {(char *)root, path_in(root, LEDGER_FOLDER)};
+    bool made = holds(usual.ledger, ".gitignore") || workspace_make_ledger(&usual);
+    free(usual.ledger);
+    return made;
+}

@@ -21,5 +21,7 @@ void workspace_free(struct workspace *workspace);
  * been deleted is not made again. False leaves the cause in errno.
  */
 bool workspace_make_ledger(const struct workspace *workspace);
+/* The same for the workspace's own `.cellgate`, wherever the ledger is. */
+bool workspace_make_own_folder(const char *root);
 
 #endif

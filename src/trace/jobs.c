@@ -228,7 +228,7 @@ SELDOM void note_unseen(void)
     int root = (int)RAW(SYS_openat, AT_FDCWD, gateway.workspace, O_PATH | O_CLOEXEC);
     RAW(SYS_mkdirat, root, JOB_INBOX_PARENT, FOLDER_MODE);
     RAW(SYS_mkdirat, root, JOB_INBOX, FOLDER_MODE);
-    RAW(SYS_mknodat, root, name, S_IFREG | S_IRUSR | S_IWUSR, 0);
+    RAW(SYS_mknodat, root, name, S_IFREG | JOB_REPORT_MODE, 0);
     RAW(SYS_close, root);
     errno = saved;
 }

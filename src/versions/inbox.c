@@ -35,12 +35,10 @@ static char *path_of(const char *root, const char *name, const char *suffix)
 
 bool inbox_make(const char *root)
 {
-    struct workspace parent = {(char *)root, xasprintf("%s/" JOB_INBOX_PARENT, root)};
     char *folder = path_of(root, "", "");
-    bool made = workspace_make_ledger(&parent) && fs_make_folders(folder, S_IRWXU) &&
+    bool made = workspace_make_own_folder(root) && fs_make_folders(folder, S_IRWXU) &&
                 access(folder, W_OK) == 0;
     free(folder);
-    free(parent.ledger);
     return made;
 }
 
@@ -64,7 +62,7 @@ bool inbox_post(const char *root, struct job_report *report, const char *draft)
     job_report_write(report, &text);
     bool posted = inbox_make(root) &&
                   (draft == NULL || rename(draft, store) == 0 || errno == ENOENT) &&
-                  fs_replace_file(path, text.data, text.size, S_IRUSR | S_IWUSR);
+                  fs_replace_file(path, text.data, text.size, JOB_REPORT_MODE);
     int cause = errno;
     buf_free(&text);
     free(store);
@@ -72,6 +70,19 @@ bool inbox_post(const char *root, struct job_report *report, const char *draft)
     free(name);
     errno = cause;
     return posted;
+}
+
+static struct version look_at(const char *root, const char *name)
+{
+    char *path = path_of(root, name, "");
+    struct version found = version_on_disk("/", path);
+    free(path);
+    return found;
+}
+
+static bool is_posted(const char *root, const char *name)
+{
+    return (look_at(root, name).mode & (S_IFMT | S_IWUSR)) == S_IFREG;
 }
 
 /* False for anything but a report's name. */
@@ -119,7 +130,7 @@ bool inbox_has_reports(const char *root)
     bool has = false;
     list_names(root, &names);
     for (size_t i = 0; i < names.count && !has; i++)
-        has = read_name(names.items[i], &report);
+        has = read_name(names.items[i], &report) && is_posted(root, names.items[i]);
     strv_free(&names);
     return has;
 }
@@ -204,13 +215,13 @@ static void take_what_is_here(struct capture *capture, struct store *from, struc
     lookups_filter(&capture->lookups, is_lookup_here, NULL);
 }
 
-/* False when it cannot be read just now. */
+/* False when no job left it, or it cannot be read just now. */
 static bool read_report(const char *root, const char *name, struct job_report *report)
 {
     char *path = path_of(root, name, "");
     struct buf text = {0};
-    bool is_file = S_ISREG(version_on_disk("/", path).mode);
-    bool is_read = is_file && (fs_read_file(path, LARGEST_REPORT, &text) || errno == EFBIG);
+    bool is_read =
+        is_posted(root, name) && (fs_read_file(path, LARGEST_REPORT, &text) || errno == EFBIG);
     if (is_read && !job_report_parse(buf_text(&text), text.size, report))
         report->capture.evidence_reason =
             xstrdup(text.size == 0 ? "a process that it started went on after tracing had ended"
@@ -259,10 +270,7 @@ static void remove_entry(const char *root, const char *name, const char *suffix)
 
 static bool is_stray(const char *root, const char *name)
 {
-    char *path = path_of(root, name, "");
-    struct version found = version_on_disk("/", path);
-    free(path);
-    return clock_wall() - (double)found.fingerprint.ctime_ns / 1e9 > STRAY_SECONDS;
+    return clock_wall() - (double)look_at(root, name).fingerprint.ctime_ns / 1e9 > STRAY_SECONDS;
 }
 
 /* True when the report is in the ledger. */

@@ -77,13 +77,27 @@ def test_a_killed_run_is_abandoned_and_takes_its_program(workspace):
 def test_a_damaged_report_costs_only_the_evidence(workspace):
     workspace.cli("run", "--", "sh", "-c", "echo > made")
     _, middle, _ = sorted((workspace / ".cellgate/jobs").glob("*.r-????????????"))
+    middle.chmod(0o600)
     middle.write_bytes(middle.read_bytes()[:-9])
+    middle.chmod(0o400)
     assert files(workspace.json("log")[0]) == (
         [],
         [],
         "a job's report is damaged, or from another version",
     )
     workspace.cli("check")
+
+
+@pytest.mark.needs("git")
+def test_reports_that_come_with_a_clone_are_not_entered(workspace):
+    workspace.cli("run", "--", "sh", "-c", "echo > made")
+    git = "git -c user.name=a -c user.email=a@example.org"
+    commit = f"git init -q; git add -f .; {git} commit -qm all"
+    workspace.execute("sh", "-ec", f"{commit}; umask 77; git clone -q . ../clone")
+    assert list((workspace.root / "clone/.cellgate/jobs").glob("*.r-*"))
+    workspace.cli("run", "--", "true", cwd="../clone")
+    assert [cell["title"] for cell in workspace.json("log", cwd="../clone")] == ["true"]
+    assert files(workspace.json("log")[0]) == ([], ["made"], "complete")
 
 
 def test_with_nowhere_to_report_the_program_still_runs(workspace):

@@ -127,7 +127,7 @@ void ledger_list_lenders(struct ledger *ledger, int64_t cell, struct row_list *c
         row_list_add(cells, sql_int(rows, 0));
 }
 
-/* It is never replayed unasked: it may be meant for another machine, or have come with a clone. */
+/* It is never replayed unasked: it may be meant for another machine. */
 static struct record *record_of(const struct job_report *report)
 {
     const struct job_command *command = &report->command;
