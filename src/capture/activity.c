@@ -444,7 +444,7 @@ void activity_rest(struct activity *activity, struct capture *capture)
 {
     struct versioner *versioner = &activity->versioner;
     const struct settings *settings = versioner->settings;
-    for (size_t i = 0; i < capture->change_count && activity->upkeep == NULL; i++) {
+    for (size_t i = 0; i < capture->change_count; i++) {
         struct file_change *change = &capture->changes[i];
         char name[STORE_NAME_SIZE];
         enum keeping keeping;
@@ -454,13 +454,6 @@ void activity_rest(struct activity *activity, struct capture *capture)
                 STORE_OK)
             change->before.keeping = KEEPING_MISSED;
     }
-    /* In the gateway the store stays the same, and so what is known of its files holds. */
-    struct map known = {0};
-    if (activity->upkeep != NULL) {
-        known = versioner->known;
-        versioner->known = (struct map){0};
-    }
     versioner_free(versioner);
     versioner_init(versioner, activity->workspace, settings);
-    versioner->known = known;
 }

@@ -58,7 +58,7 @@ struct leftovers {
 /* Ends the stretch and starts the next. Adds lines for the user to `warning`. */
 struct leftovers activity_finish(struct activity *activity, struct capture *capture,
                                  struct buf *warning);
-/* After that, for a job: closes the store. One that is the job's own is first made whole. */
+/* After that, for a job that has a store of its own: makes that whole, and closes it. */
 void activity_rest(struct activity *activity, struct capture *capture);
 
 #endif

@@ -97,8 +97,9 @@ static bool finish(struct jobs *jobs, size_t at)
     /* So that a descriptor which stays in use is reported to the next stretch. */
     jobs->config.area->epoch++;
     done.has_work = activity_finish(stretch->activity, &done.capture, &unheard).has_work;
-    activity_rest(stretch->activity, &done.capture);
-    if (jobs->config.upkeep != NULL && has_grown_a_file(&done.capture))
+    if (jobs->config.upkeep == NULL)
+        activity_rest(stretch->activity, &done.capture);
+    else if (has_grown_a_file(&done.capture))
         stretch->logging_until = clock_monotonic() + LONGEST_DELAY;
     jobs->config.deliver(jobs->config.context, &done);
     capture_free(&done.capture);

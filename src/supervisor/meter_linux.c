@@ -60,6 +60,11 @@ static int64_t number_after(const char *text, const char *label)
     return at ? strtoll(at + strlen(label), NULL, 10) : -1;
 }
 
+static int64_t resident_kb_of(const char *stat)
+{
+    return stat_number(stat, STAT_RSS) * (sysconf(_SC_PAGESIZE) / 1024);
+}
+
 static struct process *list_processes(size_t *count)
 {
     struct buf list = {0};
@@ -69,9 +74,9 @@ static struct process *list_processes(size_t *count)
         char stat[PROC_FILE_SIZE];
         if (pid <= 0 || *read_proc(pid, "stat", stat) == '\0')
             continue;
-        struct process process = {
-            pid, (pid_t)stat_number(stat, STAT_PARENT), (pid_t)stat_number(stat, STAT_GROUP),
-            stat_number(stat, STAT_RSS) * (sysconf(_SC_PAGESIZE) / 1024), false};
+        struct process process = {pid, (pid_t)stat_number(stat, STAT_PARENT),
+                                  (pid_t)stat_number(stat, STAT_GROUP), resident_kb_of(stat),
+                                  false};
         buf_add(&list, &process, sizeof process);
     }
     if (folder != NULL)
@@ -114,8 +119,7 @@ int64_t meter_tree_kb(pid_t leader)
             alone ? -1 : number_after(read_proc(all[i].pid, "smaps_rollup", text), "\nPss:");
         /* One that has exited since the listing has no shares either, and no size by now. */
         if (share < 0 && !alone)
-            share = stat_number(read_proc(all[i].pid, "stat", text), STAT_RSS) *
-                    (sysconf(_SC_PAGESIZE) / 1024);
+            share = resident_kb_of(read_proc(all[i].pid, "stat", text));
         total += share >= 0 ? share : all[i].resident_kb;
     }
     free(all);

@@ -138,10 +138,9 @@ static json_t *parts_to_json(struct blob *const *parts, size_t count)
 
 json_t *message_to_json(const struct message *message)
 {
-    return json_pack("{ss so so so so}", "channel", channel_names[message->channel], "id",
-                     json_from_text(message->id), "type", json_from_text(message->type),
-                     "identities", parts_to_json(message->identities, message->identity_count),
-                     "body", parts_to_json(message->body, message->body_count));
+    return json_pack("{ss so so}", "channel", channel_names[message->channel], "identities",
+                     parts_to_json(message->identities, message->identity_count), "body",
+                     parts_to_json(message->body, message->body_count));
 }
 
 static struct blob **parts_from_json(const json_t *list, size_t *count)
@@ -162,20 +161,22 @@ struct message *message_from_json(const json_t *value)
 {
     int channel = text_choice(json_text(value, "channel"), channel_names, CHANNEL_STDIN);
     const json_t *body = json_object_get(value, "body");
-    if (channel < 0 || json_text(value, "id") == NULL || json_text(value, "type") == NULL ||
-        json_array_size(body) < BODY_BUFFERS)
+    if (channel < 0 || json_array_size(body) < BODY_BUFFERS)
         return NULL;
-    struct message *message = xcalloc(1, sizeof *message);
+    size_t count = 0;
+    struct blob **parts = parts_from_json(body, &count);
+    const struct blob *header = parts[BODY_HEADER];
+    struct message *message =
+        message_from_header(&(struct iovec){header->data, header->size}, count);
+    if (message == NULL) {
+        blobs_free(parts, count);
+        return NULL;
+    }
+    blobs_free(message->body, count);
+    message->body = parts;
     message->channel = channel;
-    message->id = xstrdup(json_text(value, "id"));
-    message->type = xstrdup(json_text(value, "type"));
     message->identities =
         parts_from_json(json_object_get(value, "identities"), &message->identity_count);
-    message->body = parts_from_json(body, &message->body_count);
-    json_t *header = json_parse_text(message->body[BODY_HEADER]->data);
-    const char *client = json_text(header, "session");
-    message->client = xstrdup(client ? client : "");
-    json_decref(header);
     return message;
 }
 
