@@ -86,6 +86,7 @@ char *hindrance_of_run(struct ledger *ledger, const struct moment *run)
         {json_text(names, "uncertain") != NULL,
          "could not be followed: ", json_text(names, "uncertain")},
         {json_text(names, "unseen") != NULL, "may have read ", json_text(names, "unseen")},
+        {json_text(names, "beside") != NULL, "ran beside ", json_text(names, "beside")},
         {json_text(names, "unrepeatable") != NULL, "may call ", json_text(names, "unrepeatable")},
         {json_flag(names, "buffered", false), "left a file open for writing", NULL},
         {json_flag(names, "clears", false) || moment_lists(run, "used", ANY_NAME),

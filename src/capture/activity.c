@@ -144,6 +144,14 @@ bool activity_has_changed(const struct activity *activity, const char *path)
     return touch != NULL && touch->nominated;
 }
 
+bool activity_would_count(struct activity *activity, const struct event *event)
+{
+    if (event->kind == TRACE_BLIND || (event->kind >= TRACE_NAMES && event->path[0] != '/'))
+        return event->kind == TRACE_BLIND || event->kind == TRACE_TALKED;
+    return scope_counts(activity->scope, scope_spell(activity->scope, event->path),
+                        S_ISDIR(event->seen.mode));
+}
+
 bool activity_has_mappings(const struct activity *activity)
 {
     return activity->mappings.count > 0;
@@ -195,7 +203,7 @@ void touch_nominate(struct activity *activity, struct touch *touch)
         return;
     if (activity->changes.first == NULL) {
         activity->first_change = clock_wall();
-        if (activity->cell_id[0] != '\0')
+        if (activity->cell_id[0] != '\0' && !activity->is_job)
             upkeep_watch_disk(activity->upkeep);
     }
     touch->nominated = touch->met = true;

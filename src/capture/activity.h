@@ -46,6 +46,8 @@ void activity_stay_blind(struct activity *activity, enum trace_blindness reason)
 bool activity_has_news(const struct activity *activity);
 /* Whether the stretch may have changed what is at this absolute path. */
 bool activity_has_changed(const struct activity *activity, const char *path);
+/* Whether the event could enter a capture at all. */
+bool activity_would_count(struct activity *activity, const struct event *event);
 /* Whether a file is mapped for writing, and must be looked at even when there is no news. */
 bool activity_has_mappings(const struct activity *activity);
 

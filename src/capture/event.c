@@ -61,6 +61,7 @@ size_t event_parse(const void *bytes, size_t size, struct event *event)
         .kind = header.kind,
         .runner = header.runner,
         .owner = header.owner & TRACE_CELL_MASK,
+        .is_direct = (header.owner & TRACE_DIRECT) != 0,
         .seen = {.fingerprint = {header.file_size, header.mtime_ns, header.ctime_ns, header.inode},
                  .mode = header.mode},
     };

@@ -11,6 +11,7 @@ struct event {
     enum trace_kind kind;
     unsigned runner;
     uint64_t owner;      /* the cell whose work it is, or 0 for whichever runs */
+    bool is_direct;      /* see TRACE_DIRECT */
     struct version seen; /* the first path's mode and fingerprint, as the process saw them */
     enum trace_blindness blindness;
     int64_t offset; /* of a patch */

@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/fs.h"
 #include "base/worker.h"
+#include "capture/guests.h"
 #include "capture/jobs.h"
 #include "capture/preload.h"
 #include "capture/sources.h"
@@ -57,9 +58,11 @@ struct event_thread {
     pthread_mutex_t lock;
     struct activity *activity;
     struct jobs *jobs; /* NULL until a runner is attached */
+    struct guests guests;
     struct connections connections;
     bool in_cell;
     uint64_t cell;       /* as an owner; 0 between cells */
+    uint32_t effects;    /* of that cell, from before a guest began or ended */
     bool may_be_flagged; /* something untraceable was started, and not yet seen to have ended */
     double background_wait;
     double background_due; /* 0 while there is none */
@@ -97,16 +100,9 @@ static bool reads_profile(const struct event_thread *thread, const struct event 
            fs_path_within(thread->workspace->root, event->path);
 }
 
-static void on_event(void *context, const struct event *event, uint64_t position)
+static void credit(struct event_thread *thread, const struct event *event, uint64_t position)
 {
-    struct event_thread *thread = context;
     struct runner_state *runner = &thread->runners[event->runner];
-    thread->may_be_flagged |= event->kind == TRACE_BLIND;
-    if (trace_is_held(event->kind)) {
-        const char *inside = fs_path_within(thread->workspace->root, event->path);
-        waiting_begin(&thread->waiting, inside ? inside : event->path, position);
-    }
-    jobs_make_way(thread->jobs, event->owner, event);
     if (event->owner != 0 && event->owner != thread->cell)
         jobs_add(thread->jobs, event->owner, event);
     else if (position < runner->starting_from || changes_workspace(thread, event) ||
@@ -114,6 +110,26 @@ static void on_event(void *context, const struct event *event, uint64_t position
         activity_add(thread->activity, event);
     else if (event->kind == TRACE_BLIND && !runner->always_traceable)
         runner->untraceable = true;
+}
+
+static void on_event(void *context, const struct event *event, uint64_t position)
+{
+    struct event_thread *thread = context;
+    thread->may_be_flagged |= event->kind == TRACE_BLIND;
+    if (trace_is_held(event->kind)) {
+        const char *inside = fs_path_within(thread->workspace->root, event->path);
+        waiting_begin(&thread->waiting, inside ? inside : event->path, position);
+    }
+    jobs_make_way(thread->jobs, event->owner, event);
+    guests_weigh(&thread->guests, thread->in_cell ? thread->activity : NULL, thread->cell, event);
+    struct guest *guest = guests_find(&thread->guests, event->owner);
+    if (guest != NULL)
+        activity_add(guest->activity, event);
+    /* A mapping outlasts its cell, and only this activity does too. */
+    if (guest != NULL && event->kind == TRACE_MAPPED)
+        activity_add(thread->activity, event);
+    if (guest == NULL)
+        credit(thread, event, position);
     waiting_end(&thread->waiting);
 }
 
@@ -268,6 +284,7 @@ void event_thread_destroy(struct event_thread *thread)
         trace_reader_destroy(thread->reader);
         loop_run_posted(thread->loop);
     }
+    guests_free(&thread->guests);
     activity_destroy(thread->activity);
     connections_free(&thread->connections);
     upkeep_destroy(thread->upkeep);
@@ -364,6 +381,34 @@ static bool lock_if_quiet(struct event_thread *thread)
     return false;
 }
 
+/* A runner has one set of effects, so those since the last call count for all its cells. */
+static void share_effects(struct event_thread *thread, enum language language)
+{
+    if (thread->reader == NULL)
+        return;
+    const struct runner_state *runner = &thread->runners[language];
+    struct trace_area *area = trace_reader_area(thread->reader);
+    uint32_t effects = runner->starting_from != NOT_STARTING
+                           ? runner->last_effects
+                           : atomic_exchange(&area->runners[language].effects, 0);
+    if (trace_reader_take_loss(thread->reader) || area->closed)
+        effects |= TRACE_LOST_EVENT;
+    thread->effects |= effects;
+    for (size_t i = 0; i < thread->guests.count; i++)
+        thread->guests.each[i].effects |= effects;
+}
+
+static void note_effects(struct capture *capture, uint32_t effects)
+{
+    if (capture->evidence == EVIDENCE_NONE)
+        return;
+    capture->started_process = effects & TRACE_STARTED_PROCESS;
+    if (effects & TRACE_LOST_EVENT) {
+        capture->evidence = EVIDENCE_PARTIAL;
+        replace_string(&capture->evidence_reason, xstrdup("some file events were lost"));
+    }
+}
+
 static void enter_cell(struct event_thread *thread, const struct record *record)
 {
     thread->in_cell = true;
@@ -371,14 +416,23 @@ static void enter_cell(struct event_thread *thread, const struct record *record)
     thread->runners[record->language].starting_from = NOT_STARTING;
     activity_own(thread->activity, record->cell_id, record->pin);
     thread->cell = owner_of_cell(record->cell_id);
+    share_effects(thread, record->language);
+    thread->effects = 0;
     if (thread->reader != NULL) {
         struct trace_area *area = trace_reader_area(thread->reader);
         struct trace_runner *runner = &area->runners[record->language];
-        runner->effects = 0;
         runner->cell = runner->latest_cell = thread->cell;
         area->epoch++;
-        trace_reader_take_loss(thread->reader);
     }
+}
+
+static void look_for_flags(struct event_thread *thread, struct activity *activity)
+{
+    enum trace_blindness flag =
+        thread->may_be_flagged ? trace_reader_find_flag(thread->reader) : BLIND_NOT;
+    thread->may_be_flagged = flag != BLIND_NOT;
+    if (flag != BLIND_NOT)
+        activity_stay_blind(activity, flag);
 }
 
 bool event_thread_begin_at_once(struct event_thread *thread, const struct record *record)
@@ -398,33 +452,33 @@ void event_thread_begin(struct event_thread *thread, const struct record *record
     enter_cell(thread, record);
     if (thread->runners[record->language].untraceable)
         activity_go_blind(thread->activity, "the runner itself cannot be traced");
-    enum trace_blindness flag =
-        thread->may_be_flagged ? trace_reader_find_flag(thread->reader) : BLIND_NOT;
-    thread->may_be_flagged = flag != BLIND_NOT;
-    if (flag != BLIND_NOT)
-        activity_stay_blind(thread->activity, flag);
+    look_for_flags(thread, thread->activity);
+    unlock(thread);
+}
+
+void event_thread_begin_guest(struct event_thread *thread, const struct record *record)
+{
+    struct activity *activity =
+        activity_new(thread->workspace, thread->settings, thread->upkeep, &thread->connections);
+    store_watch(activity_store(activity), waiting_goes_on, &thread->waiting);
+    lock(thread);
+    finish_jobs(thread);
+    share_effects(thread, record->language);
+    if (thread->reader != NULL)
+        activity_share(activity, trace_reader_area(thread->reader));
+    guests_add(&thread->guests, record, activity, thread->activity);
+    look_for_flags(thread, activity);
     unlock(thread);
 }
 
 static void leave_cell(struct event_thread *thread, struct record *record)
 {
-    struct capture *capture = &record->capture;
     thread->in_cell = false;
     thread->cell = 0;
     if (thread->reader != NULL)
         trace_reader_area(thread->reader)->runners[record->language].cell = 0;
-    if (thread->reader == NULL || capture->evidence == EVIDENCE_NONE)
-        return;
-    const struct runner_state *runner = &thread->runners[record->language];
-    uint32_t effects = trace_reader_area(thread->reader)->runners[record->language].effects;
-    if (runner->starting_from != NOT_STARTING)
-        effects = runner->last_effects;
-    capture->started_process = effects & TRACE_STARTED_PROCESS;
-    if (trace_reader_take_loss(thread->reader) || (effects & TRACE_LOST_EVENT) ||
-        trace_reader_area(thread->reader)->closed) {
-        capture->evidence = EVIDENCE_PARTIAL;
-        replace_string(&capture->evidence_reason, xstrdup("some file events were lost"));
-    }
+    share_effects(thread, record->language);
+    note_effects(&record->capture, thread->effects);
 }
 
 bool event_thread_end_at_once(struct event_thread *thread, struct record *record)
@@ -442,11 +496,20 @@ struct leftovers event_thread_end(struct event_thread *thread, struct record *re
 {
     lock(thread);
     finish_jobs(thread);
+    struct guest *guest = guests_find(&thread->guests, owner_of_cell(record->cell_id));
+    struct activity *activity = guest ? guest->activity : thread->activity;
     for (size_t i = 0; i < reported->count; i++)
-        activity_add_reported(thread->activity, reported->items[i], is_local);
-    leave_cell(thread, record);
-    activity_look_through(thread->activity, runner);
-    struct leftovers leftovers = activity_finish(thread->activity, &record->capture, warning);
+        activity_add_reported(activity, reported->items[i], is_local);
+    if (guest != NULL) {
+        share_effects(thread, record->language);
+        note_effects(&record->capture, guest->effects);
+    } else {
+        leave_cell(thread, record);
+    }
+    activity_look_through(activity, runner);
+    struct leftovers leftovers = activity_finish(activity, &record->capture, warning);
+    if (guest != NULL)
+        guests_remove(&thread->guests, guest);
     unlock(thread);
     return leftovers;
 }

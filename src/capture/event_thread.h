@@ -36,6 +36,8 @@ bool event_thread_end_at_once(struct event_thread *thread, struct record *record
 
 /* These take as long as the files do. The capture's `evidence` is set, and may be lowered. */
 void event_thread_begin(struct event_thread *thread, const struct record *record);
+/* For a cell that begins while another runs. It never ends at once. */
+void event_thread_begin_guest(struct event_thread *thread, const struct record *record);
 /* `reported` is in the ledger's spelling. */
 struct leftovers event_thread_end(struct event_thread *thread, struct record *record, pid_t runner,
                                   const struct strv *reported, bool is_local, struct buf *warning);

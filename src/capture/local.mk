@@ -7,6 +7,7 @@ libgateway_a_SOURCES += \
 	src/capture/event_thread.c src/capture/event_thread.h \
 	src/capture/figure.c src/capture/figure.h \
 	src/capture/job_news.c \
+	src/capture/guests.c src/capture/guests.h \
 	src/capture/jobs.c src/capture/jobs.h \
 	src/capture/lookups.c src/capture/lookups.h \
 	src/capture/losses.c \

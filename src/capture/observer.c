@@ -5,7 +5,6 @@
 #include "capture/observer.h"
 
 #include <errno.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -34,6 +33,20 @@ struct tracing {
     bool warned;
 };
 
+/* A cell, from its begin until its end is known. */
+struct watch {
+    struct record *record;
+    bool is_guest; /* see guests.h */
+    bool traced;
+    bool has_extras; /* figures or receipts */
+    size_t figure_count;
+    struct watch *next;
+
+    /* The worker's. */
+    struct strv figures;
+    struct receipts receipts;
+};
+
 struct observer {
     struct loop *loop;
     const struct workspace *workspace;
@@ -45,23 +58,17 @@ struct observer {
     bool closing;
 
     struct lease lease;
+    size_t lease_holders;
     struct timer lease_timer;
     double lease_deadline;
     observer_done_fn *leased;
     void *lease_context;
 
-    struct record *record; /* from begin to end */
-    bool traced;
-    bool has_extras; /* figures or receipts */
-    size_t figure_count;
+    struct watch *watches;
     size_t figure_bytes_waiting;
-    char journal[SHORT_ID_SIZE]; /* the cell whose journal can go at the release */
-    bool has_work;               /* for the upkeep, likewise */
-
-    /* The worker's. */
-    struct store *store;
-    struct strv figures;
-    struct receipts receipts;
+    struct strv journals; /* the cells whose journals can go at the release */
+    bool has_work;        /* for the upkeep, likewise */
+    struct store *store;  /* the worker's */
 };
 
 struct task {
@@ -69,7 +76,7 @@ struct task {
     observer_done_fn *done;
     observer_end_fn *ended;
     void *context;
-    struct record *record;
+    struct watch *watch;
     struct blob *content;
     char *path;
     char *source;
@@ -94,9 +101,28 @@ struct observer *observer_new(struct loop *loop, const struct workspace *workspa
                                   .events = event_thread_new(loop, workspace, settings, recorder),
                                   .worker = worker_new(loop),
                                   .store = store_new(workspace, settings),
-                                  .lease = {.fd = -1},
-                                  .receipts = {.workspace = workspace, .settings = settings}};
+                                  .lease = {.fd = -1}};
     return observer;
+}
+
+static struct watch *find_watch(const struct observer *observer, const struct record *record)
+{
+    struct watch *watch = observer->watches;
+    while (watch != NULL && watch->record != record)
+        watch = watch->next;
+    return watch;
+}
+
+static void drop_watch(struct observer *observer, struct watch *watch)
+{
+    struct watch **link = &observer->watches;
+    while (*link != watch)
+        link = &(*link)->next;
+    *link = watch->next;
+    record_unref(watch->record);
+    strv_free(&watch->figures);
+    receipts_clear(&watch->receipts);
+    free(watch);
 }
 
 void observer_destroy(struct observer *observer)
@@ -109,9 +135,9 @@ void observer_destroy(struct observer *observer)
     event_thread_destroy(observer->events);
     store_destroy(observer->store);
     lease_close(&observer->lease);
-    record_unref(observer->record);
-    strv_free(&observer->figures);
-    receipts_clear(&observer->receipts);
+    while (observer->watches != NULL)
+        drop_watch(observer, observer->watches);
+    strv_free(&observer->journals);
     free(observer->folder);
     free(observer);
 }
@@ -155,7 +181,6 @@ static struct task *task_new(struct observer *observer, observer_done_fn *done, 
 
 static void task_free(struct task *task)
 {
-    record_unref(task->record);
     blob_unref(task->content);
     free(task->path);
     free(task->source);
@@ -199,6 +224,10 @@ static void try_lease(void *context)
 
 void observer_lease(struct observer *observer, observer_done_fn *done, void *context)
 {
+    if (observer->lease_holders++ > 0) {
+        done(context, NULL);
+        return;
+    }
     observer->leased = done;
     observer->lease_context = context;
     observer->lease_deadline = 0;
@@ -213,49 +242,60 @@ static void remove_journal(void *context)
 
 void observer_release(struct observer *observer)
 {
-    loop_timer_stop(observer->loop, &observer->lease_timer);
-    lease_release(&observer->lease);
+    if (--observer->lease_holders == 0) {
+        loop_timer_stop(observer->loop, &observer->lease_timer);
+        lease_release(&observer->lease);
+    }
     if (observer->has_work)
         event_thread_wake_upkeep(observer->events);
     observer->has_work = false;
-    if (observer->journal[0] == '\0')
-        return;
-    struct task *task = task_new(observer, NULL, NULL);
-    task->path = xstrdup(observer->journal);
-    observer->journal[0] = '\0';
-    worker_submit(observer->worker, remove_journal, task_done, task);
+    /* Another cell's ending may be on its way to the ledger, and its journal must last till then.
+     */
+    for (size_t i = 0; observer->lease_holders == 0 && i < observer->journals.count; i++) {
+        struct task *task = task_new(observer, NULL, NULL);
+        task->path = xstrdup(observer->journals.items[i]);
+        worker_submit(observer->worker, remove_journal, task_done, task);
+    }
+    if (observer->lease_holders == 0)
+        strv_free(&observer->journals);
 }
 
 static void begin_slowly(void *context)
 {
     const struct task *task = context;
-    event_thread_begin(task->observer->events, task->record);
+    if (task->watch->is_guest)
+        event_thread_begin_guest(task->observer->events, task->watch->record);
+    else
+        event_thread_begin(task->observer->events, task->watch->record);
 }
 
 void observer_begin(struct observer *observer, struct record *record, observer_done_fn *done,
                     void *context)
 {
-    record_unref(observer->record);
-    observer->record = record_ref(record);
-    observer->traced = event_thread_sees(observer->events, record->language);
-    observer->has_extras = false;
-    observer->figure_count = 0;
-    if (event_thread_begin_at_once(observer->events, record)) {
+    struct watch *watch = xmalloc(sizeof *watch);
+    *watch = (struct watch){
+        .record = record_ref(record),
+        .traced = event_thread_sees(observer->events, record->language),
+        .next = observer->watches,
+        .receipts = {.workspace = observer->workspace, .settings = observer->settings}};
+    for (const struct watch *other = watch->next; other != NULL; other = other->next)
+        watch->is_guest |= !other->is_guest;
+    observer->watches = watch;
+    if (!watch->is_guest && event_thread_begin_at_once(observer->events, record)) {
         done(context, NULL);
         return;
     }
     struct task *task = task_new(observer, done, context);
-    task->record = record_ref(record);
+    task->watch = watch;
     worker_submit(observer->worker, begin_slowly, task_done, task);
 }
 
 static void store_image(void *context)
 {
     const struct task *task = context;
-    struct observer *observer = task->observer;
-    char *path = figure_store(observer->store, task->content);
+    char *path = figure_store(task->observer->store, task->content);
     if (path != NULL)
-        strv_push(&observer->figures, path);
+        strv_push(&task->watch->figures, path);
 }
 
 static void image_stored(void *context)
@@ -265,16 +305,18 @@ static void image_stored(void *context)
     task_free(task);
 }
 
-void observer_figure(struct observer *observer, struct blob *content)
+void observer_figure(struct observer *observer, const struct record *record, struct blob *content)
 {
-    if (observer->record == NULL || !observer->settings->record_outputs ||
-        observer->figure_count >= MOST_FIGURES ||
+    struct watch *watch = find_watch(observer, record);
+    if (watch == NULL || !observer->settings->record_outputs ||
+        watch->figure_count >= MOST_FIGURES ||
         observer->figure_bytes_waiting > MOST_FIGURE_BYTES_WAITING)
         return;
-    observer->has_extras = true;
-    observer->figure_count++;
+    watch->has_extras = true;
+    watch->figure_count++;
     observer->figure_bytes_waiting += content->size;
     struct task *task = task_new(observer, NULL, NULL);
+    task->watch = watch;
     task->content = blob_ref(content);
     worker_submit(observer->worker, store_image, image_stored, task);
 }
@@ -282,22 +324,19 @@ void observer_figure(struct observer *observer, struct blob *content)
 static void declare(void *context)
 {
     struct task *task = context;
-    task->problem = receipts_declare(&task->observer->receipts, task->path, task->source);
+    task->problem = receipts_declare(&task->watch->receipts, task->path, task->source);
 }
 
-void observer_declare(struct observer *observer, const char *path, const char *source,
-                      observer_done_fn *done, void *context)
+void observer_declare(struct observer *observer, const struct record *record, const char *path,
+                      const char *source, observer_done_fn *done, void *context)
 {
-    if (observer->record == NULL) {
-        done(context, "an artifact can be saved only while a cell runs");
-        return;
-    }
-    if (!observer->tracing[observer->record->language].is_local) {
+    if (!observer->tracing[record->language].is_local) {
         done(context, "a remote runner's files are out of the kernel's sight");
         return;
     }
-    observer->has_extras = true;
     struct task *task = task_new(observer, done, context);
+    task->watch = find_watch(observer, record);
+    task->watch->has_extras = true;
     task->path = xstrdup(path);
     task->source = xstrdup(source);
     worker_submit(observer->worker, declare, task_done, task);
@@ -306,15 +345,13 @@ void observer_declare(struct observer *observer, const char *path, const char *s
 static void end_slowly(void *context)
 {
     struct task *task = context;
-    struct observer *observer = task->observer;
-    struct capture *capture = &task->record->capture;
-    strv_extend(&capture->figures, &observer->figures);
-    strv_free(&observer->figures);
-    task->leftovers = event_thread_end(observer->events, task->record, task->runner,
+    struct watch *watch = task->watch;
+    struct capture *capture = &watch->record->capture;
+    strv_extend(&capture->figures, &watch->figures);
+    task->leftovers = event_thread_end(task->observer->events, watch->record, task->runner,
                                        &task->reported, task->is_local, &task->warning);
     if (task->problem == NULL)
-        task->problem = receipts_publish(&observer->receipts, capture);
-    receipts_clear(&observer->receipts);
+        task->problem = receipts_publish(&watch->receipts, capture);
 }
 
 static void ended(void *context)
@@ -323,9 +360,10 @@ static void ended(void *context)
     struct observer *observer = task->observer;
     observer->has_work |= task->leftovers.has_work;
     if (task->leftovers.has_journal)
-        snprintf(observer->journal, sizeof observer->journal, "%s", task->record->cell_id);
+        strv_add(&observer->journals, task->watch->record->cell_id);
     if (observer->settings->announce_files)
-        task->content = announce_files(task->record, task->environment);
+        task->content = announce_files(task->watch->record, task->environment);
+    drop_watch(observer, task->watch);
     if (!observer->closing)
         task->ended(task->context,
                     &(struct observer_result){task->problem, task->warning.data, task->content});
@@ -335,7 +373,7 @@ static void ended(void *context)
 /* Said once for each generation, and in every cell's record. */
 static void note_missing_tracer(struct task *task, struct tracing *tracing)
 {
-    task->record->capture.evidence_reason = xstrdup("the tracer did not load");
+    task->watch->record->capture.evidence_reason = xstrdup("the tracer did not load");
     if (tracing->warned)
         return;
     tracing->warned = true;
@@ -348,8 +386,8 @@ static void note_missing_tracer(struct task *task, struct tracing *tracing)
 static void weigh_evidence(struct task *task, const json_t *reported, bool had_runner)
 {
     struct observer *observer = task->observer;
-    struct capture *capture = &task->record->capture;
-    struct tracing *tracing = &observer->tracing[task->record->language];
+    struct capture *capture = &task->watch->record->capture;
+    struct tracing *tracing = &observer->tracing[task->watch->record->language];
     bool has_report = reported != NULL && !json_is_null(reported);
     if (has_report &&
         !reported_parse(reported, observer->workspace, observer->folder, &task->reported)) {
@@ -357,7 +395,7 @@ static void weigh_evidence(struct task *task, const json_t *reported, bool had_r
                                 "non-empty paths of at most 1,024 characters.");
         has_report = false;
     }
-    if (observer->traced) {
+    if (task->watch->traced) {
         capture->evidence = EVIDENCE_COMPLETE;
     } else if (has_report) {
         capture->evidence = EVIDENCE_PARTIAL;
@@ -367,22 +405,21 @@ static void weigh_evidence(struct task *task, const json_t *reported, bool had_r
     }
 }
 
-void observer_end(struct observer *observer, const json_t *reported,
+void observer_end(struct observer *observer, const struct record *record, const json_t *reported,
                   const struct generation *generation, observer_end_fn *done, void *context)
 {
     struct task *task = task_new(observer, NULL, context);
     task->ended = done;
-    task->record = observer->record;
-    observer->record = NULL;
+    task->watch = find_watch(observer, record);
     weigh_evidence(task, reported, generation != NULL);
-    if (!observer->has_extras && task->reported.count == 0 &&
-        event_thread_end_at_once(observer->events, task->record)) {
+    if (!task->watch->is_guest && !task->watch->has_extras && task->reported.count == 0 &&
+        event_thread_end_at_once(observer->events, task->watch->record)) {
         ended(task);
         return;
     }
     if (generation != NULL && observer->settings->announce_files)
         task->environment = xstrdup(generation->environment);
-    task->is_local = observer->tracing[task->record->language].is_local;
+    task->is_local = observer->tracing[task->watch->record->language].is_local;
     task->runner = generation ? generation->pid : 0;
     worker_submit(observer->worker, end_slowly, ended, task);
 }

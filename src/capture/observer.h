@@ -32,19 +32,22 @@ void observer_on_wait(struct observer *observer, observer_done_fn *notice, void 
 /* Ends such a wait, and fails the call. Comes after the runners have been sent their signal. */
 void observer_interrupt(struct observer *observer);
 
-/* The lease of a running cell. A problem refuses the request. */
+/* The lease of a running cell, which a second shares. A problem refuses the request. */
 void observer_lease(struct observer *observer, observer_done_fn *done, void *context);
-/* Also ends a wait for the lease, whose `done` is then never called. Harmless when none is held. */
+/* Once for each call of that. It also ends the wait, whose `done` is then never called. */
 void observer_release(struct observer *observer);
 
-/* From here on events are this cell's. A problem is capture_failed, and no observer_end follows. */
+/*
+ * From here on events are this cell's; beside another, only those that name it as their owner. A
+ * problem is capture_failed, and no observer_end follows.
+ */
 void observer_begin(struct observer *observer, struct record *record, observer_done_fn *done,
                     void *context);
 /* A display of the running cell that holds an image: the content of its iopub message. */
-void observer_figure(struct observer *observer, struct blob *content);
+void observer_figure(struct observer *observer, const struct record *record, struct blob *content);
 /* host.save_artifact in the running cell. A problem is raised in the cell. */
-void observer_declare(struct observer *observer, const char *path, const char *source,
-                      observer_done_fn *done, void *context);
+void observer_declare(struct observer *observer, const struct record *record, const char *path,
+                      const char *source, observer_done_fn *done, void *context);
 
 /* Something else has added to the store, which may now be past its limit. */
 void observer_note_growth(struct observer *observer);
@@ -61,7 +64,7 @@ typedef void observer_end_fn(void *context, const struct observer_result *result
  * Fills in the record's capture; also after a crash or a kill. `reported` is the done frame's
  * `files_read` or NULL, and unchecked. `generation` is NULL when the cell had none.
  */
-void observer_end(struct observer *observer, const json_t *reported,
+void observer_end(struct observer *observer, const struct record *record, const json_t *reported,
                   const struct generation *generation, observer_end_fn *done, void *context);
 
 #endif

@@ -67,6 +67,7 @@ struct cell {
     bool watched;   /* is not to run unless a client can be shown it */
     double timeout; /* 0 for none */
 
+    int64_t count; /* the prompt's number: its own, or that of the cell before */
     struct cell_runtime runtime;
     bool host_rebound;
     bool cancelled;

@@ -95,6 +95,7 @@ enum step_verdict step_allocate(struct cell *cell)
     record->index = ++session->last_index;
     if (cell->store_history)
         record->execution_count = ++session->execution_count;
+    cell->count = session->execution_count;
     record->title = source_title(cell->source, cell->source_size, record->index);
     mark(cell, MILESTONE_ALLOCATED);
     return ask(cell, cell->ports->allocate, committed);

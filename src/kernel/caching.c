@@ -57,7 +57,7 @@ static void show_output(struct execution *execution, json_int_t kind, const char
     }
     struct outgoing message = {.type = types[kind], .content = blob_copy(bytes, size)};
     if (strstr(message.content->data, "\"image/") != NULL)
-        observer_figure(execution->kernel->observer, message.content);
+        observer_figure(execution->kernel->observer, execution->cell.record, message.content);
     output_message(&execution->target, message);
     blob_unref(message.content);
 }
@@ -156,6 +156,9 @@ static const char *find_hindrance(const struct execution *execution)
         return "its runner takes no snapshots";
     if (cell->silent || cell->hidden || !cell->store_history)
         return "it is not a cell of the notebook";
+    for (const struct shell *shell = execution->kernel->shell.next; shell; shell = shell->next)
+        if (shell->execution != NULL)
+            return "a subshell was running a cell";
     if (cell->record->user_expressions != NULL)
         return "it comes with expressions to evaluate";
     return NULL;
@@ -195,6 +198,8 @@ void caching_note_ending(struct execution *execution)
         return;
     if (execution->is_interactive)
         set_fact(record, "hindrance", "asked for input, or has to do with a widget");
+    else if (execution->overlaps)
+        set_fact(record, "hindrance", "ran beside a cell of another shell");
     else if (record->capture.edited_in_place)
         set_fact(record, "hindrance", "changed a file in place");
     else if (execution->payload != NULL && !text_is(execution->payload->data, "[]"))

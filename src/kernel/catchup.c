@@ -52,7 +52,7 @@ static void head_cell(const struct execution *execution, bool has_begun)
 {
     const struct record *record = execution->cell.record;
     struct buf line = {0};
-    buf_printf(&line, "--- [%lld] ", (long long)execution->cell.session->execution_count);
+    buf_printf(&line, "--- [%lld] ", (long long)execution->cell.count);
     text_add_one_line(&line, record->title, strlen(record->title));
     if (has_begun)
         buf_printf(&line, ", continued (%%cellgate show %s has all of it)", record->cell_id);

@@ -157,6 +157,9 @@ static void ask_for_values(struct execution *execution, const struct strv *names
     }
     buf_putc(&members, ']');
     const struct task task = {.kind = TASK_REQUEST,
+                              .subshell = execution->cell.record->language == LANGUAGE_PYTHON
+                                              ? execution_subshell(execution)
+                                              : NULL,
                               .members = members.data,
                               .timeout = execution->cell.timeout,
                               .for_agent = execution->cell.record->origin == ORIGIN_AGENT};

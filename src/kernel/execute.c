@@ -26,13 +26,21 @@ static void resume(void *cell, const char *problem)
 static void on_gate_answer(void *context, const char *refusal)
 {
     struct cell *cell = context;
+    execution_of(cell)->holds_lease = refusal == NULL;
     if (refusal != NULL)
         cell_resume(cell, refusal);
     else
         observer_lease(kernel_of(cell)->observer, resume, cell);
 }
 
-static void admit(struct cell *cell)
+static void release_lease(struct execution *execution)
+{
+    if (execution->holds_lease)
+        observer_release(execution->kernel->observer);
+    execution->holds_lease = false;
+}
+
+static void admit_in_turn(struct cell *cell)
 {
     /* A command needs no package, and restore would wait for its own cell's lease. */
     if (cell->record->is_command)
@@ -41,10 +49,31 @@ static void admit(struct cell *cell)
         gate_admit(kernel_of(cell)->gate, on_gate_answer, cell);
 }
 
+static void admit(struct cell *cell)
+{
+    if (turn_take(execution_of(cell)))
+        admit_in_turn(cell);
+}
+
+bool execute_admit_waiting(struct kernel *kernel)
+{
+    for (const struct shell *shell = &kernel->shell; shell != NULL; shell = shell->next) {
+        struct execution *execution = shell->execution;
+        if (execution != NULL && execution->turn == TURN_AWAITED && turn_take(execution)) {
+            admit_in_turn(&execution->cell);
+            return true;
+        }
+    }
+    return false;
+}
+
 static void withdraw(struct cell *cell)
 {
-    gate_withdraw(kernel_of(cell)->gate, cell);
-    observer_release(kernel_of(cell)->observer);
+    struct execution *execution = execution_of(cell);
+    if (execution->turn == TURN_AWAITED)
+        execution->turn = TURN_NOT_ASKED;
+    gate_withdraw(execution->kernel->gate, cell);
+    release_lease(execution);
 }
 
 static void allocate(struct cell *cell)
@@ -85,7 +114,7 @@ static void announce(struct cell *cell)
     struct buf content = {0};
     buf_puts(&content, "{\"code\":");
     json_add_string(&content, cell->record->code, cell->record->code_size);
-    json_add_count_member(&content, "execution_count", cell->session->execution_count);
+    json_add_count_member(&content, "execution_count", cell->count);
     buf_putc(&content, '}');
     if (execution->outer == NULL)
         request_announce(execution->request, "execute_input", &content);
@@ -148,11 +177,11 @@ static void on_started(void *context)
     recorder_progress(execution->kernel->recorder, execution->cell.record);
 }
 
-/* Background output appears under the cell that ended last, never under one that is running. */
+/* Background output appears under the main shell's cell that ended last. */
 static void adopt_background(struct execution *execution)
 {
     struct kernel *kernel = execution->kernel;
-    if (execution->target.muted)
+    if (execution->target.muted || execution->shell->id != NULL)
         return;
     output_target_close(&kernel->background);
     output_target_open(&kernel->background, kernel->output, execution->target.parent,
@@ -218,7 +247,7 @@ static void send_to_runner(struct execution *execution)
     const struct cell *cell = &execution->cell;
     const struct message *message = execution->request->message;
     struct buf members = {0};
-    json_add_count_member(&members, "count", cell->session->execution_count);
+    json_add_count_member(&members, "count", cell->count);
     json_add_flag_member(&members, "silent", cell->silent);
     json_add_flag_member(&members, "store_history", cell->store_history);
     json_add_flag_member(&members, "allow_stdin",
@@ -231,7 +260,12 @@ static void send_to_runner(struct execution *execution)
         json_add_key(&members, "user_expressions");
         buf_puts(&members, cell->record->user_expressions);
     }
+    if (execution->shell->id != NULL || execution->overlaps)
+        json_add_text_member(&members, "cell_id", cell->record->cell_id);
+    if (execution_subshell(execution) != NULL)
+        saving_make_way(execution_runner(execution));
     const struct task task = {.kind = TASK_CELL,
+                              .subshell = execution_subshell(execution),
                               .code = cell->source,
                               .code_size = cell->source_size,
                               .members = members.data,
@@ -298,8 +332,9 @@ static void end_capture(struct cell *cell)
         supervisor_generation(execution_runner(execution)->supervisor);
     if (generation != NULL && strcmp(generation->id, cell->record->generation_id) != 0)
         generation = NULL;
-    observer_end(execution->kernel->observer, json_object_get(execution->done, "files_read"),
-                 generation, on_captured, execution);
+    observer_end(execution->kernel->observer, cell->record,
+                 json_object_get(execution->done, "files_read"), generation, on_captured,
+                 execution);
 }
 
 static void record(struct cell *cell)
@@ -318,7 +353,7 @@ static void finished(struct cell *cell)
     struct execution *execution = execution_of(cell);
     struct kernel *kernel = execution->kernel;
     const struct record *ended = cell->record;
-    observer_release(kernel->observer);
+    release_lease(execution);
     execution->shell->execution = execution->outer;
     execution->target.unrecorded = true;
     execution_show_error(execution);

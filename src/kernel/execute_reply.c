@@ -238,7 +238,8 @@ static struct blob *reply_content(const struct execution *execution)
     add_part(&content, "user_expressions", went_well(cell) ? execution->expression_values : NULL,
              "{}");
     json_add_text_member(&content, "status", went_well(cell) ? "ok" : "error");
-    json_add_count_member(&content, "execution_count", cell->session->execution_count);
+    json_add_count_member(&content, "execution_count",
+                          cell->admitted ? cell->count : cell->session->execution_count);
     if (!went_well(cell))
         add_error(&content, execution);
     buf_putc(&content, '}');

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "base/fs.h"
+#include "base/text.h"
 #include "kernel/internal.h"
 
 enum { USUAL_LIVE_LIMIT = 1000000 };
@@ -57,10 +58,40 @@ struct runner *execution_runner(const struct execution *execution)
     return &execution->kernel->runners[execution->cell.record->language];
 }
 
-struct execution *running_execution(const struct runner *runner)
+const char *execution_subshell(const struct execution *execution)
 {
-    struct execution *execution = runner->shell->execution;
-    return execution != NULL && execution->running && execution_runner(execution) == runner
-               ? execution
-               : NULL;
+    return execution->needs_all_shells ? NULL : execution->shell->id;
+}
+
+static bool runs_in(const struct execution *execution, const struct runner *runner)
+{
+    return execution != NULL && execution->running && execution_runner(execution) == runner;
+}
+
+struct execution *running_execution(const struct runner *runner, const char *subshell)
+{
+    for (const struct shell *shell = &runner->kernel->shell; shell != NULL; shell = shell->next) {
+        if (!runs_in(shell->execution, runner))
+            continue;
+        const char *own = execution_subshell(shell->execution);
+        if (subshell == NULL ? own == NULL : text_is(own, subshell))
+            return shell->execution;
+    }
+    return NULL;
+}
+
+struct execution *any_running_execution(const struct runner *runner)
+{
+    const struct shell *shell = &runner->kernel->shell;
+    while (shell != NULL && !runs_in(shell->execution, runner))
+        shell = shell->next;
+    return shell ? shell->execution : NULL;
+}
+
+struct execution *outermost_execution(const struct shell *shell)
+{
+    struct execution *execution = shell->execution;
+    while (execution != NULL && execution->outer != NULL)
+        execution = execution->outer;
+    return execution;
 }

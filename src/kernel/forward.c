@@ -64,7 +64,7 @@ static bool ended_badly_unseen(const struct request *request, const struct outco
 {
     bool ended_badly = outcome->frame == NULL || outcome->state == STATE_TIMED_OUT ||
                        outcome->state == STATE_MEMORY_EXCEEDED;
-    return ended_badly && running_execution(request->runner) == NULL &&
+    return ended_badly && any_running_execution(request->runner) == NULL &&
            !text_is(request->message->type, "debug_request");
 }
 
@@ -74,6 +74,9 @@ static void on_answered(void *context, const struct outcome *outcome)
     const struct frame *frame = outcome->frame;
     if (ended_badly_unseen(request, outcome))
         keep_notice_of_ending(request->runner, request->message->type, outcome);
+    /* A cell of another shell may have been saved while it ran. */
+    if (request->subshell != NULL && text_is(request->message->type, "comm_msg"))
+        saving_note_callback(request->runner);
     bool has_reply = frame != NULL && frame->part_count > 0 && part_is_object(frame->parts[0]);
     if (frame == NULL || (!has_reply && text_ends_with(request->message->type, "_request"))) {
         answer_for_runner(request);
@@ -104,10 +107,14 @@ static void forward(struct request *request)
         answer_for_runner(request);
         return;
     }
+    if (request->shell != NULL && request != kernel->shell.aside &&
+        supervisor_can(supervisor, "subshells"))
+        request->subshell = request->shell->id;
     struct buf members = {0};
     json_add_text_member(&members, "msg_type", message->type);
     const struct task task = {.kind = text_is(message->type, "debug_request") ? TASK_DEBUG
                                                                               : TASK_REQUEST,
+                              .subshell = request->subshell,
                               .members = members.data,
                               .parts = message->body,
                               .part_count = message->body_count,
@@ -195,17 +202,12 @@ void handle_comm(struct request *request)
     }
     if (text_is(request->message->type, "comm_msg"))
         saving_note_callback(&kernel->runners[language]);
-    if (request == request->shell->aside) {
-        request->runner = &kernel->runners[language];
-        forward(request);
-    } else {
-        forward_when_ready(request, language);
-    }
+    forward_when_ready(request, language);
 }
 
-bool debugger_is_settled(struct kernel *kernel)
+bool debugger_is_settled(const struct request *request)
 {
-    const struct runner *python = &kernel->runners[LANGUAGE_PYTHON];
+    const struct runner *python = &request->kernel->runners[LANGUAGE_PYTHON];
     return !python->spec.traits.is_worth_awaiting || !supervisor_is_starting(python->supervisor) ||
            launching_lacks_job(python);
 }

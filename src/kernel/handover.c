@@ -20,15 +20,19 @@ static bool is_nameless(const struct message *message)
     return message->identity_count > 0 && message->identities[0]->data[0] == '\0';
 }
 
+static void take_queue(json_t *requests, struct request_queue *queue)
+{
+    for (const struct request *each = queue->first; each != NULL; each = each->next)
+        json_array_append_new(requests, message_to_json(each->message));
+    queue_free(queue);
+}
+
 static json_t *take_requests(struct kernel *kernel)
 {
     json_t *requests = json_array();
-    struct request_queue *queues[] = {&kernel->shell.queue, &kernel->control};
-    for (size_t i = 0; i < COUNT_OF(queues); i++) {
-        for (const struct request *each = queues[i]->first; each != NULL; each = each->next)
-            json_array_append_new(requests, message_to_json(each->message));
-        queue_free(queues[i]);
-    }
+    for (struct shell *shell = &kernel->shell; shell != NULL; shell = shell->next)
+        take_queue(requests, &shell->queue);
+    take_queue(requests, &kernel->control);
     return requests;
 }
 
@@ -56,8 +60,8 @@ static void hand_over(struct execution *execution, int tether)
         catchup_reply(request, metadata);
     size_t subscribers = iopub_count_subscribers(wire_iopub(kernel->wire));
     /* Nothing comes between the last look and the closing. */
-    shell_receive(&kernel->shell);
-    shell_receive_control(&kernel->shell);
+    shell_receive(kernel);
+    shell_receive_control(kernel);
     wire_close(kernel->wire, true);
     json_t *letter =
         json_pack("{so so so so sI}", "connection", connection_to_json(&kernel->connection),

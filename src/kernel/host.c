@@ -18,8 +18,10 @@ struct call {
 
 static bool is_still_running(const struct call *call)
 {
-    const struct execution *execution = running_execution(call->runner);
-    return execution != NULL && execution->cell.record == call->record;
+    for (const struct shell *shell = &call->runner->kernel->shell; shell; shell = shell->next)
+        if (shell->execution != NULL && shell->execution->cell.record == call->record)
+            return shell->execution->running;
+    return false;
 }
 
 static void answer(void *context, const char *problem)
@@ -103,11 +105,18 @@ static void submit_output(struct call *call, const struct frame *frame)
 
 void host_call(struct runner *runner, const struct frame *frame)
 {
-    const struct execution *execution = running_execution(runner);
+    const struct execution *execution =
+        running_execution(runner, json_text(frame->members, "subshell"));
     const char *method = json_text(frame->members, "method");
     json_int_t number = json_count(frame->members, "call", 0);
     if (execution == NULL) {
         supervisor_answer(runner->supervisor, number, NULL, "host works only while a cell runs.");
+        return;
+    }
+    if (text_is(method, "subshells")) {
+        json_t *ids = subshells_list(runner->kernel);
+        supervisor_answer(runner->supervisor, number, ids, NULL);
+        json_decref(ids);
         return;
     }
     struct call *call = xmalloc(sizeof *call);
@@ -116,7 +125,7 @@ void host_call(struct runner *runner, const struct frame *frame)
     if (frame->part_count == 1 && text_is(method, "submit_output"))
         submit_output(call, frame);
     else if (frame->part_count == 1 && text_is(method, "save_artifact"))
-        observer_declare(runner->kernel->observer, frame->parts[0]->data,
+        observer_declare(runner->kernel->observer, call->record, frame->parts[0]->data,
                          json_text(frame->members, "source"), answer, call);
     else
         answer(call, "host has no such call.");

@@ -34,8 +34,9 @@ void info_take_hello(struct kernel *kernel, json_t *hello)
     stop_waiting(kernel);
 }
 
-bool info_is_known(struct kernel *kernel)
+bool info_is_known(const struct request *request)
 {
+    const struct kernel *kernel = request->kernel;
     return !kernel->hello_patience.armed ||
            !supervisor_is_starting(kernel->runners[kernel->session.language].supervisor);
 }
@@ -73,7 +74,9 @@ void handle_kernel_info(struct request *request)
     add_help_links(&content, kernel->session.language);
     json_add_flag_member(&content, "debugger", debugger);
     json_add_key(&content, "supported_features");
-    buf_puts(&content, debugger ? "[\"debugger\"]}" : "[]}");
+    bool subshells = subshells_are_offered(kernel);
+    buf_printf(&content, "[%s%s%s]}", subshells ? "\"kernel subshells\"" : "",
+               subshells && debugger ? "," : "", debugger ? "\"debugger\"" : "");
     unseen_look(request->kernel);
     request_answer(request, &content);
     free(banner);

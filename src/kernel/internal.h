@@ -27,8 +27,10 @@ struct request {
     struct shell *shell; /* NULL for one that control answers at once */
     struct message *message;
     struct runner *runner;       /* the one that it was forwarded to */
+    const char *subshell;        /* the thread there, or NULL for its main one */
     struct output_target target; /* of what its code prints */
     bool aborted;
+    bool is_astray;              /* it names a subshell that there is not */
     bool is_attach;              /* another kernel has run it, and left it to be answered here */
     struct blob *reply_metadata; /* for that; NULL when only its idle is left */
     struct request *next;
@@ -44,7 +46,9 @@ struct request_queue {
 struct unsaved {
     char generation_id[UUID_SIZE];
     char cell_id[SHORT_ID_SIZE]; /* the latest that may have changed one */
+    int64_t index;               /* that cell's */
     bool is_dirty;
+    bool is_owed;    /* a save fell due while another cell ran */
     bool is_urgent;  /* its job is about to end */
     bool checks_all; /* code has run outside any cell */
     double seconds;  /* that replaying would take */
@@ -56,7 +60,6 @@ struct unsaved {
 
 struct runner {
     struct kernel *kernel;
-    struct shell *shell; /* whose requests it serves */
     struct runner_spec spec;
     struct supervisor *supervisor;
     unsigned reopenings; /* of the ledger, when its sandbox was last known to hide that */
@@ -76,6 +79,10 @@ struct execution {
     struct request *request;
     struct execution *outer; /* the %cellgate recover that this cell is a replay for */
     struct output_target target;
+    enum { TURN_NOT_ASKED, TURN_AWAITED, TURN_TAKEN } turn;
+    bool needs_all_shells; /* no other may run a cell meanwhile */
+    bool overlaps;         /* with a cell of another shell */
+    bool holds_lease;
     bool running;
     bool awaiting;
     bool is_staged; /* a replay among loads: the command says which names it leaves bound */
@@ -109,11 +116,13 @@ struct prompt {
 /* One queue of requests that are served in turn, and the work that is under way for it. */
 struct shell {
     struct kernel *kernel;
+    char *id;           /* NULL for the main shell */
+    struct shell *next; /* the subshells follow that, oldest first */
+    bool is_deleted;    /* it goes once it has served what it has */
     struct request_queue queue;
-    bool muted; /* the queue is full, so the socket is not read */
     double last_arrival;
     struct request *current;     /* the request being served */
-    struct request *aside;       /* a comm message served while a cell awaits */
+    struct request *aside;       /* a comm message served out of turn, or for a subshell */
     struct execution *execution; /* the innermost one */
     struct prompt prompt;
 };
@@ -167,11 +176,14 @@ struct kernel {
     struct observer *observer;
     struct gate *gate;
     struct worker *worker;       /* made on first use */
-    struct saving *saving;       /* likewise */
+    struct saves *saves;         /* likewise */
     struct launching *launching; /* likewise */
     struct runner runners[LANGUAGE_COUNT];
+    struct strv passwords;   /* that no snapshot may hold */
+    struct strv credentials; /* the paths of files with more of those */
 
     struct shell shell;
+    bool is_muted; /* the queues are full, so the shell socket is not read */
     struct request_queue control;
     struct question **questions; /* that the comm is answering */
     size_t question_count;
@@ -216,7 +228,7 @@ void queue_free(struct request_queue *queue);
 void publish_status(struct kernel *kernel, const struct blob *parent, const char *state);
 /* Publishes busy, as request_announce does. */
 void request_begin(struct request *request);
-/* These three take the content. `metadata` may be NULL. */
+/* These take the content. `metadata` may be NULL. */
 void request_publish(struct request *request, const char *type, struct buf *content);
 /* Publishes once the work is under way, and at the latest before the loop sleeps. */
 void request_announce(struct request *request, const char *type, struct buf *content);
@@ -226,6 +238,8 @@ bool request_reply(struct request *request, struct blob *content, const struct b
 void request_end(struct request *request);
 /* Replies with the content, which it takes, and ends the request. */
 void request_answer(struct request *request, struct buf *content);
+/* Likewise, with an error. */
+void request_refuse(struct request *request, const char *name, const char *sentence);
 
 /* own_program.c: this program as a child. Each fills in a launch, but for its arguments. */
 void own_program_launch(struct launch *launch, const struct kernel *kernel);
@@ -249,16 +263,32 @@ void comm_free(struct kernel *kernel);
 
 /* shell.c: the requests that wait their turn. */
 void shell_init(struct shell *shell, struct kernel *kernel);
-/* Takes the message. */
-void shell_accept(struct shell *shell, struct message *message);
+/* NULL when there are too many. */
+struct shell *shell_add(struct kernel *kernel, const char *id);
+/* NULL unless there is such a subshell. */
+struct shell *shell_find(struct kernel *kernel, const char *id);
+/* Takes the message, and queues it for the shell that it names. */
+void shell_accept(struct kernel *kernel, struct message *message);
 /* Queues what has arrived on the shell socket. */
-void shell_receive(struct shell *shell);
+void shell_receive(struct kernel *kernel);
 /* The same for control, whose queue is the kernel's. */
-void shell_receive_control(struct shell *shell);
+void shell_receive_control(struct kernel *kernel);
 /* The cells that have arrived so far will be answered without being run. */
 void shell_abort_queued(struct shell *shell);
 /* Whether a request is being served. */
 bool shell_is_busy(const struct shell *shell);
+/* These two ask of every shell. */
+bool shells_are_busy(const struct kernel *kernel);
+bool shells_have_work(const struct kernel *kernel);
+
+/* subshells.c: making and ending them. */
+bool subshells_are_offered(const struct kernel *kernel);
+json_t *subshells_list(const struct kernel *kernel);
+void handle_create_subshell(struct request *request);
+void handle_delete_subshell(struct request *request);
+void handle_list_subshell(struct request *request);
+void subshells_drop_deleted(struct kernel *kernel);
+void subshells_free(struct kernel *kernel);
 
 /* execution.c: a cell's life in the kernel. */
 struct execution *execution_new(struct request *request, const struct cell_ports *ports,
@@ -266,9 +296,21 @@ struct execution *execution_new(struct request *request, const struct cell_ports
 void execution_begin(struct execution *execution);
 void execution_free(struct execution *execution);
 struct runner *execution_runner(const struct execution *execution);
-/* The cell that this runner is running, or NULL. */
-struct execution *running_execution(const struct runner *runner);
+/* The runner's thread for it: a subshell's id, or NULL for the main one. */
+const char *execution_subshell(const struct execution *execution);
+/* The cell that this runner is running on that thread, or NULL. */
+struct execution *running_execution(const struct runner *runner, const char *subshell);
+/* The same for any thread, the main one first. */
+struct execution *any_running_execution(const struct runner *runner);
+/* The cell that a client sent to this shell, or NULL. */
+struct execution *outermost_execution(const struct shell *shell);
 uint64_t live_output_limit(const struct kernel *kernel, bool headless);
+
+/* turns.c: which cells may run side by side. */
+/* Gives a cell its turn if the other shells allow, and else has it wait for the next call. */
+bool turn_take(struct execution *execution);
+/* Whether a command of another shell is changing the variables. */
+bool turn_is_withheld(const struct shell *shell);
 
 /* catchup.c: what a client that attaches is shown. */
 /* All output passes here. */
@@ -298,11 +340,28 @@ void listing_learn_notebook(struct kernel *kernel, const char *cell_id);
 char *listing_name_earlier_kernel(const struct kernel *kernel);
 void listing_free(struct kernel *kernel);
 
+/* saves.c: the saves that are under way. */
+bool saves_begin(struct runner *runner, bool is_due);
+/* Calls the execution's `finished` once the runner has made its copy for that save. */
+void saves_hold_reply(struct execution *execution);
+void saves_note_copy(struct runner *runner);
+/* Says whether there was one. */
+bool saves_call_off_uncopied(struct runner *runner);
+bool saves_are_under_way(const struct runner *runner);
+/* Calls back when there is none. One caller waits at a time. */
+void saves_await(struct kernel *kernel, loop_fn *settled, void *context);
+/* True if a caller was waiting, who is now never called. */
+bool saves_stop_awaiting(struct kernel *kernel);
+/* False while a save could not survive the next cell. An interrupt releases the cells. */
+bool saves_let_cell_start(const struct request *request);
+void saves_release_cells(struct kernel *kernel);
+void saves_free(struct kernel *kernel);
+
 /* saving.c: when variables are saved. */
 /* Calls the execution's `finished`, once any save that it makes due would survive a kill. */
 void saving_finish_cell(struct execution *execution);
-/* A runner has made its copy. */
-void saving_note_copy(void *kernel);
+/* A subshell's cell is about to start, and must not be in a copy that is yet to be made. */
+void saving_make_way(struct runner *runner);
 /* A widget's code has run. */
 void saving_note_callback(struct runner *runner);
 /* The command in that cell has loaded variables. */
@@ -310,13 +369,8 @@ void saving_note_load(struct runner *runner, const char *cell_id);
 /* Saves now, or as the running cell ends, and after each cell from then on. */
 void saving_hurry(struct runner *runner);
 void saving_note_password(struct execution *execution, const char *password);
-/* Saves what is unsaved, and calls back when nothing is under way. One caller waits at a time. */
+/* Saves what is unsaved, then does as saves_await. */
 void saving_settle(struct kernel *kernel, loop_fn *settled, void *context);
-/* True if a caller was waiting, who is now never called. */
-bool saving_stop_settling(struct kernel *kernel);
-/* False while a save could not survive the next cell. An interrupt releases the cells. */
-bool saving_lets_cell_start(struct kernel *kernel);
-void saving_release_cells(struct kernel *kernel);
 /* For a runner that has just ended: what is safe, and how to get it. */
 void saving_describe_loss(struct buf *text, const struct runner *runner);
 void saving_free(struct kernel *kernel);
@@ -354,7 +408,7 @@ void runners_apply_back_pressure(void *kernel);
 void prompt_ask(struct runner *runner, const struct frame *frame);
 /* Asks a client that has just attached. */
 void prompt_repeat(struct shell *shell);
-void prompt_take_reply(struct shell *shell, struct message *message);
+void prompt_take_reply(struct kernel *kernel, struct message *message);
 /* Restarts the cell's clock, but still takes an answer: input() may outlast an interrupt. */
 void prompt_stop_waiting(struct shell *shell);
 void prompt_withdraw(struct shell *shell);
@@ -421,6 +475,8 @@ void visitors_close(struct kernel *kernel);
 
 /* execute.c: the transaction's ports. */
 void handle_execute(struct request *request);
+/* Admits the cells that waited for another shell's, and says whether there was one. */
+bool execute_admit_waiting(struct kernel *kernel);
 
 /* forward.c: the other requests that a runner answers. */
 void handle_code_request(struct request *request);
@@ -429,7 +485,7 @@ void forward_history(struct request *request, struct buf *reply);
 void handle_comm(struct request *request);
 void handle_comm_info(struct request *request);
 void handle_debug(struct request *request);
-bool debugger_is_settled(struct kernel *kernel);
+bool debugger_is_settled(const struct request *request);
 
 /* info.c: the requests that the gateway answers. */
 void handle_kernel_info(struct request *request);
@@ -437,7 +493,7 @@ void handle_connect(struct request *request);
 void handle_history(struct request *request);
 void info_await_hello(struct kernel *kernel);
 void info_take_hello(struct kernel *kernel, json_t *hello);
-bool info_is_known(struct kernel *kernel);
+bool info_is_known(const struct request *request);
 
 /* routing.c: where what a runner says goes. */
 extern const struct runner_events routing_events;

@@ -17,8 +17,9 @@ enum { BIND_TRIES = 100, BIND_RETRY_US = 20000 };
 static void show_wait(void *context, const char *sentence)
 {
     struct kernel *kernel = context;
-    struct execution *execution = kernel->shell.execution;
-    if (execution != NULL && execution->running)
+    struct execution *execution = any_running_execution(&kernel->runners[LANGUAGE_PYTHON]);
+    execution = execution ? execution : any_running_execution(&kernel->runners[LANGUAGE_R]);
+    if (execution != NULL)
         output_notice(&execution->target, sentence);
 }
 

@@ -41,18 +41,10 @@ static void on_answered(void *context, const char *problem)
     }
 }
 
-static struct execution *outermost_execution(const struct kernel *kernel)
-{
-    struct execution *execution = kernel->shell.execution;
-    while (execution != NULL && execution->outer != NULL)
-        execution = execution->outer;
-    return execution;
-}
-
 static void on_waiting(void *context, const char *sentence)
 {
     struct kernel *kernel = context;
-    struct execution *execution = outermost_execution(kernel);
+    struct execution *execution = outermost_execution(&kernel->shell);
     /* Any other command needs no runner. */
     if (execution == NULL || execution->target.record == NULL ||
         (execution->cell.record->is_command && execution == kernel->shell.execution &&
@@ -68,13 +60,13 @@ static void on_waiting(void *context, const char *sentence)
 static void interrupt_for_saving(void *context)
 {
     struct kernel *kernel = context;
-    for (enum language language = 0; language < LANGUAGE_COUNT; language++) {
-        struct runner *runner = &kernel->runners[language];
-        struct execution *execution = running_execution(runner);
-        if (execution == NULL || !settings_keep_snapshots(kernel->settings))
+    for (const struct shell *shell = &kernel->shell; shell != NULL; shell = shell->next) {
+        struct execution *execution = shell->execution;
+        if (execution == NULL || !execution->running || !settings_keep_snapshots(kernel->settings))
             continue;
         output_notice(&execution->target, "Interrupting the cell, to save its variables.");
-        supervisor_interrupt(runner->supervisor);
+        supervisor_interrupt(execution_runner(execution)->supervisor,
+                             execution_subshell(execution));
     }
 }
 
@@ -84,7 +76,7 @@ static void on_warned(void *context)
         "The scheduler has warned that the job ends soon. The variables are saved after each cell; "
         "in the next job, run %cellgate recover";
     struct kernel *kernel = context;
-    struct execution *execution = outermost_execution(kernel);
+    struct execution *execution = outermost_execution(&kernel->shell);
     if (execution != NULL)
         output_notice(&execution->target, sentence);
     else

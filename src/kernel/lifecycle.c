@@ -22,12 +22,16 @@ static void cancel_executions(struct shell *shell)
     prompt_stop_waiting(shell);
 }
 
+/* As on ipykernel it is the main shell's. With nothing there to stop, it is the subshells'. */
 void lifecycle_interrupt(struct kernel *kernel)
 {
-    saving_release_cells(kernel);
-    cancel_executions(&kernel->shell);
-    for (enum language language = 0; language < LANGUAGE_COUNT; language++)
-        supervisor_interrupt(kernel->runners[language].supervisor);
+    bool is_for_all = kernel->closing || !shell_is_busy(&kernel->shell);
+    saves_release_cells(kernel);
+    for (struct shell *shell = &kernel->shell; shell; shell = is_for_all ? shell->next : NULL) {
+        cancel_executions(shell);
+        for (enum language language = 0; language < LANGUAGE_COUNT; language++)
+            supervisor_interrupt(kernel->runners[language].supervisor, shell->id);
+    }
     observer_interrupt(kernel->observer);
     launching_give_up(kernel);
 }
@@ -67,8 +71,10 @@ static void stop_taking_cells(struct kernel *kernel)
         return;
     kernel->closing = true;
     loop_timer_start(kernel->loop, &kernel->closing_patience, CLOSING_SECONDS, give_up, kernel);
-    shell_abort_queued(&kernel->shell);
-    cancel_executions(&kernel->shell);
+    for (struct shell *shell = &kernel->shell; shell != NULL; shell = shell->next) {
+        shell_abort_queued(shell);
+        cancel_executions(shell);
+    }
 }
 
 void lifecycle_close(void *context)
@@ -90,8 +96,9 @@ void lifecycle_save_and_close(struct kernel *kernel, const char *reason)
 {
     if (kernel->closing)
         return;
-    if (kernel->shell.execution != NULL && kernel->shell.execution->running)
-        output_notice(&kernel->shell.execution->target, reason);
+    for (const struct shell *shell = &kernel->shell; shell != NULL; shell = shell->next)
+        if (shell->execution != NULL && shell->execution->running)
+            output_notice(&shell->execution->target, reason);
     kernel->saves_last = true;
     loop_timer_start(kernel->loop, &kernel->saving_patience, LAST_CELL_SECONDS, lifecycle_close,
                      kernel);
@@ -116,14 +123,13 @@ void handle_shutdown(struct request *request)
 
 void lifecycle_stop_if_done(struct kernel *kernel)
 {
-    if (kernel->saves_last && !shell_is_busy(&kernel->shell)) {
+    if (kernel->saves_last && !shells_are_busy(kernel)) {
         kernel->saves_last = false;
         loop_timer_start(kernel->loop, &kernel->saving_patience, LAST_SAVE_SECONDS, lifecycle_close,
                          kernel);
         saving_settle(kernel, lifecycle_close, kernel);
     }
-    bool done =
-        kernel->closing && !shell_is_busy(&kernel->shell) && kernel->shell.queue.first == NULL;
+    bool done = kernel->closing && !shells_have_work(kernel);
     for (enum language language = 0; language < LANGUAGE_COUNT; language++)
         done = done && kernel->runners[language].retired;
     if (done && launching_wind_up(kernel))

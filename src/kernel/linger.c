@@ -34,8 +34,8 @@ void linger_begin(struct kernel *kernel)
 {
     linger_drop_tether(kernel);
     /* All that the client sent still counts, a shutdown_request above all. */
-    shell_receive(&kernel->shell);
-    shell_receive_control(&kernel->shell);
+    shell_receive(kernel);
+    shell_receive_control(kernel);
     /* Jupyter starts the next kernel on the same ports. */
     wire_close(kernel->wire, false);
     catchup_keep(kernel);

@@ -19,7 +19,7 @@ static const char *state_of(const struct kernel *kernel)
         return "ending";
     if (kernel->linger.left == 0)
         return "attached";
-    return shell_is_busy(&kernel->shell) || kernel->shell.queue.first ? "working" : "waiting";
+    return shells_have_work(kernel) ? "working" : "waiting";
 }
 
 static bool is_confined(const struct kernel *kernel)

@@ -26,7 +26,10 @@ libgateway_a_SOURCES += \
 	src/kernel/request.c \
 	src/kernel/routing.c \
 	src/kernel/runners.c \
+	src/kernel/saves.c \
 	src/kernel/saving.c \
 	src/kernel/shell.c \
+	src/kernel/subshells.c \
+	src/kernel/turns.c \
 	src/kernel/unseen.c \
 	src/kernel/visitors.c

@@ -242,7 +242,7 @@ void orders_end(struct orders *orders, loop_fn *ended, void *context)
 {
     orders->ended = ended;
     orders->context = context;
-    if (saving_stop_settling(orders->execution->kernel))
+    if (saves_stop_awaiting(orders->execution->kernel))
         orders->is_busy = false;
     take_turn(orders);
 }

@@ -11,7 +11,7 @@ void prompt_stop_waiting(struct shell *shell)
     struct prompt *prompt = &shell->prompt;
     if (prompt->runner == NULL)
         return;
-    supervisor_await_input(prompt->runner->supervisor, false);
+    supervisor_await_input(prompt->runner->supervisor, execution_subshell(shell->execution), false);
     loop_timer_stop(shell->kernel->loop, &prompt->retry);
 }
 
@@ -48,8 +48,7 @@ void prompt_repeat(struct shell *shell)
 
 void prompt_ask(struct runner *runner, const struct frame *frame)
 {
-    struct shell *shell = runner->shell;
-    struct execution *execution = running_execution(runner);
+    struct execution *execution = running_execution(runner, json_text(frame->members, "subshell"));
     json_int_t call = json_count(frame->members, "call", 0);
     if (execution != NULL)
         execution->is_interactive = true;
@@ -59,13 +58,14 @@ void prompt_ask(struct runner *runner, const struct frame *frame)
                           "This client cannot be asked for input. Put the value in the code.");
         return;
     }
+    struct shell *shell = execution->shell;
     if (shell->prompt.runner != NULL)
         supervisor_answer(runner->supervisor, shell->prompt.call, NULL,
                           "Another prompt has replaced this one.");
     prompt_withdraw(shell);
     /* An answer to an interrupted prompt must not be taken for this one's. */
     for (struct message *late; (late = wire_receive(shell->kernel->wire, CHANNEL_STDIN)) != NULL;)
-        message_destroy(late);
+        prompt_take_reply(shell->kernel, late);
 
     const char *text = json_text(frame->members, "prompt");
     struct buf content = {0};
@@ -78,14 +78,29 @@ void prompt_ask(struct runner *runner, const struct frame *frame)
                                     .is_password = json_flag(frame->members, "password", false),
                                     .content = blob_from_buf(&content)};
     output_target_flush(&execution->target);
-    supervisor_await_input(runner->supervisor, true);
+    supervisor_await_input(runner->supervisor, execution_subshell(execution), true);
     send_question(shell);
 }
 
-void prompt_take_reply(struct shell *shell, struct message *message)
+/* A reply need not name its question, so it goes by who was asked, or else to the first. */
+static struct shell *find_asker(struct kernel *kernel, const struct message *reply)
 {
-    const struct prompt *prompt = &shell->prompt;
-    if (prompt->runner != NULL && text_is(message->type, "input_reply")) {
+    struct shell *first = NULL;
+    for (struct shell *shell = &kernel->shell; shell != NULL; shell = shell->next) {
+        if (shell->prompt.runner == NULL)
+            continue;
+        if (text_is(shell->execution->request->message->client, reply->client))
+            return shell;
+        first = first ? first : shell;
+    }
+    return first;
+}
+
+void prompt_take_reply(struct kernel *kernel, struct message *message)
+{
+    struct shell *shell = find_asker(kernel, message);
+    if (shell != NULL && text_is(message->type, "input_reply")) {
+        const struct prompt *prompt = &shell->prompt;
         const char *problem = message_decode(message);
         const json_t *value = json_object_get(message->content, "value");
         if (problem == NULL && !json_is_string(value))

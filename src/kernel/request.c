@@ -122,8 +122,8 @@ void request_end(struct request *request)
     publish_status(request->kernel, request->message->body[BODY_HEADER], "idle");
     if (shell != NULL && shell->current == request)
         shell->current = NULL;
-    if (shell != NULL && shell->aside == request)
-        shell->aside = NULL;
+    if (request->kernel->shell.aside == request)
+        request->kernel->shell.aside = NULL;
     request_free(request);
 }
 
@@ -131,4 +131,15 @@ void request_answer(struct request *request, struct buf *content)
 {
     request_reply(request, blob_from_buf(content), NULL);
     request_end(request);
+}
+
+void request_refuse(struct request *request, const char *name, const char *sentence)
+{
+    struct buf content = {0};
+    buf_puts(&content, "{\"status\":\"error\",\"traceback\":[]");
+    json_add_text_member(&content, "ename", name);
+    json_add_text_member(&content, "evalue", sentence);
+    json_add_count_member(&content, "execution_count", request->kernel->session.execution_count);
+    buf_putc(&content, '}');
+    request_answer(request, &content);
 }

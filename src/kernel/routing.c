@@ -5,19 +5,48 @@
 #include "base/text.h"
 #include "kernel/internal.h"
 
+/* Of the work on the runner's main thread. */
 static struct output_target *task_target(const struct runner *runner)
 {
     struct kernel *kernel = runner->kernel;
-    const struct shell *shell = runner->shell;
-    struct execution *execution = running_execution(runner);
+    struct execution *execution = running_execution(runner, NULL);
     if (execution != NULL)
         return &execution->target;
     if (runner->load_target != NULL)
         return runner->load_target;
-    struct request *request = shell->aside ? shell->aside : shell->current;
+    struct request *request = kernel->shell.aside ? kernel->shell.aside : kernel->shell.current;
     return request != NULL && request->runner == runner && request->target.output != NULL
                ? &request->target
                : &kernel->background;
+}
+
+/* What C code, a child or a thread prints names no request, and may be a subshell's. */
+static struct output_target *unnamed_target(const struct runner *runner, bool of_task)
+{
+    if (of_task)
+        return task_target(runner);
+    struct execution *execution = any_running_execution(runner);
+    return execution != NULL && execution_subshell(execution) != NULL ? &execution->target
+                                                                      : &runner->kernel->background;
+}
+
+/* NULL unless that request is being served. */
+static struct output_target *named_target(const struct runner *runner, const char *id, bool of_task)
+{
+    for (struct shell *shell = &runner->kernel->shell; shell != NULL; shell = shell->next) {
+        struct request *request = shell->aside != NULL && text_is(id, shell->aside->message->id)
+                                      ? shell->aside
+                                      : shell->current;
+        struct execution *execution = shell->execution;
+        if (request == NULL || !text_is(id, request->message->id))
+            continue;
+        if (request->target.output != NULL)
+            return &request->target;
+        if (execution != NULL && execution_subshell(execution) != NULL)
+            return execution->running ? &execution->target : NULL;
+        return of_task ? task_target(runner) : NULL;
+    }
+    return NULL;
 }
 
 /*
@@ -28,17 +57,14 @@ static struct output_target *find_target(const struct runner *runner, const stru
                                          bool of_task, struct blob **parent)
 {
     struct kernel *kernel = runner->kernel;
-    const struct shell *shell = runner->shell;
     const json_t *named = frame ? json_object_get(frame->members, "parent") : NULL;
     const char *id = json_text(named, "msg_id");
     *parent = NULL;
     if (!json_is_object(named))
-        return of_task ? task_target(runner) : &kernel->background;
-    if (shell->aside != NULL && text_is(id, shell->aside->message->id) &&
-        shell->aside->target.output != NULL)
-        return &shell->aside->target;
-    if (shell->current != NULL && text_is(id, shell->current->message->id) && of_task)
-        return task_target(runner);
+        return unnamed_target(runner, of_task);
+    struct output_target *target = named_target(runner, id, of_task);
+    if (target != NULL)
+        return target;
     if (catchup_is_forgotten(kernel, named))
         return &kernel->background;
     struct buf header = {0};
@@ -74,6 +100,16 @@ static void report_unreadable(struct output_target *target, const char *type)
     free(sentence);
 }
 
+/* The cell whose output that is, or else the one on the runner's main thread. */
+static struct execution *execution_behind(const struct runner *runner,
+                                          const struct output_target *target)
+{
+    for (const struct shell *shell = runner->kernel->shell.next; shell; shell = shell->next)
+        if (shell->execution != NULL && &shell->execution->target == target)
+            return shell->execution;
+    return running_execution(runner, NULL);
+}
+
 static void publish_frame(struct runner *runner, const struct frame *frame, bool of_task)
 {
     static const char *const types[] = {"display_data", "update_display_data", "execute_result",
@@ -90,18 +126,19 @@ static void publish_frame(struct runner *runner, const struct frame *frame, bool
         message.buffers = frame->parts + 2;
         message.buffer_count = frame->part_count - 2;
     }
+    struct execution *execution = execution_behind(runner, target);
     if (!is_readable(runner, &message)) {
         report_unreadable(target, message.type);
     } else if (text_is(message.type, "error") && target->record != NULL &&
-               supervisor_is_past_limit(runner->supervisor)) {
-        execution_withhold_error(running_execution(runner), message.content);
+               supervisor_is_past_limit(runner->supervisor, execution_subshell(execution))) {
+        execution_withhold_error(execution, message.content);
     } else {
-        if (text_is(message.type, "comm_open") && running_execution(runner) != NULL)
-            running_execution(runner)->opened_comm = true;
-        if (text_starts_with(message.type, "comm_") && running_execution(runner) != NULL)
-            running_execution(runner)->is_interactive = true;
+        if (text_is(message.type, "comm_open") && execution != NULL)
+            execution->opened_comm = true;
+        if (text_starts_with(message.type, "comm_") && execution != NULL)
+            execution->is_interactive = true;
         if (target->record != NULL && json_flag(frame->members, "figure", false))
-            observer_figure(runner->kernel->observer, message.content);
+            observer_figure(runner->kernel->observer, target->record, message.content);
         output_message(target, message);
     }
     blob_unref(parent);
@@ -123,7 +160,7 @@ static void publish_plain_display(struct runner *runner, const struct frame *fra
 static void on_frame(void *context, const struct frame *frame, bool of_task)
 {
     struct runner *runner = context;
-    struct execution *execution = running_execution(runner);
+    struct execution *execution = running_execution(runner, NULL);
     if (text_is(frame->type, "publish"))
         publish_frame(runner, frame, of_task);
     else if (text_is(frame->type, "display"))
@@ -133,7 +170,7 @@ static void on_frame(void *context, const struct frame *frame, bool of_task)
     else if (text_is(frame->type, "call"))
         host_call(runner, frame);
     else if (text_is(frame->type, "saving"))
-        saving_note_copy(runner->kernel);
+        saves_note_copy(runner);
     else if (text_is(frame->type, "awaiting") && execution != NULL)
         execution->awaiting = true;
     else if (json_object_get(frame->members, "language_info") != NULL &&
@@ -147,9 +184,10 @@ static void on_generation_changed(void *context, const struct generation *genera
     recorder_generation(runner->kernel->recorder, generation);
 }
 
-static void tell(void *context, const char *sentence)
+static void tell(void *context, const char *subshell, const char *sentence)
 {
-    output_notice(task_target(context), sentence);
+    struct execution *execution = running_execution(context, subshell);
+    output_notice(execution ? &execution->target : task_target(context), sentence);
 }
 
 static void on_noisy_start(void *context, const struct buf *output)

@@ -85,7 +85,6 @@ void runners_init(struct kernel *kernel, const struct runner_events *events)
         struct runner *runner = &kernel->runners[language];
         *runner =
             (struct runner){.kernel = kernel,
-                            .shell = &kernel->shell,
                             .spec = runner_spec_choose(kernel->settings, kernel->session.language,
                                                        language, &kernel->runner_options)};
         const struct supervisor_config config = {.spec = &runner->spec,

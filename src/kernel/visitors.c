@@ -146,7 +146,7 @@ static void take_requests(struct kernel *kernel, const json_t *requests)
         if (message != NULL && message->channel == CHANNEL_CONTROL)
             queue_add(&kernel->control, request_new(kernel, message));
         else if (message != NULL)
-            shell_accept(&kernel->shell, message);
+            shell_accept(kernel, message);
     }
 }
 
@@ -174,7 +174,8 @@ static void take_over(struct visitor *visitor, const json_t *letter)
     linger_take_tether(kernel, tether.fd);
     take_names(kernel, visitor->claim);
     take_requests(kernel, json_object_get(letter, "requests"));
-    prompt_repeat(&kernel->shell);
+    for (struct shell *shell = &kernel->shell; shell != NULL; shell = shell->next)
+        prompt_repeat(shell);
     kernel->has_looked_for_kernels = true;
     listing_write(kernel);
 }

@@ -226,6 +226,13 @@ static void link_variables(struct graph *graph, struct node *node)
     struct binding state =
         ledger_binding(graph->ledger, record->generation_id, ANY_NAME, node->row);
     link_cell(graph, node, state.cell, LINK_STATE, NULL);
+    /* It cannot hang on those that began after it and changed what it was using. */
+    struct row_list intruders = {0};
+    if (state.cell != 0)
+        ledger_list_intruders(graph->ledger, state.cell, node->row, &intruders);
+    for (size_t at = 0; at < intruders.count; at++)
+        link_cell(graph, node, intruders.rows[at], LINK_STATE, NULL);
+    row_list_free(&intruders);
 
     bool takes_variables = node->names == NULL || json_object_get(node->names, "used") != NULL;
     int64_t last = ledger_cell_before_callback(graph->ledger, record->generation_id, record->index);
@@ -260,6 +267,11 @@ static void list_doubts(struct node *node)
         strv_add(doubts, "it may have read any variable");
     if (node->follows_callback)
         strv_add(doubts, "a widget's callback ran before it");
+    const char *beside = json_text(node->names, "beside");
+    if (beside != NULL)
+        strv_push(doubts,
+                  xasprintf("it ran beside %.*s",
+                            (int)text_offset(beside, strlen(beside), REASON_CHARACTERS), beside));
     const char *unseen = json_text(node->names, "unseen");
     if (unseen != NULL)
         strv_push(doubts,

@@ -45,6 +45,8 @@ static char *side_effect(const struct node *cell)
         return xstrdup("started a process");
     if (capture->sent_on_socket)
         return xstrdup("sent on a socket");
+    if (json_text(cell->names, "beside") != NULL)
+        return xstrdup("ran beside other code");
     const char *call = json_text(cell->names, "unrepeatable");
     if (call != NULL)
         return xasprintf("may call %.*s", (int)text_offset(call, strlen(call), CALL_CHARACTERS),
@@ -134,6 +136,7 @@ void replay_list_variations(const struct node *cell, struct strv *reasons)
 {
     add_once(reasons, node_lists(cell, "varies", "randomness"), "randomness");
     add_once(reasons, node_lists(cell, "varies", "clock"), "the clock");
+    add_once(reasons, json_text(cell->names, "beside") != NULL, "code that ran beside it");
     add_once(reasons, cell->follows_callback, "a widget's callback");
     add_once(reasons, cell->record->capture.sent_on_socket, "the network");
 }

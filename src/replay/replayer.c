@@ -165,7 +165,7 @@ struct played replayer_run(struct replayer *replayer, const struct record *recor
 
 void replayer_interrupt(struct replayer *replayer)
 {
-    supervisor_interrupt(replayer->supervisor);
+    supervisor_interrupt(replayer->supervisor, NULL);
 }
 
 static void await_environment(struct replayer *replayer)

@@ -1,4 +1,4 @@
-/* What supervisor.c (generations), tasks.c and protocol.c share. */
+/* What the supervisor's files share. supervisor.c has the generations. */
 #ifndef CELLGATE_SUPERVISOR_INTERNAL_H
 #define CELLGATE_SUPERVISOR_INTERNAL_H
 
@@ -18,6 +18,8 @@ enum phase {
 struct pending {
     unsigned long id;
     enum task_kind kind;
+    char *subshell;
+    bool is_measured; /* the meter has been its own from the start */
     double timeout;
     bool for_agent;
     bool started;
@@ -34,6 +36,19 @@ struct pending {
     struct pending *next;
 };
 
+/* A thread of the runner's that does tasks in turn: the main one, or one lent to a subshell. */
+struct lane {
+    struct supervisor *supervisor;
+    struct watchdog *watchdog;
+    struct pending *watched; /* NULL while it is free */
+    struct lane *next;
+};
+
+struct waiter {
+    supervisor_prepared_fn *done;
+    void *context;
+};
+
 /* What belongs to one generation, and is cleared with it. */
 struct process {
     struct launch launch; /* only while confining */
@@ -43,15 +58,15 @@ struct process {
     struct link *link;
     struct meter *meter;
     struct strv capabilities;
-    struct buf early_output; /* before ready; it explains a failed start */
-    size_t early_stray_size; /* of the text among its frames, before ready */
+    struct buf early_output;   /* before ready; it explains a failed start */
+    size_t early_stray_size;   /* of the text among its frames, before ready */
+    struct lane *hard_stopped; /* NULL, or the one for which it was killed */
     const char *offence;
     const char *dismissal;
     int64_t resident_kb; /* these two as the latest task ended */
     int64_t children_peak_kb;
     bool was_ready;
     bool confined;
-    bool hard_stopped;
     bool leaving;
     bool told_to_exit;
 };
@@ -65,12 +80,12 @@ struct supervisor {
     struct timer patience; /* for ready, for an end that is due, or for a killed runner's */
     bool held;
 
-    supervisor_prepared_fn *prepared;
-    void *prepared_context;
+    struct waiter *waiters; /* for it to be prepared */
+    size_t waiter_count;
 
-    struct watchdog *watchdog;
     struct pending *tasks; /* oldest first */
-    struct pending *watched;
+    struct lane main;      /* the first of them */
+    struct pending *metered;
     unsigned long last_id;
 
     /* A hard-stopped task, which is answered once it is known whether a new runner starts. */
@@ -85,6 +100,8 @@ struct supervisor {
 };
 
 /* supervisor.c */
+void supervisor_answer_waiters(struct supervisor *supervisor, enum readiness readiness,
+                               const char *detail);
 void supervisor_became_ready(struct supervisor *supervisor);
 void supervisor_note_generation(struct supervisor *supervisor);
 void supervisor_kill(struct supervisor *supervisor);
@@ -107,11 +124,30 @@ int64_t reach_children_peak_kb(const struct process *process);
 bool reach_saw_oom_kill(const struct process *process);
 const char *reach_last_words(const struct process *process);
 
+/* death.c */
+/* `usage` may be NULL. */
+struct outcome death_measure(const struct lane *lane, const struct rusage *usage);
+/* Returns the line at which the task was, or 0. `task` may be NULL. */
+int death_describe(struct supervisor *supervisor, const struct pending *task, struct buf *out,
+                   const struct process_end *end, int64_t peak_kb);
+
 /* protocol.c */
 extern const struct link_events protocol_events;
 
+/* lanes.c */
+void lanes_init(struct supervisor *supervisor);
+void lanes_free(struct supervisor *supervisor);
+/* The first that has a task, or NULL. */
+struct lane *lanes_first_busy(struct supervisor *supervisor);
+struct lane *lanes_find(struct supervisor *supervisor, const struct pending *task);
+/* Starts the clocks of the tasks whose turn it is. */
+void lanes_watch(struct supervisor *supervisor);
+void lane_send_interrupt(void *lane);
+void lane_tell(const struct lane *lane, const char *sentence);
+/* The state of work that was stopped for the watchdog's cause. */
+enum state lane_stopped_state(const struct lane *lane, enum state otherwise);
+
 /* tasks.c */
-extern const struct watchdog_actions task_actions;
 struct pending *tasks_find(const struct supervisor *supervisor, unsigned long id);
 void tasks_started(struct supervisor *supervisor, struct pending *task, const json_t *frame);
 void tasks_finish(struct supervisor *supervisor, struct pending *task, const struct frame *frame);
@@ -119,7 +155,5 @@ void tasks_finish(struct supervisor *supervisor, struct pending *task, const str
 struct pending *tasks_remove(struct supervisor *supervisor, struct pending *task);
 void pending_answer(struct pending *task, struct outcome outcome);
 void pending_free(struct pending *task);
-/* The state of work that was stopped for the watchdog's cause. */
-enum state tasks_stopped_state(const struct supervisor *supervisor, enum state otherwise);
 
 #endif

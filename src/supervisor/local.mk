@@ -1,8 +1,10 @@
 libgateway_a_SOURCES += \
 	src/supervisor/crash_report.c src/supervisor/crash_report.h \
+	src/supervisor/death.c \
 	src/supervisor/far_runner.h \
 	src/supervisor/frames.c src/supervisor/frames.h \
 	src/supervisor/internal.h \
+	src/supervisor/lanes.c \
 	src/supervisor/link.c src/supervisor/link.h \
 	src/supervisor/meter.h \
 	src/supervisor/meter_linux.c \

@@ -27,7 +27,7 @@ static void pass_text(struct supervisor *supervisor, bool is_stderr, const char 
 
 static bool has_started_task(const struct supervisor *supervisor)
 {
-    return supervisor->watched != NULL && supervisor->watched->started;
+    return supervisor->main.watched != NULL && supervisor->main.watched->started;
 }
 
 /* Our own runners leave the id out of output, which then goes to whatever is running. */
@@ -121,9 +121,9 @@ static void on_paused(struct supervisor *supervisor, const struct frame *frame,
                       struct pending *task)
 {
     /* Without a debugger there are no breakpoints, and a cell could stop its own clock. */
-    if (supervisor_can(supervisor, "debug") && supervisor->watched != NULL &&
-        !supervisor->watched->for_agent)
-        watchdog_pause(supervisor->watchdog, PAUSE_AT_BREAKPOINT,
+    if (supervisor_can(supervisor, "debug") && supervisor->main.watched != NULL &&
+        !supervisor->main.watched->for_agent)
+        watchdog_pause(supervisor->main.watchdog, PAUSE_AT_BREAKPOINT,
                        json_flag(frame->members, "paused", false));
 }
 
@@ -209,8 +209,9 @@ static void on_text(void *context, bool is_stderr, const char *bytes, size_t siz
 {
     struct supervisor *supervisor = context;
     /* An outside runner's stderr is not ordered against its frames. */
-    bool of_task = supervisor->config.spec->traits.tells_start_first ? has_started_task(supervisor)
-                                                                     : supervisor->watched != NULL;
+    bool of_task = supervisor->config.spec->traits.tells_start_first
+                       ? has_started_task(supervisor)
+                       : supervisor->main.watched != NULL;
     pass_text(supervisor, is_stderr, bytes, size, NULL, of_task);
     /* A login's banner is let pass, but a program that is no runner is not listened to for a
      * minute. */

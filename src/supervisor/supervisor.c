@@ -4,11 +4,10 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/param.h>
 
+#include "base/array.h"
 #include "base/clock.h"
 #include "base/text.h"
-#include "supervisor/crash_report.h"
 #include "supervisor/internal.h"
 
 enum { READY_SECONDS = 60, CLOSED_SECONDS = 2, RETIRING_TASK_SECONDS = 1 };
@@ -58,19 +57,22 @@ static void answer_hard_stop(struct supervisor *supervisor, enum reset reset)
     free(explanation);
 }
 
-static void answer_waiter(struct supervisor *supervisor, enum readiness readiness,
-                          const char *detail)
+void supervisor_answer_waiters(struct supervisor *supervisor, enum readiness readiness,
+                               const char *detail)
 {
-    supervisor_prepared_fn *prepared = supervisor->prepared;
-    supervisor->prepared = NULL;
-    if (prepared != NULL)
-        prepared(supervisor->prepared_context, readiness, detail);
+    struct waiter *waiters = supervisor->waiters;
+    size_t count = supervisor->waiter_count;
+    supervisor->waiters = NULL;
+    supervisor->waiter_count = 0;
+    for (size_t i = 0; i < count; i++)
+        waiters[i].done(waiters[i].context, readiness, detail);
+    free(waiters);
 }
 
 static void end_preparation(struct supervisor *supervisor, enum readiness readiness,
                             const char *detail)
 {
-    answer_waiter(supervisor, readiness, detail);
+    supervisor_answer_waiters(supervisor, readiness, detail);
     answer_hard_stop(supervisor, readiness == RUNNER_READY ? RESET_DONE : RESET_UNAVAILABLE);
     supervisor_continue_retiring(supervisor);
 }
@@ -96,26 +98,6 @@ static void start_generation(struct supervisor *supervisor)
     free(missing);
 }
 
-static int describe_death(struct supervisor *supervisor, struct buf *out,
-                          const struct process_end *end, int64_t peak_kb, bool peak_is_exact)
-{
-    struct process *process = &supervisor->process;
-    const struct death death = {
-        .runner = supervisor->config.spec->name,
-        .status = end->status,
-        .cause = end->cause,
-        .confined = process->confined,
-        .offence = process->offence,
-        .oom_kill_seen = reach_saw_oom_kill(process),
-        .peak_kb = peak_kb,
-        .peak_is_exact = peak_is_exact,
-        .last_words = reach_last_words(process),
-        .cell_file = supervisor->watched ? supervisor->watched->file : NULL,
-        .skipped_lines = supervisor->watched ? supervisor->watched->skipped_lines : 0,
-    };
-    return crash_report_write(out, &death);
-}
-
 static void describe_start_error(const struct process *process, int error, struct buf *out)
 {
     buf_printf(out, "Cannot start %s%s%s: %s.", process->program, process->far ? " on " : "",
@@ -129,7 +111,7 @@ static void fail_to_start(struct supervisor *supervisor, const struct process_en
     if (end->start_error != 0)
         describe_start_error(&supervisor->process, end->start_error, &detail);
     else
-        describe_death(supervisor, &detail, end, -1, false);
+        death_describe(supervisor, NULL, &detail, end, -1);
     if (early->size > 0) {
         buf_puts(&detail, " It wrote:\n");
         text_add_utf8(&detail, early->data, early->size);
@@ -137,37 +119,6 @@ static void fail_to_start(struct supervisor *supervisor, const struct process_en
     end_generation(supervisor, supervisor->retiring ? "shutdown" : "never_ready");
     end_preparation(supervisor, RUNNER_FAILED, buf_text(&detail));
     buf_free(&detail);
-}
-
-/* A sandbox ends without waiting for the runner inside it, so its figures are not the runner's. */
-static bool is_runners_usage(const struct process *process, const struct rusage *usage)
-{
-    return usage != NULL && (process->meter != NULL || process->far != NULL) && !process->confined;
-}
-
-/* The system's figure also covers the children of earlier cells. */
-static bool shows_peak(const struct process *process, const struct rusage *usage)
-{
-    return is_runners_usage(process, usage) && usage->ru_maxrss > process->children_peak_kb;
-}
-
-static struct outcome measure_end(const struct supervisor *supervisor, const struct rusage *usage)
-{
-    struct outcome outcome = {.state = STATE_WORKER_DIED, .cpu_seconds = -1, .peak_kb = -1};
-    const struct process *process = &supervisor->process;
-    if (process->meter == NULL && process->far == NULL)
-        return outcome;
-    outcome.peak_kb = shows_peak(process, usage) ? usage->ru_maxrss : process->resident_kb;
-    if (supervisor->watched != NULL)
-        outcome.peak_kb = MAX(outcome.peak_kb, watchdog_peak_kb(supervisor->watchdog));
-    if (process->far != NULL) {
-        outcome.cpu_seconds = usage ? process->far->reading.cpu_seconds : -1;
-    } else if (is_runners_usage(process, usage)) {
-        double total = (double)(usage->ru_utime.tv_sec + usage->ru_stime.tv_sec) +
-                       (double)(usage->ru_utime.tv_usec + usage->ru_stime.tv_usec) / 1e6;
-        outcome.cpu_seconds = fmax(0, total - meter_cpu_at_start(process->meter));
-    }
-    return outcome;
 }
 
 static const char *end_reason(const struct supervisor *supervisor, bool seen_to_end)
@@ -182,23 +133,45 @@ static const char *end_reason(const struct supervisor *supervisor, bool seen_to_
     return process->leaving ? "exited" : "died";
 }
 
+/* The lane that the runner was killed for, else the first that was at work. */
+static struct lane *lane_at_end(struct supervisor *supervisor)
+{
+    struct lane *lane = supervisor->process.hard_stopped;
+    lane = lane ? lane : lanes_first_busy(supervisor);
+    return lane ? lane : &supervisor->main;
+}
+
+static void answer_other_tasks(struct supervisor *supervisor, struct outcome outcome,
+                               bool was_hard_stopped)
+{
+    outcome.line = 0;
+    outcome.cpu_seconds = -1;
+    if (was_hard_stopped) {
+        outcome.state = STATE_CANCELLED;
+        outcome.explanation = "The runner was reset for work in another shell that did not stop.";
+    }
+    while (supervisor->tasks != NULL)
+        pending_answer(tasks_remove(supervisor, supervisor->tasks), outcome);
+}
+
 /* Answers every task of a runner that was ready. */
 static void end_work(struct supervisor *supervisor, const struct process_end *end)
 {
     const struct process ended = supervisor->process;
+    const struct lane *lane = lane_at_end(supervisor);
+    struct pending *watched = lane->watched;
     bool seen_to_end = end->is_certain;
-    struct outcome outcome = measure_end(supervisor, end->usage);
+    struct outcome outcome = death_measure(lane, end->usage);
     struct buf explanation = {0};
     if (ended.hard_stopped) {
-        outcome.state = tasks_stopped_state(supervisor, STATE_CANCELLED);
-        watchdog_explain(supervisor->watchdog, &explanation);
+        outcome.state = lane_stopped_state(lane, STATE_CANCELLED);
+        watchdog_explain(lane->watchdog, &explanation);
     } else if (ended.dismissal != NULL) {
         buf_puts(&explanation, ended.dismissal);
-    } else if (ended.leaving && supervisor->watched == NULL) {
+    } else if (ended.leaving && watched == NULL) {
         buf_puts(&explanation, "The runner exited, as it was asked to.");
     } else {
-        outcome.line = describe_death(supervisor, &explanation, end, outcome.peak_kb,
-                                      shows_peak(&ended, end->usage));
+        outcome.line = death_describe(supervisor, watched, &explanation, end, outcome.peak_kb);
     }
     outcome.explanation = buf_text(&explanation);
     if (!seen_to_end)
@@ -208,22 +181,22 @@ static void end_work(struct supervisor *supervisor, const struct process_end *en
     else
         outcome.missed = ended.offence == NULL; /* by a task that had not started */
 
-    struct pending *watched = supervisor->watched;
-    /* Its `started` may have been lost with the link. */
-    if (watched != NULL && ended.far != NULL && !ended.far->is_heard_out)
-        watched->may_have_run = true;
+    for (const struct lane *each = &supervisor->main; each != NULL; each = each->next) {
+        /* Its `started` may have been lost with the link. */
+        if (each->watched != NULL && ended.far != NULL && !ended.far->is_heard_out)
+            each->watched->may_have_run = true;
+        watchdog_stop(each->watchdog, 0);
+    }
     if (watched != NULL)
         tasks_remove(supervisor, watched);
-    watchdog_stop(supervisor->watchdog, 0);
     end_generation(supervisor, end_reason(supervisor, seen_to_end));
-    while (supervisor->tasks != NULL)
-        pending_answer(tasks_remove(supervisor, supervisor->tasks), outcome);
+    answer_other_tasks(supervisor, outcome, ended.hard_stopped != NULL);
 
     if (watched != NULL && ended.hard_stopped && seen_to_end && !supervisor->retiring) {
         supervisor->awaiting_reset = watched;
         supervisor->reset_outcome = outcome;
         buf_puts(&supervisor->reset_explanation, outcome.explanation);
-        start_generation(supervisor);
+        supervisor_prepare(supervisor, NULL, NULL);
     } else if (watched != NULL) {
         pending_answer(watched, outcome);
     } else if (!ended.told_to_exit && supervisor->config.events->ended_idle != NULL) {
@@ -239,7 +212,7 @@ static void conclude(struct supervisor *supervisor, const struct process_end *en
         return;
     }
     end_work(supervisor, end);
-    if (supervisor->prepared != NULL && supervisor->phase == PHASE_ABSENT && !supervisor->retiring)
+    if (supervisor->waiter_count > 0 && supervisor->phase == PHASE_ABSENT && !supervisor->retiring)
         start_generation(supervisor);
     supervisor_continue_retiring(supervisor);
 }
@@ -328,7 +301,8 @@ static char *start_process(struct supervisor *supervisor)
 static void on_far_sample(void *context, int64_t kb)
 {
     const struct supervisor *supervisor = context;
-    watchdog_take_sample(supervisor->watchdog, kb);
+    for (const struct lane *lane = &supervisor->main; lane != NULL; lane = lane->next)
+        watchdog_take_sample(lane->watchdog, kb);
 }
 
 static void adopt_far_runner(struct process *process, struct far_runner *far)
@@ -395,24 +369,16 @@ void supervisor_became_ready(struct supervisor *supervisor)
 
 void supervisor_prepare(struct supervisor *supervisor, supervisor_prepared_fn *done, void *context)
 {
-    if (done != NULL) {
-        supervisor->prepared = done;
-        supervisor->prepared_context = context;
-    }
+    if (done != NULL)
+        ARRAY_ADD(supervisor->waiters, supervisor->waiter_count, (struct waiter){done, context});
     if (supervisor->retiring)
-        answer_waiter(supervisor, RUNNER_NOT_AWAITED, NULL);
+        supervisor_answer_waiters(supervisor, RUNNER_NOT_AWAITED, NULL);
     else if (supervisor->phase == PHASE_ABSENT)
         start_generation(supervisor);
     else if (supervisor_is_ready(supervisor))
-        answer_waiter(supervisor, RUNNER_READY, NULL);
+        supervisor_answer_waiters(supervisor, RUNNER_READY, NULL);
     else if (supervisor->phase == PHASE_READY && !supervisor->patience.armed)
         supervisor_expect_end(supervisor);
-}
-
-void supervisor_interrupt(struct supervisor *supervisor)
-{
-    watchdog_interrupt(supervisor->watchdog);
-    answer_waiter(supervisor, RUNNER_NOT_AWAITED, NULL);
 }
 
 static void on_exit_overdue(void *context)
@@ -426,7 +392,7 @@ void supervisor_continue_retiring(struct supervisor *supervisor)
         return;
     if (supervisor->phase == PHASE_STARTING) {
         supervisor_kill(supervisor);
-    } else if (supervisor->phase == PHASE_READY && supervisor->watched == NULL &&
+    } else if (supervisor->phase == PHASE_READY && lanes_first_busy(supervisor) == NULL &&
                !supervisor->process.told_to_exit) {
         struct buf line = {0};
         buf_puts(&line, "{\"type\":\"exit\"");
@@ -448,8 +414,9 @@ void supervisor_retire(struct supervisor *supervisor, double grace, loop_fn *don
     supervisor->retired = done;
     supervisor->retired_context = context;
     supervisor_hold(supervisor, false);
-    watchdog_insist(supervisor->watchdog, RETIRING_TASK_SECONDS);
-    answer_waiter(supervisor, RUNNER_NOT_AWAITED, NULL);
+    for (const struct lane *lane = &supervisor->main; lane != NULL; lane = lane->next)
+        watchdog_insist(lane->watchdog, RETIRING_TASK_SECONDS);
+    supervisor_answer_waiters(supervisor, RUNNER_NOT_AWAITED, NULL);
     supervisor_continue_retiring(supervisor);
 }
 
@@ -489,19 +456,20 @@ struct supervisor *supervisor_new(struct loop *loop, const struct supervisor_con
     supervisor->loop = loop;
     supervisor->config = *config;
     supervisor->phase = PHASE_ABSENT;
-    supervisor->watchdog = watchdog_new(loop, config->settings, &task_actions, supervisor);
+    lanes_init(supervisor);
     return supervisor;
 }
 
 void supervisor_destroy(struct supervisor *supervisor)
 {
-    watchdog_destroy(supervisor->watchdog);
+    lanes_free(supervisor);
     if (supervisor->process.handle != NULL)
         end_generation(supervisor, "shutdown");
     clear_process(supervisor);
     while (supervisor->tasks != NULL)
         pending_free(tasks_remove(supervisor, supervisor->tasks));
     pending_free(supervisor->awaiting_reset);
+    free(supervisor->waiters);
     buf_free(&supervisor->reset_explanation);
     free(supervisor->generation.posture);
     free(supervisor->generation.environment);

@@ -31,8 +31,8 @@ struct runner_events {
     /* hello, ready, display, publish, input, call, awaiting and saving. */
     void (*frame)(void *context, const struct frame *frame, bool of_task);
     void (*generation_changed)(void *context, const struct generation *generation);
-    /* Something that the user should read now. */
-    void (*tell)(void *context, const char *sentence);
+    /* Something that the user of that subshell, or NULL, should read now. */
+    void (*tell)(void *context, const char *subshell, const char *sentence);
     /* What the runner wrote before it was ready. */
     void (*started_noisily)(void *context, const struct buf *output);
     /* The runner ended with no task to report it on. */
@@ -57,7 +57,7 @@ void supervisor_launch(struct supervisor *supervisor, const struct confinement *
 enum readiness { RUNNER_READY, RUNNER_UNAVAILABLE, RUNNER_FAILED, RUNNER_NOT_AWAITED };
 /* `detail` says why it is unavailable or failed. */
 typedef void supervisor_prepared_fn(void *context, enum readiness readiness, const char *detail);
-/* Starts a runner unless there is one. One caller waits at a time; `done` may be NULL. */
+/* Starts a runner unless there is one. `done` may be NULL. */
 void supervisor_prepare(struct supervisor *supervisor, supervisor_prepared_fn *done, void *context);
 
 /* The latest generation, living or not; NULL before the first. */
@@ -77,6 +77,8 @@ enum task_kind {
 
 struct task {
     enum task_kind kind;
+    /* NULL, or where it runs beside the others. Only for a runner that can, and one at a time. */
+    const char *subshell;
     const char *code; /* for a cell */
     size_t code_size;
     /* More members of the frame, as JSON, and its parts; a runner of base frames gets neither. */
@@ -108,6 +110,8 @@ void supervisor_run(struct supervisor *supervisor, const struct task *task,
 bool supervisor_pass_socket(struct supervisor *supervisor, int socket);
 /* Sends a frame that has only a type, and is not answered. */
 void supervisor_notify(struct supervisor *supervisor, const char *type);
+/* The subshell will get no more tasks. */
+void supervisor_end_subshell(struct supervisor *supervisor, const char *subshell);
 /* The runner's memory as its latest task ended; 0 when unknown. */
 int64_t supervisor_resident_bytes(const struct supervisor *supervisor);
 /* As memory_headroom, where the runner is. */
@@ -115,12 +119,13 @@ int64_t supervisor_headroom(const struct supervisor *supervisor);
 /* Answers an input or call frame with `value`, which may be NULL, or else with `error`. */
 void supervisor_answer(struct supervisor *supervisor, json_int_t call, const json_t *value,
                        const char *error);
-/* Stops the running task's clock while a person is asked for input. */
-void supervisor_await_input(struct supervisor *supervisor, bool waiting);
-/* Whether the running task is being stopped for passing a limit. */
-bool supervisor_is_past_limit(const struct supervisor *supervisor);
-/* Interrupts the running task, or stops waiting for a runner that is being prepared. */
-void supervisor_interrupt(struct supervisor *supervisor);
+/* These three are of the task that runs in a subshell, or for NULL of the runner's main one. */
+/* Stops its clock while a person is asked for input. */
+void supervisor_await_input(struct supervisor *supervisor, const char *subshell, bool waiting);
+/* Whether it is being stopped for passing a limit. */
+bool supervisor_is_past_limit(struct supervisor *supervisor, const char *subshell);
+/* Interrupts it, or stops waiting for a runner that is being prepared. */
+void supervisor_interrupt(struct supervisor *supervisor, const char *subshell);
 /* Before an interrupt that came as SIGINT: it is not passed on to a runner that had it too. */
 void supervisor_note_sigint(struct supervisor *supervisor);
 /* Kills a runner that is ready. The sentence is static, and explains its end. */

@@ -6,60 +6,6 @@
 #include "base/text.h"
 #include "supervisor/internal.h"
 
-void supervisor_note_sigint(struct supervisor *supervisor)
-{
-    if (supervisor->watched != NULL)
-        supervisor->watched->may_echo = true;
-}
-
-static void send_interrupt(void *context)
-{
-    struct supervisor *supervisor = context;
-    struct pending *task = supervisor->watched;
-    if (task == NULL || supervisor->phase != PHASE_READY)
-        return;
-    /* A runner ignores SIGINT until it has started, so an earlier one would be lost. */
-    task->interrupt_waits = !task->started;
-    if (task->interrupt_waits)
-        return;
-    reach_interrupt(&supervisor->process, task, supervisor_can(supervisor, "interrupt"));
-    task->may_echo = false;
-}
-
-static void stop_hard(void *context)
-{
-    struct supervisor *supervisor = context;
-    if (supervisor->phase != PHASE_READY)
-        return;
-    supervisor->process.hard_stopped = true;
-    supervisor_kill(supervisor);
-}
-
-static void tell(void *context, const char *sentence)
-{
-    const struct supervisor *supervisor = context;
-    if (supervisor->config.events->tell != NULL)
-        supervisor->config.events->tell(supervisor->config.context, sentence);
-}
-
-const struct watchdog_actions task_actions = {
-    .interrupt = send_interrupt, .kill = stop_hard, .tell = tell};
-
-static void watch_oldest(struct supervisor *supervisor)
-{
-    struct pending *task = supervisor->tasks;
-    while (task != NULL && task->kind == TASK_DEBUG)
-        task = task->next;
-    if (task == NULL || supervisor->watched != NULL)
-        return;
-    supervisor->watched = task;
-    struct process *process = &supervisor->process;
-    watchdog_start(supervisor->watchdog, process->handle->pid, task->timeout, task->for_agent);
-    reach_watch(process, task->id);
-    if (supervisor->retiring)
-        watchdog_insist(supervisor->watchdog, 0);
-}
-
 static void send_task(struct supervisor *supervisor, const struct task *task, unsigned long id)
 {
     char id_text[24];
@@ -73,13 +19,15 @@ static void send_task(struct supervisor *supervisor, const struct task *task, un
     } else {
         json_add_text_member(&line, "type", "request");
     }
+    if (task->subshell != NULL)
+        json_add_text_member(&line, "subshell", task->subshell);
     bool full = task->kind != TASK_CELL || supervisor_can(supervisor, "execute");
     if (full && task->members != NULL) {
         buf_putc(&line, ',');
         buf_puts(&line, task->members);
     }
-    reach_send(&supervisor->process, task->kind == TASK_DEBUG, &line, task->parts,
-               full ? task->part_count : 0);
+    reach_send(&supervisor->process, task->kind == TASK_DEBUG || task->subshell != NULL, &line,
+               task->parts, full ? task->part_count : 0);
 }
 
 void supervisor_run(struct supervisor *supervisor, const struct task *task,
@@ -88,6 +36,7 @@ void supervisor_run(struct supervisor *supervisor, const struct task *task,
     struct pending *pending = xmalloc(sizeof *pending);
     *pending = (struct pending){.id = ++supervisor->last_id,
                                 .kind = task->kind,
+                                .subshell = xstrdup(task->subshell),
                                 .timeout = task->timeout,
                                 .for_agent = task->for_agent,
                                 .on_started = task->started,
@@ -105,7 +54,7 @@ void supervisor_run(struct supervisor *supervisor, const struct task *task,
         link = &(*link)->next;
     *link = pending;
     pending->may_have_run = !supervisor->config.spec->traits.tells_start_first;
-    watch_oldest(supervisor);
+    lanes_watch(supervisor);
     send_task(supervisor, task, pending->id);
 }
 
@@ -127,7 +76,7 @@ void tasks_started(struct supervisor *supervisor, struct pending *task, const js
     if (task->on_started != NULL)
         task->on_started(task->context);
     if (task->interrupt_waits)
-        send_interrupt(supervisor);
+        lane_send_interrupt(lanes_find(supervisor, task));
 }
 
 struct pending *tasks_remove(struct supervisor *supervisor, struct pending *task)
@@ -137,15 +86,20 @@ struct pending *tasks_remove(struct supervisor *supervisor, struct pending *task
         link = &(*link)->next;
     *link = task->next;
     task->next = NULL;
-    if (supervisor->watched == task)
-        supervisor->watched = NULL;
+    struct lane *lane = lanes_find(supervisor, task);
+    if (lane != NULL)
+        lane->watched = NULL;
+    if (supervisor->metered == task)
+        supervisor->metered = NULL;
     return task;
 }
 
 void pending_free(struct pending *task)
 {
-    if (task != NULL)
-        free(task->file);
+    if (task == NULL)
+        return;
+    free(task->file);
+    free(task->subshell);
     free(task);
 }
 
@@ -156,18 +110,6 @@ void pending_answer(struct pending *task, struct outcome outcome)
     outcome.explanation = outcome.explanation ? outcome.explanation : "";
     task->done(task->context, &outcome);
     pending_free(task);
-}
-
-enum state tasks_stopped_state(const struct supervisor *supervisor, enum state otherwise)
-{
-    switch (watchdog_cause(supervisor->watchdog)) {
-    case STOP_TIMEOUT:
-        return STATE_TIMED_OUT;
-    case STOP_MEMORY:
-        return STATE_MEMORY_EXCEEDED;
-    default:
-        return otherwise;
-    }
 }
 
 static enum state reported_state(const json_t *done)
@@ -181,25 +123,25 @@ static enum state reported_state(const json_t *done)
 }
 
 /* A cell can pass the limit and end between two samples. It was not stopped, but say so. */
-static void warn_if_past_limit(struct supervisor *supervisor, int64_t resident_kb)
+static void warn_if_past_limit(const struct lane *lane, int64_t resident_kb)
 {
-    uint64_t limit = supervisor->config.settings->memory_limit;
+    uint64_t limit = lane->supervisor->config.settings->memory_limit;
     if (limit == 0 || resident_kb <= 0 || (uint64_t)resident_kb <= limit / 1024)
         return;
     struct buf sentence = {0};
     buf_puts(&sentence, "The runner holds ");
     text_add_size(&sentence, (uint64_t)resident_kb * 1024);
     buf_puts(&sentence, ", more than memory_limit. Delete large variables to free some.");
-    tell(supervisor, buf_text(&sentence));
+    lane_tell(lane, buf_text(&sentence));
     buf_free(&sentence);
 }
 
 /* The children's peak never falls, so it is this task's only when it has risen. */
-static int64_t take_peak_kb(struct supervisor *supervisor, const struct reading *reading)
+static int64_t take_peak_kb(const struct lane *lane, const struct reading *reading)
 {
-    struct process *process = &supervisor->process;
+    struct process *process = &lane->supervisor->process;
     int64_t children_kb = reach_children_peak_kb(process);
-    int64_t peak_kb = MAX(watchdog_peak_kb(supervisor->watchdog), reading->peak_kb);
+    int64_t peak_kb = MAX(watchdog_peak_kb(lane->watchdog), reading->peak_kb);
     if (children_kb > process->children_peak_kb)
         peak_kb = MAX(peak_kb, children_kb);
     process->children_peak_kb = children_kb;
@@ -207,17 +149,21 @@ static int64_t take_peak_kb(struct supervisor *supervisor, const struct reading 
     return peak_kb;
 }
 
-static void stop_watching(struct supervisor *supervisor, const struct pending *task,
-                          struct outcome *outcome, struct buf *explanation)
+static void stop_watching(const struct lane *lane, struct outcome *outcome, struct buf *explanation)
 {
+    struct supervisor *supervisor = lane->supervisor;
     struct reading reading = reach_read(&supervisor->process);
-    watchdog_stop(supervisor->watchdog, reading.resident_kb);
-    watchdog_explain(supervisor->watchdog, explanation);
-    outcome->state = tasks_stopped_state(supervisor, outcome->state);
-    outcome->cpu_seconds = reading.cpu_seconds;
-    outcome->peak_kb = take_peak_kb(supervisor, &reading);
-    if (task->kind == TASK_CELL)
-        warn_if_past_limit(supervisor, reading.resident_kb);
+    watchdog_stop(lane->watchdog, reading.resident_kb);
+    watchdog_explain(lane->watchdog, explanation);
+    outcome->state = lane_stopped_state(lane, outcome->state);
+    if (lane->watched->is_measured) {
+        outcome->cpu_seconds = reading.cpu_seconds;
+        outcome->peak_kb = take_peak_kb(lane, &reading);
+    }
+    if (lane != &supervisor->main && supervisor->main.watched == NULL)
+        watchdog_stop(supervisor->main.watchdog, reading.resident_kb);
+    if (lane->watched->kind == TASK_CELL)
+        warn_if_past_limit(lane, reading.resident_kb);
 }
 
 void tasks_finish(struct supervisor *supervisor, struct pending *task, const struct frame *frame)
@@ -226,11 +172,12 @@ void tasks_finish(struct supervisor *supervisor, struct pending *task, const str
         .state = reported_state(frame->members), .frame = frame, .cpu_seconds = -1, .peak_kb = -1};
     struct buf explanation = {0};
     task->may_have_run = true;
-    if (task == supervisor->watched)
-        stop_watching(supervisor, task, &outcome, &explanation);
+    const struct lane *lane = lanes_find(supervisor, task);
+    if (lane != NULL)
+        stop_watching(lane, &outcome, &explanation);
     outcome.explanation = buf_text(&explanation);
     tasks_remove(supervisor, task);
-    watch_oldest(supervisor);
+    lanes_watch(supervisor);
     pending_answer(task, outcome);
     buf_free(&explanation);
     supervisor_continue_retiring(supervisor);
@@ -271,14 +218,4 @@ void supervisor_notify(struct supervisor *supervisor, const char *type)
 int64_t supervisor_resident_bytes(const struct supervisor *supervisor)
 {
     return MAX(supervisor->process.resident_kb, 0) * 1024;
-}
-
-void supervisor_await_input(struct supervisor *supervisor, bool waiting)
-{
-    watchdog_pause(supervisor->watchdog, PAUSE_FOR_INPUT, waiting);
-}
-
-bool supervisor_is_past_limit(const struct supervisor *supervisor)
-{
-    return supervisor->watched != NULL && watchdog_cause(supervisor->watchdog) > STOP_INTERRUPT;
 }

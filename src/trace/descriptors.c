@@ -20,7 +20,9 @@ uint64_t missing_mark(int fd, enum use use)
 {
     if (fd < 0 || !is_tracing())
         return 0;
-    uint32_t epoch = atomic_load_explicit(&gateway.area->epoch, memory_order_relaxed) +
+    /* Two cells that run side by side may use one descriptor, and each must be heard to. */
+    uint32_t epoch = (uint32_t)told_owner() +
+                     atomic_load_explicit(&gateway.area->epoch, memory_order_relaxed) +
                      atomic_load_explicit(&mass_closings, memory_order_relaxed);
     uint64_t mark = (uint64_t)epoch << 32 | ((uint32_t)fd + 1);
     return atomic_load_explicit(&reported[fd % SLOTS][use], memory_order_relaxed) == mark ? 0

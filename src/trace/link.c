@@ -218,7 +218,7 @@ static bool send_once(enum trace_kind kind, const struct stat *status, const cha
                                   trace_nanoseconds(status->st_mtim),
                                   trace_nanoseconds(status->st_ctim),
                                   (int64_t)status->st_ino,
-                                  current_owner()};
+                                  signed_owner()};
     uint64_t start = 0;
     if (reserve(area, sizeof start + size, &start)) {
         uint64_t at = put(area, start + sizeof start, &header, sizeof header);

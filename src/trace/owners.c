@@ -2,7 +2,7 @@
  * Whose work an event is. A runner's is the running cell's, and has no owner. The processes that a
  * cell starts are its family, and work for it. A pool or a server is a family that later cells talk
  * to, so a family passes to the latest cell that wrote to a channel from which it reads. A thread
- * that runs a task of a scheduler's is told the owner.
+ * that runs a task of a scheduler's, or a cell beside another, is told the owner.
  */
 #include <fcntl.h>
 #include <netinet/in.h>
@@ -17,6 +17,7 @@
 enum { PTY_MASTER_MAJOR = 5, PTY_MASTER_MINOR = 2, PTY_MAJOR = 136 };
 
 static uint64_t family;
+static long main_thread;
 static THREAD_LOCAL uint64_t forked_family;
 static THREAD_LOCAL uint64_t task_owner;
 static THREAD_LOCAL bool is_hushed;
@@ -47,6 +48,21 @@ uint64_t current_owner(void)
     if (owner != 0 || family == 0)
         return owner;
     return heir_of(family)->family == family ? heir_of(family)->cell : family;
+}
+
+uint64_t signed_owner(void)
+{
+    static THREAD_LOCAL long thread;
+    if (family != 0)
+        return current_owner();
+    if (thread == 0)
+        thread = RAW(SYS_gettid);
+    return task_owner | (task_owner != 0 || thread == main_thread ? TRACE_DIRECT : 0);
+}
+
+uint64_t told_owner(void)
+{
+    return task_owner;
 }
 
 uint64_t family_of_child(void)
@@ -137,6 +153,7 @@ void owners_begin(const char *given)
 {
     gateway.given_family = given != NULL ? strtoull(given, NULL, 16) : 0;
     family = given != NULL ? gateway.given_family : running_cell();
+    main_thread = RAW(SYS_getpid);
     pthread_atfork(before_fork, NULL, in_child);
     /* libc reads standard input without calling a wrapper. */
     struct stat status;

@@ -39,6 +39,8 @@
 /* The family of a process that a cell started, in hex. */
 #define TRACE_CELL_VARIABLE "_CELLGATE_CELL"
 #define TRACE_CELL_MASK UINT64_C(0xFFFFFFFFFFFF)
+/* Beside an owner: a thread that runs cells did it, and no pool or child that cells may share. */
+#define TRACE_DIRECT (TRACE_CELL_MASK + 1)
 #define TRACE_FLAG_FILE "/dev/null"
 /* gcc's AddressSanitizer refuses to start behind a preloaded library without it. */
 #define TRACE_ASAN_OPTION "verify_asan_link_order=0"

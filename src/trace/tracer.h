@@ -316,6 +316,10 @@ bool report_talk(int fd, enum use use);
 void owners_begin(const char *given);
 uint64_t running_cell(void);
 uint64_t current_owner(void);
+/* That, with TRACE_DIRECT where it holds. */
+uint64_t signed_owner(void);
+/* The one that this thread was told, or 0. */
+uint64_t told_owner(void);
 uint64_t family_of_child(void);
 /* Before the first use of a descriptor in an epoch. Sets errno. */
 void note_channel(int fd, const struct stat *status, enum use use);

@@ -44,6 +44,7 @@ static struct message *message_from_header(const struct iovec *part, size_t body
         message->type = xstrdup(json_text(header, "msg_type"));
         const char *client = json_text(header, "session");
         message->client = xstrdup(client ? client : "");
+        message->subshell = xstrdup(json_text(header, "subshell_id"));
         message->body_count = body_count;
         message->body = xcalloc(body_count, sizeof(struct blob *));
         message->body[BODY_HEADER] = blob_from_buf(&strict);
@@ -191,5 +192,6 @@ void message_destroy(struct message *message)
     free(message->id);
     free(message->type);
     free(message->client);
+    free(message->subshell);
     free(message);
 }

@@ -20,7 +20,8 @@ struct message {
     enum channel channel;
     char *id;
     char *type;
-    char *client; /* the header's `session`; "" when it has none */
+    char *client;   /* the header's `session`; "" when it has none */
+    char *subshell; /* its `subshell_id`; NULL for the main shell */
     struct blob **identities;
     size_t identity_count;
     /* The header, metadata, content and buffers, as they arrived; indexed by `enum body_part`. */

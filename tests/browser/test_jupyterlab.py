@@ -56,6 +56,7 @@ def test_a_python_session(window, expect, project, screenshot):
     notebook = new_notebook(window, expect, project, "cellgate-python")
     plot_and_ask_why(notebook, expect, screenshot)
     move_a_slider(notebook, expect)
+    use_a_console_meanwhile(notebook, expect)
     answer_a_prompt(notebook, expect)
     complete_with_tab(notebook, expect)
     interrupt(notebook, expect)
@@ -88,6 +89,26 @@ def move_a_slider(notebook, expect):
     output.locator(".noUi-handle").drag_to(output.locator(".widget-readout"))
     expect(output).to_contain_text("by month 12 it has rained 836 mm")
     expect(output).not_to_contain_text("332")
+
+    notebook.run("import time\nwhile wettest.widget.kwargs['month'] > 1: time.sleep(0.05)")
+    output.locator(".noUi-handle").drag_to(output.locator(".widget-label"))
+    expect(output).to_contain_text("by month 1 it has rained 58 mm")
+
+
+def use_a_console_meanwhile(notebook, expect):
+    page = notebook.page
+    cell = notebook.write("word = None\nwhile not word: time.sleep(0.05)\nword.upper()")
+    output = notebook.start(cell)
+    cell.locator(".jp-InputPrompt").click(button="right")
+    page.locator('.lm-Menu-item[data-command="notebook:create-subshell-console"]').click()
+    prompt = page.locator(".jp-CodeConsole-promptCell .cm-content")
+    expect(page.locator(".jp-CodeConsole-banner")).to_contain_text("cellgate")
+    prompt.click()
+    page.keyboard.insert_text("word = 'beside'")
+    prompt.press("Shift+Enter")
+    expect(output).to_contain_text("BESIDE")
+    page.locator(".lm-TabBar-tab", has_text="Subshell").locator(".lm-TabBar-tabCloseIcon").click()
+    expect(prompt).to_have_count(0)
 
 
 def answer_a_prompt(notebook, expect):

@@ -106,13 +106,17 @@ class Client:
         for socket in self.sockets.values():
             socket.close(linger=0)
 
-    def send(self, msg_type, content=None, *, channel="shell", metadata=None, buffers=None):
+    def send(
+        self, msg_type, content=None, *, channel="shell", metadata=None, buffers=None, subshell=None
+    ):
         """Returns the message's id."""
         message = self.session.msg(msg_type, content or {}, metadata=metadata)
+        if subshell is not None:
+            message["header"]["subshell_id"] = subshell
         self.session.send(self.sockets[channel], message, buffers=buffers)
         return message["header"]["msg_id"]
 
-    def submit(self, code, *, metadata=None, cellgate=None, **fields):
+    def submit(self, code, *, metadata=None, cellgate=None, subshell=None, **fields):
         """Sends an execute_request and returns its id. `cellgate` is that key of the metadata."""
         content = {
             "code": code,
@@ -125,7 +129,7 @@ class Client:
         }
         if cellgate is not None:
             metadata = {**(metadata or {}), "cellgate": cellgate}
-        return self.send("execute_request", content, metadata=metadata)
+        return self.send("execute_request", content, metadata=metadata, subshell=subshell)
 
     def run(self, code, *, inputs=(), timeout=TIMEOUT, **fields):
         """Runs a cell to its reply and idle, typing each of `inputs` when it is asked for one."""
@@ -187,6 +191,9 @@ class Client:
         """Sends interrupt_request and waits for its reply."""
         request = self.send("interrupt_request", channel="control")
         return self.wait_for("interrupt_reply", request)
+
+    def new_subshell(self):
+        return self.request("create_subshell_request", channel="control").ok().reply["subshell_id"]
 
     def handshake(self):
         """Repeats kernel_info until iopub is known to be connected, and returns its content."""

@@ -79,7 +79,7 @@ static void a_runner_is_interrupted_and_lost_through_its_handle(void **unused)
                    NULL);
     say("{\"type\":\"started\",\"id\":\"1\"}\n");
 
-    supervisor_interrupt(trial.supervisor);
+    supervisor_interrupt(trial.supervisor, NULL);
     assert_int_equal(trial.last_signal, SIGINT);
 
     trial.handle.ended(trial.handle.context, &(struct process_end){.is_certain = false});

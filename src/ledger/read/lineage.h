@@ -36,6 +36,9 @@ void ledger_list_names(struct ledger *ledger, const char *generation_id, struct 
 /* The cell that was the session's latest when a widget's callback last ran before this index. */
 int64_t ledger_cell_before_callback(struct ledger *ledger, const char *generation_id,
                                     int64_t index);
+/* Appends the cells before `before` that began while that one ran, and bound a name. */
+void ledger_list_intruders(struct ledger *ledger, int64_t cell, int64_t before,
+                           struct row_list *cells);
 
 /* The cell that a recovery cell repeats, or else the cell itself. */
 int64_t ledger_original_cell(struct ledger *ledger, int64_t cell);

@@ -213,3 +213,18 @@ int64_t ledger_cell_before_callback(struct ledger *ledger, const char *generatio
                       " ORDER BY after_position DESC LIMIT 1",
                       SQL_TEXT(generation_id), SQL_INT(index));
 }
+
+void ledger_list_intruders(struct ledger *ledger, int64_t cell, int64_t before,
+                           struct row_list *cells)
+{
+    struct query *rows = sql_query(
+        ledger,
+        "SELECT DISTINCT bindings.cell FROM cells CROSS JOIN attempts own ON own.cell = cells.id"
+        " CROSS JOIN bindings INDEXED BY bindings_of_cell CROSS JOIN attempts later"
+        " ON later.cell = bindings.cell WHERE cells.id = ?1 AND instr(names, '\"beside\"')"
+        " AND bindings.cell > ?1 AND bindings.cell < ?2"
+        " AND bindings.generation_id = own.generation_id AND later.allocated < own.finished",
+        SQL_INT(cell), SQL_INT(before));
+    while (sql_next(rows))
+        row_list_add(cells, sql_int(rows, 0));
+}

@@ -43,6 +43,15 @@ enum {
     BACKLOG_LIMIT = 32 << 20
 };
 
+/* A cell between its two commits. */
+struct open_cell {
+    struct output_quota output; /* its `record` is the cell as it was allocated, and is owned */
+    struct record *progress;    /* what is newer than that and not yet queued, or NULL */
+    struct entries early;       /* of its jobs, which must follow its ending */
+    bool has_started;
+    struct open_cell *next; /* allocated before it */
+};
+
 struct recorder {
     struct loop *loop;
     struct worker *worker;
@@ -59,17 +68,13 @@ struct recorder {
     size_t batch_weight;
     double patience;
 
-    struct record *cell;     /* the running cell as it was allocated, or NULL */
-    struct record *progress; /* what is newer than that and not yet queued, or NULL */
-    struct entries early;    /* of that cell's jobs, which must follow its ending */
-    struct output_quota output;
+    struct open_cell *open;
     struct output_quota background;
 
     unsigned reopenings;
 
     bool is_shut_out; /* a fault has closed the ledger, or kept it closed */
     bool keeps_outputs;
-    bool cell_started;
     bool writing;
     bool urgent; /* the queue is to be written as soon as the worker is free */
     bool failing;
@@ -192,16 +197,22 @@ static void write_batch(void *context)
     writer_write(&recorder->writer, &recorder->batch, &recorder->written, recorder->patience);
 }
 
+static void queue_progress(struct recorder *recorder, struct open_cell *cell)
+{
+    if (cell->progress != NULL)
+        entries_add(&recorder->queue, entry_new(ENTRY_PROGRESS, cell->progress, 0));
+    record_unref(cell->progress);
+    cell->progress = NULL;
+}
+
 static void flush(struct recorder *recorder)
 {
     recorder->urgent = recorder->writing;
     if (recorder->writing)
         return;
     loop_timer_stop(recorder->loop, &recorder->timer);
-    if (recorder->progress != NULL)
-        entries_add(&recorder->queue, entry_new(ENTRY_PROGRESS, recorder->progress, 0));
-    record_unref(recorder->progress);
-    recorder->progress = NULL;
+    for (struct open_cell *cell = recorder->open; cell != NULL; cell = cell->next)
+        queue_progress(recorder, cell);
     if (recorder->notice != NULL && blame(&recorder->queue, recorder->notice))
         replace_string(&recorder->notice, NULL);
 
@@ -239,13 +250,36 @@ struct recorder *recorder_new(struct loop *loop, const struct workspace *workspa
     return recorder;
 }
 
-static void close_outputs(struct recorder *recorder)
+static void close_output(struct recorder *recorder, struct output_quota *quota)
 {
-    bool room = has_room(recorder, 0, BACKLOG_OUTPUT_LIMIT);
-    output_quota_close(&recorder->output, &recorder->queue, room);
-    output_quota_close(&recorder->background, &recorder->queue, room);
-    record_unref(recorder->cell);
-    recorder->cell = NULL;
+    output_quota_close(quota, &recorder->queue, has_room(recorder, 0, BACKLOG_OUTPUT_LIMIT));
+}
+
+/* Where the list has that cell, or ends. */
+static struct open_cell **find_open(struct recorder *recorder, const char *cell_id)
+{
+    struct open_cell **link = &recorder->open;
+    while (*link != NULL && !text_is((*link)->output.record->cell_id, cell_id))
+        link = &(*link)->next;
+    return link;
+}
+
+/* `ending` may be NULL. */
+static void close_cell(struct recorder *recorder, struct open_cell **link, struct entry *ending)
+{
+    struct open_cell *cell = *link;
+    struct record *allocated = cell->output.record;
+    *link = cell->next;
+    close_output(recorder, &cell->output);
+    close_output(recorder, &recorder->background);
+    if (ending != NULL)
+        entries_add(&recorder->queue, ending);
+    else
+        queue_progress(recorder, cell);
+    entries_join(&recorder->queue, &cell->early);
+    record_unref(cell->progress);
+    record_unref(allocated);
+    free(cell);
 }
 
 /* There is no later, so a lock is waited for once more, and output gives way to the cells. */
@@ -260,9 +294,10 @@ static void write_last(struct recorder *recorder)
 void recorder_destroy(struct recorder *recorder)
 {
     recorder->closing = true;
-    close_outputs(recorder);
-    entries_join(&recorder->queue, &recorder->early);
-    if (recorder->queue.first != NULL || recorder->progress != NULL)
+    while (recorder->open != NULL)
+        close_cell(recorder, &recorder->open, NULL);
+    close_output(recorder, &recorder->background);
+    if (recorder->queue.first != NULL)
         flush(recorder);
     worker_destroy(recorder->worker);
     checkpointer_destroy(recorder->checkpointer);
@@ -279,46 +314,43 @@ void recorder_destroy(struct recorder *recorder)
     free(recorder);
 }
 
-static void commit(struct recorder *recorder, struct entry *entry, recorder_done_fn *done,
-                   void *context)
-{
-    entry->done = done;
-    entry->context = context;
-    entries_add(&recorder->queue, entry);
-    entries_join(&recorder->queue, &recorder->early);
-    flush(recorder);
-}
-
 void recorder_allocate(struct recorder *recorder, const struct record *record,
                        recorder_done_fn *done, void *context)
 {
-    close_outputs(recorder);
-    recorder->cell = record_snapshot(record, true);
-    recorder->cell_started = false;
-    recorder->output.record = recorder->cell;
-    recorder->output.position = recorder->background.position = record->index;
-    commit(recorder, entry_new(ENTRY_ALLOCATION, recorder->cell, 0), done, context);
+    close_output(recorder, &recorder->background);
+    struct open_cell *cell = xmalloc(sizeof *cell);
+    *cell = (struct open_cell){
+        .output = {.record = record_snapshot(record, true), .position = record->index},
+        .next = recorder->open};
+    recorder->open = cell;
+    recorder->background.position = record->index;
+    struct entry *entry = entry_new(ENTRY_ALLOCATION, cell->output.record, 0);
+    entry->done = done;
+    entry->context = context;
+    entries_add(&recorder->queue, entry);
+    flush(recorder);
 }
 
 void recorder_progress(struct recorder *recorder, const struct record *record)
 {
-    if (recorder->cell == NULL || recorder->cell->index != record->index)
+    struct open_cell *cell = *find_open(recorder, record->cell_id);
+    if (cell == NULL)
         return;
-    record_unref(recorder->progress);
-    recorder->progress = record_snapshot(record, false);
-    recorder->cell_started = record->executed;
+    record_unref(cell->progress);
+    cell->progress = record_snapshot(record, false);
+    cell->has_started = record->executed;
     flush_within(recorder, PROGRESS_DELAY);
 }
 
 void recorder_finish(struct recorder *recorder, struct record *record, bool strict,
                      recorder_done_fn *done, void *context)
 {
-    record_unref(recorder->progress);
-    recorder->progress = NULL;
-    close_outputs(recorder);
     struct entry *entry = entry_new(ENTRY_ENDING, record, 0);
     entry->strict = strict;
-    commit(recorder, entry, done, context);
+    entry->done = done;
+    entry->context = context;
+    close_cell(recorder, find_open(recorder, record->cell_id), entry);
+    flush(recorder);
 }
 
 /* Leaves one gap for all that a full backlog turns away between cells. */
@@ -337,9 +369,9 @@ static struct output_quota *output_quota_for(struct recorder *recorder, const st
 {
     if (!recorder->keeps_outputs || (record != NULL && record->is_command))
         return NULL;
-    bool is_running = record != NULL && recorder->cell && recorder->cell->index == record->index;
-    if (is_running)
-        return &recorder->output;
+    struct open_cell *cell = record ? *find_open(recorder, record->cell_id) : NULL;
+    if (cell != NULL)
+        return &cell->output;
     return admits_activity(recorder) ? &recorder->background : NULL;
 }
 
@@ -403,7 +435,9 @@ void recorder_background(struct recorder *recorder, const char *kind, const char
                          struct capture *capture)
 {
     /* What comes to light while a cell is being prepared happened before that cell. */
-    bool is_before = recorder->cell != NULL && !recorder->cell_started;
+    const struct open_cell *latest = recorder->open;
+    bool is_before = latest != NULL && !latest->has_started &&
+                     latest->output.position == recorder->background.position;
     int64_t after = recorder->background.position - is_before;
     struct entry *entry = entry_new(ENTRY_ACTIVITY, NULL, after);
     entry->activity = xstrdup(kind);
@@ -423,8 +457,9 @@ void recorder_job(struct recorder *recorder, const char *cell_id, struct capture
     snprintf(entry->cell_id, sizeof entry->cell_id, "%s", cell_id);
     entry->capture = *capture;
     *capture = (struct capture){0};
-    if (recorder->cell != NULL && text_is(recorder->cell->cell_id, cell_id)) {
-        entries_add(&recorder->early, entry);
+    struct open_cell *cell = *find_open(recorder, cell_id);
+    if (cell != NULL) {
+        entries_add(&cell->early, entry);
         return;
     }
     add_activity(recorder, entry);

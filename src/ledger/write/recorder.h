@@ -38,9 +38,9 @@ void recorder_allocate(struct recorder *recorder, const struct record *record,
 /* The generation, `executed` or a milestone changed; written within a second. */
 void recorder_progress(struct recorder *recorder, const struct record *record);
 /*
- * Commits the ending, the capture and the cell's remaining output at once. Keeps a reference: the
- * caller no longer changes the record. When the commit fails and `strict` is set, the record's
- * state becomes record_failed, before `done` and in what is written later.
+ * For an allocated cell. Commits the ending, the capture and the cell's remaining output at once.
+ * Keeps a reference: the caller no longer changes the record. When the commit fails and `strict` is
+ * set, the record's state becomes record_failed, before `done` and in what is written later.
  */
 void recorder_finish(struct recorder *recorder, struct record *record, bool strict,
                      recorder_done_fn *done, void *context);

@@ -12,6 +12,7 @@ dist_pythonmodules_DATA = \
 	src/runners/python/cellgate_runner/runner.py \
 	src/runners/python/cellgate_runner/sources.py \
 	src/runners/python/cellgate_runner/snapshots.py \
+	src/runners/python/cellgate_runner/subshells.py \
 	src/runners/python/cellgate_runner/start.py
 
 python_basedir = $(pythonmodulesdir)/base
@@ -24,7 +25,8 @@ dist_python_base_DATA = \
 	src/runners/python/cellgate_runner/base/greeting.py \
 	src/runners/python/cellgate_runner/base/importhooks.py \
 	src/runners/python/cellgate_runner/base/interrupts.py \
-	src/runners/python/cellgate_runner/base/parents.py
+	src/runners/python/cellgate_runner/base/parents.py \
+	src/runners/python/cellgate_runner/base/subshell.py
 
 python_compatdir = $(pythonmodulesdir)/compat
 dist_python_compat_DATA = \
@@ -53,6 +55,7 @@ dist_python_dataflow_DATA = \
 	src/runners/python/cellgate_runner/dataflow/magics.py \
 	src/runners/python/cellgate_runner/dataflow/modules.py \
 	src/runners/python/cellgate_runner/dataflow/outlines.py \
+	src/runners/python/cellgate_runner/dataflow/overlaps.py \
 	src/runners/python/cellgate_runner/dataflow/queries.py \
 	src/runners/python/cellgate_runner/dataflow/reading.py \
 	src/runners/python/cellgate_runner/dataflow/restored.py \

@@ -67,7 +67,8 @@ def _has_set_logging(before: Any, now: Any) -> bool:
 
 def _read_process() -> object:
     """What no snapshot has, and a cell can change by calling any function."""
-    threads = {t.ident for t in threading.enumerate() if type(t).__name__ != "TMonitor"}
+    users = (t for t in threading.enumerate() if not hasattr(t, "is_pydev_daemon_thread"))
+    threads = {t.ident for t in users if type(t).__name__ != "TMonitor"}
     hooks = sys.stdout, sys.stderr, builtins.print, builtins.open
     return threads, [id(hook) for hook in hooks]
 
@@ -79,7 +80,6 @@ class Caching:
 
         self._engine, self._state, self._rebuilding = engine, state, rebuilding
         self._unseeded: dict[str, bytes] = {}
-        self._before: Any = None
         self._count = 0
         for name, module in _GENERATORS.items():
             when_imported(module, lambda _, name=name: self._note_unseeded(name))  # type: ignore[misc]
@@ -87,13 +87,14 @@ class Caching:
     def _note_unseeded(self, name: str) -> None:
         self._unseeded[name] = pickle.dumps(self._state.read_one(name))
 
-    def begin(self, code: str, count: int) -> None:
+    def begin(self, code: str, count: int) -> Any:
+        """Returns what `finish` is to compare with."""
         self._rebuilding.latest_code, self._count = code, count
-        self._before = _read_logging(), _read_process()
+        return _read_logging(), _read_process()
 
-    def finish(self, names: Any) -> None:
+    def finish(self, names: Any, before: Any) -> None:
         """Adds to the cell's report, so that such a cell runs and later ones depend on it."""
-        logging, process = self._before
+        logging, process = before
         changed = {"<logging>"} if _has_set_logging(logging, _read_logging()) else set()
         changed |= {"<threads>"} if process != _read_process() else set()
         if changed and isinstance(names, dict):

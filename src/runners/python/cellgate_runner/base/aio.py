@@ -19,7 +19,8 @@ from typing import Any
 
 from .engine import is_own
 from .importhooks import when_imported
-from .interrupts import interrupts
+from .interrupts import interrupts, this_threads
+from .subshell import here
 
 
 async def _noting_context(cell: Coroutine[Any, Any, Any], contexts: list[Context]) -> Any:
@@ -112,6 +113,8 @@ class EventLoop:
 
     def __call__(self, cell: Coroutine[Any, Any, Any]) -> Any:
         """Runs a cell that awaits."""
+        if here.subshell is not None:
+            return here.subshell.run(cell)
         with interrupts.held():
             import asyncio
 
@@ -142,12 +145,19 @@ class EventLoop:
             for variable, value in contexts[0].items() if contexts else ():
                 variable.set(value)
 
+    def wake(self) -> None:
+        """From another thread, which may have settled a future of this loop's."""
+        if self._loop is not None:
+            with contextlib.suppress(RuntimeError):
+                self._loop.call_soon_threadsafe(lambda: None)
+
     def cancel_cell(self) -> None:
         self._loop.call_soon_threadsafe(self._cell.cancel)
 
     def as_interrupt(self, error: BaseException) -> BaseException:
         """An await is interrupted by cancelling it, but the user should see an interrupt."""
-        if self.exists and interrupts.received and isinstance(error, self._asyncio.CancelledError):
+        was_interrupted = self.exists and this_threads().received
+        if was_interrupted and isinstance(error, self._asyncio.CancelledError):
             return KeyboardInterrupt().with_traceback(error.__traceback__)
         return error
 
@@ -168,6 +178,8 @@ class EventLoop:
         @functools.wraps(asyncio.get_running_loop)
         def get_running_loop() -> Any:
             loop = really_running()
+            if loop is None and here.subshell is not None:
+                return here.subshell.get_loop()
             if loop is None and get_ident() != self._thread:
                 raise RuntimeError("no running event loop")
             return loop or self.get()

@@ -10,6 +10,8 @@ from collections.abc import Callable
 from types import FrameType
 from typing import Any
 
+from .subshell import Subshell, here
+
 IGNORE, PREPARE, HOLD, RAISE = range(4)
 # A client may signal both the runner and the gateway. The gateway passes its signal on unless the
 # runner has counted one, so an echo can still come while that is under way.
@@ -102,3 +104,7 @@ class _Held:
 
 
 interrupts = Interrupts()
+
+
+def this_threads() -> Interrupts | Subshell:
+    return here.subshell or interrupts

@@ -8,6 +8,8 @@ import sys
 from collections.abc import Callable
 from typing import Any, ClassVar
 
+from ..base.subshell import here
+
 Message = dict[str, Any]
 
 
@@ -84,8 +86,9 @@ class Comm:
     def handle_msg(self, msg: Message) -> None:
         if self._msg_callback is None:
             return
-        # These events are what makes matplotlib show the figures that a callback drew.
-        shell = Comm.kernel.shell
+        # These events are what makes matplotlib show the figures that a callback drew. Beside a
+        # cell, they would show that cell's figures half drawn.
+        shell = None if here.subshell else Comm.kernel.shell
         if shell is not None:
             shell.events.trigger("pre_execute")
         self._msg_callback(msg)

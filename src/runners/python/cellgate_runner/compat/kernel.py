@@ -9,9 +9,10 @@ import sys
 from typing import Any, ClassVar
 
 from ..base import parents
-from ..base.aio import EventLoop
 from ..base.engine import Engine
 from ..base.importhooks import when_imported
+from ..base.subshell import here
+from ..transport.inbox import Inbox
 from ..transport.link import Link
 from .comms import Comm, CommManager, adapt_comm_package
 
@@ -66,9 +67,10 @@ class IPythonKernel:
     engine: Engine
     _instance: ClassVar[IPythonKernel]
 
-    def __init__(self, link: Link, loop: EventLoop, connection_file: str) -> None:
+    def __init__(self, link: Link, inbox: Inbox, connection_file: str) -> None:
         IPythonKernel._instance = Comm.kernel = self
-        self.link, self.loop, self.connection_file = link, loop, connection_file
+        self.link, self.loop, self.connection_file = link, inbox.loop, connection_file
+        self._inbox = inbox
         self.shell: Any = None
         self.parent: Any = None
         self.leaving = False
@@ -79,6 +81,8 @@ class IPythonKernel:
             name: getattr(self.comm_manager, name)
             for name in ("comm_open", "comm_msg", "comm_close")
         }
+        # jupyter_ui_poll replaces it to put off the cells that follow, which never come this early.
+        self.shell_handlers["execute_request"] = self.do_one_iteration
         self.no_input_error: type[Exception] = StdinNotImplementedError
         self.forward_input(False)
         when_imported("comm", adapt_comm_package)
@@ -140,6 +144,10 @@ class IPythonKernel:
     ) -> Any:
         return self.session.send(stream, msg_or_type, content, **rest)
 
+    async def do_one_iteration(self) -> None:
+        """Lets a cell that waits for a widget take one of its messages."""
+        self._inbox.poll()
+
     def do_complete(self, code: str, cursor_pos: int | None = None) -> dict[str, Any]:
         return self.engine.complete(code, len(code) if cursor_pos is None else cursor_pos)
 
@@ -169,7 +177,8 @@ class IPythonKernel:
         return self._input_request(str(prompt), password=True)
 
     def _input_request(self, prompt: str, *ignored: object, password: bool = False) -> str:
-        if not self._allow_stdin:
+        asked = parents.current().frame.get("allow_stdin", True)
+        if not (asked if here.subshell else self._allow_stdin):
             name = "getpass" if password else "raw_input"
             raise self.no_input_error(
                 f"{name} was called, but this frontend does not support input requests."

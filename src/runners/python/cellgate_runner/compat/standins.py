@@ -22,7 +22,7 @@ from ..transport.streams import OutStream
 from .comms import Comm, CommManager
 from .kernel import IPythonKernel
 
-# The last release without subshells, so that no library expects them.
+# Libraries that see version 7 reach for its threads and sockets.
 VERSION = (6, 29, 5)
 # A class, a function, an entry of __all__ or a variable.
 _DEFINITION = r'^(?:class |def |    "|(?=\w+ = ))(?!__)(\w+)'

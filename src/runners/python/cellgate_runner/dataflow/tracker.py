@@ -48,12 +48,7 @@ class Tracker:
         self._tree: ast.Module | None = None
         self._file = ""
         self._statements_begun = 0
-        self._intruder = ""
         self.last_result = 0  # the latest key of IPython's Out when the cell began
-
-    def give_up(self, reason: str) -> None:
-        """From any thread: something changed variables in this cell, or before the next."""
-        self._intruder = reason
 
     def begin(self) -> None:
         self._tree = None
@@ -81,9 +76,6 @@ class Tracker:
         if tree is None:
             return {}
         effects, certain = (scan_cell(tree), len(tree.body)) if ok else self._scan_failed(tree.body)
-        if self._intruder:
-            effects.give_up(self._intruder, reads=True)
-            self._intruder = ""
         if not self.modules.have_news(effects) and effects.is_empty():
             return {}
         return _Cell(self, effects, certain).names()

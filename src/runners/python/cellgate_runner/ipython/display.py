@@ -7,6 +7,7 @@ from typing import Any
 from IPython.core.displayhook import DisplayHook
 from IPython.core.displaypub import DisplayPublisher
 
+from ..base.subshell import Subshell, here
 from ..transport.streams import Routed
 
 
@@ -48,6 +49,10 @@ class ZMQShellDisplayHook(_Publisher, DisplayHook):
     formatting = False
     # Not a trait, as each cell sets it twice.
     exec_result = None
+
+    @property
+    def prompt_count(self) -> int:
+        return here.count if Subshell.has_run_cell and here.count else super().prompt_count
 
     def start_displayhook(self) -> None:
         self.shell.transcribe()

@@ -6,6 +6,7 @@ import contextlib
 import importlib
 import os
 import sys
+import threading
 import warnings
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
@@ -19,6 +20,7 @@ from IPython.core.shellapp import InteractiveShellApp, shell_aliases, shell_flag
 from ..base.engine import Engine, Outcome
 from ..base.importhooks import own_imports, when_imported
 from ..base.parents import Request
+from ..base.subshell import here
 from ..compat import standins
 from ..compat.connection import ConnectionFacts
 from .display import ZMQDisplayPublisher, ZMQShellDisplayHook
@@ -78,6 +80,8 @@ def _use_ipython_debugger(debugger: Any) -> None:
 class IPythonEngine(Engine):
     def __init__(self, runner: Runner) -> None:
         self._runner = runner
+        # Jedi cannot serve two subshells at once.
+        self._completing = threading.Lock()
         standins.install(IPKernelApp, ZMQInteractiveShell, ZMQDisplayPublisher, ZMQShellDisplayHook)
         runner.kernel.no_input_error = StdinNotImplementedError
         runner.streams.keeps_transcript = hasattr(history, "HistoryOutput")
@@ -99,6 +103,7 @@ class IPythonEngine(Engine):
             if shell.execution_count != frame["count"]:
                 shell.execution_count = frame["count"]
             shell.history_manager.align(frame["count"])
+            here.count = frame["count"]
         metadata = cell.metadata
         if self._takes_id:
             options["cell_id"] = metadata.get("cellId")
@@ -115,6 +120,7 @@ class IPythonEngine(Engine):
                 outcome.traceback, outcome.shown = shell._last_traceback or [], True
                 break
         shell.transcribe()
+        shell.error_in_result, here.count = None, 0
 
     def result(self, count: int) -> object:
         return self._shell.history_manager.output_hist.get(count)
@@ -155,7 +161,7 @@ class IPythonEngine(Engine):
         if completer.use_jedi and "jedi" not in sys.modules:
             with own_imports(), contextlib.suppress(ImportError):
                 importlib.import_module("jedi")
-        with provisionalcompleter():
+        with self._completing, provisionalcompleter():
             found = list(rectify_completions(code, completer.completions(code, position)))
         fields = ("start", "end", "text", "type", "signature")
         details = [{field: getattr(each, field) for field in fields} for each in found]

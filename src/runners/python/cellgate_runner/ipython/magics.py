@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import os
 import sys
+import threading
 
 from IPython.core import page
 from IPython.core.error import UsageError
 from IPython.core.magic import Magics, line_magic, magics_class
 
+from ..base.subshell import here
 from ..compat import standins
 
 
@@ -63,6 +65,20 @@ class KernelMagics(Magics):
         """Prints what another client needs to connect to this kernel."""
         print(standins.get_connection_info())
         print(f"Connect with: jupyter console --existing {standins.get_connection_file()}")
+
+    @line_magic
+    def subshell(self, line: str) -> None:
+        """Prints which subshell runs this cell, and which others there are."""
+        facts = {
+            "subshell id": here.subshell and here.subshell.name,
+            "thread id": threading.get_ident(),
+            "main thread id": threading.main_thread().ident,
+            "pid": os.getpid(),
+            "thread count": threading.active_count(),
+            "subshell list": self.shell.kernel.link.call({"type": "call", "method": "subshells"}),
+        }
+        for name, value in facts.items():
+            print(f"{name}: {value}")
 
     @line_magic
     def qtconsole(self, line: str) -> None:

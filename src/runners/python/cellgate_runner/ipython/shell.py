@@ -21,6 +21,7 @@ from ..base.encoding import safe_text
 from ..base.engine import end_forked_child, trim_traceback
 from ..base.importhooks import own_imports
 from ..base.interrupts import interrupts
+from ..base.subshell import here
 from .display import ZMQDisplayPublisher, ZMQShellDisplayHook
 from .history import HistoryManager
 from .magics import KernelMagics
@@ -203,7 +204,8 @@ class ZMQInteractiveShell(InteractiveShell):
     def ask_exit(self) -> None:
         keep = bool(self.keepkernel_on_exit)
         self.payload_manager.write_payload({"source": "ask_exit", "keepkernel": keep})
-        self.exit_now = not keep
+        # The variables are the notebook's, so a subshell's console only closes.
+        self.exit_now = not keep and here.subshell is None
 
     @observe("exit_now")
     def _leave(self, change: dict[str, Any]) -> None:

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 import os
 import signal
 import threading
-from _queue import SimpleQueue
+from _queue import Empty, SimpleQueue
 from collections.abc import Callable, Iterable
 from os import getpid
 from typing import Any, NoReturn
@@ -14,11 +15,13 @@ from typing import Any, NoReturn
 from ..base import parents
 from ..base.encoding import encode, encode_display
 from ..base.parents import Request
+from ..base.subshell import here
 from .descriptors import CONTROL
 from .frames import FrameReader
 
 LONG_TEXT = 1 << 14
 LONGEST_STREAM_FRAME = 1 << 20
+INTERRUPT_CHECK_SECONDS = 0.1
 IMAGE_TYPES = frozenset(("image/png", "image/jpeg", "image/svg+xml", "image/gif", "image/webp"))
 DISPLAY_TYPES = frozenset(("display_data", "update_display_data", "execute_result"))
 
@@ -36,6 +39,14 @@ def start_thread(name: str, work: Callable[[], object]) -> None:
 
 def _as_bytes(buffer: Any) -> bytes:
     return buffer if type(buffer) is bytes else bytes(memoryview(buffer))
+
+
+def _wait_for(answers: SimpleQueue[dict[str, Any]]) -> dict[str, Any]:
+    """No signal ends a subshell's wait, so it comes up to be interrupted."""
+    while here.subshell is not None:
+        with contextlib.suppress(Empty):
+            return answers.get(timeout=INTERRUPT_CHECK_SECONDS)
+    return answers.get()
 
 
 class Link:
@@ -111,13 +122,15 @@ class Link:
         """Sends a frame that the gateway answers, and waits. An interrupt ends the wait."""
         if self.is_forked():
             raise GatewayError("a forked process cannot call the kernel: do it in the parent")
-        if not parents.latest.parts:
+        if here.subshell is not None:
+            frame = {**frame, "subshell": here.subshell.name}
+        elif not parents.latest.parts:
             raise GatewayError("this needs a cell sent by cellgate, not a base frame")
         number = next(self._call_numbers)
         answers = self._calls[number] = SimpleQueue()
         try:
             self.send({**frame, "call": number}, *parts)
-            answer = answers.get()
+            answer = _wait_for(answers)
         finally:
             del self._calls[number]
         if answer.get("error"):
@@ -132,7 +145,7 @@ class Link:
         try:
             while True:
                 frame, parts = reader.read()
-                if frame.get("type") == "request":
+                if frame.get("type") == "request" or "subshell" in frame:
                     on_request(Request(frame, parts))
                 elif (answers := self._calls.get(frame.get("call", 0))) is not None:
                     answers.put(frame)
