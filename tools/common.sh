@@ -140,3 +140,20 @@ check() {
 leave_out() {
     tally 0 "$([[ -n ${CI:-} ]] && echo 1 || echo 0)" "$*"
 }
+
+# end_to_end NAME PYTHON BUILD [PYTEST ARGUMENT]...
+end_to_end() {
+    local name=$1 python=$2 build=$3 status=0 passed failed skipped
+    local report=$top/$build/pytest.xml
+    shift 3
+    say "$name"
+    rm -f "$report"
+    # One worker more than there are cores, since many tests wait for a grace or a lock.
+    _CELLGATE_BIN=$top/$build/cellgate "$python" -m pytest -q -rfEs --durations=8 \
+        -n "$((jobs + 1))" --dist loadfile --junitxml="$report" "$@" || status=$?
+    read -r passed failed skipped < <("$python" tools/count_results.py "$report")
+    # Status 5 means that the arguments select nothing on this stack.
+    ((status == 0 || status == 5 || failed > 0)) || failed=1
+    ((passed + failed == 0)) || tally "$passed" "$failed" "$name"
+    ((skipped == 0)) || leave_out "$skipped tests that lack a dependency; see SKIPPED above"
+}

@@ -21,8 +21,14 @@ dist_bashcompletion_DATA = tools/completion/cellgate
 
 EXTRA_DIST += .clang-format .clang-tidy .lintr pyproject.toml tests tools
 
+# Python's description of the package. With it as PKG-INFO, a release is a source distribution.
+METADATA: $(srcdir)/tools/packaging/metadata $(srcdir)/README.md Makefile
+	$(AM_V_GEN)sed 's/[@]VERSION@/$(VERSION)/' $(srcdir)/tools/packaging/metadata $(srcdir)/README.md >$@
+CLEANFILES += METADATA
+
 # Whole folders are shipped, so what building and running them leaves behind is taken out again.
-dist-hook:
+dist-hook: METADATA
+	cp METADATA $(distdir)/PKG-INFO
 	find $(distdir) -name __pycache__ -prune -exec rm -rf {} +
 	cd $(distdir) && rm -f $(unit_tests) $(noinst_PROGRAMS) && find tests \( -name .deps -o -name .libs \
 		-o -name .dirstamp -o -name '*.o' -o -name '*.log' -o -name '*.trs' \) \

@@ -32,7 +32,8 @@ static const char r_question[] =
 static const char python_compiler[] =
     "import compileall, os, sys\n"
     "package, cache = os.path.realpath(sys.argv[1]), sys.argv[2]\n"
-    "sys.pycache_prefix = None if os.access(package, os.W_OK) else cache\n"
+    "writable = os.access(package, os.W_OK) and not os.path.exists(package + '/../packaged')\n"
+    "sys.pycache_prefix = None if writable else cache\n"
     "compileall.compile_dir(package, quiet=2)\n";
 
 /* Takes the launch. */

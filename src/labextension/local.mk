@@ -2,9 +2,11 @@
 labextension = $(srcdir)/src/labextension
 labextensiondir = $(pkgdatadir)/labextension
 labextension_stamp = $(labextension)/prebuilt/package.json
+if MAINTAINER_MODE
 labextension_inputs = \
 	$(wildcard $(labextension)/src/* $(labextension)/style/* $(labextension)/schema/*) \
 	$(labextension)/package.json $(labextension)/package-lock.json $(labextension)/tsconfig.json
+endif
 
 EXTRA_DIST += \
 	src/labextension/.npmrc \

@@ -197,6 +197,7 @@ static void add_programs(const struct view *view, const struct launch *launch)
     strv_add(&paths, resource_program());
     strv_push(&paths, resource_data("src/runners"));
     strv_push(&paths, sandbox_probe_path());
+    strv_push(&paths, resource_library("bundled"));
     strv_extend(&paths, &launch->readable);
     libraries_add_installation(&paths, view->sandbox->python);
     char *program = launch->argv.count ? fs_find_program(launch->argv.items[0]) : NULL;

@@ -36,10 +36,11 @@ class CachingLoader(SourceFileLoader):
 library, cache, connection_file, user, *options = sys.argv[1:]
 here = os.path.dirname(os.path.realpath(__file__))
 package = os.path.join(here, "cellgate_runner")
-writable = os.access(package, os.W_OK)
+# Bytecode among a package's files would stay behind when the package is removed.
+writable = os.access(package, os.W_OK) and not os.path.exists(os.path.join(here, "packaged"))
 
 sys.path[:] = [here, *(entry for entry in sys.path if entry != here)]
-for folder in [package, *(entry.path for entry in os.scandir(package) if entry.is_dir())]:
+for folder in [here, package, *(entry.path for entry in os.scandir(package) if entry.is_dir())]:
     sys.path_importer_cache[folder] = FileFinder(folder, (CachingLoader, [".py"]))
 from cellgate_runner.start import start  # noqa: E402
 

@@ -1,0 +1,3 @@
+from cellgate import with_this_python
+
+with_this_python()
