@@ -97,17 +97,18 @@ def move_a_slider(notebook, expect):
 
 def use_a_console_meanwhile(notebook, expect):
     page = notebook.page
-    cell = notebook.write("word = None\nwhile not word: time.sleep(0.05)\nword.upper()")
-    output = notebook.start(cell)
+    cell = notebook.write("word = print('waiting')\nwhile not word: time.sleep(0.05)\nword.upper()")
     cell.locator(".jp-InputPrompt").click(button="right")
     page.locator('.lm-Menu-item[data-command="notebook:create-subshell-console"]').click()
     prompt = page.locator(".jp-CodeConsole-promptCell .cm-content")
     expect(page.locator(".jp-CodeConsole-banner")).to_contain_text("cellgate")
+    output = notebook.start(cell)
+    expect(output).to_contain_text("waiting")
     prompt.click()
     page.keyboard.insert_text("word = 'beside'")
     prompt.press("Shift+Enter")
     expect(output).to_contain_text("BESIDE")
-    page.locator(".lm-TabBar-tab", has_text="Subshell").locator(".lm-TabBar-tabCloseIcon").click()
+    page.locator(".lm-TabBar-tab.jp-mod-current .lm-TabBar-tabCloseIcon").click()
     expect(prompt).to_have_count(0)
 
 
