@@ -16,6 +16,7 @@ import psutil
 from job_work import jobs
 from server import serve_many_kernels
 from sites import KERNELS, cellgate, scratch_site
+from variable_work import variables
 
 MEGABYTE = 1 << 20
 GATEWAY_LIMIT = 100 * MEGABYTE
@@ -158,7 +159,7 @@ def interrupts(site, scale):
     yield ledger_holds(site, count + 3)
 
 
-LOADS = {load.__name__: load for load in (cells, server, flood, stall, interrupts, jobs)}
+LOADS = {load.__name__: load for load in (cells, variables, server, flood, stall, interrupts, jobs)}
 
 
 def main():

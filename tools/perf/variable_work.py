@@ -1,7 +1,9 @@
 """The workloads of snapshots. Each starts a new kernel for each measurement."""
 
+import collections
 import contextlib
 import json
+import random
 import subprocess
 import sys
 
@@ -147,3 +149,64 @@ def store_growth(site, name):
     size = sum(path.stat().st_blocks * 512 for path in store.rglob("*"))
     while True:
         yield size - 500 * MEGABYTE
+
+
+SESSION = """
+import hashlib, os, numpy as np, pandas as pd
+arrays = {n: np.full(1 << 17, float(n)) for n in range(8)}
+df = pd.DataFrame({f'c{n}': np.arange(100_000.0) + n for n in range(8)})
+notes = []; alias = notes; count = 0
+"""
+CHANGES = [
+    "arrays[{n}] += {i}",
+    "arrays[{n}] = np.sqrt(arrays[{n}] + {i})",
+    "df['c{n}'] = df.c{n} / 2 + {i}",
+    "df.loc[{i} % 1000, 'c{n}'] = {i}",
+    "alias.append({i})",
+    "count += {i}",
+]
+DIGEST = (
+    "hashlib.sha256(np.concatenate([*arrays.values(), df.to_numpy().ravel(), notes, [count]]))"
+    ".hexdigest(), alias is notes"
+)
+
+
+def variables(site, scale):
+    """Variables stay right through undos, crashes and restarts, beside a plain interpreter's."""
+    chance = random.Random(1)
+    rounds = max(int(300 * scale), 6)
+    plain = {}
+    exec(SESSION, plain)
+
+    def change():
+        return chance.choice(CHANGES).format(n=chance.randrange(8), i=chance.randrange(1, 10**6))
+
+    kernel = site.start(KERNELS["cellgate"])
+    right = collections.Counter()
+    try:
+        kernel.run(SESSION)
+        for turn in range(rounds):
+            for _ in range(10):
+                kernel.run(code := change())
+                exec(code, plain)
+            trouble = "restart" if turn % 30 == 5 else "crash" if turn % 3 == 2 else "undo"
+            if trouble == "undo":
+                kernel.run(change())
+            elif trouble == "crash":
+                list(kernel.published(kernel.submit("os.kill(os.getpid(), 9)")))
+                kernel.receive(kernel.shell)
+            else:
+                kernel.close()
+                kernel = site.start(KERNELS["cellgate"])
+            kernel.run("%cellgate undo" if trouble == "undo" else "%cellgate recover")
+            found = kernel.run(f"print(({DIGEST}))").stdout
+            right[trouble, found == f"{eval(DIGEST, plain)}\n"] += 1
+        held = psutil.Process(kernel.process.pid).memory_info().rss / MEGABYTE
+    finally:
+        kernel.close()
+    for trouble in ("undo", "crash", "restart"):
+        good, bad = right[trouble, True], right[trouble, False]
+        yield not bad, f"all variables were right after {good} of {good + bad} times: {trouble}"
+    yield held < 100, f"the last gateway held {held:.1f} MB"
+    site.await_stillness()
+    site.command("check")
