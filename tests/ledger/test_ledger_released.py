@@ -22,7 +22,7 @@ def still_says(now, then):
     return now == then
 
 
-@pytest.mark.parametrize("version", ["0.1.0"])
+@pytest.mark.parametrize("version", ["0.1.0", "0.2.0"])
 def test_a_released_ledger_opens_whole(workspace, start, version):
     first = start()
     first.run("1").ok()
@@ -47,9 +47,22 @@ def test_a_released_ledger_opens_whole(workspace, start, version):
     workspace.cli("check")
 
 
-def unpack(workspace):
-    archive = shutil.copy(RELEASED / "0.1.0.tar.gz", workspace.outside)
+def unpack(workspace, version="0.1.0"):
+    archive = shutil.copy(RELEASED / f"{version}.tar.gz", workspace.outside)
     workspace.execute("tar", "-xzmf", archive, "--no-same-owner")
+
+
+def test_a_released_store_gives_its_variables_and_chunks(workspace, python39):
+    unpack(workspace, "0.2.0")
+    [drawing] = [cell for cell in workspace.json("log") if "random" in cell["code"]]
+    drawn = workspace.cli("show", drawing["cell_id"], "--raw").stdout
+    kernel = workspace.start(python=python39, env={"JPY_SESSION_NAME": "analysis.ipynb"})
+    kernel.run("%cellgate recover drawn alias --trust").ok()
+    assert kernel.run("assert alias is drawn; print(drawn)").ok().stdout == drawn
+
+    appended = (workspace / "long.txt").read_text()
+    workspace.cli("restore", "long.txt")
+    assert (workspace / "long.txt").read_text() + "end" == appended
 
 
 def test_an_older_ledger_that_cannot_be_written_is_read_as_it_is(unprivileged_workspace):

@@ -43,7 +43,9 @@ def changes(names: dict[str, Any] | None) -> set[str]:
 
 def merge(tracker: Tracker, view: Tracker, changed: set[str]) -> None:
     gone = (changed - view.surveys.keys()) & tracker.surveys.keys()
-    renew(tracker.surveys, {name: view.surveys[name] for name in changed & view.surveys.keys()}, gone)
+    renew(
+        tracker.surveys, {name: view.surveys[name] for name in changed & view.surveys.keys()}, gone
+    )
 
 
 def doubt_if_disturbed(names: dict[str, Any], disturbed: frozenset[str]) -> None:
