@@ -1,7 +1,7 @@
 """The names of cells that run side by side, in subshells.
 
-The ledger orders cells by their start. So a later cell finds what an earlier one set, but an earlier
-one that may have met a later one's changes must depend on, and stand for, every variable.
+The ledger orders cells by their start. So a later cell finds what an earlier one set, but an
+earlier one that may have met a later one's changes must depend on, and stand for, every variable.
 """
 
 from __future__ import annotations
