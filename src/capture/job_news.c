@@ -62,6 +62,21 @@ static bool lists_input(const struct map *kinds, const char *path, enum input_ki
     return map_number_or(kinds, path, -1) == kind;
 }
 
+/* Jobs report as they end, so of two that overlap, the later may have met the file first. */
+static bool came_first(const struct activity *activity, const struct touch *touch,
+                       const struct file_change *change)
+{
+    const struct version *found = &change->before;
+    int64_t changed = touch->before.fingerprint.ctime_ns;
+    if (!touch->nominated || version_looks_same(&touch->before, &change->after))
+        return true;
+    if (touch->before.keeping == KEEPING_MISSED &&
+        (changed == 0 || version_looks_same(&touch->before, found)))
+        return found->mode != 0;
+    return changed > activity->began.time_ns &&
+           (found->mode ? found->fingerprint.ctime_ns < changed : touch->last.mode != 0);
+}
+
 /* What the file is now is looked at when the cell ends, so only its first state matters here. */
 static void absorb_change(struct activity *activity, const struct file_change *change,
                           const struct map *kinds)
@@ -72,7 +87,7 @@ static void absorb_change(struct activity *activity, const struct file_change *c
         return;
     touch_fulfil(activity, touch);
     touch_settle(activity, touch);
-    bool was_first = !touch->nominated || version_looks_same(&touch->before, &change->after);
+    bool was_first = came_first(activity, touch, change);
     if (was_first && touch->read && !version_looks_same(&touch->before, &change->before)) {
         touch->read = false;
         touch->read_back = true;

@@ -136,3 +136,31 @@ def test_under_cellgate_run_it_is_followed_to_its_end(workspace, kernel):
     workspace.execute("sh", "-c", "echo > go; cat done")
     assert files(when_complete(workspace, starter)) == (["in.txt"], ["out.txt"], "complete")
     assert len(workspace.json("log")) == 1
+
+
+@pytest.mark.parametrize("ends", ["with the cell", "later"])
+@pytest.mark.parametrize("write", [">> out.txt", "> out.txt", "> new && mv new out.txt"])
+@pytest.mark.parametrize("old", ["old", None])
+def test_jobs_that_overlap_on_a_file_are_undone_to_before_both(workspace, kernel, old, write, ends):
+    """The job that wrote first is the last to report."""
+    if old:
+        workspace.write("out.txt", old)
+    workspace.write("inner.sh", f"echo second {write}")
+    workspace.write("outer.sh", f"echo first {write}; echo > done; cat go; echo third {write}")
+    workspace.write(
+        "both.sh",
+        "cellgate run -- sh outer.sh & cat done; cellgate run -- sh inner.sh; echo > go; wait",
+    )
+    if ends == "later":
+        workspace.execute("mkfifo", "start", "end")
+        job = "['cellgate', 'run', '--', 'sh', '-c', 'echo > end; cat start; sh both.sh']"
+        starter = run(kernel, f"import subprocess; subprocess.Popen({job}); open('end').read()")
+        workspace.execute("sh", "-c", "echo > start")
+    else:
+        starter = run(kernel, "!sh both.sh")
+    assert "out.txt" in when_complete(workspace, starter)["files_written"]
+    workspace.cli("restore", "out.txt")
+    assert (
+        (workspace / "out.txt").read_text() if (workspace / "out.txt").exists() else None
+    ) == old
+    workspace.cli("check")

@@ -25,9 +25,10 @@ def script(workspace, name, body, *directives):
 def test_srun_is_in_the_reply(site, options):
     _, workspace, kernel = site
     workspace.write("out.txt", "old")
+    first = "test $SLURM_PROCID = 1 ||"
     code = f"""
         open('made.txt', 'w').write('!')
-        !srun {options} /bin/sh -c 'echo $0; /bin/cat in.txt made.txt > out.txt' --export=x
+        !srun {options} /bin/sh -c 'echo $0; {first} /bin/cat in.txt made.txt > out.txt' --export=x
         assert open('out.txt').read() == 'data!'
     """
     result = run(kernel, code)

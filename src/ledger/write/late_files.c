@@ -49,18 +49,34 @@ static void add_input(const struct writing *writing, int64_t set, const struct f
         note_read_back(writing, input->path);
 }
 
-/* Reports of two jobs can come in either order. */
-static void join_change(const struct writing *writing, const char *path, int64_t old, int64_t new)
+/* Whether the first state on record is one that the cell's jobs had made since `found`. */
+static bool came_first(const struct writing *writing, const char *path, const struct version *found)
+{
+    return sql_number(writing->ledger,
+                      "SELECT ctime_ns > started * 1e9 AND iif(?3, ?4 < ctime_ns, new NOTNULL)"
+                      " FROM changes c JOIN versions ON versions.id = old"
+                      " JOIN captures ON captures.id = c.capture JOIN attempts USING (cell)"
+                      " WHERE c.path = ?1 AND c.capture = ?2 AND coalesce(writer, ?2) = ?2",
+                      SQL_TEXT(path), SQL_INT(writing->row), SQL_INT(found->mode),
+                      SQL_INT(found->fingerprint.ctime_ns));
+}
+
+/* Reports of two jobs can come in either order, and their work can overlap. */
+static void join_change(const struct writing *writing, const struct file_change *change,
+                        int64_t old, int64_t new)
 {
     struct ledger *ledger = writing->ledger;
+    const char *path = change->path;
     int64_t writer = writer_of(ledger, old);
+    bool is_first =
+        (writer != 0 && writer != writing->row) || came_first(writing, path, &change->before);
     struct sql_value row = SQL_INT(writing->row);
     if (sql_run(
             ledger,
             "UPDATE changes SET old = iif(old = ?4 OR ?5, ?3, old), new = iif(old = ?4, new, ?4),"
             " late = ?6 WHERE path = ?1 AND capture = ?2",
-            SQL_TEXT(path), row, sql_unless_zero(old), sql_unless_zero(new),
-            SQL_INT(writer != 0 && writer != writing->row), SQL_REAL(writing->time)) == 0)
+            SQL_TEXT(path), row, sql_unless_zero(old), sql_unless_zero(new), SQL_INT(is_first),
+            SQL_REAL(writing->time)) == 0)
         sql_run(ledger,
                 "INSERT INTO changes SELECT ?2, coalesce((SELECT max(position) + 1 FROM changes"
                 " WHERE capture = ?2), 0), ?1, ?3, ?4, 0, ?5",
@@ -84,7 +100,7 @@ static bool add_change(const struct writing *writing, int64_t set, const struct 
         return S_ISDIR(change->after.mode);
     if (writer == 0 && change->after.mode != 0)
         new = written_version(writing, change, old);
-    join_change(writing, change->path, old, new);
+    join_change(writing, change, old, new);
     if (sql_run(
             ledger,
             "DELETE FROM inputs INDEXED BY inputs_of_version WHERE version = ? AND input_set = ?",
