@@ -108,6 +108,9 @@ static void examine(struct undo *undo, struct scope *scope, struct undo_step *st
     step->replaced = version_on_disk(workspace->root, step->path);
     keep_chosen_mode(undo, step);
     const char *absence = step->wanted.mode ? content_absence(workspace, &step->wanted) : NULL;
+    /* The copy was evicted after the plan was made. */
+    if (absence != NULL && step->spare != NULL)
+        replace_string(&step->source, xstrdup(step->spare));
     if (is_in_place(workspace, step))
         step->outcome = UNDO_UNCHANGED;
     else if (undo->is_guarded != NULL && undo->is_guarded(workspace, step->path))
