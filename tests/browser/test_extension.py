@@ -4,6 +4,7 @@ import re
 
 import pytest
 from extension_driver import Screen, choose_for_file, project_in, save_notebook
+from jupyter_client import BlockingKernelClient
 
 pytestmark = [pytest.mark.current, pytest.mark.browser, pytest.mark.needs("bwrap")]
 
@@ -212,6 +213,31 @@ def recover_amount(screen, expect):
     expect(screen.banner).not_to_contain_text("amount")
     screen.run(3)
     expect(screen.output(3)).to_contain_text("42")
+
+
+def test_a_request_that_is_no_cell_only_puts_off_the_stale_marks(window, expect, lab):
+    slow = """
+class Slow:
+    def __repr__(self):
+        while not os.path.exists('free'): time.sleep(0.05)
+        return ''
+slow = Slow(); open('busy.txt', 'w').write('new')"""
+    lab.write("busy.txt", "old")
+    save_notebook(lab, "busy.ipynb", ["import os, time; text = open('busy.txt').read()", slow])
+    screen = Screen(window, expect, lab, "busy.ipynb")
+    screen.run(0)
+    newest = max(lab.runtime.glob("kernel-*.json"), key=lambda path: path.stat().st_mtime)
+    other = BlockingKernelClient(connection_file=str(newest))
+    other.load_connection_file()
+    other.start_channels(hb=False)
+    request = other.session.msg("execute_request", {"code": slow}, metadata={"cellId": "c1"})
+    other.shell_channel.send(request)
+    other.inspect("slow")
+    expect(screen.line(1)).to_contain_text("busy.txt")
+    lab.write("free", "")
+    expect(screen.line(0)).to_contain_text("stale")
+    other.stop_channels()
+    screen.close()
 
 
 def test_another_kernel_is_sent_nothing_and_shows_nothing(window, expect, lab):

@@ -40,6 +40,7 @@ export class Memory {
   readonly changed = new Signal<this, void>(this);
 
   private _mayHaveLost = true;
+  private _surveyWaits = false;
   private readonly _formerIds = new Map<string, string>();
   private readonly _runReader = new Pacer(() => this._readRuns(), 5);
   private readonly _surveyor = new Pacer(() => this._survey(), 5, 60000);
@@ -100,7 +101,7 @@ export class Memory {
     if (message.header.msg_type === 'execute_input') {
       this._runReader.request(300);
     } else if (
-      parent.msg_type === 'execute_request' &&
+      (parent.msg_type === 'execute_request' || this._surveyWaits) &&
       (message as KernelMessage.IStatusMsg).content.execution_state === 'idle'
     ) {
       this.update();
@@ -140,8 +141,10 @@ export class Memory {
     this.latest = new Map(newestFirst.reverse().map(run => [this._presentId(run), run]));
     this.runsRead.emit();
     this.changed.emit();
-    // The survey can cost more, so it waits while cells are running or the notebook is not shown.
-    if (this.panel.isVisible && this.link.kernel.status !== 'busy') {
+    // The survey can cost more, so it waits while the kernel is busy, with a cell or anything else,
+    // or the notebook is not shown.
+    this._surveyWaits = this.link.kernel.status === 'busy';
+    if (this.panel.isVisible && !this._surveyWaits) {
       this._surveyor.request(400);
     }
   }
