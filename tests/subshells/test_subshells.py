@@ -120,7 +120,7 @@ def test_a_limit_stops_only_its_own_cell_while_that_is_possible(workspace):
 
     main = kernel.submit("input()")
     kernel.wait_for("input_request", main)
-    stuck = kernel.run("import time; time.sleep(600)", subshell=side, cellgate={"timeout": 0.2})
+    stuck = kernel.run("import time; time.sleep(600)", subshell=side, cellgate={"timeout": 1})
     assert (stuck.state, stuck.record["reset"]) == ("timed_out", "done")
     bystander = kernel.finish(main)
     assert bystander.state == "cancelled" and "another shell" in bystander.error["evalue"]
