@@ -2,8 +2,10 @@
 
 import os
 import re
+from pathlib import Path
 
 import pytest
+from ledgers import eventually
 
 from support import Workspace
 
@@ -213,7 +215,12 @@ def test_the_hint_outlives_the_kernel_but_a_restart_gives_none(workspace):
 
 def test_a_client_with_no_notebook_hears_of_a_reply_that_found_nobody(workspace, kernel):
     page, queued = run_and_leave(workspace, kernel)
+    shell = f" {kernel.manager.ip}-{kernel.manager.shell_port}\n"
+    sockets = Path("/proc/net/unix")
+    connected = sockets.read_text().count(shell)
     page.disconnect()
+    # ZeroMQ closes both ends on threads of its own, and until then takes a reply for delivered.
+    eventually(lambda: sockets.read_text().count(shell) < connected)
     kernel.request("kernel_info_request", channel="control")
     (workspace / "signal").write_text("")
     kernel.wait_idle(queued)
